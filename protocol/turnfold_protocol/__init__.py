@@ -1,0 +1,1 @@
+"""The wire contract: message types, the method table and error codes."""

@@ -1,0 +1,1 @@
+"""The service around the engine: its stores, its LSP binding and the `turnfold` command."""
