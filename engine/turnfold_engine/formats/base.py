@@ -1,0 +1,73 @@
+"""What the engine needs from a message format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from turnfold_engine.parts import Json, Part, Role
+from turnfold_protocol.settings import ImageRule
+
+
+class Reading(NamedTuple):
+    role: Role  # "tool" for a message that only answers calls
+    parts: list[Part]  # in the order that the model sees them; results ahead of user text, if the message has them so
+
+
+class Breach(NamedTuple):
+    """A provider rule that a list of messages breaks."""
+
+    position: int  # the index of the message
+    rule: str  # a stable name, such as "unanswered-call"
+    detail: str  # never quotes the conversation; a call id at most
+
+
+class Format(ABC):
+    """Reads one native message into parts, and edits a private copy of it in place.
+
+    Edits arrive last part first, so a removal must keep the paths of earlier parts true.
+    The engine itself leaves out a message whose parts are all removed.
+    """
+
+    name: ClassVar[str]
+    image_rule: ClassVar[ImageRule] = "claude-4.7"  # when the model is not known
+    compaction_hides_past: ClassVar[bool] = False  # the provider ignores what precedes its compaction block
+    system_needs_reply: ClassVar[bool] = False  # a later system message must keep the model turn after it
+
+    @abstractmethod
+    def read(self, message: Json) -> Reading:
+        """Raises msgspec.ValidationError, naming the field, for a message that is not of this format."""
+
+    @abstractmethod
+    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        """The provider's rules, for messages that `read` accepts. Also run on the newest stretch of a history."""
+
+    @abstractmethod
+    def note(self, text: str, neighbour: Json) -> Json:
+        """A new user-side message. `neighbour` is the message before it, for fields such as a timestamp."""
+
+    @abstractmethod
+    def remove(self, message: Json, part: Part) -> None: ...
+
+    @abstractmethod
+    def set_text(self, message: Json, part: Part, text: str) -> None:
+        """Replace prose, context, or all of a result's text. A result keeps its attachments and its marker."""
+
+    @abstractmethod
+    def set_input(self, message: Json, part: Part, arguments: Json) -> None:
+        """Replace a call's input with a subset of it. A free-text input becomes empty."""
+
+    @abstractmethod
+    def set_link(self, message: Json, part: Part, text: str) -> None:
+        """Put text in the place of an attachment, keeping its marker."""
+
+    def unbind(self, message: Json) -> bool:
+        """Make a model message stand without its step's reasoning, and say whether that changed it."""
+        return False
+
+    def mark(self, message: Json, marker: Any) -> bool:
+        """Put a cache marker on the last block that can take one, and say whether there was one."""
+        return False
+
+    def join(self, first: Json, second: Json) -> Json | None:
+        """Two neighbours of one role as one message, for a model that demands alternation."""
+        return None

@@ -1,0 +1,68 @@
+"""What a model sees of a native message, in one shape for every format."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+Json: TypeAlias = dict[str, Any]
+Path: TypeAlias = tuple[str | int, ...]
+Role: TypeAlias = Literal["system", "user", "model", "tool"]
+
+
+class Kind(StrEnum):
+    SYSTEM = "system"
+    PROSE = "prose"  # what the user wrote
+    CONTEXT = "context"  # user-side text that the host wrote, such as its own summary
+    REPLY = "reply"  # what the model wrote
+    REASONING = "reasoning"
+    CALL = "call"
+    RESULT = "result"
+    ATTACHMENT = "attachment"
+    COMPACTION = "compaction"  # the provider's own summary, which must come back as it is
+    OPAQUE = "opaque"  # anything else that reaches the model
+
+
+class Media(Struct, frozen=True):
+    """An image or a file, inline or by reference."""
+
+    media_type: str  # "image/*" or "application/octet-stream" where the message does not say
+    data: str | None = None  # base64
+    url: str | None = None  # or a provider's file id
+    name: str | None = None
+    detail: str | None = None  # the resolution asked for, which changes the price
+
+
+class Part(Struct, frozen=True):
+    """One piece of a message. Host bookkeeping that the model never sees is no part."""
+
+    kind: Kind
+    path: Path  # where it sits in the native message; empty for the message itself
+    text: str = ""  # a call's is its input exactly as sent, or as JSON; an opaque part's is its JSON
+    call_id: str = ""  # on a call, its result, their attachments, and opaque parts that pair by id
+    name: str = ""
+    input: Any = None
+    failed: bool = False
+    fixed: bool = False  # a call or result that cannot be rewritten, only removed
+    nested: bool = False  # an attachment inside the result that precedes it
+    media: Media | None = None
+    marker: Any = None  # its cache marker
+
+
+def to_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Every key and scalar of a JSON value, in key order: what a model reads of it, less the punctuation."""
+    if isinstance(value, dict):
+        for key in sorted(value):
+            yield key
+            yield from strings(value[key])
+    elif isinstance(value, list):
+        for inner in value:
+            yield from strings(inner)
+    elif value is not None:
+        yield str(value)

@@ -1,0 +1,157 @@
+"""The `compact/…` methods."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from turnfold_protocol.base import Count, Messages, Notice, Positive, Ratio, SessionKey, Wire
+from turnfold_protocol.host import AttachmentInfo, SummarizeParams
+from turnfold_protocol.settings import Attachments, Convention, Pin, Preset, Reasoning
+
+Outcome = Literal["unchanged", "replayed", "planned"]
+PlanReason = Literal["trigger", "forced", "overflow", "bytes", "prefix-changed", "policy-changed", "summaries-bypassed"]
+Rejection = Literal["no-plan", "prefix-changed", "regrown", "policy-changed", "summaries-bypassed"]
+Origins = Annotated[
+    list[int | None], Meta(description="Each message's index in the history, or null where it was edited.")
+]
+
+
+class Base(Wire, kw_only=True):
+    """The history is the first `keep` messages of that revision, then `messages`."""
+
+    revision: str
+    keep: Count
+
+
+class Refusal(Wire, kw_only=True):
+    """The error that the provider gave for the last view."""
+
+    message: str
+    status: int | None = None
+
+
+class PolicyParams(Wire, kw_only=True):
+    """The params that decide whether a stored plan still holds."""
+
+    model: Annotated[str | None, Meta(description="Selects image prices and the reasoning policy.")] = None
+    reasoning: Reasoning | None = None
+    prefix_key: Annotated[
+        str | None, Meta(description="A hash of the system prompt and tools. A change voids bound reasoning.")
+    ] = None
+    conventions: Annotated[dict[str, Convention] | None, Meta(description="By tool name, over the built-in ones.")] = (
+        None
+    )
+    pins: Annotated[
+        tuple[Pin | Count | str, ...] | None,
+        Meta(description="A bare number is a message's index; a bare string is a call id or a tool name."),
+    ] = None
+    protected_tools: Annotated[tuple[str, ...] | None, Meta(description="Tools whose calls and results stay.")] = None
+    attachments: Attachments | None = None
+    bypass_summaries: Annotated[
+        bool | None, Meta(description="Lose no assistant text or user prose. Default: as configured, else false.")
+    ] = None
+
+
+class ProcessParams(PolicyParams, kw_only=True):
+    session_key: SessionKey
+    format: str
+    messages: Messages
+    context_limit: Annotated[Positive, Meta(description="The model's window, in tokens.")]
+    base: Base | None = None
+    reserve_tokens: Annotated[Count, Meta(description="Room for the reply.")] = 0
+    overhead_tokens: Annotated[Count, Meta(description="The system prompt and tool definitions.")] = 0
+    provider_reported_tokens: Annotated[Count, Meta(description="The real size of a view. Zero is unknown.")] = 0
+    reported_for: Annotated[str | None, Meta(description="The revision of that view. Default: the last.")] = None
+    overflow_error: Refusal | None = None
+    preset: Preset = "light"
+    trigger_ratio: Ratio | None = None
+    target_ratio: Ratio | None = None
+    recent_tool_tokens: Count | None = None
+    summary_concurrency: Positive | None = None
+    summary_guidance: Annotated[str, Meta(description="Added to every summary prompt.")] = ""
+    summaries_allowed: Annotated[bool, Meta(description="False writes digests and calls no model.")] = True
+    stages: Annotated[tuple[str, ...] | None, Meta(description="The stages to run, in order.")] = None
+    force: Annotated[bool, Meta(description="Plan now, below the trigger too.")] = False
+    ephemeral: Annotated[bool, Meta(description="A side request: the record stays as it is.")] = False
+    fork_of: Annotated[str | None, Meta(description="A new key starts from this key's record.")] = None
+    return_snapshot: bool = False
+    work_done_token: Annotated[int | str | None, Meta(description="Asks for `$/progress` on summaries.")] = None
+
+
+class Tokens(Wire, kw_only=True):
+    """Sizes as the provider is expected to count them, overhead included."""
+
+    before: Annotated[int, Meta(description="The history.")]
+    after: Annotated[int, Meta(description="The view.")]
+    trigger: int
+    target: int
+
+
+class StageSaving(Wire, kw_only=True):
+    name: str
+    saved_tokens: int
+
+
+class PlanReport(Wire, kw_only=True):
+    reason: PlanReason
+    stages: list[StageSaving]
+    first_changed_index: Annotated[int, Meta(description="The first message of the history that shows differently.")]
+    raw_tail_index: Annotated[int, Meta(description="Where the newest part, which the stages spare, begins.")]
+    transcript_path: str
+
+
+class Delta(Wire, kw_only=True):
+    """The view is the first `keep` messages of the base revision's view, then these."""
+
+    keep: int
+    messages: Messages
+    origins: Origins
+
+
+class ViewResult(Wire, kw_only=True):
+    """A view: `messages` and `origins`, or `delta` when the request had `base`."""
+
+    outcome: Outcome
+    tokens: Tokens
+    fits: bool
+    needs_native_compaction: bool
+    warnings: list[Notice]
+    messages: Messages | None = None
+    origins: Origins | None = None
+    delta: Delta | None = None
+    plan: PlanReport | None = None
+    retry: Annotated[bool | None, Meta(description="After `overflowError`: whether the view shrank.")] = None
+
+
+class ProcessResult(ViewResult, kw_only=True):
+    revision: Annotated[str, Meta(description="An opaque name for this history and its view.")]
+    snapshot: Annotated[str | None, Meta(description="The plan in force, for `compact/replay`.")] = None
+
+
+class PlanResult(ViewResult, kw_only=True):
+    stages: list[StageSaving]
+    summary_jobs: list[SummarizeParams]
+    attachment_jobs: list[AttachmentInfo]
+
+
+class ReplayParams(PolicyParams, kw_only=True):
+    """Give `sessionKey` or `snapshot`. A policy field that is left out is taken from the plan."""
+
+    format: str
+    messages: Messages
+    session_key: SessionKey | None = None
+    snapshot: str | None = None
+    allow_regrown: Annotated[bool, Meta(description="Replay even past the plan's trigger.")] = False
+
+
+class ReplayResult(Wire, kw_only=True):
+    outcome: Literal["replayed", "rejected"]
+    warnings: list[Notice]
+    messages: Messages | None = None
+    origins: Origins | None = None
+    reason: Rejection | None = None
+
+
+class ConfigureParams(Wire, kw_only=True):
+    session_key: SessionKey
+    bypass_summaries: bool
