@@ -1,0 +1,25 @@
+"""What the service can ask of whoever runs it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from turnfold_protocol.host import (
+    PriceAttachmentParams,
+    PriceAttachmentResult,
+    StoreAttachmentParams,
+    StoreAttachmentResult,
+    SummarizeParams,
+    SummarizeResult,
+)
+
+
+@dataclass(frozen=True)
+class Host:
+    """Each callback is optional. One may raise, answer None or never answer: the service carries on without it."""
+
+    summarize: Callable[[SummarizeParams], Awaitable[SummarizeResult | None]] | None = None
+    store_attachment: Callable[[StoreAttachmentParams], Awaitable[StoreAttachmentResult | None]] | None = None
+    price_attachment: Callable[[PriceAttachmentParams], Awaitable[PriceAttachmentResult | None]] | None = None
+    # (token, done, total): first with none done, and last with all done, even when the call is cancelled.
+    progress: Callable[[int | str, int, int], None] | None = None
+    timeout_seconds: float = 30
