@@ -1,0 +1,71 @@
+"""What a model's id says about its reasoning, its template and its image prices."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+
+from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.settings import ImageRule, ModelRule
+
+
+class Profile(Struct, frozen=True):
+    """The facts of `ModelRule`, settled for one model."""
+
+    bound: bool = False
+    required: bool = False
+    alternate: bool = False
+    images: ImageRule | None = None
+
+
+def _since(major: int, minor: int) -> str:
+    """A pattern for this version and every later one. A date, or a size such as `8b`, is no part of a version."""
+    return rf"[-_ ]?(?:{major}[-._](?:[{minor}-9]|[1-9]\d)|[{major + 1}-9]|[12]\d)(?![\dbk])"
+
+
+_CLAUDE = r"(?:claude|\b(?:opus|sonnet|haiku|fable))"
+
+# Newest first within a family, so that a model later than any here is treated like the latest.
+BUILT_IN = (
+    ModelRule(pattern=r"\bfable" + _since(5, 1), bound=True),
+    ModelRule(pattern=_CLAUDE + r"(?:-[a-z]+)?" + _since(5, 5), bound=True),
+    ModelRule(pattern=_CLAUDE + r"(?:-[a-z]+)?" + _since(4, 7), images="claude-4.7"),
+    ModelRule(pattern=_CLAUDE + r"(?:-[a-z]+)?[-_ ]?v?\d", images="claude"),
+    ModelRule(pattern=_CLAUDE + r"\b", images="claude-4.7"),  # an alias with no version names a recent model
+    ModelRule(pattern="gpt" + _since(5, 6), images="gpt-5.6"),
+    ModelRule(pattern="gpt" + _since(5, 5), images="gpt-5.5"),
+    ModelRule(pattern="gpt" + _since(5, 2), images="gpt-5.2"),
+    ModelRule(pattern=r"gpt[-_ ]?5", images="gpt-5"),
+    ModelRule(pattern=r"gpt[-_ ]?4|\bo[134]\b", images="gpt-4o"),
+    ModelRule(pattern=r"gemini[-_ ]?[12](?!\d)", images="gemini-2.5"),
+    ModelRule(pattern="gemini", images="gemini-3"),
+    ModelRule(pattern="deepseek", required=True),
+    ModelRule(pattern="gemma|(?:mi[sx]|minis|magis|codes|devs|pix)tral", alternate=True),
+)
+
+
+def profile(model: str | None, overrides: Sequence[ModelRule] = ()) -> Profile:
+    """For each fact, the first matching rule that states it wins. An absent model is matched as ""."""
+    return _profile(model or "", tuple(overrides))
+
+
+@lru_cache(maxsize=256)
+def _profile(model: str, overrides: tuple[ModelRule, ...]) -> Profile:
+    rules = [rule for rule in (*overrides, *BUILT_IN) if re.search(rule.pattern, model, re.IGNORECASE)]
+    facts = {
+        fact: value
+        for rule in reversed(rules)
+        for fact in Profile.__struct_fields__
+        if (value := getattr(rule, fact)) is not None
+    }
+    return Profile(**facts)
+
+
+def check_rules(overrides: Sequence[ModelRule]) -> None:
+    for index, rule in enumerate(overrides):
+        try:
+            re.compile(rule.pattern, re.IGNORECASE)
+        except (re.error, OverflowError, RecursionError) as error:
+            path = f"initializationOptions.models[{index}].pattern"
+            raise invalid_params(path, f"Expected a regular expression: {error}") from error

@@ -1,0 +1,111 @@
+"""tiktoken's vocabulary files: recognising, finding and installing them."""
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import NamedTuple
+
+import platformdirs
+
+from turnfold_protocol.errors import ErrorCode, TurnfoldError
+
+NAMES = ("o200k_base", "cl100k_base")
+_LARGEST_FILE = 8 << 20  # twice the larger vocabulary
+
+
+class Definition(NamedTuple):
+    url: str
+    sha256: str
+    pattern: str
+
+
+class Vocabulary(NamedTuple):
+    name: str
+    data: bytes
+
+
+@cache
+def definition(name: str) -> Definition:
+    """What tiktoken knows of a vocabulary.
+
+    It states these only inside a function that also downloads the file. So this runs a copy of that function, whose
+    loader hands back its own arguments.
+    """
+    from tiktoken_ext import openai_public  # type: ignore[import-untyped]
+
+    scope = vars(openai_public) | {"load_tiktoken_bpe": lambda url, expected_hash: (url, expected_hash)}
+    stated = FunctionType(openai_public.ENCODING_CONSTRUCTORS[name].__code__, scope)()
+    url, sha256 = stated["mergeable_ranks"]
+    return Definition(url, sha256, stated["pat_str"])
+
+
+def read(path: Path) -> Vocabulary:
+    """The vocabulary in a file, known by its hash. Raises OSError or ValueError for any other path."""
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    with path.open("rb") as file:
+        data = file.read(_LARGEST_FILE)
+    sha256 = hashlib.sha256(data).hexdigest()
+    for name in NAMES:
+        if definition(name).sha256 == sha256:
+            return Vocabulary(name, data)
+    raise ValueError(f"{path} has the hash of neither {' nor '.join(NAMES)}")
+
+
+def find(name: str) -> Vocabulary | None:
+    """The installed vocabulary of this name, if there is an intact one."""
+    for locate in (_own_path, _tiktoken_path):
+        with suppress(OSError, ValueError):
+            if (path := locate(name)) and (found := read(path)).name == name:
+                return found
+    return None
+
+
+def install(name: str = "o200k_base", source: Path | None = None) -> Path:
+    """Install the vocabulary in `source`, whichever it is, or else download the named one."""
+    if name not in NAMES:
+        raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"Unknown vocabulary {name!r}: choose {' or '.join(NAMES)}")
+    try:
+        vocabulary = read(source) if source else _download(name)
+    except (OSError, ValueError) as error:
+        remedy = f"Get {definition(name).url} some other way, and run `turnfold tokenizer install --from FILE`"
+        raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"Cannot get the vocabulary: {error}. {remedy}") from error
+    target = _own_path(vocabulary.name)
+    try:
+        _write_atomically(target, vocabulary.data)
+    except OSError as error:
+        raise TurnfoldError(ErrorCode.STORE_FAILED, f"Cannot write {target}: {error}") from error
+    return target
+
+
+def _download(name: str) -> Vocabulary:
+    from tiktoken.load import read_file_cached
+
+    url, sha256, _ = definition(name)
+    return Vocabulary(name, read_file_cached(url, sha256))
+
+
+def _write_atomically(target: Path, data: bytes) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        draft.write_bytes(data)
+        draft.replace(target)
+
+
+def _own_path(name: str) -> Path:
+    folder = os.environ.get("TURNFOLD_TOKENIZER_DIR") or platformdirs.user_data_path("turnfold") / "tokenizers"
+    return Path(folder, f"{name}.tiktoken")
+
+
+def _tiktoken_path(name: str) -> Path | None:
+    """Where tiktoken would have cached it. Its own look-up cannot be used, since a miss downloads."""
+    default = os.environ.get("DATA_GYM_CACHE_DIR", Path(tempfile.gettempdir(), "data-gym-cache"))
+    folder = os.environ.get("TIKTOKEN_CACHE_DIR", default)
+    if not folder or not Path(folder).is_dir():
+        return None
+    return Path(folder, hashlib.sha1(definition(name).url.encode(), usedforsecurity=False).hexdigest())
