@@ -31,6 +31,8 @@ def decode_params(params_type: type[Params], raw: Raw | bytes) -> tuple[Params, 
         # A field that is missing is often there under a misspelt name.
         message = ". ".join([str(error), *(notice.message for notice in notices)])
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, message) from None
+    except RecursionError:
+        raise TurnfoldError(ErrorCode.INVALID_PARAMS, "The params are nested too deeply") from None
 
 
 def shorten(name: str) -> str:

@@ -20,6 +20,7 @@ from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.lifecycle import Capabilities, InitializationOptions
 from turnfold_protocol.methods import METHODS, Method
 from turnfold_server.lsp.endpoint import Endpoint, cancelled
+from turnfold_server.lsp.failures import explain
 from turnfold_server.lsp.host import remote_host
 from turnfold_server.lsp.messages import Answer, Call, Id, Malformed, Message
 from turnfold_server.lsp.parent import watch_parent
@@ -103,7 +104,7 @@ class Server(JsonRPCServer):
             await self.protocol.finish_calls()
             return exit_code
         finally:
-            if self._service:
+            if self._service is not None:
                 self._service.close()
 
     def stop(self, exit_code: int) -> None:
@@ -140,7 +141,8 @@ class Server(JsonRPCServer):
                 self.protocol.cancel(decode_params(_CancelParams, call.params)[0].id)
             else:
                 self.protocol.dispatch(call)
-        except TurnfoldError as error:
+        except BaseException as raised:  # pygls would let a panic in `open_service` go unanswered
+            error = explain(raised)
             if call.id is not None:
                 self.protocol.refuse(call.id, error)
             elif self._may_complain_of(call.method):
