@@ -125,7 +125,7 @@ class Connection:
             with cast(BufferedReader, self.process.stdout) as from_server:
                 while (body := read_frame(from_server)) is not None:
                     self._receive(msgspec.json.decode(body, type=dict))
-        except (BrokenFrame, msgspec.DecodeError) as error:
+        except (BrokenFrame, msgspec.DecodeError, RecursionError) as error:
             reason = f"The server's output cannot be read: {error}"
             self.process.kill()
         finally:
