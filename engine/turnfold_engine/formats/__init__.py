@@ -1,0 +1,18 @@
+"""The message formats, by their names on the wire."""
+
+from turnfold_engine.formats.ai_sdk import AiSdk
+from turnfold_engine.formats.anthropic import Anthropic
+from turnfold_engine.formats.base import Breach, Format, Reading
+from turnfold_engine.formats.gemini import Gemini
+from turnfold_engine.formats.openai_chat import OpenAIChat
+from turnfold_engine.formats.openai_responses import OpenAIResponses
+from turnfold_engine.formats.opencode import OpenCode
+from turnfold_engine.formats.pi import Pi
+from turnfold_engine.formats.turns import Turns
+
+__all__ = ["FORMATS", "Breach", "Format", "Reading"]
+
+FORMATS: dict[str, Format] = {
+    codec.name: codec
+    for codec in (Turns(), Anthropic(), OpenAIChat(), OpenAIResponses(), Gemini(), AiSdk(), Pi(), OpenCode())
+}

@@ -1,0 +1,169 @@
+"""The `ModelMessage` of Vercel's AI SDK."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.fields import one_of, optional, refuse_field, required
+from turnfold_engine.formats.markers import MarkedFormat
+from turnfold_engine.formats.paths import at, plant, uproot
+from turnfold_engine.formats.values import (
+    ANY_FILE,
+    ANY_IMAGE,
+    call,
+    inline_media,
+    linked_media,
+    opaque_text,
+    sorted_json,
+    text_media,
+)
+from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
+
+ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model", "tool": "tool"}
+APPROVAL_REQUEST, APPROVAL_RESPONSE = "tool-approval-request", "tool-approval-response"
+URL_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}:")
+
+# Each kind of attachment, and the field with its data or its address. All but the first two are older spellings.
+SOURCE_FIELDS = {
+    "image": "image",
+    "file": "data",
+    "media": "data",
+    "image-data": "data",
+    "file-data": "data",
+    "image-url": "url",
+    "file-url": "url",
+    "image-file-id": "fileId",
+    "file-id": "fileId",
+    "image-file-reference": "providerReference",
+    "file-reference": "providerReference",
+}
+
+
+class AiSdk(MarkedFormat):
+    name = "ai-sdk"
+    result_content = ("output", "value")
+    marker_field = ("providerOptions", "anthropic", "cacheControl")
+    markable_types = ("text", "image", "file", "tool-call", "tool-result")
+
+    def read(self, message: Json) -> Reading:
+        role = ROLES[one_of(message, "role", ROLES)]
+        if role == "system":
+            required(message, "content", str)
+        elif role == "tool":
+            required(message, "content", list)
+        return Reading(role, self.with_message_marker(message, self.read_content(message, role)))
+
+    def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
+        match block["type"], role:
+            case "tool-call", "model":
+                call_id, name = required(block, "toolCallId", str, path), required(block, "toolName", str, path)
+                hosted = bool(optional(block, "providerExecuted", bool, path))
+                return [call(path, call_id, name, block.get("input", {}), fixed=hosted, marker=self.marker(block))]
+            case "tool-result", "tool":
+                return self._read_output(block, path)
+            case "tool-result", "model":  # the provider ran it, and takes back only the shape that it gave
+                return [replace(part, fixed=True) for part in self._read_output(block, path)]
+            case "reasoning", "model":
+                return [Part(Kind.REASONING, path, required(block, "text", str, path))]
+            case "reasoning-file", "model":
+                return [Part(Kind.REASONING, path)]
+            case kind, _ if kind in (APPROVAL_REQUEST, APPROVAL_RESPONSE):
+                call_id = required(block, "toolCallId", str, path) if kind == APPROVAL_REQUEST else ""
+                return [Part(Kind.OPAQUE, path, opaque_text(block), call_id, required(block, "approvalId", str, path))]
+        return super().read_block(block, path, role)
+
+    def _read_output(self, block: Json, path: Path) -> list[Part]:
+        call_id, name = required(block, "toolCallId", str, path), required(block, "toolName", str, path)
+        output, inner = required(block, "output", dict, path), (*path, "output")
+        match kind := required(output, "type", str, inner):
+            case "content":
+                required(output, "value", list, inner)
+                return self.read_result(block, path, call_id, name)
+            case "text" | "error-text":
+                text = required(output, "value", str, inner)
+            case "json" | "error-json":
+                text = sorted_json(output.get("value"))
+            case "execution-denied":
+                text = optional(output, "reason", str, inner) or ""
+            case _:
+                text = opaque_text(output)
+        failed = kind in ("error-text", "error-json", "execution-denied")
+        return [Part(Kind.RESULT, path, text, call_id, name, failed=failed, marker=self.marker(block))]
+
+    def media(self, block: Json, path: Path) -> Media | None:
+        if not (key := SOURCE_FIELDS.get(block["type"])):
+            return None
+        unstated = ANY_IMAGE if block["type"].startswith("image") else ANY_FILE
+        media_type = optional(block, "mediaType", str, path) or unstated
+        if "/" not in media_type:  # the SDK allows a bare "image"
+            media_type += "/*"
+        return _source(block, key, path, media_type, optional(block, "filename", str, path))
+
+    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        readings = [self.read(message) for message in messages]
+        # The provider answers its own calls when it likes, and the SDK answers one whose approval is decided.
+        excused = {part.call_id for _, part in rules.placed(readings, Kind.CALL) if part.fixed}
+        called: set[str] = set()
+        requests: dict[str, str] = {}
+        for position, part in rules.placed(readings, Kind.CALL, Kind.OPAQUE):
+            kind = at(messages[position], part.path)["type"]
+            if part.kind is Kind.CALL:
+                called.add(part.call_id)
+            elif kind == APPROVAL_REQUEST and part.call_id in called:
+                requests[part.name] = part.call_id
+            elif kind == APPROVAL_RESPONSE and part.name in requests:
+                excused.add(requests[part.name])
+            elif kind in (APPROVAL_REQUEST, APPROVAL_RESPONSE):
+                yield Breach(position, "orphan-approval", f"approval {part.name} belongs to no call")
+        yield from rules.any_provider(readings, excused)
+        yield from rules.blocks_in_role(messages, readings, ("tool-call", "tool-result", "reasoning"))
+        yield from rules.no_empty_list(messages, "content")
+        yield from self.check_markers(messages)
+
+    def set_text(self, message: Json, part: Part, text: str) -> None:
+        output = at(message, part.path)["output"] if part.kind is Kind.RESULT else None
+        if output is None or output["type"] == "content":
+            super().set_text(message, part, text)
+        elif output["type"] == "execution-denied":
+            output["reason"] = text
+        else:
+            output.update(type="error-text" if part.failed else "text", value=text)
+
+    def unbind(self, message: Json) -> bool:
+        blocks = message["content"] if isinstance(message["content"], list) else []
+        # The SDK sends a call that the provider ran as nothing but its id.
+        own = [
+            block for block in blocks if block["type"] in ("text", "tool-call") and not block.get("providerExecuted")
+        ]
+        dropped = [uproot(b, "providerOptions", provider, "itemId") for b in own for provider in ("openai", "azure")]
+        return any(dropped)
+
+    def mark(self, message: Json, marker: Any) -> bool:
+        if message["role"] != "system":
+            return super().mark(message, marker)
+        if self.marker(message) or not message["content"]:
+            return False
+        plant(message, self.marker_field, marker)  # its content must stay a string
+        return True
+
+
+def _source(node: Json, key: str, path: Path, media_type: str, name: str | None) -> Media:
+    source = node.get(key)
+    if isinstance(source, str):
+        inline = key in ("data", "image") and not URL_SCHEME.match(source)
+        return (inline_media if inline else linked_media)(source, media_type, name)
+    # JSON turns a Uint8Array into an object of numbers, which is no reference.
+    if not isinstance(source, dict) or not source:
+        refuse_field(node, key, "base64 | URL | provider reference", path)
+    tag = source.get("type")
+    if tag == "text":
+        return text_media(required(source, "text", str, (*path, key)), name)
+    if tag in ("data", "url", "reference"):
+        return _source(source, tag, (*path, key), media_type, name)
+    if not all(isinstance(value, str) for value in source.values()):
+        refuse_field(node, key, "base64 | URL | provider reference", path)
+    return Media(media_type, url=source[min(source)], name=name)

@@ -1,0 +1,125 @@
+"""The common ground of formats whose content is a string or a list of typed blocks."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from turnfold_engine.formats.base import Format
+from turnfold_engine.formats.fields import objects, refuse, refuse_field, required
+from turnfold_engine.formats.paths import at, delete_at, dig, replace_at
+from turnfold_engine.formats.values import TEXT_KINDS, opaque_text
+from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
+
+# Read as opaque, these would hide a wrong `format` and let a call be parted from its result.
+TELLTALE_BLOCKS = {
+    "tool_use": "anthropic",
+    "tool_result": "anthropic",
+    "image_url": "openai-chat",
+    "input_text": "openai-responses",
+    "input_image": "openai-responses",
+    "output_text": "openai-responses",
+    "tool-call": "ai-sdk",
+    "tool-result": "ai-sdk",
+    "toolCall": "pi",
+}
+
+
+class BlockFormat(Format):
+    text_types: ClassVar[tuple[str, ...]] = ("text",)  # Turnfold writes the first
+    result_content: ClassVar[tuple[str, ...]] = ("content",)  # from a result to its string or blocks
+    call_input: ClassVar[str] = "input"
+
+    @abstractmethod
+    def media(self, block: Json, path: Path) -> Media | None:
+        """The image or file, if the block is one."""
+
+    def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
+        """Text, an attachment or an opaque part. A format reads its other blocks before it falls back on this."""
+        kind, marker = block["type"], self.marker(block)
+        if kind in self.text_types:
+            return [Part(TEXT_KINDS[role], path, required(block, "text", str, path), marker=marker)]
+        if media := self.media(block, path):
+            return [Part(Kind.ATTACHMENT, path, media=media, marker=marker)]
+        return [Part(Kind.OPAQUE, path, opaque_text(block), marker=marker)]
+
+    def marker(self, node: Any) -> Any:
+        return None
+
+    def text_block(self, text: str, marker: Any = None) -> Json:
+        return {"type": self.text_types[0], "text": text}
+
+    def read_content(self, message: Json, role: Role) -> list[Part]:
+        if message.get("tool_calls") and self.name != "openai-chat":
+            refuse(f"Expected a message of the {self.name} format, got one of openai-chat", ("tool_calls",))
+        content = message.get("content")
+        if isinstance(content, str):
+            return [Part(TEXT_KINDS[role], ("content",), content)]
+        parts = []
+        for block, path in self._blocks(message, "content", ()):
+            if TELLTALE_BLOCKS.get(block["type"], self.name) != self.name:
+                owner = TELLTALE_BLOCKS[block["type"]]
+                refuse(f"Expected a block of the {self.name} format, got {block['type']!r} of {owner}", (*path, "type"))
+            parts += self.read_block(block, path, role)
+        return parts
+
+    def read_result(self, result: Json, path: Path, call_id: str, name: str = "", failed: bool = False) -> list[Part]:
+        """The result, then the attachments inside it."""
+        *way, key = self.result_content
+        holder, marker = dig(result, *way), self.marker(result)
+        texts, attachments = [], []
+        if isinstance(holder.get(key), str):
+            texts.append(holder[key])
+        elif holder.get(key) is not None:
+            for block, inner in self._blocks(holder, key, (*path, *way)):
+                own = self.marker(block)
+                if media := self.media(block, inner):
+                    attachments.append(Part(Kind.ATTACHMENT, inner, "", call_id, nested=True, media=media, marker=own))
+                else:
+                    texts.append(self._result_text(block, inner))
+                    marker = marker or own
+        return [Part(Kind.RESULT, path, "\n".join(texts), call_id, name, failed=failed, marker=marker), *attachments]
+
+    def note(self, text: str, neighbour: Json) -> Json:
+        return {"role": "user", "content": [self.text_block(text)]}
+
+    def remove(self, message: Json, part: Part) -> None:
+        if part.path == ("content",):
+            message["content"] = []
+        else:
+            delete_at(message, part.path)
+
+    def set_text(self, message: Json, part: Part, text: str) -> None:
+        if part.kind is Kind.RESULT:
+            path = (*part.path, *self.result_content)
+            content = at(message, path[:-1]).get(path[-1])
+            replace_at(message, path, self._restated(content, part, text) if isinstance(content, list) else text)
+        else:
+            replace_at(message, part.path if part.path == ("content",) else (*part.path, "text"), text)
+
+    def set_input(self, message: Json, part: Part, arguments: Json) -> None:
+        at(message, part.path)[self.call_input] = arguments
+
+    def set_link(self, message: Json, part: Part, text: str) -> None:
+        replace_at(message, part.path, self.text_block(text, self.marker(at(message, part.path))))
+
+    def _blocks(self, holder: Json, key: str, path: Path) -> Iterator[tuple[Json, Path]]:
+        if not isinstance(holder.get(key), list):
+            refuse_field(holder, key, "str | array", path)
+        for block, inner in objects(holder, key, path):
+            required(block, "type", str, inner)
+            yield block, inner
+
+    def _result_text(self, block: Json, path: Path) -> str:
+        return required(block, "text", str, path) if block["type"] in self.text_types else opaque_text(block)
+
+    def _restated(self, blocks: list[Json], result: Part, text: str) -> list[Json]:
+        """One block for all that was read as the result's text. Attachments stay, as do links just made of them."""
+        kept: list[Json] = []
+        place, marker = None, None
+        for block in blocks:
+            if self.media(block, ()) or self._result_text(block, ()) not in result.text:
+                kept.append(block)
+            elif place is None or self.marker(block):
+                place, marker = len(kept), self.marker(block)
+        kept.insert(place or 0, self.text_block(text, marker))
+        return kept

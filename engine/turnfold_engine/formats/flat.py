@@ -1,0 +1,46 @@
+"""The common ground of formats with one list of nodes, where a result is one text with its attachments beside it."""
+
+from abc import abstractmethod
+
+from turnfold_engine.formats.base import Format
+from turnfold_engine.formats.paths import at, delete_at, replace_at
+from turnfold_engine.parts import Json, Kind, Media, Part, Path
+
+
+class FlatFormat(Format):
+    """Every path begins with the list's name and a node's index."""
+
+    @abstractmethod
+    def result_text(self, node: Json) -> str: ...
+
+    @abstractmethod
+    def write_result(self, node: Json, text: str) -> None: ...
+
+    @abstractmethod
+    def text_node(self, text: str, replaced: Json) -> Json: ...
+
+    def remove(self, message: Json, part: Part) -> None:
+        if part.kind is not Kind.RESULT:  # it goes with its call, whose node it shares
+            delete_at(message, part.path)
+
+    def set_text(self, message: Json, part: Part, text: str) -> None:
+        node = at(message, part.path)
+        if part.kind is Kind.RESULT:
+            links = self.result_text(node)[len(part.text) :]
+            self.write_result(node, text + links)
+        else:
+            node["text"] = text
+
+    def set_link(self, message: Json, part: Part, text: str) -> None:
+        node = at(message, part.path[:2])
+        if part.nested:
+            shown, end = self.result_text(node), part.input
+            self.write_result(node, f"{shown[:end]}\n{text}{shown[end:]}")
+            self.remove(message, part)
+        else:
+            replace_at(message, part.path, self.text_node(text, node))
+
+
+def attachment_of(result: Part, path: Path, media: Media) -> Part:
+    """Its `input` is where the result's own text ends. Links go in there, last first, and so end up in order."""
+    return Part(Kind.ATTACHMENT, path, call_id=result.call_id, input=len(result.text), nested=True, media=media)

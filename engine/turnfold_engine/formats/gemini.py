@@ -1,0 +1,177 @@
+"""The `contents` of Google's Gemini API, in the REST spelling or the Python SDK's."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
+from turnfold_engine.formats.flat import FlatFormat, attachment_of
+from turnfold_engine.formats.paths import at, delete_at, dig
+from turnfold_engine.formats.signatures import NO_SIGNATURE, first_calls_signed
+from turnfold_engine.formats.values import ANY_FILE, TEXT_KINDS, call, opaque_text, side, sorted_json
+from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
+
+ROLES: dict[str, Role] = {"user": "user", "model": "model"}
+SNAKE_CASE = {
+    "displayName": "display_name",
+    "fileData": "file_data",
+    "fileUri": "file_uri",
+    "functionCall": "function_call",
+    "functionResponse": "function_response",
+    "inlineData": "inline_data",
+    "mediaResolution": "media_resolution",
+    "mimeType": "mime_type",
+    "thoughtSignature": "thought_signature",
+    "toolCall": "tool_call",
+    "toolResponse": "tool_response",
+}
+URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
+
+
+class Gemini(FlatFormat):
+    name = "gemini"
+    image_rule = "gemini-3"
+
+    def read(self, message: Json) -> Reading:
+        role = ROLES[one_of(message, "role", ROLES)]
+        parts = [part for node, path in objects(message, "parts") for part in _node(node, path, role)]
+        return Reading(side(role, parts), parts)
+
+    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        readings = [self.read(message) for message in messages]
+        yield from _rounds(readings)
+        yield from _opaque_parts(messages, readings)
+        yield from first_calls_signed(messages, readings, _signed)
+        yield from rules.no_empty_list(messages, "parts")
+        yield from rules.reasoning_leads_somewhere(readings)
+        yield from rules.user_ends(readings)
+        # An empty text is how a streamed reply carries its signature.
+        unsigned = [
+            Reading(role, [part for part in parts if not _signed(at(message, part.path))])
+            for message, (role, parts) in zip(messages, readings, strict=True)
+        ]
+        yield from rules.no_blank_text(unsigned)
+
+    def note(self, text: str, neighbour: Json) -> Json:
+        return {"role": "user", "parts": [self.text_node(text, {})]}
+
+    def remove(self, message: Json, part: Part) -> None:
+        removed = at(message, part.path)
+        delete_at(message, part.path)
+        if part.kind is Kind.CALL and _signed(removed):
+            first = next((node for node in message["parts"] if _field(node, "functionCall") is not None), None)
+            if first and not _signed(first):
+                first[_key(removed, "thoughtSignature")] = NO_SIGNATURE
+
+    def set_input(self, message: Json, part: Part, arguments: Json) -> None:
+        _field(at(message, part.path), "functionCall")["args"] = arguments
+
+    def result_text(self, node: Json) -> str:
+        return _response_text(_field(node, "functionResponse").get("response") or {})
+
+    def write_result(self, node: Json, text: str) -> None:
+        answer = _field(node, "functionResponse")
+        answer["response"] = {"error" if dig(answer, "response", "error") else "output": text}
+
+    def text_node(self, text: str, replaced: Json) -> Json:
+        return {"text": text}
+
+
+def _key(node: Json, name: str) -> str:
+    return SNAKE_CASE[name] if node.get(SNAKE_CASE[name]) is not None else name
+
+
+def _field(node: Json, name: str) -> Any:
+    return node.get(_key(node, name))
+
+
+def _object(node: Json, name: str, path: Path) -> tuple[Json, Path] | None:
+    key = _key(node, name)
+    found = optional(node, key, dict, path)
+    return None if found is None else (found, (*path, key))
+
+
+def _signed(node: Json) -> bool:
+    return bool(_field(node, "thoughtSignature"))
+
+
+def _node(node: Json, path: Path, role: Role) -> list[Part]:
+    if role == "model" and (found := _object(node, "functionCall", path)):
+        made, inner = found
+        return [call(path, *_identity(made, inner), optional(made, "args", dict, inner) or {})]
+    if role == "user" and (found := _object(node, "functionResponse", path)):
+        return _response(*found)
+    if media := _media(node, path):
+        return [Part(Kind.ATTACHMENT, path, media=media)]
+    if (text := optional(node, "text", str, path)) is not None:
+        return [Part(Kind.REASONING if role == "model" and node.get("thought") else TEXT_KINDS[role], path, text)]
+    found = _object(node, "toolCall", path) or _object(node, "toolResponse", path)
+    call_id = optional(found[0], "id", str, found[1]) if found else None
+    return [Part(Kind.OPAQUE, path, opaque_text(node), call_id or "")]
+
+
+def _identity(body: Json, path: Path) -> tuple[str, str]:
+    """The id and the name of a call or a response. Without an id, they pair by name and order."""
+    name = required(body, "name", str, path)
+    return optional(body, "id", str, path) or name, name
+
+
+def _response(answer: Json, path: Path) -> list[Part]:
+    response = optional(answer, "response", dict, path) or {}
+    call_id, name = _identity(answer, path)
+    result = Part(Kind.RESULT, path[:-1], _response_text(response), call_id, name, failed=bool(response.get("error")))
+    files = [(inner, _media(node, inner)) for node, inner in optional_objects(answer, "parts", path)]
+    return [result, *(attachment_of(result, inner, media) for inner, media in files if media)]
+
+
+def _response_text(response: Json) -> str:
+    text = response.get("output", response.get("error"))
+    return text if len(response) == 1 and isinstance(text, str) else sorted_json(response)
+
+
+def _media(node: Json, path: Path) -> Media | None:
+    inline = _object(node, "inlineData", path)
+    if not (found := inline or _object(node, "fileData", path)):
+        return None
+    body, inner = found
+    media_type = optional(body, _key(body, "mimeType"), str, inner) or ANY_FILE
+    name = optional(body, _key(body, "displayName"), str, inner)
+    level = dig(_field(node, "mediaResolution"), "level")
+    detail = level.lower().removeprefix("media_resolution_").removesuffix("_high") if isinstance(level, str) else None
+    if inline:  # the Python SDK writes the URL-safe alphabet
+        data = required(body, "data", str, inner).translate(URL_SAFE_TO_STANDARD)
+        return Media(media_type, data, name=name, detail=detail)
+    return Media(media_type, url=required(body, _key(body, "fileUri"), str, inner), name=name, detail=detail)
+
+
+def _rounds(readings: Sequence[Reading]) -> Iterator[Breach]:
+    """The turn after a turn of calls answers them all, in order."""
+    calls: list[Part] = []
+    for position, (_, parts) in enumerate([*readings, Reading("user", [])]):
+        results = [part for part in parts if part.kind is Kind.RESULT]
+        if len(results) != len(calls) or not all(map(_answers, results, calls)):
+            asked, given = (Counter(part.call_id for part in group) for group in (calls, results))
+            yield from rules.unanswered(dict.fromkeys(asked - given, position - 1))
+            yield from (rules.orphan(position, call_id) for call_id in given - asked)
+            if asked == given:
+                yield Breach(position, "result-order", "the responses do not match their calls in name and order")
+        calls = [part for part in parts if part.kind is Kind.CALL]
+        if calls and (position == 0 or readings[position - 1].role == "model"):
+            yield Breach(position, "call-placement", "a turn of calls follows neither the user nor responses")
+
+
+def _answers(result: Part, made: Part) -> bool:
+    """Ids are compared only where both sides have one."""
+    return result.name == made.name and (result.call_id == made.call_id or made.name in (result.call_id, made.call_id))
+
+
+def _opaque_parts(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Breach]:
+    signing = any(_signed(node) for message in messages for node in message["parts"])
+    for position, part in rules.placed(readings, Kind.OPAQUE):
+        node = at(messages[position], part.path)
+        if _field(node, "functionCall") or _field(node, "functionResponse"):
+            yield Breach(position, "misplaced-block", "calls belong to the model's turns and responses to the user's")
+        elif signing and (_field(node, "toolCall") or _field(node, "toolResponse")) and not _signed(node):
+            yield Breach(position, "missing-signature", "a built-in tool's part has no signature")

@@ -1,0 +1,88 @@
+"""Block formats that carry Anthropic's cache markers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from turnfold_engine.formats.base import Breach
+from turnfold_engine.formats.blocks import BlockFormat
+from turnfold_engine.formats.paths import at, dig, plant, uproot
+from turnfold_engine.parts import Json, Part
+
+MAX_MARKERS = 4
+REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
+
+
+class MarkedFormat(BlockFormat):
+    marker_field: ClassVar[tuple[str, ...]] = ("cache_control",)
+    markable_types: ClassVar[tuple[str, ...]]
+
+    def marker(self, node: Any) -> Any:
+        return dig(node, *self.marker_field)
+
+    def text_block(self, text: str, marker: Any = None) -> Json:
+        block = super().text_block(text)
+        if marker:
+            plant(block, self.marker_field, marker)
+        return block
+
+    def with_message_marker(self, message: Json, parts: list[Part]) -> list[Part]:
+        """A marker on the message itself stands for one on its last part."""
+        if parts and not parts[-1].marker and (marker := self.marker(message)):
+            parts[-1] = replace(parts[-1], marker=marker)
+        return parts
+
+    def remove(self, message: Json, part: Part) -> None:
+        if part.marker and not any(self._markers([at(message, part.path)])):
+            uproot(message, *self.marker_field)  # the engine re-homes it, so it must not also stay
+        super().remove(message, part)
+
+    def mark(self, message: Json, marker: Any) -> bool:
+        content = message.get("content")
+        blocks = [self.text_block(content)] if isinstance(content, str) else content or []
+        # The last block already has the message's own marker, if there is one.
+        for index in reversed(range(len(blocks) - bool(self.marker(message)))):
+            block = blocks[index]
+            if block["type"] not in self.markable_types or _refuses_marker(block) or any(self._markers([block])):
+                continue
+            before, after = self._markers(blocks[:index]), self._markers(blocks[index:])
+            if _in_order([*before, marker, *after, *filter(None, [self.marker(message)])]):
+                plant(block, self.marker_field, marker)
+                message["content"] = blocks
+                return True
+        return False
+
+    def check_markers(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        count, previous = 0, None
+        for position, message in enumerate(messages):
+            for node in self._marked([message]):
+                count += 1
+                if count > MAX_MARKERS:
+                    yield Breach(position, "marker-count", f"more than {MAX_MARKERS} cache markers")
+                if previous and not _in_order([previous, self.marker(node)]):
+                    yield Breach(position, "marker-order", "a one-hour cache marker follows a five-minute one")
+                if _refuses_marker(node):
+                    yield Breach(position, "marker-placement", "a cache marker is on reasoning or empty text")
+                previous = self.marker(node)
+
+    def _markers(self, nodes: Iterable[Any]) -> Iterator[Any]:
+        return map(self.marker, self._marked(nodes))
+
+    def _marked(self, nodes: Iterable[Any]) -> Iterator[Json]:
+        """The messages, blocks and blocks inside results that have a marker, in the order of the prompt."""
+        for node in nodes:
+            inner = dig(node, "content") or dig(node, *self.result_content)
+            if isinstance(inner, list):
+                yield from self._marked(inner)
+            if self.marker(node):
+                yield node
+
+
+def _refuses_marker(block: Json) -> bool:
+    return block.get("type") in REASONING_TYPES or (block.get("type") == "text" and not block.get("text"))
+
+
+def _in_order(markers: list[Any]) -> bool:
+    return all(dig(first, "ttl") == "1h" or dig(second, "ttl") != "1h" for first, second in pairwise(markers))

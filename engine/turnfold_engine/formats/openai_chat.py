@@ -1,0 +1,161 @@
+"""OpenAI's Chat Completions API, with the fields that compatible servers add."""
+
+from collections.abc import Iterator, Sequence
+
+from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.fields import one_of, optional, optional_objects, refuse_field, required
+from turnfold_engine.formats.markers import MarkedFormat
+from turnfold_engine.formats.paths import at, dig, plant
+from turnfold_engine.formats.signatures import NO_SIGNATURE, first_calls_signed
+from turnfold_engine.formats.values import (
+    ANY_FILE,
+    ANY_IMAGE,
+    call,
+    encoded_call,
+    inline_media,
+    linked_media,
+    opaque_text,
+)
+from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role, to_json
+
+ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "model",
+    "tool": "tool",
+    "function": "tool",  # the older form of a call has no id, and pairs by name
+}
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+SIGNATURE_FIELD = ("extra_content", "google", "thought_signature")
+
+
+class OpenAIChat(MarkedFormat):
+    name = "openai-chat"
+    image_rule = "gpt-5.5"
+    markable_types = ("text",)
+
+    def read(self, message: Json) -> Reading:
+        role = ROLES[one_of(message, "role", ROLES)]
+        if role == "model":
+            parts = self._read_reply(message)
+        elif role != "tool":
+            parts = self.read_content(message, role)
+        elif "content" in message:
+            call_id = required(message, "tool_call_id" if message["role"] == "tool" else "name", str)
+            return Reading(role, self.read_result(message, (), call_id))
+        else:
+            refuse_field(message, "content", "str | array", ())
+        return Reading(role, self.with_message_marker(message, parts))
+
+    def _read_reply(self, message: Json) -> list[Part]:
+        calls = [_call(made, path) for made, path in optional_objects(message, "tool_calls")]
+        if function := optional(message, "function_call", dict):
+            path = ("function_call",)
+            name = required(function, "name", str, path)
+            calls.append(encoded_call(path, name, name, required(function, "arguments", str, path)))
+        parts = _reasoning(message)
+        content = message.get("content")
+        if "content" not in message and ("parts" in message or "items" in message):  # another format's reply
+            refuse_field(message, "content", "str | array | null", ())
+        if content is not None and not (content == "" and calls):
+            parts += self.read_content(message, "model")
+        extras = [key for key in ("refusal", "audio") if message.get(key)]
+        return [*parts, *(Part(Kind.OPAQUE, (key,), opaque_text({key: message[key]})) for key in extras), *calls]
+
+    def media(self, block: Json, path: Path) -> Media | None:
+        kind = block["type"]
+        if kind not in ("image_url", "input_audio", "file"):
+            return None
+        if kind == "image_url" and isinstance(block.get(kind), str):  # some servers take the bare URL
+            return linked_media(block[kind], ANY_IMAGE)
+        body, inner = required(block, kind, dict, path), (*path, kind)
+        if kind == "image_url":
+            detail = optional(body, "detail", str, inner)
+            return linked_media(required(body, "url", str, inner), ANY_IMAGE, detail=detail)
+        if kind == "input_audio":
+            return Media(f"audio/{required(body, 'format', str, inner)}", required(body, "data", str, inner))
+        name = optional(body, "filename", str, inner)
+        if file_id := optional(body, "file_id", str, inner):
+            return linked_media(file_id, ANY_FILE, name)
+        return inline_media(required(body, "file_data", str, inner), ANY_FILE, name)
+
+    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        readings = [self.read(message) for message in messages]
+        for position, (message, (role, parts)) in enumerate(zip(messages, readings, strict=True)):
+            if not parts or message.get("content") == []:
+                yield rules.empty(position)
+            if message.get("tool_calls") == []:
+                yield Breach(position, "empty-calls", "tool_calls is an empty array")
+            if role == "tool" and len(parts) > 1:
+                yield Breach(position, "misplaced-block", "a tool message holds text only")
+        yield from rules.results_come_next(readings)
+        yield from rules.reasoning_leads_somewhere(readings)
+        yield from first_calls_signed(messages, readings, _signed)
+        yield from self.check_markers(messages)
+
+    def note(self, text: str, neighbour: Json) -> Json:
+        return {"role": "user", "content": text}
+
+    def remove(self, message: Json, part: Part) -> None:
+        signed = part.kind is Kind.CALL and _signed(at(message, part.path))
+        super().remove(message, part)
+        if part.kind is Kind.REASONING:
+            for field in REASONING_FIELDS:
+                message.pop(field, None)
+        if message.get("tool_calls") == []:
+            del message["tool_calls"]
+        elif signed and message.get("tool_calls") and not _signed(message["tool_calls"][0]):
+            plant(message["tool_calls"][0], SIGNATURE_FIELD, NO_SIGNATURE)
+        if message.get("content") == [] and message["role"] in ("assistant", "tool"):
+            message["content"] = None if message["role"] == "assistant" else ""
+
+    def set_input(self, message: Json, part: Part, arguments: Json) -> None:
+        made = at(message, part.path)
+        if part.path == ("function_call",):
+            made["arguments"] = to_json(arguments)
+        elif made.get("type") == "custom":
+            made["custom"]["input"] = ""
+        else:
+            made["function"]["arguments"] = to_json(arguments)
+
+    def join(self, first: Json, second: Json) -> Json | None:
+        if first["role"] not in ("user", "assistant") or any(first.get(k) != second.get(k) for k in ("role", "name")):
+            return None
+        # Beside its content, the first may bring nothing that the second would displace or come between.
+        held = [{part.kind for part in self.read(m).parts if part.path[0] != "content"} for m in (first, second)]
+        if Kind.CALL in held[0] or held[0] & held[1]:
+            return None
+        content = [*self._as_blocks(first), *self._as_blocks(second)]
+        fields = {**first, **second} | {key: value for key, value in first.items() if value and not second.get(key)}
+        return fields | {"content": content} if content else None
+
+    def _as_blocks(self, message: Json) -> list[Json]:
+        content = message.get("content") or []
+        return [self.text_block(content)] if isinstance(content, str) else content
+
+
+def _call(made: Json, path: Path) -> Part:
+    call_id, key = required(made, "id", str, path), "custom" if made.get("type") == "custom" else "function"
+    body, inner = required(made, key, dict, path), (*path, key)
+    name = required(body, "name", str, inner)
+    if key == "custom":
+        return call(path, call_id, name, required(body, "input", str, inner))
+    return encoded_call(path, call_id, name, required(body, "arguments", str, inner))
+
+
+def _reasoning(message: Json) -> list[Part]:
+    """The fields repeat one another, so the first that has text speaks for all."""
+    present = [field for field in REASONING_FIELDS if message.get(field)]
+    details = [
+        optional(detail, "text", str, path) or optional(detail, "summary", str, path)
+        for detail, path in optional_objects(message, "reasoning_details")
+    ]
+    texts = [optional(message, "reasoning_content", str), optional(message, "reasoning", str)]
+    text = next(filter(None, texts), "\n".join(filter(None, details)))
+    return [Part(Kind.REASONING, (present[0],), text)] if present else []
+
+
+def _signed(made: Json) -> bool:
+    return bool(dig(made, *SIGNATURE_FIELD))

@@ -1,0 +1,146 @@
+"""OpenAI's Responses API, where each item of the input is one message."""
+
+from collections.abc import Iterator, Sequence
+
+from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.blocks import BlockFormat
+from turnfold_engine.formats.fields import one_of, optional, optional_objects, refuse_field, required
+from turnfold_engine.formats.paths import dig, uproot
+from turnfold_engine.formats.values import (
+    ANY_FILE,
+    ANY_IMAGE,
+    call,
+    encoded_call,
+    inline_media,
+    linked_media,
+    opaque_text,
+)
+from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role, to_json
+
+ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "model"}
+ENVELOPE = ("type", "id", "call_id", "status", "execution")
+HOST_ITEMS = (
+    "additional_tools",
+    "compaction_trigger",
+    "configuration_update",
+    "current_time_reminder",
+    "reasoning_deadline",
+)
+# The other items of the model's are refused without their id.
+OPTIONAL_ID = ("message", "function_call", "custom_tool_call", "shell_call", "apply_patch_call", "tool_search_call")
+
+
+class OpenAIResponses(BlockFormat):
+    name = "openai-responses"
+    image_rule = "gpt-5.5"
+    text_types = ("input_text", "output_text", "text")
+    result_content = ("output",)
+
+    def read(self, message: Json) -> Reading:
+        match kind := _item_type(message):
+            case "message":
+                role = ROLES[one_of(message, "role", ROLES)]
+                return Reading(role, self.read_content(message, role))
+            case "function_call" | "custom_tool_call":
+                call_id, name = required(message, "call_id", str), required(message, "name", str)
+                if kind == "function_call":
+                    return Reading("model", [encoded_call((), call_id, name, required(message, "arguments", str))])
+                return Reading("model", [call((), call_id, name, required(message, "input", str))])
+            case "function_call_output" | "custom_tool_call_output":
+                if message.get("output") is None:
+                    refuse_field(message, "output", "str | array", ())
+                return Reading("tool", self.read_result(message, (), required(message, "call_id", str)))
+            case "reasoning":
+                sections = [*optional_objects(message, "summary"), *optional_objects(message, "content")]
+                text = "\n".join(required(section, "text", str, path) for section, path in sections)
+                return Reading("model", [Part(Kind.REASONING, (), text)])
+            case "compaction":
+                return Reading("model", [Part(Kind.COMPACTION, (), opaque_text(message, ("id",)))])
+        return self._read_built_in(message, kind)
+
+    def _read_built_in(self, item: Json, kind: str) -> Reading:
+        """Built-in tools that the host runs pair by `call_id`. Those that the provider runs stand alone."""
+        call_id = optional(item, "call_id", str)
+        if kind == "local_shell_call_output":
+            call_id = call_id or required(item, "id", str)
+        if call_id and kind.endswith("_output"):
+            return Reading("tool", self._read_built_in_output(item, call_id))
+        if call_id and (kind.endswith("_call") or kind == "program"):
+            body = {key: value for key, value in item.items() if key not in ENVELOPE and value is not None}
+            value = next(iter(body.values())) if len(body) == 1 else body
+            return Reading("model", [call((), call_id, kind, value, fixed=True)])
+        text = opaque_text(item, () if kind == "item_reference" else ("id",))
+        if kind == "mcp_approval_response":
+            return Reading("tool", [Part(Kind.OPAQUE, (), text, name=required(item, "approval_request_id", str))])
+        name = required(item, "id", str) if kind == "mcp_approval_request" else ""
+        return Reading("system" if kind in HOST_ITEMS else "model", [Part(Kind.OPAQUE, (), text, name=name)])
+
+    def _read_built_in_output(self, item: Json, call_id: str) -> list[Part]:
+        output, failed = item.get("output"), item.get("status") == "failed"
+        if isinstance(output, str):
+            return self.read_result(item, (), call_id, failed=failed)
+        if dig(output, "type") != "computer_screenshot":
+            return [Part(Kind.RESULT, (), opaque_text(item, ENVELOPE), call_id, failed=failed, fixed=True)]
+        screenshot = _image(item["output"], ("output",))
+        return [
+            Part(Kind.RESULT, (), "", call_id, failed=failed, fixed=True),
+            Part(Kind.ATTACHMENT, (), "", call_id, fixed=True, nested=True, media=screenshot),
+        ]
+
+    def media(self, block: Json, path: Path) -> Media | None:
+        if block["type"] == "input_image":
+            return _image(block, path)
+        if block["type"] != "input_file":
+            return None
+        name = optional(block, "filename", str, path)
+        if url := optional(block, "file_url", str, path) or optional(block, "file_id", str, path):
+            return linked_media(url, ANY_FILE, name)
+        return inline_media(required(block, "file_data", str, path), ANY_FILE, name)
+
+    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        readings = [self.read(message) for message in messages]
+        waiting: dict[str, int] = {}
+        for position, part in rules.placed(readings, Kind.CALL, Kind.RESULT):
+            if part.kind is Kind.CALL:
+                if part.call_id in waiting:
+                    yield rules.duplicate(position, part.call_id)
+                waiting[part.call_id] = position
+            elif waiting.pop(part.call_id, None) is None:
+                yield rules.orphan(position, part.call_id)
+        yield from rules.unanswered(waiting)
+        yield from rules.reasoning_leads_somewhere(readings)
+        for position, item in enumerate(messages):
+            if _item_type(item) == "message" and not readings[position].parts:
+                yield rules.empty(position)
+        yield from rules.unique_ids(
+            (position, item["id"])
+            for position, item in enumerate(messages)
+            if item.get("id") and isinstance(item["id"], str)
+        )
+
+    def note(self, text: str, neighbour: Json) -> Json:
+        return {"type": "message", **super().note(text, neighbour)}
+
+    def set_input(self, message: Json, part: Part, arguments: Json) -> None:
+        if message["type"] == "function_call":
+            message["arguments"] = to_json(arguments)
+        elif message["type"] == "custom_tool_call":
+            message["input"] = ""
+
+    def set_link(self, message: Json, part: Part, text: str) -> None:
+        if not part.fixed:  # nothing but a screenshot can answer a computer call
+            super().set_link(message, part, text)
+
+    def unbind(self, message: Json) -> bool:
+        return _item_type(message) in OPTIONAL_ID and uproot(message, "id")
+
+
+def _item_type(item: Json) -> str:
+    """Messages and references may leave their type out."""
+    return optional(item, "type", str) or ("item_reference" if item.keys() - {"type"} == {"id"} else "message")
+
+
+def _image(block: Json, path: Path) -> Media:
+    url = optional(block, "file_id", str, path) or required(block, "image_url", str, path)
+    return linked_media(url, ANY_IMAGE, detail=optional(block, "detail", str, path))

@@ -1,0 +1,139 @@
+"""OpenCode's messages, as its `experimental.chat.messages.transform` hook sees them."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+
+from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
+from turnfold_engine.formats.flat import FlatFormat, attachment_of
+from turnfold_engine.formats.paths import at, dig, plant, replace_at, uproot
+from turnfold_engine.formats.values import TEXT_KINDS, call, linked_media, opaque_text
+from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
+
+ROLES: dict[str, Role] = {"user": "user", "assistant": "model"}
+STATUSES = ("pending", "running", "completed", "error")
+ID_FIELDS = ("id", "sessionID", "messageID")
+UNSENT_TYPES = ("step-start", "step-finish", "patch", "snapshot", "agent", "retry")
+UNSENT_FILES = ("text/plain", "application/x-directory")  # their content is in a synthetic text part
+
+# What OpenCode sends in place of these parts, and of an output that it has hidden.
+STAND_INS = {"compaction": "What did we do so far?", "subtask": "The following tool was executed by the user"}
+CLEARED = "[Old tool result content cleared]"
+
+
+class OpenCode(FlatFormat):
+    name = "opencode"
+
+    def read(self, message: Json) -> Reading:
+        role = ROLES[one_of(required(message, "info", dict), "role", ROLES, ("info",))]
+        return Reading(role, [part for node, path in objects(message, "parts") for part in _node(node, path, role)])
+
+    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        readings = [self.read(message) for message in messages]
+        breaches = [
+            *rules.any_provider(readings),
+            *rules.blocks_in_role(messages, readings, ("tool", "reasoning")),
+            *rules.no_empty_list(messages, "parts"),
+        ]
+        # OpenCode answers an unfinished call itself, and does not send what is left of a reply that failed.
+        return (b for b in breaches if b.rule != "unanswered-call" and not messages[b.position]["info"].get("error"))
+
+    def note(self, text: str, neighbour: Json) -> Json:
+        near = neighbour.get("info", {})
+        # An id is a prefix, 12 characters of time and 14 at random. With the neighbour's time, it sorts beside it.
+        digest = sha256(f"{near.get('id')}\n{text}".encode()).hexdigest()
+        suffix = (str(near.get("id", ""))[4:16] + digest)[:26]
+        message_id, session_id = f"msg_{suffix}", near.get("sessionID", "")
+        info = {
+            "id": message_id,
+            "sessionID": session_id,
+            "role": "user",
+            "time": {"created": dig(near, "time", "created") or 0},
+            "agent": near.get("agent", ""),
+            "model": near.get("model") or {key: near.get(key, "") for key in ("providerID", "modelID")},
+        }
+        ids = {"id": f"prt_{suffix}", "sessionID": session_id, "messageID": message_id}
+        return {"info": info, "parts": [self.text_node(text, ids)]}
+
+    def set_text(self, message: Json, part: Part, text: str) -> None:
+        node = at(message, part.path)
+        if node["type"] in STAND_INS:
+            replace_at(message, part.path, self.text_node(text, node))
+        else:
+            super().set_text(message, part, text)
+
+    def set_input(self, message: Json, part: Part, arguments: Json) -> None:
+        at(message, part.path)["state"]["input"] = arguments
+
+    def unbind(self, message: Json) -> bool:
+        own = [node for node in message["parts"] if node["type"] in ("text", "tool")]
+        dropped = [uproot(node, "metadata", provider, "itemId") for node in own for provider in ("openai", "azure")]
+        return any(dropped)
+
+    def result_text(self, node: Json) -> str:
+        return _shown(node["state"], ())
+
+    def write_result(self, node: Json, text: str) -> None:
+        state = node["state"]
+        if _hidden(state):  # the new text must show, and the old attachments must not
+            uproot(state, "time", "compacted")
+            uproot(state, "attachments")
+        plant(state, _text_field(state), text)
+
+    def text_node(self, text: str, replaced: Json) -> Json:
+        ids = {key: replaced[key] for key in ID_FIELDS if key in replaced}
+        return ids | {"type": "text", "text": text, "synthetic": True}
+
+
+def _node(node: Json, path: Path, role: Role) -> list[Part]:
+    match required(node, "type", str, path), role:
+        case "text", _:
+            kind = Kind.CONTEXT if role == "user" and node.get("synthetic") else TEXT_KINDS[role]
+            return [] if node.get("ignored") else [Part(kind, path, required(node, "text", str, path))]
+        case "reasoning", "model":
+            return [Part(Kind.REASONING, path, required(node, "text", str, path))]
+        case "tool", "model":
+            return _tool(node, path)
+        case "file", _:
+            media = _media(node, path)
+            return [] if node["mime"] in UNSENT_FILES else [Part(Kind.ATTACHMENT, path, media=media)]
+        case other, "user" if other in STAND_INS:
+            return [Part(Kind.CONTEXT, path, STAND_INS[other])]
+        case other, _ if other in UNSENT_TYPES:
+            return []
+    return [Part(Kind.OPAQUE, path, opaque_text(node, (*ID_FIELDS, "time", "metadata")))]
+
+
+def _tool(node: Json, path: Path) -> list[Part]:
+    call_id, name = required(node, "callID", str, path), required(node, "tool", str, path)
+    state, inner = required(node, "state", dict, path), (*path, "state")
+    status = one_of(state, "status", STATUSES, inner)
+    made = call(path, call_id, name, state.get("input", {}))
+    if status in ("pending", "running"):
+        return [made]
+    result = Part(Kind.RESULT, path, _shown(state, inner), call_id, name, failed=status == "error")
+    files = () if result.failed or _hidden(state) else optional_objects(state, "attachments", inner)
+    return [made, result, *(attachment_of(result, place, _media(file, place)) for file, place in files)]
+
+
+def _hidden(state: Json) -> bool:
+    return state["status"] == "completed" and bool(dig(state, "time", "compacted"))
+
+
+def _text_field(state: Json) -> tuple[str, ...]:
+    if state["status"] == "completed":
+        return ("output",)
+    # A tool that was interrupted shows what it had written, not the error.
+    partial = dig(state, "metadata", "interrupted") and isinstance(dig(state, "metadata", "output"), str)
+    return ("metadata", "output") if partial else ("error",)
+
+
+def _shown(state: Json, path: Path) -> str:
+    *way, key = _text_field(state)
+    return CLEARED if _hidden(state) else required(dig(state, *way), key, str, (*path, *way))
+
+
+def _media(file: Json, path: Path) -> Media:
+    url, media_type = required(file, "url", str, path), required(file, "mime", str, path)
+    return linked_media(url, media_type, optional(file, "filename", str, path))

@@ -1,0 +1,85 @@
+"""The messages of the pi coding agent, as its `context` hook sees them."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.blocks import BlockFormat
+from turnfold_engine.formats.fields import one_of, optional, refuse_field, required
+from turnfold_engine.formats.values import call, opaque_text
+from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
+
+SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system", "developer": "system"}
+SUMMARIES = ("compactionSummary", "branchSummary")
+ROLES = (*SPEAKERS, "toolResult", "bashExecution", "custom", *SUMMARIES)
+FOREIGN_ROLES = ("tool", "function", "model")
+
+
+class Pi(BlockFormat):
+    name = "pi"
+    call_input = "arguments"
+
+    def read(self, message: Json) -> Reading:
+        role = message.get("role")
+        # Extensions add roles of their own, stamped like every message of pi's.
+        if not (isinstance(role, str) and role not in FOREIGN_ROLES and "timestamp" in message):
+            role = one_of(message, "role", ROLES)
+        if message.get("excludeFromContext"):
+            return Reading("user", [])
+        if role in SPEAKERS:
+            return Reading(SPEAKERS[role], self.read_content(message, SPEAKERS[role]))
+        if role in SUMMARIES:
+            return Reading("user", [Part(Kind.CONTEXT, (), required(message, "summary", str))])
+        match role:
+            case "toolResult":
+                if message.get("content") is None:
+                    refuse_field(message, "content", "array", ())
+                call_id, name = required(message, "toolCallId", str), optional(message, "toolName", str) or ""
+                failed = bool(optional(message, "isError", bool))
+                return Reading("tool", self.read_result(message, (), call_id, name, failed))
+            case "bashExecution":
+                made = call((), "", "bash", {"command": required(message, "command", str)}, fixed=True)
+                failed = bool(optional(message, "exitCode", int) or message.get("cancelled"))
+                result = Part(Kind.RESULT, (), required(message, "output", str), "", "bash", failed=failed)
+                return Reading("user", [made, result])
+            case "custom":
+                parts = self.read_content(message, "user")
+                return Reading("user", [replace(p, kind=Kind.CONTEXT) if p.kind is Kind.PROSE else p for p in parts])
+        return Reading("user", [Part(Kind.OPAQUE, (), opaque_text(message, ("timestamp", "details")))])
+
+    def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
+        match block["type"], role:
+            case "toolCall", "model":
+                call_id, name = required(block, "id", str, path), required(block, "name", str, path)
+                return [call(path, call_id, name, block.get("arguments", {}))]
+            case "thinking", "model":
+                return [Part(Kind.REASONING, path, required(block, "thinking", str, path))]
+        return super().read_block(block, path, role)
+
+    def media(self, block: Json, path: Path) -> Media | None:
+        if block["type"] != "image":
+            return None
+        return Media(required(block, "mimeType", str, path), required(block, "data", str, path))
+
+    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        readings = [self.read(message) for message in messages]
+        breaches = [
+            *rules.any_provider(readings),
+            *rules.blocks_in_role(messages, readings, ("toolCall", "thinking")),
+            *(b for b in rules.no_empty_list(messages, "content") if readings[b.position].role != "tool"),
+        ]
+        # pi keeps a reply that broke off, but does not send it.
+        return (b for b in breaches if messages[b.position].get("stopReason") not in ("error", "aborted"))
+
+    def note(self, text: str, neighbour: Json) -> Json:
+        return super().note(text, neighbour) | {"timestamp": neighbour.get("timestamp", 0)}
+
+    def set_text(self, message: Json, part: Part, text: str) -> None:
+        if message["role"] in SUMMARIES:
+            message["summary"] = text
+        elif message["role"] == "bashExecution":
+            message["output"] = text
+        else:
+            super().set_text(message, part, text)

@@ -1,0 +1,75 @@
+"""Turnfold's own form, for hosts with their own codec."""
+
+from collections.abc import Iterator, Sequence
+
+from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, refuse, required
+from turnfold_engine.formats.flat import FlatFormat, attachment_of
+from turnfold_engine.formats.paths import at
+from turnfold_engine.formats.values import TEXT_KINDS, call, inline_media, linked_media, opaque_text, output_text
+from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
+
+ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model"}
+
+
+class Turns(FlatFormat):
+    name = "turns"
+
+    def read(self, message: Json) -> Reading:
+        role = ROLES[one_of(message, "role", ROLES)]
+        return Reading(role, [part for item, path in objects(message, "items") for part in _item(item, path, role)])
+
+    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+        yield from rules.any_provider([self.read(message) for message in messages])
+        yield from rules.no_empty_list(messages, "items")
+
+    def note(self, text: str, neighbour: Json) -> Json:
+        return {"role": "user", "items": [self.text_node(text, {})]}
+
+    def set_input(self, message: Json, part: Part, arguments: Json) -> None:
+        at(message, part.path)["input"] = "" if isinstance(part.input, str) else arguments
+
+    def result_text(self, node: Json) -> str:
+        return output_text(node["output"])
+
+    def write_result(self, node: Json, text: str) -> None:
+        node["output"] = text
+
+    def text_node(self, text: str, replaced: Json) -> Json:
+        return {"kind": "text", "text": text}
+
+
+def _item(item: Json, path: Path, role: Role) -> list[Part]:
+    match required(item, "kind", str, path):
+        case "text":
+            return [Part(TEXT_KINDS[role], path, required(item, "text", str, path))]
+        case "attachment":
+            return [Part(Kind.ATTACHMENT, path, media=_media(item, path))]
+        case "reasoning" | "tool" as kind if role != "model":
+            refuse(f"Expected `text | attachment | opaque` outside an assistant turn, got {kind!r}", (*path, "kind"))
+        case "reasoning":
+            return [Part(Kind.REASONING, path, optional(item, "text", str, path) or "")]
+        case "tool":
+            return _tool(item, path)
+    return [Part(Kind.OPAQUE, path, opaque_text(item, ("payload",)))]
+
+
+def _tool(item: Json, path: Path) -> list[Part]:
+    call_id, name = required(item, "callId", str, path), required(item, "name", str, path)
+    made = call(path, call_id, name, item.get("input", {}))
+    failed = bool(optional(item, "isError", bool, path))
+    files = [(inner, _media(file, inner)) for file, inner in optional_objects(item, "attachments", path)]
+    if item.get("output") is None:
+        if files:
+            refuse("Expected an output, even an empty one, beside attachments", (*path, "output"))
+        return [made]
+    result = Part(Kind.RESULT, path, output_text(item["output"]), call_id, name, failed=failed)
+    return [made, result, *(attachment_of(result, inner, media) for inner, media in files)]
+
+
+def _media(item: Json, path: Path) -> Media:
+    media_type, name = required(item, "mediaType", str, path), optional(item, "name", str, path)
+    if item.get("data") is None and item.get("url") is not None:
+        return linked_media(required(item, "url", str, path), media_type, name)
+    return inline_media(required(item, "data", str, path), media_type, name)
