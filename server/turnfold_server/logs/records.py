@@ -1,0 +1,121 @@
+"""Splits a file into JSON records that remember where they stood."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from turnfold_engine.formats import FORMATS
+from turnfold_engine.parts import Json
+from turnfold_protocol.surrogates import mend
+
+_Shape = TypeVar("_Shape")
+_NOT_BLANK = re.compile(r"\S")
+_DECODER = json.JSONDecoder()  # unlike msgspec, it says where a value ends
+
+
+class Unreadable(Exception):
+    """A fault in the file. `read_log` adds the file's name."""
+
+    def __init__(self, line: int | None, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class Record:
+    value: Any
+    line: int | None  # None where the file is one value, whose first line would tell nothing
+    path: str = "$"
+
+    def get(self, key: str) -> Any:
+        """A look at a field, before the record's shape is known."""
+        return self.value.get(key) if isinstance(self.value, dict) else None
+
+    def child(self, key: str) -> "Record":
+        return Record(self.get(key), self.line, f"{self.path}.{key}")
+
+    def text(self, key: str) -> str | None:
+        return None if self.get(key) is None else self.child(key).as_shape(str)
+
+    def elements(self) -> list["Record"]:
+        return [Record(value, self.line, f"{self.path}[{at}]") for at, value in enumerate(self.as_shape(list))]
+
+    def as_shape(self, shape: type[_Shape]) -> _Shape:
+        with self._located():
+            return msgspec.convert(self.value, shape)
+
+    def as_message(self, format_name: str) -> Json:
+        message: Json = self.as_shape(dict)
+        with self._located():
+            FORMATS[format_name].read(message)
+        return message
+
+    @contextmanager
+    def _located(self) -> Iterator[None]:
+        try:
+            yield
+        except msgspec.ValidationError as error:
+            problem, _, path = str(error).partition(" - at `$")
+            raise Unreadable(self.line, f"{problem} - at `{self.path}{path or '`'}") from None
+
+
+def split_records(data: bytes) -> tuple[list[Record], list[str]]:
+    """The file's values, or the elements of its one list, and any warning."""
+    text = _decode(data)
+    records: list[Record] = []
+    line, counted, end = 1, 0, 0
+    while found := _NOT_BLANK.search(text, end):
+        start = found.start()
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            if not _is_cut_off(text[start:]):
+                raise Unreadable(error.lineno, _describe(error, line)) from None
+            if not records:
+                raise Unreadable(line, "the JSON that starts here is cut off before its end") from None
+            return records, [f"The last record, from line {line}, is cut off and was left out."]
+        except RecursionError:
+            raise Unreadable(line, "the JSON is nested too deeply") from None
+        except ValueError:
+            raise Unreadable(line, "a number has too many digits") from None
+        records.append(Record(value, line))
+    if not records:
+        raise Unreadable(None, "the file is empty")
+    if len(records) > 1:
+        return records, []
+    whole = Record(records[0].value, None)
+    return whole.elements() if isinstance(whole.value, list) else [whole], []
+
+
+def _decode(data: bytes) -> str:
+    try:
+        # An incremental decoder holds back half a character at the end, as a write that was cut off may leave.
+        return codecs.getincrementaldecoder("utf-8-sig")().decode(mend(data))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Unreadable(line, f"not UTF-8 (byte 0x{error.object[error.start]:02x}); save the file as UTF-8") from None
+
+
+def _is_cut_off(rest: str) -> bool:
+    """Whether it is the sound beginning of an object or a list."""
+    try:
+        # Half a number, such as "1.", would be called malformed.
+        msgspec.json.decode(rest.rstrip().rstrip("+-.eE"), type=msgspec.Raw)
+    except msgspec.DecodeError as error:
+        return rest.startswith(("{", "[")) and "truncated" in str(error)
+    except RecursionError:
+        pass
+    return False
+
+
+def _describe(error: json.JSONDecodeError, first_line: int) -> str:
+    within = f", in the record that starts on line {first_line}" if first_line != error.lineno else ""
+    return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}{within}"
