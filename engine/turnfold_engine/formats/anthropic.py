@@ -40,8 +40,8 @@ class Anthropic(MarkedFormat):
             case "redacted_thinking", "model":
                 return [Part(Kind.REASONING, path)]
             # One with no content is a compaction that failed, and hides nothing.
-            case "compaction", _ if block.get("content") is not None or block.get("encrypted_content"):
-                return [Part(Kind.COMPACTION, path, optional(block, "content", str, path) or "", marker=marker)]
+            case "compaction", _ if block.get("content") is not None:
+                return [Part(Kind.COMPACTION, path, required(block, "content", str, path), marker=marker)]
             case kind, _ if kind in SERVER_CALLS or kind.endswith("_tool_result"):
                 call_id = required(block, "id" if kind in SERVER_CALLS else "tool_use_id", str, path)
                 return [Part(Kind.OPAQUE, path, opaque_text(block), call_id, marker=marker)]

@@ -75,7 +75,8 @@ class BlockFormat(Format):
                 if media := self.media(block, inner):
                     attachments.append(Part(Kind.ATTACHMENT, inner, "", call_id, nested=True, media=media, marker=own))
                 else:
-                    texts.append(self._result_text(block, inner))
+                    is_text = block["type"] in self.text_types
+                    texts.append(required(block, "text", str, inner) if is_text else opaque_text(block))
                     marker = marker or own
         return [Part(Kind.RESULT, path, "\n".join(texts), call_id, name, failed=failed, marker=marker), *attachments]
 
@@ -92,7 +93,7 @@ class BlockFormat(Format):
         if part.kind is Kind.RESULT:
             path = (*part.path, *self.result_content)
             content = at(message, path[:-1]).get(path[-1])
-            replace_at(message, path, self._restated(content, part, text) if isinstance(content, list) else text)
+            replace_at(message, path, self._restated(content, text) if isinstance(content, list) else text)
         else:
             replace_at(message, part.path if part.path == ("content",) else (*part.path, "text"), text)
 
@@ -109,15 +110,12 @@ class BlockFormat(Format):
             required(block, "type", str, inner)
             yield block, inner
 
-    def _result_text(self, block: Json, path: Path) -> str:
-        return required(block, "text", str, path) if block["type"] in self.text_types else opaque_text(block)
-
-    def _restated(self, blocks: list[Json], result: Part, text: str) -> list[Json]:
-        """One block for all that was read as the result's text. Attachments stay, as do links just made of them."""
+    def _restated(self, blocks: list[Json], text: str) -> list[Json]:
+        """The attachments, and one block for all the rest. It goes where their marker was, to keep markers in order."""
         kept: list[Json] = []
         place, marker = None, None
         for block in blocks:
-            if self.media(block, ()) or self._result_text(block, ()) not in result.text:
+            if self.media(block, ()):
                 kept.append(block)
             elif place is None or self.marker(block):
                 place, marker = len(kept), self.marker(block)

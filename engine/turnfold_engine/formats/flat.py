@@ -26,8 +26,7 @@ class FlatFormat(Format):
     def set_text(self, message: Json, part: Part, text: str) -> None:
         node = at(message, part.path)
         if part.kind is Kind.RESULT:
-            links = self.result_text(node)[len(part.text) :]
-            self.write_result(node, text + links)
+            self.write_result(node, text)
         else:
             node["text"] = text
 

@@ -49,7 +49,7 @@ class Gemini(FlatFormat):
         yield from rules.user_ends(readings)
         # An empty text is how a streamed reply carries its signature.
         unsigned = [
-            Reading(role, [part for part in parts if not _signed(at(message, part.path))])
+            Reading(role, [part for part in parts if part.text or not _signed(at(message, part.path))])
             for message, (role, parts) in zip(messages, readings, strict=True)
         ]
         yield from rules.no_blank_text(unsigned)
@@ -139,7 +139,7 @@ def _media(node: Json, path: Path) -> Media | None:
     media_type = optional(body, _key(body, "mimeType"), str, inner) or ANY_FILE
     name = optional(body, _key(body, "displayName"), str, inner)
     level = dig(_field(node, "mediaResolution"), "level")
-    detail = level.lower().removeprefix("media_resolution_").removesuffix("_high") if isinstance(level, str) else None
+    detail = level if isinstance(level, str) else None
     if inline:  # the Python SDK writes the URL-safe alphabet
         data = required(body, "data", str, inner).translate(URL_SAFE_TO_STANDARD)
         return Media(media_type, data, name=name, detail=detail)

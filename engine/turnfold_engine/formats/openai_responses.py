@@ -47,6 +47,8 @@ class OpenAIResponses(BlockFormat):
                 if kind == "function_call":
                     return Reading("model", [encoded_call((), call_id, name, required(message, "arguments", str))])
                 return Reading("model", [call((), call_id, name, required(message, "input", str))])
+            case "function_call_output" if message.get("call_id") is None and message.get("name"):  # unasked for
+                return Reading("user", [Part(Kind.OPAQUE, (), opaque_text(message, ("id",)))])
             case "function_call_output" | "custom_tool_call_output":
                 if message.get("output") is None:
                     refuse_field(message, "output", "str | array", ())

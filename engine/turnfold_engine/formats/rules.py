@@ -65,9 +65,13 @@ def unique_ids(ids: Iterable[tuple[int, str]]) -> Iterator[Breach]:
 
 
 def no_blank_text(readings: Sequence[Reading]) -> Iterator[Breach]:
-    for position, part in placed(readings, *TEXT):
-        if not part.text or part.text.isspace():
-            yield Breach(position, "blank-text", "a text is empty or only white space")
+    """Models write white space beside their calls, and providers take it back, but not on its own."""
+    for position, (_, parts) in enumerate(readings):
+        said = [part for part in parts if part.kind is not Kind.REASONING]
+        if any(part.kind in TEXT and not part.text for part in said):
+            yield Breach(position, "blank-text", "a text is empty")
+        elif said and all(part.kind in TEXT and part.text.isspace() for part in said):
+            yield Breach(position, "blank-text", "the message is only white space")
 
 
 def no_empty_list(messages: Sequence[Json], key: str) -> Iterator[Breach]:
