@@ -6,6 +6,8 @@ import PIL.Image
 import pytest
 
 from samples import FORMAT_NAMES, STANDING_RULE, Call, Prompt, Step, System, requests, screenshot, story, write
+from tests.provider_types import assert_provider_accepts
+from turnfold_engine.formats import FORMATS
 
 
 def steps_of(script):
@@ -90,6 +92,19 @@ def test_screenshots_are_real_and_differ():
 
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
 class TestEveryFormat:
+    def test_every_request_is_valid(self, format_name):
+        scripts = [
+            story(1, 36, images=True),
+            story(2, 20, prompts_every=None, reasoning=False),
+            story(3, 9, prompts_every=2),
+            [Prompt("Look"), Step(calls=[Call("c1", "read", {}, "No image", failed=True, images=[screenshot(1)])])],
+            [Prompt("", [screenshot(2)]), System("Time is short."), Step("A chart."), Prompt("Thanks")],
+        ]
+        histories = [history for script in scripts for history in requests(format_name, script)]
+
+        assert [breach for history in histories for breach in FORMATS[format_name].check(history)] == []
+        assert_provider_accepts(format_name, histories)
+
     def test_a_longer_script_only_adds_messages(self, format_name):
         script = story(7, 15, prompts_every=6, images=True)
         whole = write(format_name, script)
