@@ -50,7 +50,7 @@ class Format(ABC):
 
     @abstractmethod
     def set_text(self, message: Json, part: Part, text: str) -> None:
-        """Replace prose, context, or all of a result's text. A result keeps its attachments and its marker."""
+        """Replace prose, context, or all of a result's text, links included. Its attachments and marker stay."""
 
     @abstractmethod
     def set_input(self, message: Json, part: Part, arguments: Json) -> None:
