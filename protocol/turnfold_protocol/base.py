@@ -17,7 +17,7 @@ class Wire(Struct, rename="camel", kw_only=True, omit_defaults=True, frozen=True
     """A JSON object with camelCase keys. A field at its default is left out."""
 
 
-class Notice(Wire, kw_only=True):
+class Notice(Wire, kw_only=True, frozen=True):
     """A warning: something the host should know about a call that still succeeded."""
 
     code: str

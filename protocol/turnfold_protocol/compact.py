@@ -16,21 +16,21 @@ Origins = Annotated[
 ]
 
 
-class Base(Wire, kw_only=True):
+class Base(Wire, kw_only=True, frozen=True):
     """The history is the first `keep` messages of that revision, then `messages`."""
 
     revision: str
     keep: Count
 
 
-class Refusal(Wire, kw_only=True):
+class Refusal(Wire, kw_only=True, frozen=True):
     """The error that the provider gave for the last view."""
 
     message: str
     status: int | None = None
 
 
-class PolicyParams(Wire, kw_only=True):
+class PolicyParams(Wire, kw_only=True, frozen=True):
     """The params that decide whether a stored plan still holds."""
 
     model: Annotated[str | None, Meta(description="Selects image prices and the reasoning policy.")] = None
@@ -52,7 +52,7 @@ class PolicyParams(Wire, kw_only=True):
     ] = None
 
 
-class ProcessParams(PolicyParams, kw_only=True):
+class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     session_key: SessionKey
     format: str
     messages: Messages
@@ -78,7 +78,7 @@ class ProcessParams(PolicyParams, kw_only=True):
     work_done_token: Annotated[int | str | None, Meta(description="Asks for `$/progress` on summaries.")] = None
 
 
-class Tokens(Wire, kw_only=True):
+class Tokens(Wire, kw_only=True, frozen=True):
     """Sizes as the provider is expected to count them, overhead included."""
 
     before: Annotated[int, Meta(description="The history.")]
@@ -87,12 +87,12 @@ class Tokens(Wire, kw_only=True):
     target: int
 
 
-class StageSaving(Wire, kw_only=True):
+class StageSaving(Wire, kw_only=True, frozen=True):
     name: str
     saved_tokens: int
 
 
-class PlanReport(Wire, kw_only=True):
+class PlanReport(Wire, kw_only=True, frozen=True):
     reason: PlanReason
     stages: list[StageSaving]
     first_changed_index: Annotated[int, Meta(description="The first message of the history that shows differently.")]
@@ -100,7 +100,7 @@ class PlanReport(Wire, kw_only=True):
     transcript_path: str
 
 
-class Delta(Wire, kw_only=True):
+class Delta(Wire, kw_only=True, frozen=True):
     """The view is the first `keep` messages of the base revision's view, then these."""
 
     keep: int
@@ -108,7 +108,7 @@ class Delta(Wire, kw_only=True):
     origins: Origins
 
 
-class ViewResult(Wire, kw_only=True):
+class ViewResult(Wire, kw_only=True, frozen=True):
     """A view: `messages` and `origins`, or `delta` when the request had `base`."""
 
     outcome: Outcome
@@ -123,18 +123,18 @@ class ViewResult(Wire, kw_only=True):
     retry: Annotated[bool | None, Meta(description="After `overflowError`: whether the view shrank.")] = None
 
 
-class ProcessResult(ViewResult, kw_only=True):
+class ProcessResult(ViewResult, kw_only=True, frozen=True):
     revision: Annotated[str, Meta(description="An opaque name for this history and its view.")]
     snapshot: Annotated[str | None, Meta(description="The plan in force, for `compact/replay`.")] = None
 
 
-class PlanResult(ViewResult, kw_only=True):
+class PlanResult(ViewResult, kw_only=True, frozen=True):
     stages: list[StageSaving]
     summary_jobs: list[SummarizeParams]
     attachment_jobs: list[AttachmentInfo]
 
 
-class ReplayParams(PolicyParams, kw_only=True):
+class ReplayParams(PolicyParams, kw_only=True, frozen=True):
     """Give `sessionKey` or `snapshot`. A policy field that is left out is taken from the plan."""
 
     format: str
@@ -144,7 +144,7 @@ class ReplayParams(PolicyParams, kw_only=True):
     allow_regrown: Annotated[bool, Meta(description="Replay even past the plan's trigger.")] = False
 
 
-class ReplayResult(Wire, kw_only=True):
+class ReplayResult(Wire, kw_only=True, frozen=True):
     outcome: Literal["replayed", "rejected"]
     warnings: list[Notice]
     messages: Messages | None = None
@@ -152,6 +152,6 @@ class ReplayResult(Wire, kw_only=True):
     reason: Rejection | None = None
 
 
-class ConfigureParams(Wire, kw_only=True):
+class ConfigureParams(Wire, kw_only=True, frozen=True):
     session_key: SessionKey
     bypass_summaries: bool

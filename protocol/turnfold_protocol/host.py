@@ -7,7 +7,7 @@ from msgspec import Meta
 from turnfold_protocol.base import Count, SessionKey, Wire
 
 
-class SummarizeParams(Wire, kw_only=True):
+class SummarizeParams(Wire, kw_only=True, frozen=True):
     session_key: SessionKey
     key: Annotated[str, Meta(description="The same for the same job.")]
     prompt: str
@@ -15,11 +15,11 @@ class SummarizeParams(Wire, kw_only=True):
     max_chars: int
 
 
-class SummarizeResult(Wire, kw_only=True):
+class SummarizeResult(Wire, kw_only=True, frozen=True):
     text: str | None = None
 
 
-class AttachmentInfo(Wire, kw_only=True):
+class AttachmentInfo(Wire, kw_only=True, frozen=True):
     id: Annotated[str, Meta(description="The same for the same bytes.")]
     media_type: str
     bytes: int
@@ -28,19 +28,19 @@ class AttachmentInfo(Wire, kw_only=True):
     name: str | None = None
 
 
-class PriceAttachmentParams(AttachmentInfo, kw_only=True):
+class PriceAttachmentParams(AttachmentInfo, kw_only=True, frozen=True):
     session_key: SessionKey
     model: str | None = None
 
 
-class PriceAttachmentResult(Wire, kw_only=True):
+class PriceAttachmentResult(Wire, kw_only=True, frozen=True):
     tokens: Annotated[Count | None, Meta(description="Null is unknown.")] = None
 
 
-class StoreAttachmentParams(AttachmentInfo, kw_only=True):
+class StoreAttachmentParams(AttachmentInfo, kw_only=True, frozen=True):
     session_key: SessionKey
     data: Annotated[str, Meta(description="The bytes, in base64.")]
 
 
-class StoreAttachmentResult(Wire, kw_only=True):
+class StoreAttachmentResult(Wire, kw_only=True, frozen=True):
     link: Annotated[str | None, Meta(description="Where the agent can open it. Null is failure.")] = None

@@ -8,7 +8,7 @@ from turnfold_protocol.base import Wire
 from turnfold_protocol.settings import ModelRule
 
 
-class HostOffers(Wire, kw_only=True):
+class HostOffers(Wire, kw_only=True, frozen=True):
     """The `host/…` requests that the host answers."""
 
     summarize: bool = False
@@ -16,7 +16,7 @@ class HostOffers(Wire, kw_only=True):
     price_attachment: bool = False
 
 
-class InitializationOptions(Wire, kw_only=True):
+class InitializationOptions(Wire, kw_only=True, frozen=True):
     """The `initializationOptions` of `initialize`."""
 
     state_dir: Annotated[str | None, Meta(description="Default: the user's data folder.")] = None
@@ -24,11 +24,11 @@ class InitializationOptions(Wire, kw_only=True):
         str, Meta(description="`auto`, `estimate`, `o200k_base`, `cl100k_base`, or the path of either's vocabulary.")
     ] = "auto"
     host: HostOffers = HostOffers()
-    host_timeout_ms: Annotated[int, Meta(ge=1, le=3_600_000, description="The wait for one `host/…` answer.")] = 30_000
+    host_timeout_ms: Annotated[int, Meta(ge=1, le=3_600_000, description="The wait for one `host/…` answer.")] = 45_000
     models: Annotated[tuple[ModelRule, ...], Meta(description="Tried ahead of the built-in rules.")] = ()
 
 
-class Capabilities(Wire, kw_only=True):
+class Capabilities(Wire, kw_only=True, frozen=True):
     """`capabilities.experimental.turnfold` in the answer to `initialize`."""
 
     protocol_version: int

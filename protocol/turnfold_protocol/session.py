@@ -7,11 +7,11 @@ from msgspec import Meta
 from turnfold_protocol.base import Notice, SessionKey, Wire
 
 
-class SessionParams(Wire, kw_only=True):
+class SessionParams(Wire, kw_only=True, frozen=True):
     session_key: SessionKey
 
 
-class ViewStatus(Wire, kw_only=True):
+class ViewStatus(Wire, kw_only=True, frozen=True):
     """The last view that this server gave."""
 
     revision: str
@@ -23,14 +23,14 @@ class ViewStatus(Wire, kw_only=True):
     tokens_by_kind: Annotated[dict[str, int], Meta(description="Where the view's tokens are.")]
 
 
-class CalibrationStatus(Wire, kw_only=True):
+class CalibrationStatus(Wire, kw_only=True, frozen=True):
     """The provider's count is taken to be `offset` plus `slope` times Turnfold's."""
 
     offset: int
     slope: float
 
 
-class StatusResult(Wire, kw_only=True):
+class StatusResult(Wire, kw_only=True, frozen=True):
     exists: bool
     plans: int
     archived_items: int
@@ -41,6 +41,6 @@ class StatusResult(Wire, kw_only=True):
     transcript_path: str | None = None
 
 
-class DeleteResult(Wire, kw_only=True):
+class DeleteResult(Wire, kw_only=True, frozen=True):
     deleted: Annotated[bool, Meta(description="False when there was nothing under the key.")]
     warnings: list[Notice]

@@ -13,14 +13,14 @@ ImageRule = Literal[
 ]
 
 
-class Reasoning(Wire, kw_only=True):
+class Reasoning(Wire, kw_only=True, frozen=True):
     """How the provider treats reasoning that is sent back. An absent field follows the model."""
 
     bound: Annotated[bool | None, Meta(description="A signature covers all that precedes it.")] = None
     required: Annotated[bool | None, Meta(description="A step that stays must keep its reasoning.")] = None
 
 
-class ModelRule(Wire, kw_only=True):
+class ModelRule(Wire, kw_only=True, frozen=True):
     """Facts about a family of models. For each fact, the first matching rule that states it wins."""
 
     pattern: Annotated[str, Meta(description="A regular expression, searched for in `model`, ignoring case.")]
@@ -30,7 +30,7 @@ class ModelRule(Wire, kw_only=True):
     images: ImageRule | None = None
 
 
-class Convention(Wire, kw_only=True):
+class Convention(Wire, kw_only=True, frozen=True):
     """What one of the host's tools does."""
 
     kind: ToolKind = "other"
@@ -40,7 +40,7 @@ class Convention(Wire, kw_only=True):
     note: Annotated[bool, Meta(description="Its line outlives the summary of its run.")] = False
 
 
-class Pin(Wire, kw_only=True):
+class Pin(Wire, kw_only=True, frozen=True):
     """Content that must stay word for word. Give one of the three."""
 
     index: Annotated[Count | None, Meta(description="A message's index in the history.")] = None
@@ -48,7 +48,7 @@ class Pin(Wire, kw_only=True):
     tool: str | None = None
 
 
-class Attachments(Wire, kw_only=True):
+class Attachments(Wire, kw_only=True, frozen=True):
     """Turns on the offloading of older images and files."""
 
     key: Annotated[str, Meta(description="Change it with the model or with retention rules, to plan again.")]

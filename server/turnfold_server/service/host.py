@@ -11,6 +11,7 @@ from turnfold_protocol.host import (
     SummarizeParams,
     SummarizeResult,
 )
+from turnfold_protocol.lifecycle import InitializationOptions
 
 
 @dataclass(frozen=True)
@@ -22,4 +23,4 @@ class Host:
     price_attachment: Callable[[PriceAttachmentParams], Awaitable[PriceAttachmentResult | None]] | None = None
     # (token, done, total): first with none done, and last with all done, even when the call is cancelled.
     progress: Callable[[int | str, int, int], None] | None = None
-    timeout_seconds: float = 30
+    timeout_seconds: float = InitializationOptions().host_timeout_ms / 1000

@@ -1,0 +1,151 @@
+"""Replay or plan: the one decision behind every view."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from turnfold_engine.editing.binding import first_change, open_round_reasoning, strip_reasoning
+from turnfold_engine.editing.draft import Draft
+from turnfold_engine.ladder.planner import Climbed, climb_ladder
+from turnfold_engine.ladder.stage import Link, Stage
+from turnfold_engine.ladder.summaries import SummaryJob, apply_summaries, summary_jobs
+from turnfold_engine.plans.adapting import attachment_key_changed
+from turnfold_engine.plans.plan import Plan
+from turnfold_engine.plans.snapshot import identified
+from turnfold_engine.reading.message import Attachment
+from turnfold_engine.standing import Served, Standing
+from turnfold_engine.view import render
+from turnfold_engine.wording import is_stub
+from turnfold_protocol.base import Notice
+from turnfold_protocol.compact import PlanReason
+
+_LEAST_SAVING = 0.1  # of the room; less is not worth a cache miss
+
+_DEFERRED = Notice(
+    code="plan-deferred", message="The view fits, so pruning waits for the end of a tool round with bound reasoning."
+)
+_STRIPPED = Notice(
+    code="reasoning-stripped",
+    message="An open tool round had to lose its bound reasoning, which the provider also requires. "
+    "If the request is refused, send it once with thinking off.",
+)
+
+
+class Proposal(NamedTuple):
+    """A plan that lacks only its model summaries."""
+
+    reason: PlanReason
+    climbed: Climbed
+    transcript_path: str
+
+
+class Decision(NamedTuple):
+    served: Served
+    reason: PlanReason | None  # None when no plan was made
+    savings: Mapping[str, int]
+    first_changed: int  # a position
+    warnings: list[Notice]
+
+
+def propose(standing: Standing, stages: Sequence[Stage], link: Link, transcript_path: str) -> Proposal | Notice | None:
+    """New pruning, if it is due and worth its cache miss. A notice says why it was put off."""
+    if (reason := _reason(standing)) is None:
+        return None
+    history, plan, view = standing.served
+    policy, budget = standing.policy, standing.budget
+    start = Draft(history, policy, plan.edits, plan.notes, transcript_path)
+    is_optional = reason == "trigger" and view.tokens <= budget.fit
+    if is_optional and policy.bound and policy.required and open_round_reasoning(start):
+        return _DEFERRED
+
+    climbed = climb_ladder(start, budget, stages, link)
+    draft = climbed.draft
+    if (changed := first_change(plan, draft, transcript_path)) is None:
+        return None
+    if policy.bound:
+        before = draft.size
+        strip_reasoning(draft, changed)
+        climbed.savings["reasoning"] += before - draft.size
+    saves_little = start.size - draft.size < _LEAST_SAVING * budget.fit
+    if reason == "trigger" and saves_little and (is_optional or draft.size > budget.fit):
+        return None
+    return Proposal(reason, climbed, transcript_path)
+
+
+def attachment_jobs(standing: Standing, proposal: Proposal) -> list[Attachment]:
+    """The files that must be stored before the proposal's new links can be shown."""
+    draft = proposal.climbed.draft
+    linked = {at for at, edit in draft.edits.items() if edit.action == "link" and not is_stub(edit.text)}
+    linked.update(line.position for note in draft.notes for line in note.lasting if line.section == "link")
+    fresh = (draft.history.attachments[at] for at in sorted(linked - standing.served.plan.edits.keys()))
+    return list({each.info.id: each for each in fresh}.values())
+
+
+def jobs_of(standing: Standing, proposal: Proposal) -> list[SummaryJob]:
+    if not standing.params.summaries_allowed:
+        return []
+    return summary_jobs(standing.served.plan, proposal.climbed.draft, standing.budget, standing.params.summary_guidance)
+
+
+def keep(standing: Standing, notice: Notice | None) -> Decision:
+    """The plan in force stands, as it was stored or as it had to be adapted."""
+    adapted = standing.adapted
+    warnings = [notice] if notice else _open_round_warnings(standing, standing.served.plan)
+    return Decision(standing.served, adapted.reason, {}, adapted.first_change or 0, warnings)
+
+
+def conclude(standing: Standing, proposal: Proposal, jobs: list[SummaryJob], texts: Mapping[str, str]) -> Decision:
+    history, earlier, _ = standing.served
+    draft, limits = proposal.climbed.draft.copy(), proposal.climbed.limits
+    savings = Counter(proposal.climbed.savings)
+    for job in jobs:
+        before = draft.size
+        apply_summaries(draft, [job], texts)
+        savings["prefix-summary" if job.note.kind == "prefix" else "assistant-runs"] += before - draft.size
+    plan = identified(
+        Plan(
+            digests=history.digests,
+            policy=standing.policy,
+            edits=draft.edits,
+            notes=tuple(draft.notes),
+            tail=history.index_of(history.turn_start(limits.tail)),
+            stages=tuple(dict.fromkeys([*earlier.stages, *+savings])),
+            transcript_path=proposal.transcript_path,
+            transcribed=len(history.messages),
+            trigger=standing.budget.trigger,
+            target=min(limits.target - limits.excess, standing.budget.trigger),
+        )
+    )
+    changes = (standing.adapted.first_change, first_change(earlier, draft, proposal.transcript_path))
+    first = min(at for at in changes if at is not None)
+    served = Served(history, plan, render(history, plan))
+    return Decision(served, proposal.reason, +savings, first, _open_round_warnings(standing, plan))
+
+
+def _reason(standing: Standing) -> PlanReason | None:
+    history, plan, view = standing.served
+    budget, attachments = standing.budget, standing.policy.attachments
+    if not history.turns:
+        return None
+    if standing.refused is not None:
+        return "overflow"
+    if standing.params.force:
+        return "forced"
+    if standing.adapted.reason == "summaries-bypassed":
+        return "summaries-bypassed"
+    if plan.digests and attachment_key_changed(standing.stored.plan.policy, standing.policy):
+        return "policy-changed"
+    if attachments and attachments.max_bytes and view.bytes > attachments.max_bytes:
+        return "bytes"
+    just_planned = plan is standing.stored.plan and plan.length == len(history.messages)
+    if view.tokens < budget.trigger or (just_planned and plan.trigger == budget.trigger and view.tokens <= budget.fit):
+        return None
+    return standing.adapted.reason or "trigger"
+
+
+def _open_round_warnings(standing: Standing, plan: Plan) -> list[Notice]:
+    policy, history, earlier = standing.policy, standing.served.history, standing.stored.plan
+    if not (policy.bound and policy.required) or plan is earlier:
+        return []
+    before = Draft(history, policy, {at: e for at, e in earlier.edits.items() if at < len(history.parts)}, (), "")
+    return [_STRIPPED] if any(at in plan.edits for at in open_round_reasoning(before)) else []

@@ -1,0 +1,1 @@
+"""The edits that both of a plan's authors are made of."""

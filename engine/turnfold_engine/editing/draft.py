@@ -1,0 +1,114 @@
+"""A plan being written: the edits so far, and what the view would weigh."""
+
+import copy
+from bisect import insort
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import Self
+
+from turnfold_engine.conventions import Conventions
+from turnfold_engine.editing.protection import anchored_turns, is_prompt, protected_positions, recent_images
+from turnfold_engine.parts import Kind, Part
+from turnfold_engine.plans.plan import DROP, Edit, Note
+from turnfold_engine.policy import Policy
+from turnfold_engine.reading.history import History
+from turnfold_engine.reading.turns import Tool, Turn
+from turnfold_engine.weights import citation_tokens, edit_tokens, note_tokens, part_weights
+
+
+class Draft:
+    """Private to one call. Turns are named by their number in the history."""
+
+    def __init__(
+        self, history: History, policy: Policy, edits: dict[int, Edit], notes: Iterable[Note], transcript_path: str
+    ) -> None:
+        self.history = history
+        self.policy = policy
+        self.conventions = Conventions(policy.conventions)
+        self.pinned = protected_positions(history, policy, self.conventions)
+        self.protected = self.pinned | recent_images(history, policy)  # the images yield if the view would not fit
+        self.anchored = anchored_turns(history)
+        self.prompts = [number for number, turn in enumerate(history.turns) if is_prompt(history, turn)]
+        self.first_turn = history.turn_at(history.starts[history.first_seen])
+        self.edits = dict(edits)
+        self.notes = list(notes)
+        self.weights = part_weights(history, edits)
+        # The citation is counted before there is anything to carry it: an error on the safe side.
+        self.size = sum(self.weights) + self.notes_weight(self.notes) + citation_tokens(history, transcript_path)
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.edits, twin.notes, twin.weights = dict(self.edits), list(self.notes), list(self.weights)
+        return twin
+
+    def adopt(self, trial: Self) -> None:
+        """Takes over a copy whose edits turned out well."""
+        self.edits, self.notes, self.weights, self.size = trial.edits, trial.notes, trial.weights, trial.size
+
+    @property
+    def live_request(self) -> int | None:
+        return self.prompts[-1] if self.prompts else None
+
+    def steps(self, end: int) -> Iterator[tuple[int, Turn]]:
+        """The steps before a turn that still show something, oldest first."""
+        for number in range(self.first_turn, end):
+            if (turn := self.history.turns[number]).role == "step" and not self.is_gone(turn):
+                yield number, turn
+
+    def answered_tools(self, end: int) -> Iterator[tuple[Tool, Part, Part]]:
+        """The tool items still in the steps before a turn, with their calls and results."""
+        for _, turn in self.steps(end):
+            for tool in turn.tools:
+                if tool.call is not None and tool.result is not None and not self.is_dropped(tool.call):
+                    yield tool, self.history.parts[tool.call], self.history.parts[tool.result]
+
+    def weight(self, positions: Iterable[int]) -> int:
+        return sum(map(self.weights.__getitem__, positions))
+
+    def notes_weight(self, notes: Iterable[Note]) -> int:
+        return sum(note_tokens(self.history, note) for note in notes)
+
+    def is_dropped(self, position: int) -> bool:
+        return self.edits.get(position) == DROP
+
+    def is_gone(self, turn: Turn) -> bool:
+        return all(map(self.is_dropped, turn.positions))
+
+    def shown(self, turn: Turn, kind: Kind) -> list[int]:
+        return [at for at in turn.positions if self.history.parts[at].kind is kind and not self.is_dropped(at)]
+
+    def must_stay(self, number: int) -> bool:
+        """Such a step keeps all of its calls, since a provider may refuse it with only some."""
+        positions = self.history.turns[number].positions
+        return any(not self.is_dropped(at) and (number in self.anchored or at in self.protected) for at in positions)
+
+    def notes_within(self, start: int, end: int) -> list[Note]:
+        return [note for note in self.notes if note.start < end and start < note.end]
+
+    def saving(self, edits: dict[int, Edit]) -> int:
+        return sum(self.weights[at] - edit_tokens(self.history, at, edit) for at, edit in edits.items())
+
+    def put(self, position: int, edit: Edit | None) -> None:
+        """None shows the original again."""
+        if edit is None:
+            self.edits.pop(position, None)
+        else:
+            self.edits[position] = edit
+        weight = edit_tokens(self.history, position, edit)
+        self.size += weight - self.weights[position]
+        self.weights[position] = weight
+
+    def put_all(self, edits: dict[int, Edit]) -> None:
+        for position, edit in edits.items():
+            self.put(position, edit)
+
+    def drop(self, positions: Iterable[int]) -> None:
+        self.put_all(dict.fromkeys(positions, DROP))
+
+    def replace_notes(self, old: Iterable[Note], new: Iterable[Note]) -> None:
+        for note in old:
+            self.notes.remove(note)
+            self.size -= note_tokens(self.history, note)
+        for note in new:
+            insort(self.notes, note, key=attrgetter("end"))
+            self.size += note_tokens(self.history, note)

@@ -1,0 +1,93 @@
+"""Which parts of the model's steps must stay, and which steps cannot be taken out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from turnfold_engine import wording
+from turnfold_engine.conventions import Conventions, arguments, has_failed
+from turnfold_engine.parts import Kind, Part
+from turnfold_engine.policy import Policy
+from turnfold_engine.reading.history import History
+from turnfold_engine.reading.turns import Tool, Turn
+
+_TASK_NUMBER = re.compile(r"\d+")
+_CLOSED = ("completed", "deleted", "cancelled")
+
+
+def is_prompt(history: History, turn: Turn) -> bool:
+    """Whether a person wrote the turn, rather than the host or Turnfold."""
+    return turn.role == "user" and any(map(_is_request, history.parts[turn.start : turn.end]))
+
+
+def _is_request(part: Part) -> bool:
+    if part.kind is not Kind.PROSE:
+        return part.kind is Kind.ATTACHMENT
+    reminder = part.text.startswith("<system-reminder>") and part.text.rstrip().endswith("</system-reminder>")
+    return not reminder and not wording.is_note(part.text)
+
+
+def protected_positions(history: History, policy: Policy, conventions: Conventions) -> set[int]:
+    """Pins, protected tools, the todo state and the provider's compaction blocks."""
+    call_ids = {pin.call_id for pin in policy.pins}
+    names = {*policy.protected_tools, *(pin.tool for pin in policy.pins)}
+    calls = [(tool, history.parts[tool.call]) for turn in history.turns for tool in turn.tools if tool.call is not None]
+    kept = [tool for tool, call in calls if call.call_id in call_ids or call.name in names]
+    positions = {at for tool in (*kept, *_todo_state(history, calls, conventions)) for at in tool.positions}
+    for pin in policy.pins:
+        if pin.index is not None and pin.index < len(history.messages):
+            positions.update(range(history.starts[pin.index], history.starts[pin.index + 1]))
+    return positions | {at for at, part in enumerate(history.parts) if part.kind is Kind.COMPACTION}
+
+
+def recent_images(history: History, policy: Policy) -> set[int]:
+    keep = policy.attachments.keep_recent_images if policy.attachments else 0
+    images = [at for at, each in history.attachments.items() if each.info.media_type.startswith("image/")]
+    return set(images[::-1][:keep])
+
+
+def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: Conventions) -> list[Tool]:
+    """The latest list, and each open task's creation and latest update."""
+    latest_list: list[Tool] = []
+    created: dict[str, Tool] = {}
+    updated: dict[str, Tool] = {}
+    closed: set[str] = set()
+    for tool, call in calls:
+        kind = conventions.of(call).kind
+        if kind not in ("todo", "task-create", "task-update") or tool.result is None:
+            continue
+        result = history.parts[tool.result]
+        if has_failed(result):
+            continue
+        if kind == "todo":
+            latest_list = [tool]
+        elif kind == "task-create":
+            number = _TASK_NUMBER.search(result.text)
+            task = number[0] if number else str(len(created) + 1)
+            created[task] = tool
+            closed.discard(task)
+        else:
+            task = str(arguments(call).get("taskId", arguments(call).get("id")))
+            updated[task] = tool
+            if status := arguments(call).get("status"):
+                closed = closed | {task} if status in _CLOSED else closed - {task}
+    return latest_list + [tool for tasks in (created, updated) for task, tool in tasks.items() if task not in closed]
+
+
+def anchored_turns(history: History) -> set[int]:
+    """Steps that the provider's rules tie to another turn, or to a result that is still to come."""
+    steps = [(number, turn) for number, turn in enumerate(history.turns) if turn.role == "step"]
+    ends = [(number, call_id) for number, turn in steps for call_id in set(_loose_ends(history, turn))]
+    turns_with = Counter(call_id for _, call_id in ends)
+    anchored = {number for number, call_id in ends if turns_with[call_id] > 1 or number == steps[-1][0]}
+    if history.reader.format.system_needs_reply:
+        anchored |= {number for number, _ in steps if number and history.turns[number - 1].role == "system"}
+    return anchored
+
+
+def _loose_ends(history: History, turn: Turn) -> Iterator[str]:
+    """The ids of calls and results, a provider's own too, whose other half is not in the turn."""
+    parts = history.parts
+    yield from (parts[tool.positions[0]].call_id for tool in turn.tools if tool.call is None or tool.result is None)
+    ids = Counter(part.call_id for part in parts[turn.start : turn.end] if part.call_id)
+    yield from (call_id for call_id, times in ids.items() if times == 1)

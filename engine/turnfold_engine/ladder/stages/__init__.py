@@ -1,0 +1,28 @@
+"""The built-in stages, in their default order."""
+
+from turnfold_engine.ladder.stage import Stage, Stages
+from turnfold_engine.ladder.stages.assistant_runs import summarise_runs
+from turnfold_engine.ladder.stages.attachments import offload_attachments
+from turnfold_engine.ladder.stages.clip import clip
+from turnfold_engine.ladder.stages.failed_inputs import drop_failed_inputs
+from turnfold_engine.ladder.stages.prefix_summary import summarise_prefix
+from turnfold_engine.ladder.stages.reasoning import drop_reasoning
+from turnfold_engine.ladder.stages.skills import stub_skills
+from turnfold_engine.ladder.stages.superseded_reads import stub_superseded_reads
+from turnfold_engine.ladder.stages.tools import prune_old_tools, prune_remaining_tools
+
+STAGES: Stages = {
+    stage.name: stage
+    for stage in (
+        Stage("attachments", offload_attachments, "tidy"),
+        Stage("skills", stub_skills, "tidy"),
+        Stage("superseded-reads", stub_superseded_reads, "tidy"),
+        Stage("failed-inputs", drop_failed_inputs, "tidy"),
+        Stage("old-tools", prune_old_tools, "prune"),
+        Stage("reasoning", drop_reasoning, "prune"),
+        Stage("remaining-tools", prune_remaining_tools, "prune"),
+        Stage("assistant-runs", summarise_runs, "summary"),
+        Stage("prefix-summary", summarise_prefix, "summary"),
+        Stage("clip", clip, "last-resort"),
+    )
+}

@@ -1,0 +1,61 @@
+"""Puts links in the place of older images and files."""
+
+from turnfold_engine import wording
+from turnfold_engine.editing.draft import Draft
+from turnfold_engine.editing.protection import recent_images
+from turnfold_engine.ladder.stage import Climb
+from turnfold_engine.plans.plan import Edit
+
+_BYTE_TARGET = 0.5  # of maxBytes, so that the next screenshot does not cost another plan
+
+
+def offload_attachments(climb: Climb) -> None:
+    draft, history = climb.draft, climb.draft.history
+    if (settings := draft.policy.attachments) is None:
+        return
+    recent = recent_images(history, draft.policy)
+    for at in _inline(draft, history.turn_start(climb.limits.tail)):
+        if at not in recent and history.attachments[at].price is not None:
+            _offload(climb, at, least_saving=1)
+
+    if settings.max_bytes is None or (size := _bytes_shown(draft)) <= settings.max_bytes:
+        return
+    # A request that is too large is refused whatever its tokens, so here only what is about to be answered is spared.
+    live = history.turns[draft.live_request].positions if draft.live_request is not None else ()
+    for at in _inline(draft, history.turns[-1].start):
+        goal = settings.max_bytes * (1 if at in recent else _BYTE_TARGET)
+        if size > goal and at not in live and _offload(climb, at, least_saving=-climb.limits.fit):
+            size -= len(history.attachments[at].media.data or "")
+
+
+def _inline(draft: Draft, end: int) -> list[int]:
+    start = draft.history.turn_start(draft.first_turn)
+    held = (at for at, each in draft.history.attachments.items() if start <= at < end and each.info.bytes)
+    return [at for at in held if at not in draft.edits and at not in draft.pinned and not _is_fixed(draft, at)]
+
+
+def _is_fixed(draft: Draft, position: int) -> bool:
+    turn = draft.history.turns[draft.history.turn_at(position)]
+    owners = (tool.result for tool in turn.tools if position in tool.attachments and tool.result is not None)
+    return any(draft.history.parts[at].fixed for at in (position, *owners))
+
+
+def _offload(climb: Climb, position: int, least_saving: int) -> bool:
+    info = climb.draft.history.attachments[position].info
+    if (location := climb.link(info)) is None:
+        return False
+    edit = Edit("link", wording.link(info, location))
+    if worthwhile := climb.draft.saving({position: edit}) >= least_saving:
+        climb.draft.put(position, edit)
+    return worthwhile
+
+
+def _bytes_shown(draft: Draft) -> int:
+    """An upper bound: an edited message is taken at its full size, less the files that have left it."""
+    history = draft.history
+    size = 0
+    for message, start in zip(history.messages, history.starts, strict=False):
+        if not all(map(draft.is_dropped, range(start, start + len(message.parts)))):
+            gone = (each for at, each in message.attachments.items() if start + at in draft.edits)
+            size += len(message.raw) + 1 - sum(len(each.media.data or "") for each in gone)
+    return size

@@ -1,0 +1,17 @@
+"""Drops old reasoning, where the provider allows it."""
+
+from turnfold_engine.ladder.stage import Climb
+from turnfold_engine.parts import Kind
+
+
+def drop_reasoning(climb: Climb) -> None:
+    draft = climb.draft
+    if draft.policy.required:
+        return
+    # A provider may want the reasoning that opens the live run, and that of the latest reply, whole.
+    steps = [number for number, _ in draft.steps(len(draft.history.turns))]
+    opening = [number for number in steps if number - 1 == draft.live_request]
+    for number, turn in draft.steps(climb.limits.tail):
+        blocks = draft.shown(turn, Kind.REASONING)
+        if number not in (*opening, steps[-1]) and draft.protected.isdisjoint(blocks):
+            draft.drop(blocks)

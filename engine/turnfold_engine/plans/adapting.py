@@ -1,0 +1,143 @@
+"""Carries a stored plan over to a history or a policy other than its own."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnfold_engine.editing.binding import first_change, strip_reasoning
+from turnfold_engine.editing.draft import Draft
+from turnfold_engine.editing.lifting import tools_note
+from turnfold_engine.editing.notes import lines_of
+from turnfold_engine.editing.stubs import shrink
+from turnfold_engine.hashing import DIGEST_BYTES
+from turnfold_engine.parts import Kind
+from turnfold_engine.plans.matching import Match
+from turnfold_engine.plans.plan import Note, Plan
+from turnfold_engine.plans.snapshot import identified
+from turnfold_engine.policy import Policy
+from turnfold_engine.reading.history import History
+from turnfold_protocol.compact import PlanReason
+
+
+class Adapted(NamedTuple):
+    plan: Plan
+    # Why the shared messages now show differently. None when the edits inside them all hold.
+    reason: PlanReason | None = None
+    first_change: int | None = None
+
+
+def adapt(found: Match, history: History, policy: Policy) -> Adapted:
+    stored = found.plan
+    if found.is_whole and stored.policy == policy:
+        return Adapted(stored)
+
+    end = history.starts[found.shared]
+    inside = replace(
+        stored,
+        edits={at: edit for at, edit in stored.edits.items() if at < end},
+        notes=tuple(note for note in stored.notes if note.start < end),
+    )
+    draft = Draft(history, policy, inside.edits, inside.notes, stored.transcript_path)
+    causes: list[tuple[PlanReason, int | None]] = []
+    if found.shared < stored.length:
+        _rewind(draft, end)
+        causes.append(("prefix-changed", first_change(inside, draft, stored.transcript_path)))
+    if policy.bypass_summaries:
+        _undo_summaries(draft)
+        causes.append(("summaries-bypassed", first_change(inside, draft, stored.transcript_path)))
+    if attachment_key_changed(stored.policy, policy) and _has_links(stored):
+        _undo(draft, 0, end)
+    _restore_protected(draft)
+
+    changed = first_change(inside, draft, stored.transcript_path)
+    if policy.bound and (voided := _first_voided(stored, policy, draft, changed)) is not None:
+        strip_reasoning(draft, voided)
+        changed = first_change(inside, draft, stored.transcript_path)
+    otherwise: PlanReason = "prefix-changed" if stored.policy == policy else "policy-changed"
+    reason = next((cause for cause, at in causes if at is not None), otherwise) if changed is not None else None
+    # Stripped reasoning can lie past the shared messages.
+    length = max([found.shared, *(history.index_of(at) + 1 for at in draft.edits.keys() - inside.edits.keys())])
+    plan = replace(
+        stored,
+        digests=history.digests[: length * DIGEST_BYTES],
+        policy=policy,
+        edits=draft.edits,
+        notes=tuple(draft.notes),
+        transcribed=min(stored.transcribed, found.shared),
+        tail=min(stored.tail, found.shared),
+    )
+    return Adapted(identified(plan), reason, changed)
+
+
+def attachment_key_changed(earlier: Policy, policy: Policy) -> bool:
+    return policy.attachments is not None and policy.attachments.key != (
+        earlier.attachments and earlier.attachments.key
+    )
+
+
+def _first_voided(stored: Plan, policy: Policy, draft: Draft, changed: int | None) -> int | None:
+    if stored.policy.prefix_key not in (None, policy.prefix_key) and policy.prefix_key is not None:
+        return 0
+    if not stored.policy.bound and draft.edits:  # the plan left reasoning in place after its edits
+        return min(draft.edits)
+    return changed
+
+
+def _has_links(plan: Plan) -> bool:
+    in_notes = any(line.section == "link" for note in plan.notes for line in note.lasting)
+    return in_notes or any(edit.action == "link" for edit in plan.edits.values())
+
+
+def _undo(draft: Draft, start: int, end: int) -> None:
+    """Shows a range again, but for bound reasoning, which is void once it has been away."""
+    for at in [at for at in draft.edits if start <= at < end]:
+        if not (draft.policy.bound and draft.history.parts[at].kind is Kind.REASONING):
+            draft.put(at, None)
+    for note in draft.notes_within(start, end):
+        draft.replace_notes([note], _outside(draft, note, start, end) if note.kind == "tools" else [])
+
+
+def _outside(draft: Draft, note: Note, start: int, end: int) -> list[Note]:
+    spans = ((note.start, start), (end, note.end))
+    return [tools_note(draft, first, last, lines_of([note])) for first, last in spans if first < last]
+
+
+def _rewind(draft: Draft, end: int) -> None:
+    """Only edits wholly inside the shared messages hold, and none that hides what the model has yet to answer."""
+    history = draft.history
+    cut = history.turn_start(min(history.turn_at(end), len(history.turns) - 1))
+    cut = next((note.start for note in draft.notes if note.is_summary and note.start < cut < note.end), cut)
+    _undo(draft, cut, max([end, *(note.end for note in draft.notes)]))
+
+
+def _undo_summaries(draft: Draft) -> None:
+    for note in [note for note in draft.notes if note.is_summary]:
+        _undo(draft, note.start, note.end)
+    for at in [at for at in draft.edits if draft.history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT, Kind.REPLY)]:
+        draft.put(at, None)
+
+
+def _restore_protected(draft: Draft) -> None:
+    """Brings back what is now pinned, or is again the live request or the todo state, with the step around it."""
+    history, policy = draft.history, draft.policy
+    wanted = set(draft.pinned)
+    if draft.live_request is not None:
+        wanted.update(history.turns[draft.live_request].positions)
+    if policy.bound:
+        wanted = {at for at in wanted if history.parts[at].kind is not Kind.REASONING}
+    elif policy.required:
+        kept = (turn for _, turn in draft.steps(len(history.turns)))
+        wanted.update(at for turn in kept for at in turn.positions if history.parts[at].kind is Kind.REASONING)
+
+    for number in sorted({history.turn_at(at) for at in wanted & draft.edits.keys()}):
+        turn = history.turns[number]
+        for at in turn.positions:
+            is_reasoning = history.parts[at].kind is Kind.REASONING
+            needed = policy.required and not policy.bound if is_reasoning else turn.role == "step"
+            if at in wanted or (needed and draft.is_dropped(at)):
+                draft.put(at, None)
+        for tool in turn.tools:
+            shrink(draft, tool)
+        for note in draft.notes_within(turn.start, turn.end):
+            if note.kind == "tools":
+                draft.replace_notes([note], _outside(draft, note, turn.start, turn.end))

@@ -1,0 +1,33 @@
+"""A plan as bytes for a store, and as an opaque string for a host."""
+
+import base64
+
+import msgspec
+from msgspec.structs import replace
+
+from turnfold_engine.hashing import digest
+from turnfold_engine.plans.plan import Plan
+from turnfold_protocol.errors import invalid_params
+
+_PREFIX = "turnfold-plan-1."
+
+
+def identified(plan: Plan) -> Plan:
+    """The plan with an id that changes whenever anything in it does."""
+    return replace(plan, id=digest(msgspec.json.encode(replace(plan, id=""))).hex())
+
+
+def to_snapshot(plan: Plan) -> str:
+    return _PREFIX + base64.b64encode(msgspec.json.encode(plan)).decode()
+
+
+def from_snapshot(snapshot: str) -> Plan:
+    if not snapshot.startswith(_PREFIX):
+        raise invalid_params("snapshot", "Expected a snapshot from this version of Turnfold or an earlier one")
+    try:
+        plan = msgspec.json.decode(base64.b64decode(snapshot.removeprefix(_PREFIX), validate=True), type=Plan)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        plan = None
+    if plan is None or plan != identified(plan):
+        raise invalid_params("snapshot", "The snapshot is damaged; pass it back exactly as it was given")
+    return plan

@@ -1,0 +1,1 @@
+"""From native messages to a history: parts, turns and counts, each worked out once."""

@@ -1,0 +1,27 @@
+"""What is remembered of a conversation between calls."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnfold_engine.counting.calibration import Calibration
+from turnfold_engine.plans.plan import Plan
+
+KEPT_PLANS = 8
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    plans: tuple[Plan, ...] = ()  # the most recently used first
+    calibration: Calibration = Calibration()
+    prefix_key: str | None = None  # under which a history with no plan was served
+
+    def using(self, plan: Plan) -> "Record":
+        if not plan.digests or (self.plans and self.plans[0] is plan):
+            return self
+        others = (other for other in self.plans if other.digests != plan.digests)
+        return replace(self, plans=(plan, *others)[:KEPT_PLANS])
+
+    def needs_saving(self, saved: "Record") -> bool:
+        """The order of use and an empty calibration are not worth a write."""
+        learnt = self.calibration != saved.calibration and self.calibration != Calibration(self.calibration.basis)
+        new_plan = {plan.id for plan in self.plans} != {plan.id for plan in saved.plans}
+        return learnt or new_plan or self.prefix_key != saved.prefix_key

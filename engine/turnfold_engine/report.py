@@ -1,0 +1,86 @@
+"""A decision in the words of the wire."""
+
+from typing import Any
+
+from msgspec import Raw
+
+from turnfold_engine.decision import Decision
+from turnfold_engine.reading.history import History
+from turnfold_engine.standing import Standing
+from turnfold_engine.view import Shown, View
+from turnfold_protocol.base import Notice
+from turnfold_protocol.compact import Delta, PlanReport, StageSaving, Tokens
+
+_BREACHES_NAMED = 5
+
+
+def view_fields(standing: Standing, decision: Decision, base: View | None) -> dict[str, Any]:
+    """The fields of a `ViewResult`."""
+    history, plan, view = decision.served
+    budget, params = standing.budget, standing.params
+    real = budget.scale.real
+    target = max(budget.target, plan.target if plan.trigger == budget.trigger else 0)
+    too_large = _too_large(standing, view)
+    fields: dict[str, Any] = {
+        "outcome": "unchanged" if not plan.edits else "planned" if decision.reason else "replayed",
+        "tokens": Tokens(
+            before=real(history.tokens_from(0)),
+            after=real(view.tokens),
+            trigger=real(budget.trigger),
+            target=real(target),
+        ),
+        "fits": not too_large,
+        "needs_native_compaction": bool(too_large) or (params.force and view.tokens > target),
+        "warnings": [*damage_warnings(history), *standing.warnings, *decision.warnings, *too_large],
+    }
+    if decision.reason and plan.edits:
+        fields["plan"] = PlanReport(
+            reason=decision.reason,
+            stages=stage_savings(standing, decision),
+            first_changed_index=history.index_of(decision.first_changed),
+            raw_tail_index=plan.tail,
+            transcript_path=plan.transcript_path,
+        )
+    if params.overflow_error:
+        fields["retry"] = standing.refused is not None and view.tokens < standing.refused
+    return fields | ({"delta": _delta(base, view)} if base else listed(view.messages))
+
+
+def stage_savings(standing: Standing, decision: Decision) -> list[StageSaving]:
+    slope = standing.budget.scale.slope
+    return [StageSaving(name=name, saved_tokens=round(saved * slope)) for name, saved in decision.savings.items()]
+
+
+def listed(shown: list[Shown]) -> dict[str, Any]:
+    return {"messages": [Raw(each.raw) for each in shown], "origins": [each.origin for each in shown]}
+
+
+def damage_warnings(history: History) -> list[Notice]:
+    warnings = []
+    if breaches := history.breaches:
+        named = "; ".join(f"message {b.position}: {b.rule} ({b.detail})" for b in breaches[-_BREACHES_NAMED:])
+        message = f"The history breaks the provider's rules in {len(breaches)} place(s). The latest: {named}"
+        warnings.append(Notice(code="history-damaged", message=message))
+    if history.mended:
+        message = f"Message {history.mended[-1]} has an unpaired surrogate, which was read as U+FFFD."
+        warnings.append(Notice(code="surrogate-mended", message=message))
+    return warnings
+
+
+def _delta(base: View, view: View) -> Delta:
+    pairs = zip(base.messages, view.messages, strict=False)
+    keep = next((at for at, (old, new) in enumerate(pairs) if old != new), min(len(base.messages), len(view.messages)))
+    return Delta(keep=keep, **listed(view.messages[keep:]))
+
+
+def _too_large(standing: Standing, view: View) -> list[Notice]:
+    budget, attachments = standing.budget, standing.policy.attachments
+    room = standing.params.context_limit - standing.params.reserve_tokens
+    if view.tokens > budget.fit:
+        size, safe = budget.scale.real(view.tokens), budget.scale.real(budget.fit)
+        problem = f"The view is {size} tokens; the room is {room}, of which {safe} can safely be filled."
+    elif attachments and attachments.max_bytes and view.bytes > attachments.max_bytes:
+        problem = f"The view is {view.bytes} bytes; `maxBytes` is {attachments.max_bytes}."
+    else:
+        return []
+    return [Notice(code="does-not-fit", message=f"{problem} The stages allowed cannot remove enough.")]

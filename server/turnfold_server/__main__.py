@@ -1,0 +1,3 @@
+from turnfold_server.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,97 @@
+"""What the server keeps in memory about each conversation. All of it but the live setting is only a cache."""
+
+from bisect import bisect_left
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from weakref import WeakValueDictionary
+
+import anyio
+
+from turnfold_engine.reading.history import History
+from turnfold_engine.reading.message import Reader
+from turnfold_engine.record import Record
+from turnfold_engine.standing import Served
+from turnfold_server.service.storage import UNSAVED, Saved
+
+_REVISIONS = 4  # a retry or a side request can come between two calls that share a base
+_MOST_CONVERSATIONS = 256
+_MOST_BYTES = 256 * 2**20
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self.lock = anyio.Lock(fast_acquire=True)  # calls that change the record run in order
+        self.calls = 0
+        self.bypass_summaries = False
+        self.configured = 0  # how many times
+        self.summary_waits: set[anyio.CancelScope] = set()
+        self.summary_locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+        self.summary_failures = 0
+        self.cool_until = 0.0
+        self.forget()
+
+    def forget(self) -> None:
+        # The saved record, and the same with its plans in order of use. One value, since threads read it.
+        self.records: tuple[Saved, Record] = (UNSAVED, UNSAVED.record)
+        self.revisions: dict[str, Served] = {}
+        self.last: Served | None = None
+        self.last_ephemeral: Served | None = None
+        self.room = 0
+        self.overhead = 0
+        self.prices: tuple[Reader | None, dict[str, int | None]] = (None, {})
+
+    def configure(self, bypass_summaries: bool) -> None:
+        self.bypass_summaries = bypass_summaries
+        self.configured += 1
+        for wait in self.summary_waits if bypass_summaries else ():
+            wait.cancel()
+
+    def hold(self, served: Served) -> None:
+        name = str(served.revision)
+        others = [(other, held) for other, held in self.revisions.items() if other != name]
+        self.revisions = dict([(name, served), *others][:_REVISIONS])
+
+    def closest(self, raws: Sequence[bytes]) -> History | None:
+        """The held history that seems to share most with these messages."""
+
+        def shared(history: History) -> int:
+            indexes = range(min(len(raws), len(history.messages)))
+            return bisect_left(indexes, True, key=lambda index: raws[index] != history.messages[index].raw)
+
+        return max((served.history for served in self.revisions.values()), key=shared, default=None)
+
+    @property
+    def bytes(self) -> int:
+        return max((served.history.sizes[-1] for served in self.revisions.values()), default=0)
+
+
+class Conversations:
+    def __init__(self) -> None:
+        self._held: OrderedDict[str, Conversation] = OrderedDict()
+
+    def peek(self, key: str) -> Conversation:
+        return self._held.get(key) or Conversation()
+
+    @contextmanager
+    def using(self, key: str) -> Iterator[Conversation]:
+        conversation = self._held[key] = self.peek(key)
+        self._held.move_to_end(key)
+        conversation.calls += 1
+        try:
+            yield conversation
+        finally:
+            conversation.calls -= 1
+            self._evict()
+
+    def _evict(self) -> None:
+        """The least recently used go first, and the latest never."""
+        size, count = sum(held.bytes for held in self._held.values()), len(self._held)
+        for key, held in list(self._held.items())[:-1]:
+            if size <= _MOST_BYTES and count <= _MOST_CONVERSATIONS:
+                return
+            if not held.calls:
+                size, count = size - held.bytes, count - 1
+                held.forget()
+                if not held.bypass_summaries:
+                    del self._held[key]

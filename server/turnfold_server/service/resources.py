@@ -1,0 +1,33 @@
+"""What a service is given, and how it reads a request's messages with that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from turnfold_engine.counting.counter import Counter
+from turnfold_engine.formats import FORMATS
+from turnfold_engine.ladder.stage import Stages
+from turnfold_engine.ladder.stages import STAGES
+from turnfold_engine.models import profile
+from turnfold_engine.reading.message import Reader
+from turnfold_protocol.compact import PolicyParams
+from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.settings import ModelRule
+from turnfold_server.service.host import Host
+from turnfold_server.service.storage import FileStore, RecordStore
+
+
+@dataclass(frozen=True)
+class Resources:
+    records: RecordStore
+    files: FileStore
+    counter: Counter
+    host: Host = field(default_factory=Host)
+    stages: Stages = field(default_factory=lambda: STAGES)
+    models: Sequence[ModelRule] = ()
+
+    def reader(self, format_name: str, params: PolicyParams) -> Reader:
+        if (format_ := FORMATS.get(format_name)) is None:
+            raise invalid_params("format", f"Unknown format {format_name!r}; expected one of {', '.join(FORMATS)}")
+        rule = profile(params.model, self.models).images or format_.image_rule
+        attachment_key = params.attachments.key if params.attachments else None
+        return Reader(format_, self.counter, rule, (params.model, attachment_key) if self.host.price_attachment else ())

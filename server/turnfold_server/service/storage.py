@@ -1,0 +1,67 @@
+"""What the service needs from its stores. Methods block, are called from worker threads, and raise `TurnfoldError`."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol
+
+from turnfold_engine.archive import Original
+from turnfold_engine.record import Record
+from turnfold_protocol.host import AttachmentInfo
+
+
+class Saved(NamedTuple):
+    record: Record
+    version: str | None  # never used twice; None for a key with no record
+
+
+UNSAVED = Saved(Record(), None)
+
+
+class Change(NamedTuple):
+    """Committed whole or not at all."""
+
+    record: Record | None  # None leaves the record alone
+    expected: str | None  # the version that it replaces
+    originals: Sequence[Original] = ()
+    inherit: str | None = None  # a key whose archive and summaries this one is to have as well
+
+
+class Conflict(Exception):
+    """Another server changed the record first."""
+
+
+class RecordStore(Protocol):
+    def load(self, key: str, known: Saved = UNSAVED) -> Saved:
+        """Gives `known` back if that is still the latest."""
+
+    def commit(self, key: str, change: Change) -> str | None:
+        """Gives the record's version. A change with originals is durable on return. Raises `Conflict`."""
+
+    def originals(self, key: str, handles: Collection[str]) -> dict[str, Original]: ...
+
+    def summary(self, key: str, job: str) -> str | None: ...
+
+    def save_summary(self, key: str, job: str, text: str) -> None: ...
+
+    def archive_size(self, key: str) -> tuple[int, int]:
+        """Originals, and their characters."""
+
+    def delete(self, key: str) -> bool:
+        """Says whether there was anything."""
+
+    def close(self) -> None: ...
+
+
+class FileStore(Protocol):
+    """Files that the agent can open with its own tools. A write is durable on return."""
+
+    def transcript_path(self, key: str) -> str: ...
+
+    def has_transcript(self, key: str) -> bool: ...
+
+    def append_transcript(self, key: str, text: str) -> None: ...
+
+    def attachment_path(self, key: str, info: AttachmentInfo) -> str: ...
+
+    def write_attachment(self, key: str, info: AttachmentInfo, content: bytes) -> None: ...
+
+    def delete(self, key: str) -> bool: ...
