@@ -6,5 +6,5 @@ from typing import NamedTuple
 
 class Counter(NamedTuple):
     name: str
-    count: Callable[[str], int]  # type: ignore[assignment]  # hides tuple.count
+    count: Callable[[str], int]
     exact: bool  # a real vocabulary, so that no safety margin is needed
