@@ -51,8 +51,13 @@ def newly_removed(history: History, stored: Match, plan: Plan) -> list[Original]
     earlier, shared = stored.plan, history.starts[stored.shared]
     fresh = (at for at, edit in plan.edits.items() if at >= shared or earlier.edits.get(at) != edit)
     found = [original(history.parts[at]) for at in fresh]
-    archived = {note.handle for note in earlier.notes}
+    archived = {"", *(note.handle for note in earlier.notes)}
     found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note)]
+    # A model's summary is archived too, for search and for when a later one takes its place.
+    written = (
+        note for note in set(plan.notes) - set(earlier.notes) if note.lines and note.lines[0].section == "summary"
+    )
+    found += [original(Part(Kind.CONTEXT, (), note.text)) for note in sorted(written, key=lambda note: note.end)]
     return list({each.handle: each for each in found}.values())
 
 

@@ -30,6 +30,7 @@ _FAILURE = re.compile(
     r"|^(?:process exited with code|exit code:?|<returncode>) ?-?[1-9]",
     re.IGNORECASE | re.MULTILINE,
 )
+_REFUSAL = re.compile(r"\s*(?:STOP\b|(?i:invalid|validation failed))")
 _EXIT_CODE_FIELD = re.compile(r'"metadata":\s*\{\s*"exit_code":\s*-?[1-9]')
 _TROUBLE = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
 _NAMED_ERROR = re.compile(r"(?:error|exception|fatal|panic)(?:\[\w+\]| \w+\d)?:", re.IGNORECASE)
@@ -66,6 +67,16 @@ class Conventions:
 
 def arguments(call: Part) -> dict[str, Any]:
     return call.input if isinstance(call.input, dict) else {}
+
+
+def is_compress(call: Part) -> bool:
+    """The kernel's tool, with or without the prefix that a host gives to a server's tools."""
+    return call.name == "compress" or call.name.endswith(("turnfold_compress", "turnfold__compress"))
+
+
+def is_refusal(result: Part) -> bool:
+    """Of a `compress` call. A format may have no error flag."""
+    return has_failed(result) or bool(_REFUSAL.match(result.text))
 
 
 def has_failed(result: Part) -> bool:

@@ -4,17 +4,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from turnfold_engine.editing.binding import first_change, open_round_reasoning, strip_reasoning
+from turnfold_engine.editing.binding import first_change, open_round_reasoning, void_bound_reasoning
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.ladder.planner import Climbed, climb_ladder
 from turnfold_engine.ladder.stage import Link, Stage
 from turnfold_engine.ladder.summaries import SummaryJob, apply_summaries, summary_jobs
 from turnfold_engine.plans.adapting import attachment_key_changed
 from turnfold_engine.plans.plan import Plan
-from turnfold_engine.plans.snapshot import identified
 from turnfold_engine.reading.message import Attachment
-from turnfold_engine.standing import Served, Standing
-from turnfold_engine.view import render
+from turnfold_engine.standing import Served, Standing, draft_of, seal
 from turnfold_engine.wording import is_stub
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import PlanReason
@@ -51,22 +49,22 @@ def propose(standing: Standing, stages: Sequence[Stage], link: Link, transcript_
     """New pruning, if it is due and worth its cache miss. A notice says why it was put off."""
     if (reason := _reason(standing)) is None:
         return None
-    history, plan, view = standing.served
+    _, plan, view = standing.served
     policy, budget = standing.policy, standing.budget
-    start = Draft(history, policy, plan.edits, plan.notes, transcript_path)
+    start = draft_of(standing.served, policy, transcript_path)
+    start.replace_notes([note for note in start.notes if note.kind == "nudge"], [])  # any plan makes them stale
     is_optional = reason == "trigger" and view.tokens <= budget.fit
     if is_optional and policy.bound and policy.required and open_round_reasoning(start):
         return _DEFERRED
 
     climbed = climb_ladder(start, budget, stages, link)
     draft = climbed.draft
-    if (changed := first_change(plan, draft, transcript_path)) is None:
+    if (draft.edits, draft.notes) == (start.edits, start.notes) and view.tokens <= budget.fit:
         return None
-    if policy.bound:
-        before = draft.size
-        strip_reasoning(draft, changed)
-        climbed.savings["reasoning"] += before - draft.size
-    saves_little = start.size - draft.size < _LEAST_SAVING * budget.fit
+    if first_change(plan, draft, transcript_path) is None:
+        return None
+    climbed.savings["reasoning"] += void_bound_reasoning(plan, draft, transcript_path)
+    saves_little = max(start.size, view.tokens) - draft.size < _LEAST_SAVING * budget.fit
     if reason == "trigger" and saves_little and (is_optional or draft.size > budget.fit):
         return None
     return Proposal(reason, climbed, transcript_path)
@@ -90,7 +88,7 @@ def jobs_of(standing: Standing, proposal: Proposal) -> list[SummaryJob]:
 def keep(standing: Standing, notice: Notice | None) -> Decision:
     """The plan in force stands, as it was stored or as it had to be adapted."""
     adapted = standing.adapted
-    warnings = [notice] if notice else _open_round_warnings(standing, standing.served.plan)
+    warnings = [notice] if notice else open_round_warnings(standing, standing.served.plan)
     return Decision(standing.served, adapted.reason, {}, adapted.first_change or 0, warnings)
 
 
@@ -102,24 +100,19 @@ def conclude(standing: Standing, proposal: Proposal, jobs: list[SummaryJob], tex
         before = draft.size
         apply_summaries(draft, [job], texts)
         savings["prefix-summary" if job.note.kind == "prefix" else "assistant-runs"] += before - draft.size
-    plan = identified(
-        Plan(
-            digests=history.digests,
-            policy=standing.policy,
-            edits=draft.edits,
-            notes=tuple(draft.notes),
-            tail=history.index_of(history.turn_start(limits.tail)),
-            stages=tuple(dict.fromkeys([*earlier.stages, *+savings])),
-            transcript_path=proposal.transcript_path,
-            transcribed=len(history.messages),
-            trigger=standing.budget.trigger,
-            target=min(limits.target - limits.excess, standing.budget.trigger),
-        )
+    served = seal(
+        earlier,
+        draft,
+        tail=history.index_of(history.turn_start(limits.tail)),
+        stages=tuple(dict.fromkeys([*earlier.stages, *+savings])),
+        transcript_path=proposal.transcript_path,
+        transcribed=len(history.messages),
+        trigger=standing.budget.trigger,
+        target=min(limits.target - limits.excess, standing.budget.trigger),
     )
     changes = (standing.adapted.first_change, first_change(earlier, draft, proposal.transcript_path))
     first = min(at for at in changes if at is not None)
-    served = Served(history, plan, render(history, plan))
-    return Decision(served, proposal.reason, +savings, first, _open_round_warnings(standing, plan))
+    return Decision(served, proposal.reason, +savings, first, open_round_warnings(standing, served.plan))
 
 
 def _reason(standing: Standing) -> PlanReason | None:
@@ -143,7 +136,7 @@ def _reason(standing: Standing) -> PlanReason | None:
     return standing.adapted.reason or "trigger"
 
 
-def _open_round_warnings(standing: Standing, plan: Plan) -> list[Notice]:
+def open_round_warnings(standing: Standing, plan: Plan) -> list[Notice]:
     policy, history, earlier = standing.policy, standing.served.history, standing.stored.plan
     if not (policy.bound and policy.required) or plan is earlier:
         return []

@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnfold_engine.counting.calibration import Calibration
+from turnfold_engine.kernel.memory import KernelMemory
 from turnfold_engine.plans.plan import Plan
 
 KEPT_PLANS = 8
@@ -12,6 +13,7 @@ KEPT_PLANS = 8
 class Record(Struct, frozen=True, omit_defaults=True):
     plans: tuple[Plan, ...] = ()  # the most recently used first
     calibration: Calibration = Calibration()
+    kernel: KernelMemory = KernelMemory()
     prefix_key: str | None = None  # under which a history with no plan was served
 
     def using(self, plan: Plan) -> "Record":
@@ -21,7 +23,8 @@ class Record(Struct, frozen=True, omit_defaults=True):
         return replace(self, plans=(plan, *others)[:KEPT_PLANS])
 
     def needs_saving(self, saved: "Record") -> bool:
-        """The order of use and an empty calibration are not worth a write."""
+        """The order of use, an empty calibration and refs that the model has not been shown are not worth a write."""
         learnt = self.calibration != saved.calibration and self.calibration != Calibration(self.calibration.basis)
         new_plan = {plan.id for plan in self.plans} != {plan.id for plan in saved.plans}
-        return learnt or new_plan or self.prefix_key != saved.prefix_key
+        kernel_moved = replace(self.kernel, refs=saved.kernel.refs) != saved.kernel
+        return learnt or new_plan or kernel_moved or self.prefix_key != saved.prefix_key

@@ -6,7 +6,7 @@ from msgspec import Raw
 
 from turnfold_engine.decision import Decision
 from turnfold_engine.reading.history import History
-from turnfold_engine.standing import Standing
+from turnfold_engine.standing import Served, Standing
 from turnfold_engine.view import Shown, View
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import Delta, PlanReport, StageSaving, Tokens
@@ -14,7 +14,7 @@ from turnfold_protocol.compact import Delta, PlanReport, StageSaving, Tokens
 _BREACHES_NAMED = 5
 
 
-def view_fields(standing: Standing, decision: Decision, base: View | None) -> dict[str, Any]:
+def view_fields(standing: Standing, decision: Decision, base: Served | None) -> dict[str, Any]:
     """The fields of a `ViewResult`."""
     history, plan, view = decision.served
     budget, params = standing.budget, standing.params
@@ -22,7 +22,7 @@ def view_fields(standing: Standing, decision: Decision, base: View | None) -> di
     target = max(budget.target, plan.target if plan.trigger == budget.trigger else 0)
     too_large = _too_large(standing, view)
     fields: dict[str, Any] = {
-        "outcome": "unchanged" if not plan.edits else "planned" if decision.reason else "replayed",
+        "outcome": "unchanged" if plan.is_empty else "planned" if decision.reason else "replayed",
         "tokens": Tokens(
             before=real(history.tokens_from(0)),
             after=real(view.tokens),
@@ -33,7 +33,7 @@ def view_fields(standing: Standing, decision: Decision, base: View | None) -> di
         "needs_native_compaction": bool(too_large) or (params.force and view.tokens > target),
         "warnings": [*damage_warnings(history), *standing.warnings, *decision.warnings, *too_large],
     }
-    if decision.reason and plan.edits:
+    if decision.reason and not plan.is_empty:
         fields["plan"] = PlanReport(
             reason=decision.reason,
             stages=stage_savings(standing, decision),
@@ -43,7 +43,7 @@ def view_fields(standing: Standing, decision: Decision, base: View | None) -> di
         )
     if params.overflow_error:
         fields["retry"] = standing.refused is not None and view.tokens < standing.refused
-    return fields | ({"delta": _delta(base, view)} if base else listed(view.messages))
+    return fields | ({"delta": _delta(base.view, view)} if base else listed(view.messages))
 
 
 def stage_savings(standing: Standing, decision: Decision) -> list[StageSaving]:

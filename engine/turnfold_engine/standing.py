@@ -1,15 +1,17 @@
 """Where a call stands before any new pruning: the plan in force, its view, and the budget."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from turnfold_engine.counting.budget import Budget, budget_of
 from turnfold_engine.counting.overflow import read_refusal
 from turnfold_engine.counting.usage import Revision, learn_overflow, learn_usage
+from turnfold_engine.editing.draft import Draft
 from turnfold_engine.plans.adapting import Adapted, adapt
 from turnfold_engine.plans.matching import Match, best_match
 from turnfold_engine.plans.plan import NO_PLAN, Plan
+from turnfold_engine.plans.snapshot import identified
 from turnfold_engine.policy import Policy
 from turnfold_engine.reading.history import History
 from turnfold_engine.record import Record
@@ -42,6 +44,18 @@ class Standing(NamedTuple):
     warnings: list[Notice]
 
 
+def draft_of(served: Served, policy: Policy, transcript_path: str) -> Draft:
+    return Draft(served.history, policy, served.plan.edits, served.plan.notes, transcript_path)
+
+
+def seal(earlier: Plan, draft: Draft, **changes: Any) -> Served:
+    """A draft as the plan for its whole history, and that plan's view."""
+    history = draft.history
+    made = replace(earlier, digests=history.digests, policy=draft.policy, edits=draft.edits, notes=tuple(draft.notes))
+    plan = identified(replace(made, **changes))
+    return Served(history, plan, render(history, plan))
+
+
 def assess(
     params: ProcessParams, policy: Policy, history: History, record: Record, last: Served | None, transcript_path: str
 ) -> Standing:
@@ -68,7 +82,7 @@ def _in_force(stored: Match, history: History, policy: Policy, record: Record, t
     if stored.shared:
         adapted = adapt(stored, history, policy)
         # An empty plan is kept only to stand in for the one whose edits it lifted.
-        if adapted.plan.edits or adapted.reason or stored.is_whole:
+        if not adapted.plan.is_empty or adapted.reason or stored.is_whole:
             return adapted
     if policy.bound and record.prefix_key not in (None, policy.prefix_key):
         unplanned = Plan(policy=replace(policy, prefix_key=record.prefix_key), transcript_path=transcript_path)

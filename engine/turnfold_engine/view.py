@@ -90,12 +90,13 @@ def _cited(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[int, lis
     """The edits, and the notes by the index that they precede, with the transcript cited in the first of them."""
     edits, notes = dict(plan.edits), defaultdict(list)
     first, citation = cited_at(plan.edits, plan.notes), wording.citation(plan.transcript_path)
+    citing = next((note for note in plan.notes if note.handle and note.end == first), None)
     for note in plan.notes:
         index = history.index_of(note.end)
         # Where the step's results share a message with what follows, nothing may come between them and their calls.
         index += any(edits.get(at) != DROP for at in range(history.starts[index], note.end))
-        notes[index].append(note.text + citation * (note.end == first))
-    if first in edits and not any(note.end == first for note in plan.notes):
+        notes[index].append(note.text + citation * (note is citing))
+    if first in edits and not citing:
         edits[first] = Edit(edits[first].action, edits[first].text + citation)
     return edits, notes
 

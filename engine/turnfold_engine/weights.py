@@ -41,7 +41,7 @@ def citation_tokens(history: History, transcript_path: str) -> int:
 def cited_at(edits: Mapping[int, Edit], notes: Sequence[Note]) -> int | None:
     """The position of the first text that Turnfold wrote, which is the one that cites the transcript."""
     texts = [at for at, edit in edits.items() if edit.action in ("stub", "clip")]
-    return min([*texts, *(note.end for note in notes)], default=None)
+    return min([*texts, *(note.end for note in notes if note.handle)], default=None)
 
 
 def plan_tokens(history: History, plan: Plan) -> int:

@@ -18,3 +18,20 @@ class RecallResult(Wire, kw_only=True, frozen=True):
     text: str
     warnings: list[Notice]
     next_offset: Annotated[int | None, Meta(description="Present when there is more.")] = None
+
+
+class SearchParams(Wire, kw_only=True, frozen=True):
+    session_key: SessionKey
+    query: Annotated[str, Meta(description="Words, identifiers or paths. It is text, never syntax.")]
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 10
+
+
+class Hit(Wire, kw_only=True, frozen=True):
+    handle: str
+    snippet: str
+    offset: Annotated[int, Meta(description="Where the snippet begins in the original.")]
+
+
+class SearchResult(Wire, kw_only=True, frozen=True):
+    hits: Annotated[list[Hit], Meta(description="The best first.")]
+    warnings: list[Notice]

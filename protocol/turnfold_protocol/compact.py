@@ -152,6 +152,15 @@ class ReplayResult(Wire, kw_only=True, frozen=True):
     reason: Rejection | None = None
 
 
+class HandoverResult(Wire, kw_only=True, frozen=True):
+    """The host replaces the messages before `firstKeptIndex` with the summary."""
+
+    summary: Annotated[str, Meta(description="The user's words, what was done, and handles that still recall.")]
+    first_kept_index: Annotated[int, Meta(description="Never a result without its call. Zero: nothing to cut.")]
+    tokens_before: int
+    warnings: list[Notice]
+
+
 class ConfigureParams(Wire, kw_only=True, frozen=True):
     session_key: SessionKey
     bypass_summaries: bool

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from turnfold_protocol import archive, compact, host, session
+from turnfold_protocol import archive, compact, host, kernel, session
 from turnfold_protocol.base import Wire
 
 
@@ -21,14 +21,44 @@ PLAN = Method(
     "compact/plan", "Preview a view. Writes nothing and calls nobody.", compact.ProcessParams, compact.PlanResult
 )
 REPLAY = Method("compact/replay", "Apply a stored plan. Never plans.", compact.ReplayParams, compact.ReplayResult)
+HANDOVER = Method(
+    "compact/handover",
+    "Give a summary to a host that cuts its own history.",
+    compact.ProcessParams,
+    compact.HandoverResult,
+)
 CONFIGURE = Method(
     "compact/configure", "Set `bypassSummaries` for calls under way and later ones.", compact.ConfigureParams, None
 )
 RECALL = Method("archive/recall", "Give the original behind a handle.", archive.RecallParams, archive.RecallResult)
+SEARCH = Method("archive/search", "Find text in what has left the view.", archive.SearchParams, archive.SearchResult)
 STATUS = Method("session/status", "Say where a conversation's tokens are.", session.SessionParams, session.StatusResult)
 DELETE = Method(
     "session/delete", "Remove all that is stored for a conversation.", session.SessionParams, session.DeleteResult
 )
+PROCESS_TURN = Method(
+    "kernel/processTurn",
+    "Give the view, with a nudge to compress when one is due.",
+    kernel.TurnParams,
+    kernel.TurnResult,
+)
+APPLY_COMPRESSION = Method(
+    "kernel/applyCompression",
+    "Replace ranges of the last history with the model's summaries.",
+    kernel.CompressParams,
+    kernel.CompressResult,
+)
+REJECTION_FEEDBACK = Method(
+    "kernel/rejectionFeedback",
+    "Word a refusal to suit the streak. Changes nothing.",
+    kernel.FeedbackParams,
+    kernel.FeedbackResult,
+)
+DECOMPRESS = Method("kernel/decompress", "Give a block's originals.", kernel.DecompressParams, archive.RecallResult)
+TOOLS = Method(
+    "kernel/tools", "Give the model's tools and their system prompt.", kernel.ToolsParams, kernel.ToolsResult
+)
+CALL_TOOL = Method("kernel/callTool", "Run one of the model's tools.", kernel.CallToolParams, kernel.CallToolResult)
 SUMMARIZE = Method("host/summarize", "Ask a model for a summary.", host.SummarizeParams, host.SummarizeResult, "host")
 STORE_ATTACHMENT = Method(
     "host/storeAttachment",
@@ -45,18 +75,4 @@ PRICE_ATTACHMENT = Method(
     "host",
 )
 
-METHODS = {
-    method.name: method
-    for method in (
-        PROCESS,
-        PLAN,
-        REPLAY,
-        CONFIGURE,
-        RECALL,
-        STATUS,
-        DELETE,
-        SUMMARIZE,
-        STORE_ATTACHMENT,
-        PRICE_ATTACHMENT,
-    )
-}
+METHODS = {method.name: method for method in list(globals().values()) if isinstance(method, Method)}

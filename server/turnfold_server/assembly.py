@@ -1,5 +1,6 @@
 """Puts a service together from the built-in stores and counters."""
 
+import logging
 from pathlib import Path
 
 from turnfold_engine.models import check_rules
@@ -11,6 +12,7 @@ from turnfold_server.tokenizers import open_counter
 
 
 def open_service(options: InitializationOptions, host: Host) -> Service:
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)  # it would quote a damaged file
     check_rules(options.models)
     state_dir = Path(options.state_dir).expanduser().absolute() if options.state_dir else _default_state_dir()
     counter = open_counter(options.tokenizer)

@@ -23,6 +23,14 @@ def strip_reasoning(draft: Draft, position: int) -> None:
             draft.drop(blocks)
 
 
+def void_bound_reasoning(earlier: Plan, draft: Draft, transcript_path: str) -> int:
+    """The last step of writing any plan. Gives the tokens that it saved."""
+    before = draft.size
+    if draft.policy.bound and (changed := first_change(earlier, draft, transcript_path)) is not None:
+        strip_reasoning(draft, changed)
+    return before - draft.size
+
+
 def open_round_reasoning(draft: Draft) -> list[int]:
     """The reasoning that the model has produced since the live request, while it is still calling tools."""
     turns = draft.history.turns

@@ -7,7 +7,13 @@ from operator import attrgetter
 from typing import Self
 
 from turnfold_engine.conventions import Conventions
-from turnfold_engine.editing.protection import anchored_turns, is_prompt, protected_positions, recent_images
+from turnfold_engine.editing.protection import (
+    anchored_turns,
+    is_prompt,
+    latest_refusal,
+    protected_positions,
+    recent_images,
+)
 from turnfold_engine.parts import Kind, Part
 from turnfold_engine.plans.plan import DROP, Edit, Note
 from turnfold_engine.policy import Policy
@@ -26,7 +32,9 @@ class Draft:
         self.policy = policy
         self.conventions = Conventions(policy.conventions)
         self.pinned = protected_positions(history, policy, self.conventions)
-        self.protected = self.pinned | recent_images(history, policy)  # the images yield if the view would not fit
+        self.protected = (
+            self.pinned | recent_images(history, policy) | latest_refusal(history)
+        )  # these two yield if the view would not fit
         self.anchored = anchored_turns(history)
         self.prompts = [number for number, turn in enumerate(history.turns) if is_prompt(history, turn)]
         self.first_turn = history.turn_at(history.starts[history.first_seen])
@@ -110,5 +118,5 @@ class Draft:
             self.notes.remove(note)
             self.size -= note_tokens(self.history, note)
         for note in new:
-            insort(self.notes, note, key=attrgetter("end"))
+            insort(self.notes, note, key=attrgetter("end", "start"))
             self.size += note_tokens(self.history, note)

@@ -11,7 +11,7 @@ from turnfold_engine.reading.turns import Turn
 
 def lift_tools(draft: Draft, end: int, target: int, line_budget: int) -> None:
     """Lifts the oldest steps before a turn until the draft is within a target."""
-    summaries = [note for note in draft.notes if note.is_summary]
+    summaries = [note for note in draft.notes if note.is_fold]
     stretches: list[list[Turn]] = []
     needed, spare_lines = draft.size - target, line_budget - draft.notes_weight(_tool_notes(draft))
     lines: list[Line] = []
@@ -35,6 +35,14 @@ def lift_tools(draft: Draft, end: int, target: int, line_budget: int) -> None:
     _collapse(trial, line_budget)
     if trial.size < draft.size:
         draft.adopt(trial)
+
+
+def lift_step(draft: Draft, number: int) -> bool:
+    """Lifts one step, and says whether it could."""
+    turn = draft.history.turns[number]
+    if can := _can_lift(draft, number, turn) and not any(n.is_fold for n in draft.notes_within(turn.start, turn.end)):
+        _lift(draft, [turn], tool_lines(draft, turn))
+    return can
 
 
 def tools_note(draft: Draft, start: int, end: int, lines: Iterable[Line]) -> Note:

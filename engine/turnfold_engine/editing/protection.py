@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 
 from turnfold_engine import wording
-from turnfold_engine.conventions import Conventions, arguments, has_failed
+from turnfold_engine.conventions import Conventions, arguments, has_failed, is_compress, is_refusal
 from turnfold_engine.parts import Kind, Part
 from turnfold_engine.policy import Policy
 from turnfold_engine.reading.history import History
@@ -46,6 +45,13 @@ def recent_images(history: History, policy: Policy) -> set[int]:
     return set(images[::-1][:keep])
 
 
+def latest_refusal(history: History) -> set[int]:
+    """The model's last `compress` call, if it failed: with it in view, the model knows not to repeat it."""
+    tools = (tool for turn in reversed(history.turns) for tool in reversed(turn.tools))
+    last = next((tool for tool in tools if tool.call is not None and is_compress(history.parts[tool.call])), None)
+    return set(last.positions) if last and last.result and is_refusal(history.parts[last.result]) else set()
+
+
 def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: Conventions) -> list[Tool]:
     """The latest list, and each open task's creation and latest update."""
     latest_list: list[Tool] = []
@@ -77,17 +83,9 @@ def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: C
 def anchored_turns(history: History) -> set[int]:
     """Steps that the provider's rules tie to another turn, or to a result that is still to come."""
     steps = [(number, turn) for number, turn in enumerate(history.turns) if turn.role == "step"]
-    ends = [(number, call_id) for number, turn in steps for call_id in set(_loose_ends(history, turn))]
+    ends = [(number, call_id) for number, turn in steps for call_id in turn.loose_ends]
     turns_with = Counter(call_id for _, call_id in ends)
     anchored = {number for number, call_id in ends if turns_with[call_id] > 1 or number == steps[-1][0]}
     if history.reader.format.system_needs_reply:
         anchored |= {number for number, _ in steps if number and history.turns[number - 1].role == "system"}
     return anchored
-
-
-def _loose_ends(history: History, turn: Turn) -> Iterator[str]:
-    """The ids of calls and results, a provider's own too, whose other half is not in the turn."""
-    parts = history.parts
-    yield from (parts[tool.positions[0]].call_id for tool in turn.tools if tool.call is None or tool.result is None)
-    ids = Counter(part.call_id for part in parts[turn.start : turn.end] if part.call_id)
-    yield from (call_id for call_id, times in ids.items() if times == 1)

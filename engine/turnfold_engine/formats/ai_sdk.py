@@ -103,6 +103,9 @@ class AiSdk(MarkedFormat):
             media_type += "/*"
         return _source(block, key, path, media_type, optional(block, "filename", str, path))
 
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        return {"name": name, "description": description, "inputSchema": schema}
+
     def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
         readings = [self.read(message) for message in messages]
         # The provider answers its own calls when it likes, and the SDK answers one whose approval is decided.

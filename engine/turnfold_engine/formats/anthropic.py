@@ -67,6 +67,9 @@ class Anthropic(MarkedFormat):
                 return linked_media(required(source, "file_id", str, inner), ANY_IMAGE if image else ANY_FILE, name)
         return None
 
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        return {"name": name, "description": description, "input_schema": schema}
+
     def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
         readings = [self.read(message) for message in messages]
         yield from _client_calls(readings)

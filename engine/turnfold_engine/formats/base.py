@@ -60,6 +60,10 @@ class Format(ABC):
     def set_link(self, message: Json, part: Part, text: str) -> None:
         """Put text in the place of an attachment, keeping its marker."""
 
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        """A tool's definition, as the format's API takes it."""
+        return {"name": name, "description": description, "parameters": schema}
+
     def unbind(self, message: Json) -> bool:
         """Make a model message stand without its step's reasoning, and say whether that changed it."""
         return False

@@ -81,6 +81,9 @@ class OpenAIChat(MarkedFormat):
             return linked_media(file_id, ANY_FILE, name)
         return inline_media(required(body, "file_data", str, inner), ANY_FILE, name)
 
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        return {"type": "function", "function": super().tool(name, description, schema)}
+
     def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
         readings = [self.read(message) for message in messages]
         for position, (message, (role, parts)) in enumerate(zip(messages, readings, strict=True)):

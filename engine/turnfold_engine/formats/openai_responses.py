@@ -100,6 +100,9 @@ class OpenAIResponses(BlockFormat):
             return linked_media(url, ANY_FILE, name)
         return inline_media(required(block, "file_data", str, path), ANY_FILE, name)
 
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        return {"type": "function", **super().tool(name, description, schema), "strict": False}
+
     def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
         readings = [self.read(message) for message in messages]
         waiting: dict[str, int] = {}

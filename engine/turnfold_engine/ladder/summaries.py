@@ -113,7 +113,7 @@ def _replaced(earlier: Plan, draft: Draft, note: Note) -> int:
 def _record(earlier: Plan, draft: Draft, note: Note) -> Iterator[tuple[str, str]]:
     """The summaries that the note replaces, and the originals that none of those covered."""
     history = draft.history
-    summaries = {old.start: old for old in earlier.notes if old.is_summary}
+    summaries = {old.start: old for old in earlier.notes if old.is_fold}
     at = note.start
     if at and history.turns[history.turn_at(at) - 1].role == "user":
         at = history.turns[history.turn_at(at) - 1].start  # the request that the work was for

@@ -28,14 +28,14 @@ class Adapted(NamedTuple):
 
 def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     stored = found.plan
-    if found.is_whole and stored.policy == policy:
+    if found.is_whole and stored.policy == policy and not stored.unseen:
         return Adapted(stored)
 
     end = history.starts[found.shared]
     inside = replace(
         stored,
         edits={at: edit for at, edit in stored.edits.items() if at < end},
-        notes=tuple(note for note in stored.notes if note.start < end),
+        notes=tuple(note for note in stored.notes if note.start < end or note.end == end),
     )
     draft = Draft(history, policy, inside.edits, inside.notes, stored.transcript_path)
     causes: list[tuple[PlanReason, int | None]] = []
@@ -46,7 +46,7 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         _undo_summaries(draft)
         causes.append(("summaries-bypassed", first_change(inside, draft, stored.transcript_path)))
     if attachment_key_changed(stored.policy, policy) and _has_links(stored):
-        _undo(draft, 0, end)
+        _undo_links(draft, end)
     _restore_protected(draft)
 
     changed = first_change(inside, draft, stored.transcript_path)
@@ -55,6 +55,8 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         changed = first_change(inside, draft, stored.transcript_path)
     otherwise: PlanReason = "prefix-changed" if stored.policy == policy else "policy-changed"
     reason = next((cause for cause, at in causes if at is not None), otherwise) if changed is not None else None
+    if policy.bound and stored.unseen:
+        strip_reasoning(draft, end)
     # Stripped reasoning can lie past the shared messages.
     length = max([found.shared, *(history.index_of(at) + 1 for at in draft.edits.keys() - inside.edits.keys())])
     plan = replace(
@@ -64,6 +66,7 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         edits=draft.edits,
         notes=tuple(draft.notes),
         transcribed=min(stored.transcribed, found.shared),
+        unseen=False,
         tail=min(stored.tail, found.shared),
     )
     return Adapted(identified(plan), reason, changed)
@@ -106,14 +109,26 @@ def _rewind(draft: Draft, end: int) -> None:
     """Only edits wholly inside the shared messages hold, and none that hides what the model has yet to answer."""
     history = draft.history
     cut = history.turn_start(min(history.turn_at(end), len(history.turns) - 1))
-    cut = next((note.start for note in draft.notes if note.is_summary and note.start < cut < note.end), cut)
+    cut = next((note.start for note in draft.notes if note.is_fold and note.start < cut < note.end), cut)
     _undo(draft, cut, max([end, *(note.end for note in draft.notes)]))
 
 
 def _undo_summaries(draft: Draft) -> None:
     for note in [note for note in draft.notes if note.is_summary]:
         _undo(draft, note.start, note.end)
-    for at in [at for at in draft.edits if draft.history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT, Kind.REPLY)]:
+    for at in [at for at in draft.edits if draft.history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT)]:
+        if not (draft.is_dropped(at) and draft.notes_within(at, at + 1)):
+            draft.put(at, None)
+
+
+def _undo_links(draft: Draft, end: int) -> None:
+    """The ladder starts afresh at the new prices. The model's own blocks stay."""
+    blocks = [note for note in draft.notes if note.kind == "block"]
+    for start, stop in zip(
+        [0, *(block.end for block in blocks)], [*(block.start for block in blocks), end], strict=True
+    ):
+        _undo(draft, start, stop)
+    for at in [at for at, edit in draft.edits.items() if edit.action == "link"]:
         draft.put(at, None)
 
 

@@ -22,13 +22,18 @@ NO_MATCH = Match(NO_PLAN, 0)
 
 
 def match(plan: Plan, history: History) -> Match:
-    if history.digests.startswith(plan.digests):
-        return Match(plan, plan.length)
+    return Match(plan, shared_messages(plan.digests, history))
+
+
+def shared_messages(digests: bytes, history: History) -> int:
+    length = len(digests) // DIGEST_BYTES
+    if history.digests.startswith(digests):
+        return length
 
     def differs(index: int) -> bool:
-        return not history.digests.startswith(plan.digests[: (index + 1) * DIGEST_BYTES])
+        return not history.digests.startswith(digests[: (index + 1) * DIGEST_BYTES])
 
-    return Match(plan, bisect_left(range(plan.length), True, key=differs))
+    return bisect_left(range(length), True, key=differs)
 
 
 def best_match(plans: Sequence[Plan], history: History) -> Match:
@@ -47,4 +52,4 @@ def _reach(found: Match, history: History) -> int:
     end = history.starts[found.shared]
     if found.is_whole:
         return end
-    return next((note.start for note in found.plan.notes if note.is_summary and note.start < end < note.end), end)
+    return next((note.start for note in found.plan.notes if note.is_fold and note.start < end < note.end), end)

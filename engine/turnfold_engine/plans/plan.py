@@ -8,17 +8,18 @@ from turnfold_engine.hashing import DIGEST_BYTES
 from turnfold_engine.policy import Policy
 
 Position: TypeAlias = Annotated[int, Meta(ge=0)]
-NoteKind: TypeAlias = Literal["tools", "run", "prefix"]
+NoteKind: TypeAlias = Literal["tools", "run", "prefix", "block", "nudge"]
 Section: TypeAlias = Literal["summary", "said", "changed", "failed", "read", "ran", "link", "note"]
 
 
 class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
     """What becomes of one part.
 
-    `stub` and `clip` replace its text, `link` replaces an attachment, and `trim` leaves a call the arguments in `text`.
+    `stub`, `clip` and `feedback` replace its text, and `link` replaces an attachment.
+    `trim` leaves a call the arguments in `text`.
     """
 
-    action: Literal["drop", "stub", "clip", "link", "trim"]
+    action: Literal["drop", "stub", "clip", "link", "trim", "feedback"]
     text: str = ""
 
 
@@ -35,7 +36,10 @@ class Line(Struct, frozen=True, array_like=True):
 
 
 class Note(Struct, frozen=True, omit_defaults=True):
-    """User-side text that stands after the turns from `start` to `end`, for what was taken out of them."""
+    """User-side text that stands after the turns from `start` to `end`, for what was taken out of them.
+
+    A nudge stands for nothing: its range is empty, and it has no handle.
+    """
 
     kind: NoteKind
     start: Position
@@ -44,9 +48,17 @@ class Note(Struct, frozen=True, omit_defaults=True):
     text: str
     lines: tuple[Line, ...] = ()
     lasting: tuple[Line, ...] = ()  # links and tool notes, which no summary may cut
+    tier: int = 0  # of a block, or of the blocks that a nudge asks for
+    ref: str = ""  # a block's
+
+    @property
+    def is_fold(self) -> bool:
+        """Whether it replaces whole steps."""
+        return self.is_summary or self.kind == "block"
 
     @property
     def is_summary(self) -> bool:
+        """Whether it is a fold of the ladder's."""
         return self.kind in ("run", "prefix")
 
 
@@ -62,6 +74,11 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     transcribed: Position = 0  # how many of its messages the transcript has
     trigger: int = 0  # in Turnfold's count, like the target
     target: int = 0
+    unseen: bool = False  # made during the model's reply, so that reply was not written against its view
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.edits and not self.notes
 
     @property
     def length(self) -> int:

@@ -1,5 +1,6 @@
 """Groups parts into turns. Every position here is an index into the history's parts."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -28,6 +29,7 @@ class Turn(NamedTuple):
     start: int
     end: int
     tools: tuple[Tool, ...] = ()
+    loose_ends: tuple[str, ...] = ()  # ids of calls and results, a provider's own too, whose other half is not here
 
     @property
     def positions(self) -> range:
@@ -41,6 +43,7 @@ class _Step:
         self.waiting: dict[str, list[int]] = {}
         self.latest: int | None = None  # the tool answered last
         self.replied = False
+        self.ids: list[str] = []
 
     def add(self, parts: list[Part]) -> None:
         for at, part in enumerate(parts, self.end):
@@ -56,6 +59,8 @@ class _Step:
             elif part.nested and self.latest is not None:
                 tool = self.tools[self.latest]
                 self.tools[self.latest] = tool._replace(attachments=(*tool.attachments, at))
+            if part.call_id and not part.nested:
+                self.ids.append(part.call_id)
             self.replied |= part.kind is Kind.REPLY
         self.end += len(parts)
 
@@ -67,7 +72,9 @@ class _Step:
         return bool(self.tools) or not speaks_again
 
     def turn(self) -> Turn:
-        return Turn("step", self.start, self.end, tuple(self.tools))
+        alone = (call_id for call_id, times in Counter(self.ids).items() if times == 1)
+        unanswered = (call_id for call_id, calls in self.waiting.items() if calls)
+        return Turn("step", self.start, self.end, tuple(self.tools), tuple({*alone, *unanswered}))
 
 
 def group(messages: Iterable[Message], start: int) -> Iterator[Turn]:

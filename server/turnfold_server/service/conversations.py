@@ -7,11 +7,15 @@ from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
 import anyio
+from msgspec.structs import replace
 
+from turnfold_engine.kernel.texts import Texts
 from turnfold_engine.reading.history import History
 from turnfold_engine.reading.message import Reader
 from turnfold_engine.record import Record
 from turnfold_engine.standing import Served
+from turnfold_protocol.compact import Base, ProcessParams
+from turnfold_protocol.kernel import TurnParams
 from turnfold_server.service.storage import UNSAVED, Saved
 
 _REVISIONS = 4  # a retry or a side request can come between two calls that share a base
@@ -37,8 +41,7 @@ class Conversation:
         self.revisions: dict[str, Served] = {}
         self.last: Served | None = None
         self.last_ephemeral: Served | None = None
-        self.room = 0
-        self.overhead = 0
+        self.last_params: ProcessParams | None = None  # that would give `last` again
         self.prices: tuple[Reader | None, dict[str, int | None]] = (None, {})
 
     def configure(self, bypass_summaries: bool) -> None:
@@ -47,10 +50,25 @@ class Conversation:
         for wait in self.summary_waits if bypass_summaries else ():
             wait.cancel()
 
-    def hold(self, served: Served) -> None:
+    def remember(self, served: Served, params: ProcessParams) -> None:
         name = str(served.revision)
-        others = [(other, held) for other, held in self.revisions.items() if other != name]
-        self.revisions = dict([(name, served), *others][:_REVISIONS])
+        if params.ephemeral:
+            self.last_ephemeral = served
+        else:
+            base = Base(revision=name, keep=len(served.history.messages))
+            once = {"provider_reported_tokens": 0, "overflow_error": None, "force": False}
+            self.last, self.last_params = served, replace(params, messages=[], base=base, **once)
+        # However many side requests come, the last history stays, for the kernel's tools.
+        kept: dict[str, Served] = {}
+        for held in filter(None, [served, self.last, *self.revisions.values()]):
+            if len(kept) < _REVISIONS:
+                kept.setdefault(str(held.revision), held)
+        self.revisions = kept
+
+    def texts(self, given: dict[str, str] | None) -> Texts:
+        """A call's own replacements, or else those of the last turn."""
+        last = self.last_params
+        return Texts(last.kernel.texts if given is None and isinstance(last, TurnParams) else given)
 
     def closest(self, raws: Sequence[bytes]) -> History | None:
         """The held history that seems to share most with these messages."""
@@ -70,8 +88,8 @@ class Conversations:
     def __init__(self) -> None:
         self._held: OrderedDict[str, Conversation] = OrderedDict()
 
-    def peek(self, key: str) -> Conversation:
-        return self._held.get(key) or Conversation()
+    def peek(self, key: str | None) -> Conversation:
+        return self._held.get(key or "") or Conversation()
 
     @contextmanager
     def using(self, key: str) -> Iterator[Conversation]:

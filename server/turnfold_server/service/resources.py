@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from turnfold_engine.counting.counter import Counter
-from turnfold_engine.formats import FORMATS
+from turnfold_engine.formats import FORMATS, Format
 from turnfold_engine.ladder.stage import Stages
 from turnfold_engine.ladder.stages import STAGES
 from turnfold_engine.models import profile
@@ -26,8 +26,13 @@ class Resources:
     models: Sequence[ModelRule] = ()
 
     def reader(self, format_name: str, params: PolicyParams) -> Reader:
-        if (format_ := FORMATS.get(format_name)) is None:
-            raise invalid_params("format", f"Unknown format {format_name!r}; expected one of {', '.join(FORMATS)}")
+        format_ = format_named(format_name)
         rule = profile(params.model, self.models).images or format_.image_rule
         attachment_key = params.attachments.key if params.attachments else None
         return Reader(format_, self.counter, rule, (params.model, attachment_key) if self.host.price_attachment else ())
+
+
+def format_named(name: str) -> Format:
+    if name not in FORMATS:
+        raise invalid_params("format", f"Unknown format {name[:40]!r}; expected one of {', '.join(FORMATS)}")
+    return FORMATS[name]

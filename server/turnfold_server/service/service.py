@@ -1,42 +1,31 @@
 """Turnfold's methods, with no transport."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 from anyio import to_thread
-from msgspec.structs import replace
 
-from turnfold_engine import archive
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.models import profile
-from turnfold_engine.plans.matching import best_match, match
-from turnfold_engine.plans.snapshot import from_snapshot
-from turnfold_engine.policy import resolve_policy
-from turnfold_engine.reading.history import read_history
-from turnfold_engine.replay import replay
-from turnfold_engine.report import damage_warnings, listed
-from turnfold_engine.weights import tokens_by_kind
-from turnfold_protocol import methods
-from turnfold_protocol.archive import RecallParams, RecallResult
-from turnfold_protocol.compact import (
-    ConfigureParams,
-    PlanResult,
-    ProcessParams,
-    ProcessResult,
-    ReplayParams,
-    ReplayResult,
-)
-from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
-from turnfold_protocol.session import CalibrationStatus, DeleteResult, SessionParams, StatusResult, ViewStatus
-from turnfold_server.service.call import Call
+from turnfold_engine.kernel.texts import Texts
+from turnfold_engine.kernel.tools import TOOL_NAMES, definitions, system_prompt
+from turnfold_protocol import compact, kernel, methods
+from turnfold_protocol.archive import RecallParams, RecallResult, SearchParams, SearchResult
+from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.session import DeleteResult, SessionParams, StatusResult
+from turnfold_server.service import archive
+from turnfold_server.service.call import Call, HandoverCall
 from turnfold_server.service.conversations import Conversation, Conversations
-from turnfold_server.service.resources import Resources
+from turnfold_server.service.kernel_calls import ToolRun, TurnCall
+from turnfold_server.service.model_tools import call_tool
+from turnfold_server.service.replay import replay_stored
+from turnfold_server.service.resources import Resources, format_named
+from turnfold_server.service.status import status
 
 
 class Service:
     def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+        self._resources, self._records = resources, resources.records
         self._conversations = Conversations()
         self.formats = list(FORMATS)
         self.tokenizer = resources.counter.name
@@ -44,106 +33,106 @@ class Service:
             methods.PROCESS.name: self.process,
             methods.PLAN.name: self.plan,
             methods.REPLAY.name: self.replay,
+            methods.HANDOVER.name: self.handover,
             methods.CONFIGURE.name: self.configure,
             methods.RECALL.name: self.recall,
+            methods.SEARCH.name: self.search,
             methods.STATUS.name: self.status,
             methods.DELETE.name: self.delete,
+            methods.PROCESS_TURN.name: self.process_turn,
+            methods.APPLY_COMPRESSION.name: self.apply_compression,
+            methods.REJECTION_FEEDBACK.name: self.rejection_feedback,
+            methods.DECOMPRESS.name: self.decompress,
+            methods.TOOLS.name: self.tools,
+            methods.CALL_TOOL.name: self.call_tool,
         }
 
-    async def process(self, params: ProcessParams) -> ProcessResult:
+    async def process(self, params: compact.ProcessParams) -> compact.ProcessResult:
         with self._conversations.using(params.session_key) as conversation:
             call = Call(self._resources, conversation, params)
-            async with nullcontext() if params.ephemeral else conversation.lock:
+            async with _in_order(conversation, params):
                 return await call.process()
 
-    async def plan(self, params: ProcessParams) -> PlanResult:
+    async def plan(self, params: compact.ProcessParams) -> compact.PlanResult:
         return await Call(self._resources, self._conversations.peek(params.session_key), params).preview()
 
-    async def replay(self, params: ReplayParams) -> ReplayResult:
-        if params.session_key is None and params.snapshot is None:
-            raise invalid_params("sessionKey", "Expected `sessionKey` or `snapshot`")
-        return await to_thread.run_sync(self._replay, params, self._conversations.peek(params.session_key or ""))
+    async def replay(self, params: compact.ReplayParams) -> compact.ReplayResult:
+        conversation = self._conversations.peek(params.session_key)
+        return await to_thread.run_sync(replay_stored, self._resources, conversation, params)
 
-    async def configure(self, params: ConfigureParams) -> None:
+    async def handover(self, params: compact.ProcessParams) -> compact.HandoverResult:
+        with self._conversations.using(params.session_key) as conversation:
+            return await HandoverCall(self._resources, conversation, params).hand_over()
+
+    async def configure(self, params: compact.ConfigureParams) -> None:
         with self._conversations.using(params.session_key) as conversation:
             conversation.configure(params.bypass_summaries)
 
     async def recall(self, params: RecallParams) -> RecallResult:
-        text = await to_thread.run_sync(self._original, params.session_key, params.handle.strip())
-        end = params.offset + (params.limit or len(text))
-        return RecallResult(text=text[params.offset : end], next_offset=end if end < len(text) else None, warnings=[])
+        key, handle = params.session_key, params.handle.strip()
+        return await to_thread.run_sync(archive.recall, self._records, key, handle, params.offset, params.limit)
+
+    async def search(self, params: SearchParams) -> SearchResult:
+        hits = await to_thread.run_sync(archive.search, self._records, params.session_key, params.query, params.limit)
+        return SearchResult(hits=hits, warnings=[])
 
     async def status(self, params: SessionParams) -> StatusResult:
-        return await to_thread.run_sync(self._status, params.session_key, self._conversations.peek(params.session_key))
+        key = params.session_key
+        return await to_thread.run_sync(status, self._resources, self._conversations.peek(key), key)
 
     async def delete(self, params: SessionParams) -> DeleteResult:
+        def remove() -> bool:
+            # The record goes first, so that a failure never leaves a plan whose files are gone.
+            return self._records.delete(params.session_key) | self._resources.files.delete(params.session_key)
+
         with self._conversations.using(params.session_key) as conversation:
             async with conversation.lock:
-                was_stored = await to_thread.run_sync(self._delete, params.session_key)
-                was_held = bool(conversation.revisions)
+                deleted = await to_thread.run_sync(remove) or bool(conversation.revisions)
                 conversation.forget()
                 conversation.bypass_summaries = False
-        return DeleteResult(deleted=was_stored or was_held, warnings=[])
+        return DeleteResult(deleted=deleted, warnings=[])
+
+    async def process_turn(self, params: kernel.TurnParams) -> kernel.TurnResult:
+        with self._conversations.using(params.session_key) as conversation:
+            call = TurnCall(self._resources, conversation, params)
+            async with _in_order(conversation, params):
+                return await call.process()
+
+    async def apply_compression(self, params: kernel.CompressParams) -> kernel.CompressResult:
+        with self._conversations.using(params.session_key) as conversation:
+            async with conversation.lock:
+                return await ToolRun(self._resources, conversation, params).compress(params.ranges)
+
+    async def rejection_feedback(self, params: kernel.FeedbackParams) -> kernel.FeedbackResult:
+        conversation = self._conversations.peek(params.session_key)
+        if params.state and params.state.compress_rejects is not None:
+            rejects = params.state.compress_rejects
+        elif params.session_key is not None:
+            saved = await to_thread.run_sync(self._records.load, params.session_key, conversation.records[0])
+            rejects = saved.record.kernel.rejects
+        else:
+            raise invalid_params("sessionKey", "Expected `sessionKey` or `state.compressRejects`")
+        text = conversation.texts(params.texts).feedback(params.base_text, rejects)
+        return kernel.FeedbackResult(text=text, compress_rejects=rejects, warnings=[])
+
+    async def decompress(self, params: kernel.DecompressParams) -> RecallResult:
+        key = params.session_key
+        handle = await to_thread.run_sync(archive.block_handle, self._records, key, params.block_id)
+        return await to_thread.run_sync(archive.recall, self._records, key, handle, params.offset, params.limit)
+
+    async def tools(self, params: kernel.ToolsParams) -> kernel.ToolsResult:
+        names, texts = TOOL_NAMES if params.names is None else params.names, Texts(params.texts)
+        tools = definitions(format_named(params.format), names, texts)
+        return kernel.ToolsResult(tools=tools, system_prompt=system_prompt(names, texts), warnings=[])
+
+    async def call_tool(self, params: kernel.CallToolParams) -> kernel.CallToolResult:
+        with self._conversations.using(params.session_key) as conversation:
+            return await call_tool(self._resources, conversation, params)
 
     def close(self) -> None:
-        self._resources.records.close()
+        self._records.close()
 
-    def _replay(self, params: ReplayParams, conversation: Conversation) -> ReplayResult:
-        raws = list(map(bytes, params.messages))
-        history = read_history(self._resources.reader(params.format, params), conversation.closest(raws), 0, raws)
-        warnings = damage_warnings(history)
-        if params.snapshot is not None:
-            found = match(from_snapshot(params.snapshot), history)
-        else:
-            plans = self._resources.records.load(params.session_key or "", conversation.records[0]).record.plans
-            found = best_match(plans, history)
-            if not plans or (found.is_whole and found.shared and not found.plan.edits):
-                return ReplayResult(outcome="rejected", reason="no-plan", warnings=warnings)
-        unstated = found.plan.policy
-        if conversation.configured:
-            unstated = replace(unstated, bypass_summaries=conversation.bypass_summaries)
-        policy = resolve_policy(params, profile(params.model, self._resources.models), unstated)
-        view = replay(found, history, policy, allow_regrown=params.allow_regrown)
-        if isinstance(view, str):
-            return ReplayResult(outcome="rejected", reason=view, warnings=warnings)
-        return ReplayResult(outcome="replayed", warnings=warnings, **listed(view.messages))
 
-    def _original(self, key: str, handle: str) -> str:
-        records = self._resources.records
-        if (wanted := records.originals(key, [handle]).get(handle)) is None:
-            message = f"This conversation has no handle {handle[:40]!r}. That is final: asking again will not find it."
-            raise TurnfoldError(ErrorCode.UNKNOWN_HANDLE, message)
-        return archive.recalled(wanted, records.originals(key, {member.handle for member in archive.members(wanted)}))
-
-    def _status(self, key: str, conversation: Conversation) -> StatusResult:
-        records, files, last = self._resources.records, self._resources.files, conversation.last
-        record, version = records.load(key, conversation.records[0])
-        items, characters = records.archive_size(key)
-        scale = record.calibration.scale(conversation.room, conversation.overhead)
-        view = last and ViewStatus(
-            revision=str(last.revision),
-            history_messages=len(last.history.messages),
-            view_messages=len(last.view.messages),
-            history_tokens=scale.real(last.history.tokens_from(0)),
-            view_tokens=scale.real(last.view.tokens),
-            room=conversation.room,
-            tokens_by_kind={
-                **{kind: round(n * scale.slope) for kind, n in tokens_by_kind(last.history, last.plan).items()},
-                "overhead": scale.real(0),
-            },
-        )
-        calibration = CalibrationStatus(offset=scale.real(0), slope=round(scale.slope, 3))
-        return StatusResult(
-            exists=bool(version or items or last),
-            plans=len(record.plans),
-            archived_items=items,
-            archived_characters=characters,
-            view=view,
-            calibration=calibration if record.calibration.samples else None,
-            transcript_path=files.transcript_path(key) if files.has_transcript(key) else None,
-            warnings=[],
-        )
-
-    def _delete(self, key: str) -> bool:
-        # The record goes first, so that a failure never leaves a plan whose files are gone.
-        return self._resources.records.delete(key) | self._resources.files.delete(key)
+def _in_order(conversation: Conversation, params: compact.ProcessParams) -> AbstractAsyncContextManager[None]:
+    """A side request changes no record, so it waits for nothing."""
+    return nullcontext() if params.ephemeral else conversation.lock

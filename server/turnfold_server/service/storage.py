@@ -38,6 +38,9 @@ class RecordStore(Protocol):
 
     def originals(self, key: str, handles: Collection[str]) -> dict[str, Original]: ...
 
+    def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
+        """The best first. Each term is plain text, to be found anywhere in an original, ignoring case."""
+
     def summary(self, key: str, job: str) -> str | None: ...
 
     def save_summary(self, key: str, job: str, text: str) -> None: ...

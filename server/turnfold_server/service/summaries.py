@@ -12,8 +12,7 @@ from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.host import SummarizeParams
 from turnfold_server.service.conversations import Conversation
-from turnfold_server.service.host import Host
-from turnfold_server.service.storage import RecordStore
+from turnfold_server.service.resources import Resources
 
 FAILURES_BEFORE_COOLING = 3
 COOLING_SECONDS = 300
@@ -31,13 +30,17 @@ class SummaryRound:
 
     def __init__(
         self,
-        host: Host,
-        store: RecordStore,
+        resources: Resources,
         conversation: Conversation,
         params: ProcessParams,
         fault_in: Callable[[str, SummaryJob], str | None],
     ) -> None:
-        self._host, self._store, self._conversation, self._params = host, store, conversation, params
+        self._host, self._store, self._conversation, self._params = (
+            resources.host,
+            resources.records,
+            conversation,
+            params,
+        )
         self._fault_in = fault_in
         self._slots = anyio.Semaphore(settings_of(params).summary_concurrency)
         self._faults: dict[str, str] = {}

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import msgspec
@@ -15,6 +15,7 @@ from turnfold_engine.record import Record
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved
 from turnfold_server.stores.database import Database
 from turnfold_server.stores.layout import store_failure, stored_name
+from turnfold_server.stores.search import drop_index, find, update_index
 
 _TABLES = ("records", "plans", "originals", "summaries")
 
@@ -64,6 +65,13 @@ class SqliteRecords:
         with self._database.reading() as db:
             return {row[0]: Original(*row) for handle in handles if db for row in db.execute(query, [name, handle])}
 
+    def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
+        if not self.archive_size(key)[0]:
+            return []
+        with self._database.writing(durable=False) as db:
+            update_index(db, stored_name(key))
+            return find(db, stored_name(key), terms, limit)
+
     def summary(self, key: str, job: str) -> str | None:
         query = "SELECT text FROM summaries WHERE conversation = ? AND job = ?"
         with self._database.reading() as db:
@@ -82,6 +90,7 @@ class SqliteRecords:
 
     def delete(self, key: str) -> bool:
         with self._database.writing(durable=True) as db:
+            drop_index(db, stored_name(key))
             rows = [
                 db.execute(f"DELETE FROM {table} WHERE conversation = ?", [stored_name(key)]).rowcount
                 for table in _TABLES

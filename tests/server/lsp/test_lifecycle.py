@@ -56,7 +56,7 @@ def test_from_before_initialize_to_after_shutdown(new_server):
     [logged] = new_server.asides
     assert "`$.initializationOptions.statedir`" in logged["params"]["message"]
     described = new_server.request("archive/recall", act("describe_host"))["result"]["text"]
-    assert described == "summarize progress timeout_seconds 30.0"
+    assert described == "summarize progress timeout_seconds 45.0"
 
     assert new_server.request("shutdown")["result"] is None
     assert new_server.request("archive/recall", act("echo"))["error"]["code"] == -32600

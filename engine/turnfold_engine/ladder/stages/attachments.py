@@ -37,7 +37,8 @@ def _inline(draft: Draft, end: int) -> list[int]:
 def _is_fixed(draft: Draft, position: int) -> bool:
     turn = draft.history.turns[draft.history.turn_at(position)]
     owners = (tool.result for tool in turn.tools if position in tool.attachments and tool.result is not None)
-    return any(draft.history.parts[at].fixed for at in (position, *owners))
+    in_models_voice = turn.role == "step" and not draft.history.parts[position].nested
+    return in_models_voice or any(draft.history.parts[at].fixed for at in (position, *owners))
 
 
 def _offload(climb: Climb, position: int, least_saving: int) -> bool:

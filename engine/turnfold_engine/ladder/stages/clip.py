@@ -95,9 +95,7 @@ def _shortened(draft: Draft, position: int) -> Edit | None:
     if position in draft.edits:
         return None
     if part.media:
-        return Edit(
-            "link", wording.stub(f"{wording.plain_name(part.media.media_type)}; recall {original(part).handle}")
-        )
+        return Edit("link", wording.attachment_stub(part.media.media_type, original(part).handle))
     return _clipped(draft, position, _LEAST_TOKENS) if draft.weights[position] > 2 * _LEAST_TOKENS else None
 
 

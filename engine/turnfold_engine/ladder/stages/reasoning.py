@@ -5,7 +5,7 @@ from turnfold_engine.parts import Kind
 
 
 def drop_reasoning(climb: Climb) -> None:
-    draft = climb.draft
+    draft, parts = climb.draft, climb.draft.history.parts
     if draft.policy.required:
         return
     # A provider may want the reasoning that opens the live run, and that of the latest reply, whole.
@@ -13,5 +13,7 @@ def drop_reasoning(climb: Climb) -> None:
     opening = [number for number in steps if number - 1 == draft.live_request]
     for number, turn in draft.steps(climb.limits.tail):
         blocks = draft.shown(turn, Kind.REASONING)
-        if number not in (*opening, steps[-1]) and draft.protected.isdisjoint(blocks):
+        # A provider's own tool calls cannot be parted from the reasoning that led to them.
+        is_tied = any(parts[at].fixed or (parts[at].kind is Kind.OPAQUE and parts[at].text) for at in turn.positions)
+        if number not in (*opening, steps[-1]) and draft.protected.isdisjoint(blocks) and not is_tied:
             draft.drop(blocks)

@@ -1,0 +1,1 @@
+"""Compression by the model, in its own words, with no way to loop."""

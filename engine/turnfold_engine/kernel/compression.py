@@ -1,0 +1,161 @@
+"""Turns the model's ranges into blocks, or says why not."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnfold_engine import wording
+from turnfold_engine.decision import open_round_warnings
+from turnfold_engine.editing.binding import void_bound_reasoning
+from turnfold_engine.editing.folding import Fold, apply_fold
+from turnfold_engine.editing.notes import lines_of, make_note, split_lasting, tool_lines
+from turnfold_engine.kernel.calls import clear_out, remembered
+from turnfold_engine.kernel.memory import KernelMemory
+from turnfold_engine.kernel.ranges import TOP_TIER, Ranges, listed
+from turnfold_engine.kernel.repair import spelt_ref
+from turnfold_engine.kernel.texts import Texts, example
+from turnfold_engine.plans.plan import Line, Note
+from turnfold_engine.standing import Served, Standing, draft_of, seal
+from turnfold_protocol.base import Notice
+from turnfold_protocol.kernel import CompressRange, CompressResult, KernelSettings, RangeRefusal, RefusalCode
+
+_TOPIC_CHARS = 80
+_LINE_CHARS = 400
+_NAMED_ERRORS = 4
+
+
+class Compressed(NamedTuple):
+    memory: KernelMemory
+    result: CompressResult
+    served: Served | None = None  # None when no block was made
+
+
+class _Refused(Exception):
+    def __init__(self, code: RefusalCode, **values: object) -> None:
+        self.code, self.values = code, values
+
+
+def ranges_of(standing: Standing, settings: KernelSettings, transcript_path: str) -> Ranges:
+    refs, _ = standing.record.kernel.refs.numbered(standing.served.history)
+    return Ranges(draft_of(standing.served, standing.policy, transcript_path), refs, settings, standing.budget)
+
+
+def compress(
+    standing: Standing, ranges: Ranges, wanted: Sequence[CompressRange], texts: Texts, call_id: str | None, path: str
+) -> Compressed:
+    """Each range stands or falls alone. `ranges.draft` takes the blocks."""
+    memory, draft = replace(standing.record.kernel, refs=ranges.refs), ranges.draft
+    made, errors, warnings, tokens = [], [], [], 0
+    for asked in wanted:
+        try:
+            fold, was_trimmed = _resolve(ranges, asked, len(memory.blocks))
+            block = _block(ranges, fold, asked, f"b{len(memory.blocks) + 1}")
+        except _Refused as refused:
+            message = texts(f"error.{refused.code}", range=_name(asked), **refused.values)
+            errors.append(RangeRefusal(code=refused.code, message=message))
+            continue
+        apply_fold(draft, fold, block)
+        made.append(block.ref)
+        tokens += fold.weight
+        memory = replace(memory, blocks=(*memory.blocks, block.handle))
+        if was_trimmed or fold.staying:
+            warnings.append(Notice(code="protected-kept", message=f"Protected content stayed out of {block.ref}."))
+    if not made:
+        return refuse(memory, errors or [unreadable("the list of ranges is empty", texts)], ranges, texts, call_id)
+
+    earlier, scale = standing.served.plan, standing.budget.scale
+    draft.replace_notes([note for note in draft.notes if note.kind == "nudge"], [])
+    clear_out(draft)
+    void_bound_reasoning(earlier, draft, path)
+    length, trigger = len(draft.history.messages), earlier.trigger or standing.budget.fit
+    served = seal(earlier, draft, transcript_path=path, transcribed=length, trigger=trigger, unseen=True)
+    details = [texts("refused.partly"), *(error.message for error in errors[:_NAMED_ERRORS])] if errors else []
+    text = "\n".join([texts("done", blocks=", ".join(made)), *details])
+    memory = replace(memory, rejects=memory.rejects if errors else 0).lowered_to(scale.real(served.view.tokens))
+    memory = remembered(memory, call_id, True, text)
+    result = CompressResult(
+        blocks_created=len(made),
+        block_ids=made,
+        tokens_compressed=round(tokens * scale.slope),
+        errors=errors,
+        warnings=warnings + open_round_warnings(standing, served.plan),
+        text=text,
+        state=memory.state,
+    )
+    return Compressed(memory, result, served)
+
+
+def unreadable(cause: str, texts: Texts) -> RangeRefusal:
+    return RangeRefusal(code="unreadable", message=texts("error.unreadable", cause=cause, example=example()))
+
+
+def refuse(
+    memory: KernelMemory, errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts, call_id: str | None
+) -> Compressed:
+    """`ranges` is None when no history is held, so that nothing can be said about what would work."""
+    memory = replace(memory, rejects=memory.rejects + 1, refs=ranges.refs if ranges else memory.refs)
+    lines = [texts("refused"), *(error.message for error in errors[:_NAMED_ERRORS])]
+    if ranges:
+        offers = listed([offer for own in ranges.offers().values() for offer in own])
+        refs = ", ".join(offer.refs for offer in offers)
+        lines.append(texts("refused.retry", refs=refs) if offers else texts("refused.final"))
+        errors = [replace(error, message=f"{error.message} {lines[-1]}") for error in errors]
+    text = texts.feedback("\n".join(lines), memory.rejects)
+    memory = remembered(memory, call_id, False, text)
+    result = CompressResult(
+        blocks_created=0, block_ids=[], tokens_compressed=0, errors=errors, warnings=[], text=text, state=memory.state
+    )
+    return Compressed(memory, result)
+
+
+def _name(asked: CompressRange) -> str:
+    return " to ".join(wording.plain_name(spelt_ref(ref)) for ref in (asked.start_ref, asked.end_ref))
+
+
+def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int) -> tuple[Fold, bool]:
+    """The range, widened to whole steps and kept out of the newest turns, and whether that shortened it."""
+    ends = [_turns(ranges, spelt_ref(ref), blocks_made) for ref in (asked.start_ref, asked.end_ref)]
+    first, end = min(first for first, _ in ends), max(end for _, end in ends)
+    recent = ranges.first_recent
+    fold = ranges.fold(first, min(end, recent)) if first < recent else None
+    if fold is None:
+        raise _Refused("protected")
+    size, least = ranges.characters(fold), ranges.settings.min_compress_range
+    if size < least and not any(note.kind == "block" for note in fold.notes):
+        raise _Refused("protected") if end > recent else _Refused("range-too-small", size=size, limit=least)
+    return fold, end > recent
+
+
+def _turns(ranges: Ranges, ref: str, blocks_made: int) -> tuple[int, int]:
+    """The turns that a ref names: the first, and one past the last."""
+    history, folds = ranges.draft.history, [note for note in ranges.draft.notes if note.is_fold]
+    kind, number = ref[:1], int(ref[1:]) if ref[1:].isdecimal() and len(ref) < 16 else 0
+    if kind == "b" and 0 < number <= blocks_made:
+        if block := next((note for note in folds if note.ref == ref), None):
+            return history.turn_at(block.start), history.turn_at(block.end)
+        raise _Refused("already-covered", ref=ref)
+    index = ranges.refs.index(number, len(history.messages)) if kind == "m" else None
+    if index is None:
+        raise _Refused("unknown-ref", ref=wording.plain_name(ref) or '""')
+    position = history.starts[index]
+    if any(note.start <= position < note.end for note in folds):
+        raise _Refused("already-covered", ref=ref)
+    return history.turn_at(position), history.turn_at(position) + 1
+
+
+def _block(ranges: Ranges, fold: Fold, asked: CompressRange, ref: str) -> Note:
+    draft, settings, summary = ranges.draft, ranges.settings, asked.summary.strip()
+    if len(summary) < max(1, settings.min_summary_chars):
+        raise _Refused("summary-too-short", size=len(summary), limit=settings.min_summary_chars)
+    if len(summary) > settings.max_summary_chars:
+        raise _Refused("summary-too-long", size=len(summary), limit=settings.max_summary_chars)
+    _, lasting = split_lasting([*lines_of(fold.notes), *(x for turn in fold.steps for x in tool_lines(draft, turn))])
+    said = (wording.quoted(line, _LINE_CHARS) for line in summary.splitlines() if line.strip())
+    title = f"Block {ref} {wording.quoted(asked.topic, _TOPIC_CHARS)}:" if asked.topic else f"Block {ref}:"
+    lines = [Line(fold.start, "summary", text) for text in said]
+    note = make_note(draft, "block", fold.start, fold.end, f"{title}\n{wording.defused(summary)}", lines, lasting)
+    if draft.notes_weight([note]) >= fold.weight:
+        raise _Refused("no-saving")
+    below = max((old.tier for old in fold.notes if old.kind == "block"), default=0)
+    return replace(note, ref=ref, tier=min(below + 1, TOP_TIER))

@@ -1,0 +1,133 @@
+"""Which ranges the model may compress. A nudge offers by the same measure that `compress` accepts by."""
+
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from turnfold_engine import wording
+from turnfold_engine.counting.budget import Budget
+from turnfold_engine.editing.draft import Draft
+from turnfold_engine.editing.folding import Fold, survey
+from turnfold_engine.kernel.refs import Refs
+from turnfold_engine.parts import Kind
+from turnfold_engine.plans.plan import Note
+from turnfold_engine.reading.turns import Turn
+from turnfold_protocol.kernel import KernelSettings
+
+TOP_TIER = 3
+_LISTED = 4
+_PIECE_SHARE = 0.2  # of the room: a long stretch is offered in pieces of about this size, cut at the user's requests
+_CHARS_PER_TOKEN = 4
+_QUOTED_CHARS = 50
+
+
+class Offer(NamedTuple):
+    tier: int
+    start_ref: str
+    end_ref: str
+    tokens: int
+    fold: Fold
+
+    @property
+    def refs(self) -> str:
+        return f"{self.start_ref} to {self.end_ref}"
+
+
+class Ranges(NamedTuple):
+    draft: Draft
+    refs: Refs
+    settings: KernelSettings
+    budget: Budget
+
+    @property
+    def first_recent(self) -> int:
+        """The first of the newest turns, which stay."""
+        history, settings = self.draft.history, self.settings
+        position = history.starts[max(0, len(history.messages) - settings.protect_recent_messages)]
+        number, tokens = len(history.turns), settings.protect_recent_tokens / self.budget.scale.slope
+        while number and (tokens > 0 or history.turns[number - 1].end > position):
+            number -= 1
+            turn = history.turns[number]
+            tokens -= sum(history.tokens[turn.start : turn.end])
+        start = history.turn_start(number)
+        return history.turn_at(next((note.start for note in self.draft.notes if note.start < start < note.end), start))
+
+    def fold(self, first: int, end: int) -> Fold | None:
+        """Widened over the lists of removed calls that it cuts into."""
+        history = self.draft.history
+        for note in self.draft.notes_within(history.turn_start(first), history.turn_start(end)):
+            first, end = min(first, history.turn_at(note.start)), max(end, history.turn_at(note.end))
+        found = survey(self.draft, max(first, self.draft.first_turn), end)
+        return found if found and (found.steps or any(note.handle for note in found.notes)) else None
+
+    def characters(self, fold: Fold) -> int:
+        draft, parts = self.draft, self.draft.history.parts
+        texts = (draft.edits[at].text if at in draft.edits else parts[at].text for at in fold.positions)
+        files = draft.weight(at for at in fold.positions if parts[at].media and at not in draft.edits)
+        return (
+            sum(map(len, texts)) + sum(len(note.text) for note in fold.notes if note.handle) + files * _CHARS_PER_TOKEN
+        )
+
+    def offers(self) -> dict[int, list[Offer]]:
+        """By the tier of the blocks that they would make. A tier with nothing to offer is absent."""
+        history, end = self.draft.history, self.first_recent
+        folds = [note for note in self.draft.notes if note.is_fold and note.end <= history.turn_start(end)]
+        edges = [self.draft.first_turn, *(history.turn_at(at) for note in folds for at in (note.start, note.end)), end]
+        gaps = [self._pieces(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True)]
+        found = [offer for gap in gaps for offer in gap]
+
+        # Neighbouring blocks of one tier, with no offer between them.
+        groups = [sum(map(bool, gaps[: at + 1])) for at in range(len(folds))]
+        for (tier, _), run in groupby(zip(folds, groups, strict=True), lambda pair: (pair[0].tier, pair[1])):
+            if 0 < tier < TOP_TIER:
+                found += self._merger([block for block, _ in run])
+        return {tier: own for tier in range(1, TOP_TIER + 1) if (own := [x for x in found if x.tier == tier])}
+
+    def describe(self, offer: Offer) -> str:
+        """Messages carry no tags, so the model is told where a range begins and ends by what it did there."""
+        line = f"- {offer.refs} ({round(offer.tokens * self.budget.scale.slope)} tokens)"
+        if offer.tier > 1 or not offer.fold.steps:
+            return line
+        return f"{line}: from {self._landmark(offer.fold.steps[0])} to {self._landmark(offer.fold.steps[-1])}"
+
+    def _pieces(self, first: int, end: int) -> list[Offer]:
+        if first >= end:
+            return []
+        history, cuts, weight = self.draft.history, [first], 0
+        for number in range(first, end):
+            turn = history.turns[number]
+            if turn.role == "user" and weight >= _PIECE_SHARE * self.budget.fit:
+                cuts, weight = [*cuts, number], 0
+            weight += self.draft.weight(turn.positions) * (turn.role == "step")
+        pieces = [self._offer(start, stop) for start, stop in pairwise([*cuts, end])]
+        if len(pieces) > 1 and not pieces[-1]:
+            pieces[-2:] = [self._offer(cuts[-2], end)]
+        return list(filter(None, pieces))
+
+    def _offer(self, first: int, end: int) -> Offer | None:
+        fold, history = self.fold(first, end), self.draft.history
+        if fold is None or self.characters(fold) < max(self.settings.min_compress_range, 1):
+            return None
+        refs = (self.refs.ref(history.index_of(at)) for at in (fold.start, fold.end - 1))
+        return Offer(1, next(refs), next(refs), fold.weight, fold)
+
+    def _merger(self, blocks: list[Note]) -> list[Offer]:
+        history = self.draft.history
+        if sum(len(block.text) for block in blocks) < self.settings.min_compress_range:
+            return []
+        # Their steps are gone already, so there is no need to walk them.
+        fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], blocks, self.draft.notes_weight(blocks))
+        is_seen = fold.start >= history.turn_start(self.draft.first_turn)
+        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.weight, fold)] * is_seen
+
+    def _landmark(self, turn: Turn) -> str:
+        parts = self.draft.history.parts
+        for at in self.draft.shown(turn, Kind.CALL)[:1]:
+            target = self.draft.conventions.target(parts[at])
+            return f"{wording.plain_name(parts[at].name)} {wording.quoted(target, _QUOTED_CHARS)}"
+        replies = self.draft.shown(turn, Kind.REPLY)
+        return f"your reply {wording.quoted(parts[replies[0]].text if replies else '', _QUOTED_CHARS)}"
+
+
+def listed(offers: list[Offer]) -> list[Offer]:
+    """The few largest, in order. A weak model does worse with a long list."""
+    return sorted(sorted(offers, key=lambda offer: -offer.tokens)[:_LISTED], key=lambda offer: offer.fold.start)

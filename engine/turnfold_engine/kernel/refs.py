@@ -1,0 +1,54 @@
+"""Gives each message a number that no other message of the conversation ever has."""
+
+from bisect import bisect_right
+from operator import itemgetter
+
+from msgspec import Struct
+
+from turnfold_engine.hashing import DIGEST_BYTES
+from turnfold_engine.plans.matching import shared_messages
+from turnfold_engine.reading.history import History
+
+_KEPT_BRANCHES = 4
+
+
+class Branch(Struct, frozen=True):
+    digests: bytes = b""
+    runs: tuple[tuple[int, int], ...] = ()  # from this index, the numbers count up from this one
+
+    @property
+    def length(self) -> int:
+        return len(self.digests) // DIGEST_BYTES
+
+
+class Refs(Struct, frozen=True, omit_defaults=True):
+    branches: tuple[Branch, ...] = ()  # the current one first
+    next_number: int = 1
+
+    def numbered(self, history: History) -> tuple["Refs", int]:
+        """The refs with this history as the current branch, and how many of its messages had a number already."""
+        found = [(shared_messages(branch.digests, history), branch) for branch in self.branches]
+        shared, branch = max(found, key=itemgetter(0), default=(0, Branch()))
+        others = tuple(other for other in self.branches if other is not branch)
+        fresh = len(history.messages) - shared
+        if not fresh:
+            return Refs((branch, *others), self.next_number), shared
+        runs = tuple(run for run in branch.runs if run[0] < shared)
+        if not runs or runs[-1][1] + shared - runs[-1][0] != self.next_number:
+            runs += ((shared, self.next_number),)
+        left_behind = (branch,) if shared < branch.length else ()
+        branches = (Branch(history.digests, runs), *left_behind, *others)[:_KEPT_BRANCHES]
+        return Refs(branches, self.next_number + fresh), shared
+
+    def ref(self, index: int) -> str:
+        runs = self.branches[0].runs
+        first_index, first_number = runs[bisect_right(runs, index, key=itemgetter(0)) - 1]
+        return f"m{first_number + index - first_index}"
+
+    def index(self, number: int, length: int) -> int | None:
+        """Where a numbered message is in the current branch's first `length`, if it is."""
+        runs = self.branches[0].runs
+        for (first_index, first_number), (end, _) in zip(runs, (*runs[1:], (length, 0)), strict=False):
+            if first_index <= (index := first_index + number - first_number) < min(end, length):
+                return index
+        return None

@@ -1,0 +1,90 @@
+"""Reads a model's tool arguments wherever they have only one reading. It never completes what was cut off."""
+
+import json
+import re
+from typing import Any
+
+from turnfold_engine.parts import Json
+from turnfold_protocol.kernel import CompressRange
+
+_FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
+_REF = re.compile(r"[\W_]*(m|msg|message|b|block)?[\W_]*0*(\d{1,12})[\W_]*", re.IGNORECASE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SPELLINGS = {
+    "ranges": ("ranges", "range"),
+    "startRef": ("startref", "startid", "start", "from"),
+    "endRef": ("endref", "endid", "end", "to"),
+    "summary": ("summary",),
+    "topic": ("topic", "title"),
+    "handle": ("handle", "id", "ref", "blockid", "block"),
+    "query": ("query", "q", "text", "pattern"),
+    "offset": ("offset",),
+}
+_MOST_WRAPPINGS = 3
+_MOST_REF_CHARS = 40
+
+
+class Unreadable(Exception):
+    """Its message is the cause, for the model."""
+
+
+def compress_ranges(arguments: Any) -> list[CompressRange]:
+    value = _parsed(arguments)
+    if isinstance(value, dict) and (listed := _field(value, "ranges")) is not None:
+        value = _parsed(listed)
+    entries = value if isinstance(value, list) else [value]
+    return [_range(_parsed(entry), number) for number, entry in enumerate(entries, 1)]
+
+
+def named_arguments(arguments: Any, main: str) -> tuple[str, int]:
+    """A tool's one text argument, which a model may send bare, and its offset."""
+    try:
+        value = _parsed(arguments)
+    except Unreadable:
+        value = arguments
+    if not isinstance(value, dict):
+        return (_text(value) if isinstance(value, str) else _text(arguments)), 0
+    offset = _text(_field(value, "offset"))
+    return _text(_field(value, main)), int(offset) if offset.isdecimal() and len(offset) < 16 else 0
+
+
+def spelt_ref(ref: str) -> str:
+    """`M012`, `[m12]`, `message 12` and `12` are all m12. Anything else is left as it is."""
+    found = _REF.fullmatch(ref) if len(ref) <= _MOST_REF_CHARS else None
+    return f"{(found[1] or 'm')[0].lower()}{found[2]}" if found else ref
+
+
+def _parsed(value: Any) -> Any:
+    """JSON sent as a string, perhaps in a code fence or with raw line breaks in its strings."""
+    for _ in range(_MOST_WRAPPINGS):
+        if not isinstance(value, str):
+            break
+        try:
+            value = json.loads(_FENCE.sub("", value), strict=False)
+        except json.JSONDecodeError as error:
+            is_cut = error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()) > 0
+            raise Unreadable("the JSON is cut off" if is_cut else "they are not JSON") from None
+        except (ValueError, RecursionError):
+            raise Unreadable("they are not JSON") from None
+    return value
+
+
+def _range(entry: Any, number: int) -> CompressRange:
+    if not isinstance(entry, dict):
+        raise Unreadable(f"range {number} is not an object")
+    fields = {name: _text(_field(entry, name)) for name in ("startRef", "endRef", "summary", "topic")}
+    if missing := [name for name, text in fields.items() if not text and name != "topic"]:
+        raise Unreadable(f"range {number} has no {' or '.join(missing)}")
+    return CompressRange(
+        start_ref=fields["startRef"], end_ref=fields["endRef"], summary=fields["summary"], topic=fields["topic"]
+    )
+
+
+def _field(entry: Json, name: str) -> Any:
+    given = {key.lower().replace("_", "").replace("-", ""): value for key, value in entry.items()}
+    return next((given[spelling] for spelling in _SPELLINGS[name] if given.get(spelling) is not None), None)
+
+
+def _text(value: Any) -> str:
+    is_scalar = isinstance(value, str | int) and not isinstance(value, bool)
+    return _SURROGATE.sub("\ufffd", str(value)).strip() if is_scalar else ""

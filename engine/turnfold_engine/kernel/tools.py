@@ -1,0 +1,43 @@
+"""The definitions of the model's tools."""
+
+from collections.abc import Sequence
+
+from turnfold_engine.formats import Format
+from turnfold_engine.kernel.texts import Texts
+from turnfold_engine.parts import Json
+from turnfold_protocol.kernel import ToolName
+
+TOOL_NAMES: tuple[ToolName, ...] = ("compress", "recall", "search_context", "context_status")
+
+
+def definitions(format_: Format, names: Sequence[ToolName], texts: Texts) -> list[Json]:
+    one_range = _object(
+        ["startRef", "endRef", "summary"],
+        startRef=_string("First ref of the range, such as m2 or b1."),
+        endRef=_string("Last ref of the range."),
+        summary=_string(texts("tool.compress.summary")),
+        topic=_string("A title of a few words."),
+    )
+    schemas = {
+        "compress": _object(["ranges"], ranges={"type": "array", "items": one_range}),
+        "recall": _object(
+            ["handle"],
+            handle=_string("A handle (h and 15 digits) or a block such as b1."),
+            offset={"type": "integer", "description": "Where to read on from, in characters."},
+        ),
+        "search_context": _object(["query"], query=_string("A few exact words, a name or a path.")),
+        "context_status": _object([]),
+    }
+    return [format_.tool(name, texts(f"tool.{name}"), schemas[name]) for name in names]
+
+
+def system_prompt(names: Sequence[ToolName], texts: Texts) -> str:
+    return "\n".join(texts(f"system.{name}") for name in ("compress", "recall") if name in names)
+
+
+def _object(required: list[str], **properties: Json) -> Json:
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+def _string(description: str) -> Json:
+    return {"type": "string", "description": description}

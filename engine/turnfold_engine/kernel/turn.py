@@ -1,0 +1,111 @@
+"""One `kernel/processTurn`: what the kernel does before the ladder's backstop, and after it."""
+
+from typing import NamedTuple, cast
+
+from msgspec.structs import replace
+
+from turnfold_engine.counting.budget import room_of
+from turnfold_engine.decision import Decision
+from turnfold_engine.editing.binding import void_bound_reasoning
+from turnfold_engine.editing.draft import Draft
+from turnfold_engine.kernel.calls import compress_calls, take_in
+from turnfold_engine.kernel.memory import KernelMemory
+from turnfold_engine.kernel.nudging import Verdict, judge, wordings
+from turnfold_engine.kernel.ranges import Ranges, listed
+from turnfold_engine.kernel.texts import Texts
+from turnfold_engine.plans.plan import Note
+from turnfold_engine.standing import Served, Standing, draft_of, seal
+from turnfold_protocol.kernel import Nudge, OfferedRange, Tier, TurnParams
+
+_NUDGE_TOKENS = 300
+_MOST_NUDGE_SHARE = 0.02
+
+
+class Nudged(NamedTuple):
+    standing: Standing
+    decision: Decision
+    nudge: Nudge
+
+
+def open_turn(standing: Standing, params: TurnParams, texts: Texts, transcript_path: str) -> Standing:
+    """Numbers the new messages, takes in their `compress` calls, and holds the ladder back until it is needed."""
+    served, budget = standing.served, standing.budget
+    memory = standing.record.kernel.overridden(params.state)
+    refs, known = memory.refs.numbered(served.history)
+    memory, fresh = replace(memory, refs=refs), served.history.starts[known]
+    if any(compress_calls(served.history, fresh)):
+        draft = draft_of(served, standing.policy, transcript_path)
+        memory = take_in(draft, memory, fresh, texts)
+        if draft.edits != served.plan.edits:
+            void_bound_reasoning(served.plan, draft, served.plan.transcript_path)
+            served = _sealed(standing, served, draft, transcript_path)
+    trigger = budget.fit - min(_NUDGE_TOKENS, int(_MOST_NUDGE_SHARE * budget.fit))
+    record = replace(standing.record, kernel=memory)
+    return standing._replace(record=record, served=served, budget=budget._replace(trigger=trigger))
+
+
+def close_turn(
+    standing: Standing, decision: Decision, params: TurnParams, texts: Texts, transcript_path: str
+) -> Nudged:
+    served, scale = decision.served, standing.budget.scale
+    size = scale.real(served.view.tokens)
+    usage = size / room_of(params)
+    memory = standing.record.kernel.lowered_to(size)
+    draft = draft_of(served, standing.policy, transcript_path)
+    ranges = Ranges(draft, memory.refs, params.kernel, standing.budget)
+    offers = ranges.offers()
+    pending = {tier: round(sum(offer.tokens for offer in own) * scale.slope) for tier, own in offers.items()}
+    verdict = judge(size, usage, pending, memory.stamps, params.kernel, params.context_limit)
+    offered = listed(offers.get(verdict.tier or 1, []))
+
+    position = _place(draft)
+    nudges = [note for note in draft.notes if note.kind == "nudge"]
+    if verdict.is_due and position is None:
+        verdict = Verdict("calls-pending", verdict.tier)
+    elif nudges and nudges[-1].end == position:  # a retry, which gets the same view
+        verdict = verdict if verdict.reason == "emergency" else Verdict("already-shown", verdict.tier)
+    elif verdict.is_due and position is not None:
+        tier = verdict.tier or 0
+        choices = wordings(ranges, offered, usage, texts)
+        choices = choices[-1:] if any(note.tier == tier for note in nudges) else choices
+        spare = standing.budget.fit - served.view.tokens
+        fitting = [text for text in choices if served.history.reader.weigh(text) <= spare]
+        # A nudge never tips a view that fits over the edge, unless the host has taken fitting upon itself.
+        if text := next(iter(fitting or (choices if spare < 0 or not params.backstop else ())), None):
+            draft.replace_notes([], [Note("nudge", position, position, "", text, tier=tier)])
+            served = _sealed(standing, served, draft, transcript_path)
+            memory = memory.stamped(verdict.tier, scale.real(served.view.tokens))
+        else:
+            verdict = Verdict("no-room", verdict.tier)
+
+    nudge = Nudge(
+        should_inject=verdict.is_due,
+        tier=cast(Tier | None, verdict.tier),
+        emergency=usage >= params.kernel.emergency_threshold_pct,
+        usage=usage,
+        reason=verdict.reason,
+        ranges=[
+            OfferedRange(start_ref=offer.start_ref, end_ref=offer.end_ref, tokens=round(offer.tokens * scale.slope))
+            for offer in offered
+        ],
+    )
+    return Nudged(with_memory(standing, memory), decision._replace(served=served), nudge)
+
+
+def with_memory(standing: Standing, memory: KernelMemory) -> Standing:
+    return standing._replace(record=replace(standing.record, kernel=memory))
+
+
+def _sealed(standing: Standing, served: Served, draft: Draft, transcript_path: str) -> Served:
+    plan = served.plan
+    path, trigger = plan.transcript_path or transcript_path, plan.trigger or standing.budget.trigger
+    transcribed = len(draft.history.messages) if draft.edits != plan.edits else plan.transcribed
+    return seal(plan, draft, transcript_path=path, trigger=trigger, transcribed=transcribed)
+
+
+def _place(draft: Draft) -> int | None:
+    """Where a nudge can go: at the end, but never between a call and its result."""
+    history, end = draft.history, len(draft.history.turns)
+    while end and history.reader.format.system_needs_reply and history.turns[end - 1].role == "system":
+        end -= 1
+    return history.turn_start(end) if end and not history.turns[end - 1].loose_ends else None

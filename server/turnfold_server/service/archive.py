@@ -1,0 +1,33 @@
+"""Reads from a conversation's archive. Every function blocks."""
+
+from turnfold_engine import archive
+from turnfold_engine.kernel.repair import spelt_ref
+from turnfold_engine.search import hit, search_terms
+from turnfold_protocol.archive import Hit, RecallResult
+from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.service.storage import RecordStore
+
+
+def recall(records: RecordStore, key: str, handle: str, offset: int, limit: int | None) -> RecallResult:
+    if (wanted := records.originals(key, [handle]).get(handle)) is None:
+        raise _miss("handle", handle)
+    text = archive.recalled(wanted, records.originals(key, {member.handle for member in archive.members(wanted)}))
+    end = offset + (limit or len(text))
+    return RecallResult(text=text[offset:end], next_offset=end if end < len(text) else None, warnings=[])
+
+
+def block_handle(records: RecordStore, key: str, block_id: str) -> str:
+    handles = {f"b{number}": handle for number, handle in enumerate(records.load(key).record.kernel.blocks, 1)}
+    if (handle := handles.get(spelt_ref(block_id))) is None:
+        raise _miss("block", block_id)
+    return handle
+
+
+def search(records: RecordStore, key: str, query: str, limit: int) -> list[Hit]:
+    terms = search_terms(query)
+    return [hit(found, terms) for found in records.search(key, terms, limit)] if terms else []
+
+
+def _miss(kind: str, name: str) -> TurnfoldError:
+    message = f"This conversation has no {kind} {name[:40]!r}. That is final: asking again will not find it."
+    return TurnfoldError(ErrorCode.UNKNOWN_HANDLE, message)
