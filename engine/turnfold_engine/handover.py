@@ -15,6 +15,8 @@ from turnfold_engine.standing import Served, Standing, draft_of
 
 _PROSE_SHARE = 0.5  # of the room; past it, the longest of the user's older texts are clipped
 _CLIPPED_CHARS = 600
+_WORDS = (Kind.PROSE, Kind.CONTEXT)
+_EARLIER = "an earlier summary; recall"
 
 
 def propose_cut(standing: Standing, transcript_path: str) -> Proposal | None:
@@ -32,6 +34,7 @@ def propose_cut(standing: Standing, transcript_path: str) -> Proposal | None:
     if fold is None:
         return None
     fold_with_digest(draft, fold, "prefix", limits.notes)
+    _make_text_only(draft, draft.history.turn_start(cut))
     _shorten_prose(draft, draft.history.turn_start(cut), int(_PROSE_SHARE * limits.fit))
     return Proposal("forced", Climbed(draft, limits.from_turn(cut), Counter()), transcript_path)
 
@@ -48,7 +51,7 @@ def handover_text(served: Served) -> str:
             and part.kind not in (Kind.SYSTEM, Kind.REASONING)
             and (text := edit.text if edit else part.text)
         ):
-            is_prose = part.kind in (Kind.PROSE, Kind.CONTEXT)
+            is_prose = part.kind in _WORDS
             entries.append((at, wording.handed_over(label(history, at).partition(": ")[2], text, verbatim=is_prose)))
     texts = [text for _, text in sorted(entries)]
     return "\n\n".join([wording.HANDOVER, *texts]) + wording.citation(plan.transcript_path)
@@ -66,20 +69,27 @@ def _whole_messages(draft: Draft, number: int) -> int:
     return number
 
 
+def _make_text_only(draft: Draft, end: int) -> None:
+    """Files become handles, and so do the summaries in an earlier handover, which would otherwise pile up."""
+    for at, part in enumerate(draft.history.parts[:end]):
+        if part.media and at not in draft.edits:
+            draft.put(at, Edit("link", wording.attachment_stub(part.media.media_type, original(part).handle)))
+        elif part.kind in _WORDS and (earlier := wording.without_handed_work(part.text)):
+            # The new handle leads to the older ones.
+            lines = [line for line in earlier.split("\n") if not (wording.is_stub(line) and _EARLIER in line)]
+            draft.put(at, Edit("clip", "\n".join([*lines, wording.stub(f"{_EARLIER} {original(part).handle}")])))
+
+
 def _shorten_prose(draft: Draft, end: int, allowance: int) -> None:
+    """The longest first, and by no more than is needed."""
     history = draft.history
     live = history.turns[draft.live_request].positions if draft.live_request is not None else ()
-    for at in range(end):
-        part = history.parts[at]
-        if part.media and at not in draft.edits:  # a summary is only text
-            draft.put(at, Edit("link", wording.attachment_stub(part.media.media_type, original(part).handle)))
-        elif part.kind in (Kind.PROSE, Kind.CONTEXT) and (earlier := wording.without_handed_work(part.text)):
-            draft.put(
-                at, Edit("clip", f"{earlier}\n{wording.stub(f'an earlier summary; recall {original(part).handle}')}")
-            )
-    prose = [at for at in range(end) if history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT) and at not in live]
+    prose = [at for at in range(end) if history.parts[at].kind in _WORDS and at not in live]
+    excess = draft.weight(prose) - allowance
     for at in sorted(prose, key=lambda at: -draft.weights[at]):
-        if draft.weight(prose) <= allowance or len(history.parts[at].text) < 2 * _CLIPPED_CHARS:
+        text, weight = draft.edits[at].text if at in draft.edits else history.parts[at].text, draft.weights[at]
+        if excess <= 0 or len(text) < 2 * _CLIPPED_CHARS:
             return
-        part = history.parts[at]
-        draft.put(at, Edit("clip", wording.clipped(part.text, _CLIPPED_CHARS, original(part).handle)))
+        kept = max(_CLIPPED_CHARS, len(text) * (weight - excess) // weight - _CLIPPED_CHARS)
+        draft.put(at, Edit("clip", wording.clipped(text, kept, original(history.parts[at]).handle)))
+        excess -= weight - draft.weights[at]

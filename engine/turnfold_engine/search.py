@@ -8,11 +8,13 @@ from turnfold_protocol.archive import Hit
 _MOST_TERMS = 16
 _MOST_TERM_CHARS = 200
 _CONTEXT_CHARS = 100
+_QUOTES = "\"'`«»“”「」"
+_STOPS = ".,:;?!。、，？"
 
 
 def search_terms(query: str) -> list[str]:
-    """Each is matched as it is written, anywhere in a text, less the quotes and commas of a sentence around it."""
-    words = (word.strip("\"'`«»,;?!") or word for word in query.replace("\0", " ").split())
+    """Each is matched as it is written, anywhere in a text, less the quotes and stops of a sentence around it."""
+    words = (word.lstrip(_QUOTES).rstrip(_QUOTES + _STOPS) or word for word in query.replace("\0", " ").split())
     return list(dict.fromkeys(word[:_MOST_TERM_CHARS] for word in words))[:_MOST_TERMS]
 
 

@@ -9,13 +9,15 @@ from turnfold_engine.conventions import is_compress, is_refusal
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.editing.lifting import lift_step
 from turnfold_engine.editing.stubs import shrink
-from turnfold_engine.kernel.memory import KernelMemory
+from turnfold_engine.kernel.memory import Answer, KernelMemory
 from turnfold_engine.kernel.texts import Texts
+from turnfold_engine.parts import Part
 from turnfold_engine.plans.plan import Edit
 from turnfold_engine.reading.history import History
 from turnfold_engine.reading.turns import Tool
+from turnfold_protocol.kernel import CompressResult
 
-_UNCLAIMED_CHARS = 60
+_OPENING_CHARS = 60
 _KEPT_UNCLAIMED = 8
 
 
@@ -37,35 +39,35 @@ def compress_calls(history: History, position: int) -> Iterator[CompressCall]:
                 yield CompressCall(number, tool, tool.result, call.call_id if has_id else f"@{tool.call}")
 
 
-def remembered(memory: KernelMemory, call_id: str | None, made_block: bool, text: str) -> KernelMemory:
+def remembered(memory: KernelMemory, call_id: str | None, result: CompressResult) -> KernelMemory:
     """So that a call which was run here is not counted again when the history shows its result."""
-    if call_id:
-        return memory.having_counted(call_id, made_block)
-    if made_block:
-        return memory
-    return replace(memory, unclaimed=(*memory.unclaimed, text[:_UNCLAIMED_CHARS])[-_KEPT_UNCLAIMED:])
+    said = (result.text, *(error.message for error in result.errors[:1]))
+    openings = tuple(text.strip().partition("\n")[0][:_OPENING_CHARS] for text in said)
+    answer = Answer(call_id, openings, bool(result.blocks_created))
+    memory = replace(memory, unclaimed=(*memory.unclaimed, answer)[-_KEPT_UNCLAIMED:])
+    return memory.having_counted(call_id, answer.made_block) if call_id else memory
 
 
 def take_in(draft: Draft, memory: KernelMemory, position: int, texts: Texts) -> KernelMemory:
     """Counts the calls that the host refused by itself, words their results, and takes spent calls out."""
     for call in compress_calls(draft.history, position):
         result = draft.history.parts[call.result]
-        if call.key not in memory.calls:
-            ours = next((at for at, opening in enumerate(memory.unclaimed) if opening in result.text), None)
-            if ours is not None:
-                memory = replace(memory, unclaimed=memory.unclaimed[:ours] + memory.unclaimed[ours + 1 :])
-            elif is_refusal(result):
-                memory = replace(memory, rejects=memory.rejects + 1)
-                text = texts.feedback(result.text, memory.rejects)
-                is_worded = result.text.endswith((texts("stop"), texts("stop.short")))
-                if text != result.text and not is_worded and not result.fixed and call.result not in draft.edits:
-                    draft.put(call.result, Edit("feedback", text))
-            elif result.text.startswith(texts("done").partition("$")[0]) and memory.rejects and not memory.blocks:
-                memory = replace(memory, rejects=0)  # a success from before this record began
-            memory = memory.having_counted(call.key, ours is None and not is_refusal(result) and bool(memory.blocks))
+        answer = _answer_to(call, result, memory)
+        if answer:
+            at = memory.unclaimed.index(answer)
+            memory = replace(memory, unclaimed=memory.unclaimed[:at] + memory.unclaimed[at + 1 :])
+            memory = memory.having_counted(call.key, answer.made_block)
+        elif call.key in memory.calls:
+            pass
+        elif is_refusal(result):
+            memory = replace(memory, rejects=memory.rejects + 1).having_counted(call.key, False)
+            _word_refusal(draft, call, memory.rejects, texts)
+        else:  # a success from before this record began, or one that the host told in its own words
+            is_ours = any(each.made_block for each in memory.unclaimed)
+            memory = replace(memory, rejects=memory.rejects if is_ours else 0).having_counted(call.key, is_ours)
         if memory.calls[call.key]:
             _take_out(draft, call)
-    return memory
+    return replace(memory, unclaimed=tuple(each for each in memory.unclaimed if not each.made_block))
 
 
 def clear_out(draft: Draft) -> None:
@@ -80,3 +82,17 @@ def _take_out(draft: Draft, call: CompressCall) -> None:
     is_alone = len(draft.history.turns[call.turn].tools) == 1
     if not (is_alone and lift_step(draft, call.turn)):
         shrink(draft, call.tool)
+
+
+def _answer_to(call: CompressCall, result: Part, memory: KernelMemory) -> Answer | None:
+    if call.key in memory.calls:
+        return next((answer for answer in memory.unclaimed if answer.call_id == call.key), None)
+    return next((answer for answer in memory.unclaimed if any(x in result.text for x in answer.openings)), None)
+
+
+def _word_refusal(draft: Draft, call: CompressCall, rejects: int, texts: Texts) -> None:
+    result = draft.history.parts[call.result]
+    text = texts.feedback(result.text, rejects)
+    is_worded = result.text.endswith((texts("stop"), texts("stop.short")))
+    if text != result.text and not (is_worded or result.fixed or call.result in draft.edits):
+        draft.put(call.result, Edit("feedback", text))

@@ -12,7 +12,7 @@ from turnfold_engine.editing.folding import Fold, apply_fold
 from turnfold_engine.editing.notes import lines_of, make_note, split_lasting, tool_lines
 from turnfold_engine.kernel.calls import clear_out, remembered
 from turnfold_engine.kernel.memory import KernelMemory
-from turnfold_engine.kernel.ranges import TOP_TIER, Ranges, listed
+from turnfold_engine.kernel.ranges import TOP_TIER, Ranges
 from turnfold_engine.kernel.repair import spelt_ref
 from turnfold_engine.kernel.texts import Texts, example
 from turnfold_engine.plans.plan import Line, Note
@@ -45,6 +45,8 @@ def compress(
     standing: Standing, ranges: Ranges, wanted: Sequence[CompressRange], texts: Texts, call_id: str | None, path: str
 ) -> Compressed:
     """Each range stands or falls alone. `ranges.draft` takes the blocks."""
+    if not wanted:
+        return refuse_unreadable(standing.record.kernel, "the list of ranges is empty", ranges, texts, call_id)
     memory, draft = replace(standing.record.kernel, refs=ranges.refs), ranges.draft
     made, errors, warnings, tokens = [], [], [], 0
     for asked in wanted:
@@ -62,7 +64,7 @@ def compress(
         if was_trimmed or fold.staying:
             warnings.append(Notice(code="protected-kept", message=f"Protected content stayed out of {block.ref}."))
     if not made:
-        return refuse(memory, errors or [unreadable("the list of ranges is empty", texts)], ranges, texts, call_id)
+        return _refuse(memory, errors, ranges, texts, call_id)
 
     earlier, scale = standing.served.plan, standing.budget.scale
     draft.replace_notes([note for note in draft.notes if note.kind == "nudge"], [])
@@ -70,10 +72,10 @@ def compress(
     void_bound_reasoning(earlier, draft, path)
     length, trigger = len(draft.history.messages), earlier.trigger or standing.budget.fit
     served = seal(earlier, draft, transcript_path=path, transcribed=length, trigger=trigger, unseen=True)
-    details = [texts("refused.partly"), *(error.message for error in errors[:_NAMED_ERRORS])] if errors else []
+    errors, lines = _explained(errors, ranges, texts)
+    details = [texts("refused.partly"), *lines] if errors else []
     text = "\n".join([texts("done", blocks=", ".join(made)), *details])
     memory = replace(memory, rejects=memory.rejects if errors else 0).lowered_to(scale.real(served.view.tokens))
-    memory = remembered(memory, call_id, True, text)
     result = CompressResult(
         blocks_created=len(made),
         block_ids=made,
@@ -83,30 +85,39 @@ def compress(
         text=text,
         state=memory.state,
     )
-    return Compressed(memory, result, served)
+    return Compressed(remembered(memory, call_id, result), result, served)
 
 
-def unreadable(cause: str, texts: Texts) -> RangeRefusal:
-    return RangeRefusal(code="unreadable", message=texts("error.unreadable", cause=cause, example=example()))
-
-
-def refuse(
-    memory: KernelMemory, errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts, call_id: str | None
+def refuse_unreadable(
+    memory: KernelMemory, cause: str, ranges: Ranges | None, texts: Texts, call_id: str | None
 ) -> Compressed:
     """`ranges` is None when no history is held, so that nothing can be said about what would work."""
+    offers = ranges.shortlist() if ranges else []
+    form = example(offers[0].start_ref, offers[0].end_ref) if offers else example()
+    error = RangeRefusal(code="unreadable", message=texts("error.unreadable", cause=cause, example=form))
+    return _refuse(memory, [error], ranges, texts, call_id)
+
+
+def _refuse(
+    memory: KernelMemory, errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts, call_id: str | None
+) -> Compressed:
     memory = replace(memory, rejects=memory.rejects + 1, refs=ranges.refs if ranges else memory.refs)
-    lines = [texts("refused"), *(error.message for error in errors[:_NAMED_ERRORS])]
-    if ranges:
-        offers = listed([offer for own in ranges.offers().values() for offer in own])
-        refs = ", ".join(offer.refs for offer in offers)
-        lines.append(texts("refused.retry", refs=refs) if offers else texts("refused.final"))
-        errors = [replace(error, message=f"{error.message} {lines[-1]}") for error in errors]
-    text = texts.feedback("\n".join(lines), memory.rejects)
-    memory = remembered(memory, call_id, False, text)
+    errors, lines = _explained(errors, ranges, texts)
+    text = texts.feedback("\n".join([texts("refused"), *lines]), memory.rejects)
     result = CompressResult(
         blocks_created=0, block_ids=[], tokens_compressed=0, errors=errors, warnings=[], text=text, state=memory.state
     )
-    return Compressed(memory, result)
+    return Compressed(remembered(memory, call_id, result), result)
+
+
+def _explained(errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts) -> tuple[list[RangeRefusal], list[str]]:
+    """Each error with what would work now, and the lines for the model, which say that once."""
+    lines = list(dict.fromkeys(error.message for error in errors))[:_NAMED_ERRORS]
+    if not (errors and ranges):
+        return errors, lines
+    refs = ", ".join(offer.refs for offer in ranges.shortlist())
+    advice = texts("refused.retry", refs=refs) if refs else texts("refused.final")
+    return [replace(error, message=f"{error.message} {advice}") for error in errors], [*lines, advice]
 
 
 def _name(asked: CompressRange) -> str:
@@ -134,7 +145,9 @@ def _turns(ranges: Ranges, ref: str, blocks_made: int) -> tuple[int, int]:
     if kind == "b" and 0 < number <= blocks_made:
         if block := next((note for note in folds if note.ref == ref), None):
             return history.turn_at(block.start), history.turn_at(block.end)
-        raise _Refused("already-covered", ref=ref)
+        # It was merged into another, or else the host went back to before it.
+        is_merged = any(note.tier != 1 for note in folds)
+        raise _Refused("already-covered" if is_merged else "unknown-ref", ref=ref)
     index = ranges.refs.index(number, len(history.messages)) if kind == "m" else None
     if index is None:
         raise _Refused("unknown-ref", ref=wording.plain_name(ref) or '""')

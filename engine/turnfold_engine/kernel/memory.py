@@ -12,15 +12,23 @@ _KEPT_CALLS = 200
 TIER_KEYS: dict[int, Literal["1", "2", "3"]] = {1: "1", 2: "2", 3: "3"}
 
 
+class Answer(Struct, frozen=True, array_like=True):
+    """What a `compress` call was told here. The history may show that call under another id, or under none."""
+
+    call_id: str | None
+    openings: tuple[str, ...]  # a host passes on the whole text, or one of the errors
+    made_block: bool
+
+
 class KernelMemory(Struct, frozen=True, omit_defaults=True):
     rejects: int = 0
     stamps: Stamps = Stamps(last_nudge_shown_tokens=0, last_shown_by_tier={})
     refs: Refs = Refs()
-    refs_shown: int = 0  # moves when refs are shown with nothing else to save, so that they are saved
+    refs_kept: int = 0  # refs alone are not worth a write, so this moves when they have to be saved
     blocks: tuple[str, ...] = ()  # the handle of b1, of b2, and so on
     # The `compress` calls already counted, and whether each made a block.
     calls: dict[str, bool] = {}
-    unclaimed: tuple[str, ...] = ()  # how refusals began that were given with no call id
+    unclaimed: tuple[Answer, ...] = ()  # the answers that no history has shown yet
 
     @property
     def state(self) -> KernelState:
@@ -31,6 +39,10 @@ class KernelMemory(Struct, frozen=True, omit_defaults=True):
             return self
         rejects = self.rejects if state.compress_rejects is None else state.compress_rejects
         return replace(self, rejects=rejects, stamps=state.nudge or self.stamps)
+
+    def keeping(self, refs: Refs) -> "KernelMemory":
+        """With refs that will outlive a restart."""
+        return replace(self, refs=refs, refs_kept=refs.next_number)
 
     def having_counted(self, call_id: str, made_block: bool) -> "KernelMemory":
         return replace(self, calls=dict([*self.calls.items(), (call_id, made_block)][-_KEPT_CALLS:]))

@@ -30,6 +30,11 @@ def check_settings(settings: KernelSettings) -> None:
         raise invalid_params("kernel.minSummaryChars", "Expected no more than `maxSummaryChars`")
 
 
+def least_usage(settings: KernelSettings) -> float:
+    """Below this there is never a nudge."""
+    return min(settings.min_context_limit_pct, settings.max_context_limit_pct)
+
+
 def judge(
     size: int, usage: float, pending: Mapping[int, int], stamps: Stamps, settings: KernelSettings, window: int
 ) -> Verdict:
@@ -43,7 +48,7 @@ def judge(
 
     if usage >= settings.emergency_threshold_pct:
         return Verdict("emergency", most)
-    if usage < min(settings.min_context_limit_pct, settings.max_context_limit_pct):
+    if usage < least_usage(settings):
         return Verdict("low-usage")
     if most is None:
         return Verdict("nothing-pending")

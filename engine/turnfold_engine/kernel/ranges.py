@@ -1,12 +1,13 @@
 """Which ranges the model may compress. A nudge offers by the same measure that `compress` accepts by."""
 
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from turnfold_engine import wording
 from turnfold_engine.counting.budget import Budget
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.editing.folding import Fold, survey
+from turnfold_engine.editing.notes import line_tokens
 from turnfold_engine.kernel.refs import Refs
 from turnfold_engine.parts import Kind
 from turnfold_engine.plans.plan import Note
@@ -18,6 +19,7 @@ _LISTED = 4
 _PIECE_SHARE = 0.2  # of the room: a long stretch is offered in pieces of about this size, cut at the user's requests
 _CHARS_PER_TOKEN = 4
 _QUOTED_CHARS = 50
+_LEAST_TOKENS = 200  # a block's frame and a short summary take about half of this
 
 
 class Offer(NamedTuple):
@@ -76,11 +78,15 @@ class Ranges(NamedTuple):
         found = [offer for gap in gaps for offer in gap]
 
         # Neighbouring blocks of one tier, with no offer between them.
-        groups = [sum(map(bool, gaps[: at + 1])) for at in range(len(folds))]
+        groups = accumulate(map(bool, gaps[:-1]))
         for (tier, _), run in groupby(zip(folds, groups, strict=True), lambda pair: (pair[0].tier, pair[1])):
             if 0 < tier < TOP_TIER:
                 found += self._merger([block for block, _ in run])
         return {tier: own for tier in range(1, TOP_TIER + 1) if (own := [x for x in found if x.tier == tier])}
+
+    def shortlist(self) -> list[Offer]:
+        """Of any tier."""
+        return listed([offer for own in self.offers().values() for offer in own])
 
     def describe(self, offer: Offer) -> str:
         """Messages carry no tags, so the model is told where a range begins and ends by what it did there."""
@@ -105,19 +111,24 @@ class Ranges(NamedTuple):
 
     def _offer(self, first: int, end: int) -> Offer | None:
         fold, history = self.fold(first, end), self.draft.history
-        if fold is None or self.characters(fold) < max(self.settings.min_compress_range, 1):
+        if fold is None or not self._is_worth_offering(fold):
             return None
         refs = (self.refs.ref(history.index_of(at)) for at in (fold.start, fold.end - 1))
         return Offer(1, next(refs), next(refs), fold.weight, fold)
 
     def _merger(self, blocks: list[Note]) -> list[Offer]:
         history = self.draft.history
-        if sum(len(block.text) for block in blocks) < self.settings.min_compress_range:
-            return []
         # Their steps are gone already, so there is no need to walk them.
         fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], blocks, self.draft.notes_weight(blocks))
         is_seen = fold.start >= history.turn_start(self.draft.first_turn)
-        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.weight, fold)] * is_seen
+        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.weight, fold)] * (
+            is_seen and self._is_worth_offering(fold)
+        )
+
+    def _is_worth_offering(self, fold: Fold) -> bool:
+        """Long enough to be accepted, and heavy enough for a summary to save something."""
+        lasting = sum(line_tokens(self.draft, line) for note in fold.notes for line in note.lasting)
+        return fold.weight - lasting >= _LEAST_TOKENS and self.characters(fold) >= self.settings.min_compress_range
 
     def _landmark(self, turn: Turn) -> str:
         parts = self.draft.history.parts

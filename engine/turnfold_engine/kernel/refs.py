@@ -1,7 +1,7 @@
 """Gives each message a number that no other message of the conversation ever has."""
 
 from bisect import bisect_right
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from msgspec import Struct
 
@@ -9,7 +9,7 @@ from turnfold_engine.hashing import DIGEST_BYTES
 from turnfold_engine.plans.matching import shared_messages
 from turnfold_engine.reading.history import History
 
-_KEPT_BRANCHES = 4
+_RECENT_BRANCHES = 3
 
 
 class Branch(Struct, frozen=True):
@@ -37,18 +37,27 @@ class Refs(Struct, frozen=True, omit_defaults=True):
         if not runs or runs[-1][1] + shared - runs[-1][0] != self.next_number:
             runs += ((shared, self.next_number),)
         left_behind = (branch,) if shared < branch.length else ()
-        branches = (Branch(history.digests, runs), *left_behind, *others)[:_KEPT_BRANCHES]
-        return Refs(branches, self.next_number + fresh), shared
+        return Refs((Branch(history.digests, runs), *_kept((*left_behind, *others))), self.next_number + fresh), shared
+
+    @property
+    def runs(self) -> tuple[tuple[int, int], ...]:
+        """The current branch's. While they stay the same, a restart would arrive at the same numbers."""
+        return self.branches[0].runs if self.branches else ((0, 1),)
 
     def ref(self, index: int) -> str:
-        runs = self.branches[0].runs
-        first_index, first_number = runs[bisect_right(runs, index, key=itemgetter(0)) - 1]
+        first_index, first_number = self.runs[bisect_right(self.runs, index, key=itemgetter(0)) - 1]
         return f"m{first_number + index - first_index}"
 
     def index(self, number: int, length: int) -> int | None:
         """Where a numbered message is in the current branch's first `length`, if it is."""
-        runs = self.branches[0].runs
+        runs = self.runs
         for (first_index, first_number), (end, _) in zip(runs, (*runs[1:], (length, 0)), strict=False):
             if first_index <= (index := first_index + number - first_number) < min(end, length):
                 return index
         return None
+
+
+def _kept(others: tuple[Branch, ...]) -> tuple[Branch, ...]:
+    """The most recent, and the longest: a string of side requests must not push out the main conversation."""
+    longest = max(others, key=attrgetter("length"), default=None)
+    return tuple(branch for age, branch in enumerate(others) if age < _RECENT_BRANCHES or branch is longest)

@@ -9,8 +9,10 @@ from turnfold_protocol.kernel import CompressRange
 
 _FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
 _REF = re.compile(r"[\W_]*(m|msg|message|b|block)?[\W_]*0*(\d{1,12})[\W_]*", re.IGNORECASE)
+_SPAN = re.compile(r"([mb]\d+) ?(?:to|-|\u2013|\.\.) ?([mb]\d+)", re.IGNORECASE)  # as a nudge writes a range
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPELLINGS = {
+    "arguments": ("arguments", "parameters", "input"),
     "ranges": ("ranges", "range"),
     "startRef": ("startref", "startid", "start", "from"),
     "endRef": ("endref", "endid", "end", "to"),
@@ -20,6 +22,7 @@ _SPELLINGS = {
     "query": ("query", "q", "text", "pattern"),
     "offset": ("offset",),
 }
+_CALL_KEYS = {"name", *_SPELLINGS["arguments"]}
 _MOST_WRAPPINGS = 3
 _MOST_REF_CHARS = 40
 
@@ -29,17 +32,22 @@ class Unreadable(Exception):
 
 
 def compress_ranges(arguments: Any) -> list[CompressRange]:
-    value = _parsed(arguments)
+    value = outer = _unwrapped(arguments)
+    if not value:
+        raise Unreadable("they are empty")
     if isinstance(value, dict) and (listed := _field(value, "ranges")) is not None:
-        value = _parsed(listed)
-    entries = value if isinstance(value, list) else [value]
-    return [_range(_parsed(entry), number) for number, entry in enumerate(entries, 1)]
+        value = listed
+    value = _entry(value)
+    entries = [_entry(entry) for entry in value] if isinstance(value, list) else [value]
+    if len(entries) == 1 and isinstance(outer, dict) and isinstance(entries[0], dict):
+        entries = [outer | entries[0]]  # a summary beside the only range is that range's
+    return [_range(entry, number) for number, entry in enumerate(entries, 1)]
 
 
 def named_arguments(arguments: Any, main: str) -> tuple[str, int]:
     """A tool's one text argument, which a model may send bare, and its offset."""
     try:
-        value = _parsed(arguments)
+        value = _unwrapped(arguments)
     except Unreadable:
         value = arguments
     if not isinstance(value, dict):
@@ -54,19 +62,39 @@ def spelt_ref(ref: str) -> str:
     return f"{(found[1] or 'm')[0].lower()}{found[2]}" if found else ref
 
 
+def _unwrapped(arguments: Any) -> Any:
+    """Some models send the whole call as its arguments."""
+    value = _parsed(arguments)
+    inner = _field(value, "arguments") if isinstance(value, dict) and value.keys() <= _CALL_KEYS else None
+    return value if inner is None else _parsed(inner)
+
+
+def _entry(value: Any) -> Any:
+    span = _SPAN.fullmatch(value.strip()) if isinstance(value, str) else None
+    return {"startRef": span[1], "endRef": span[2]} if span else _parsed(value)
+
+
 def _parsed(value: Any) -> Any:
     """JSON sent as a string, perhaps in a code fence or with raw line breaks in its strings."""
     for _ in range(_MOST_WRAPPINGS):
         if not isinstance(value, str):
             break
         try:
-            value = json.loads(_FENCE.sub("", value), strict=False)
+            value = json.loads(_FENCE.sub("", value), strict=False, object_pairs_hook=_object)
         except json.JSONDecodeError as error:
             is_cut = error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()) > 0
             raise Unreadable("the JSON is cut off" if is_cut else "they are not JSON") from None
         except (ValueError, RecursionError):
             raise Unreadable("they are not JSON") from None
     return value
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    """Two ranges run together would otherwise be read as the last one alone."""
+    read = dict(pairs)
+    if any(read[key] is not value and read[key] != value for key, value in pairs):
+        raise Unreadable("a field is given twice")
+    return read
 
 
 def _range(entry: Any, number: int) -> CompressRange:
@@ -86,5 +114,9 @@ def _field(entry: Json, name: str) -> Any:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        value = "\n".join(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     is_scalar = isinstance(value, str | int) and not isinstance(value, bool)
     return _SURROGATE.sub("\ufffd", str(value)).strip() if is_scalar else ""

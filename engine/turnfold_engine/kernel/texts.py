@@ -24,40 +24,44 @@ DEFAULTS = {
     "tool.context_status": "Show how full the context is and which ranges can be compressed.",
     "nudge.ranges": (
         "[turnfold] Context is $usage full. Call compress now for the work below, then go on with the task.\n"
-        "$ranges\nArguments: $example"
+        "$ranges\n"
+        "In each summary, write what you will still need: decisions, exact paths, errors, what is left to do.\n"
+        "Arguments: $example"
     ),
     "nudge.blocks": (
         "[turnfold] Context is $usage full. Call compress now to merge your summaries below into a shorter one, "
         "then go on with the task.\n$ranges\nArguments: $example"
     ),
-    "nudge.repeat": "[turnfold] Context is $usage full. Call compress for $refs.",
-    "nudge.full": "[turnfold] Context is $usage full and cannot be shrunk. Keep outputs small and finish up.",
+    "nudge.repeat": "[turnfold] Context is $usage full. Call compress for $refs, then go on with the task.",
+    "nudge.full": "[turnfold] Context is $usage full. Keep outputs small and go on with the task.",
     "done": "Compressed into $blocks. Go on with the task.",
     "refused": "Error: nothing was compressed.",
     "refused.partly": "These ranges were left as they are:",
     "refused.retry": "Ranges that work now: $refs.",
     "refused.final": "No range can be compressed now. Do not call compress again. Go on with the task.",
-    "stop": "STOP calling compress: it has failed 3 times in a row. Go on with the user's task.",
+    "stop": "STOP calling compress: it keeps failing. Go on with the user's task.",
     "stop.short": "STOP. Do not call compress. Go on with the user's task.",
     "error.unreadable": "The arguments could not be read: $cause. Their form is $example",
     "error.unknown-ref": "$ref does not exist.",
     "error.already-covered": "$ref is already compressed.",
     "error.protected": "$range is protected: recent messages, the user's words and the todo list always stay.",
-    "error.range-too-small": "$range has $size characters; a range needs $limit.",
-    "error.summary-too-short": "The summary of $range has $size characters; it needs $limit.",
-    "error.summary-too-long": "The summary of $range has $size characters; the most is $limit.",
-    "error.no-saving": "The summary of $range is not shorter than what it replaces.",
+    "error.range-too-small": "$range is too small to compress: $size characters, and the least is $limit.",
+    "error.summary-too-short": "Your summary of $range is too short: $size characters. Write at least $limit.",
+    "error.summary-too-long": "Your summary of $range is too long: $size characters. Write at most $limit.",
+    "error.no-saving": "Your summary of $range is not shorter than the range. Write a much shorter one.",
     "error.unknown-tool": "Error: there is no tool named $name. There are: $names.",
     "error.missing-argument": "Error: give the argument `$name`.",
     "recall.miss": "Error: nothing is stored under $handle. Do not try it again; search_context finds handles.",
     "recall.more": "\n[turnfold] There is more. To read on, call recall with offset $offset.",
+    "recall.file": "Error: $handle is an image or a file, and recall shows only text. Do not try it again.",
     "recall.end": "[turnfold] There is no more text.",
+    "search.hits": "$hits\nTo read on, call recall with a handle and its offset.",
     "search.none": "Nothing that was pruned matches. Do not repeat this search.",
     "status": "Context is $usage full: $tokens of $room tokens.",
     "status.ranges": "Ranges that can be compressed:\n$ranges",
     "status.none": "Nothing can be compressed now.",
 }
-EXAMPLE = '{"ranges": [{"startRef": "$start", "endRef": "$end", "summary": "..."}]}'
+EXAMPLE = '{"ranges": [{"startRef": "$start", "endRef": "$end", "summary": "<a few sentences>"}]}'
 _STOP_AT = 3
 
 

@@ -10,7 +10,7 @@ from turnfold_engine.editing.binding import void_bound_reasoning
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.kernel.calls import compress_calls, take_in
 from turnfold_engine.kernel.memory import KernelMemory
-from turnfold_engine.kernel.nudging import Verdict, judge, wordings
+from turnfold_engine.kernel.nudging import Verdict, judge, least_usage, wordings
 from turnfold_engine.kernel.ranges import Ranges, listed
 from turnfold_engine.kernel.texts import Texts
 from turnfold_engine.plans.plan import Note
@@ -32,7 +32,8 @@ def open_turn(standing: Standing, params: TurnParams, texts: Texts, transcript_p
     served, budget = standing.served, standing.budget
     memory = standing.record.kernel.overridden(params.state)
     refs, known = memory.refs.numbered(served.history)
-    memory, fresh = replace(memory, refs=refs), served.history.starts[known]
+    memory = replace(memory, refs=refs) if refs.runs == memory.refs.runs else memory.keeping(refs)
+    fresh = served.history.starts[known]
     if any(compress_calls(served.history, fresh)):
         draft = draft_of(served, standing.policy, transcript_path)
         memory = take_in(draft, memory, fresh, texts)
@@ -50,28 +51,29 @@ def close_turn(
     served, scale = decision.served, standing.budget.scale
     size = scale.real(served.view.tokens)
     usage = size / room_of(params)
-    memory = standing.record.kernel.lowered_to(size)
+    memory = standing.record.kernel
+    # A small history may be a side request, which must not make the main one seem to have grown.
+    if decision.reason or usage >= least_usage(params.kernel):
+        memory = memory.lowered_to(size)
     draft = draft_of(served, standing.policy, transcript_path)
     ranges = Ranges(draft, memory.refs, params.kernel, standing.budget)
     offers = ranges.offers()
     pending = {tier: round(sum(offer.tokens for offer in own) * scale.slope) for tier, own in offers.items()}
     verdict = judge(size, usage, pending, memory.stamps, params.kernel, params.context_limit)
-    offered = listed(offers.get(verdict.tier or 1, []))
 
     position = _place(draft)
     nudges = [note for note in draft.notes if note.kind == "nudge"]
+    is_retry = bool(nudges) and nudges[-1].end == position  # which gets the same view
+    if is_retry and verdict.reason != "emergency":
+        verdict = Verdict("already-shown", nudges[-1].tier or None)
+    offered = listed(offers.get(verdict.tier or 1, []))
     if verdict.is_due and position is None:
         verdict = Verdict("calls-pending", verdict.tier)
-    elif nudges and nudges[-1].end == position:  # a retry, which gets the same view
-        verdict = verdict if verdict.reason == "emergency" else Verdict("already-shown", verdict.tier)
-    elif verdict.is_due and position is not None:
+    elif verdict.is_due and position is not None and not is_retry:
         tier = verdict.tier or 0
         choices = wordings(ranges, offered, usage, texts)
         choices = choices[-1:] if any(note.tier == tier for note in nudges) else choices
-        spare = standing.budget.fit - served.view.tokens
-        fitting = [text for text in choices if served.history.reader.weigh(text) <= spare]
-        # A nudge never tips a view that fits over the edge, unless the host has taken fitting upon itself.
-        if text := next(iter(fitting or (choices if spare < 0 or not params.backstop else ())), None):
+        if text := _first_fitting(choices, served, standing.budget.fit, params):
             draft.replace_notes([], [Note("nudge", position, position, "", text, tier=tier)])
             served = _sealed(standing, served, draft, transcript_path)
             memory = memory.stamped(verdict.tier, scale.real(served.view.tokens))
@@ -96,6 +98,13 @@ def with_memory(standing: Standing, memory: KernelMemory) -> Standing:
     return standing._replace(record=replace(standing.record, kernel=memory))
 
 
+def _first_fitting(choices: list[str], served: Served, fit: int, params: TurnParams) -> str | None:
+    """A nudge never tips a view that fits over the edge, unless the host has taken fitting upon itself."""
+    spare = fit - served.view.tokens
+    fallback = choices[0] if spare < 0 or not params.backstop else None
+    return next((text for text in choices if served.history.reader.weigh(text) <= spare), fallback)
+
+
 def _sealed(standing: Standing, served: Served, draft: Draft, transcript_path: str) -> Served:
     plan = served.plan
     path, trigger = plan.transcript_path or transcript_path, plan.trigger or standing.budget.trigger
@@ -108,4 +117,8 @@ def _place(draft: Draft) -> int | None:
     history, end = draft.history, len(draft.history.turns)
     while end and history.reader.format.system_needs_reply and history.turns[end - 1].role == "system":
         end -= 1
-    return history.turn_start(end) if end and not history.turns[end - 1].loose_ends else None
+    if not end or (last := history.turns[end - 1]).loose_ends:
+        return None
+    # Where roles must alternate, the place after a reply belongs to the user's next message.
+    is_reply = last.role == "step" and not last.tools
+    return None if is_reply and draft.policy.alternate else last.end

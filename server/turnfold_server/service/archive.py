@@ -9,8 +9,16 @@ from turnfold_server.service.storage import RecordStore
 
 
 def recall(records: RecordStore, key: str, handle: str, offset: int, limit: int | None) -> RecallResult:
+    return page_of(records, key, stored(records, key, handle), offset, limit)
+
+
+def stored(records: RecordStore, key: str, handle: str) -> archive.Original:
     if (wanted := records.originals(key, [handle]).get(handle)) is None:
         raise _miss("handle", handle)
+    return wanted
+
+
+def page_of(records: RecordStore, key: str, wanted: archive.Original, offset: int, limit: int | None) -> RecallResult:
     text = archive.recalled(wanted, records.originals(key, {member.handle for member in archive.members(wanted)}))
     end = offset + (limit or len(text))
     return RecallResult(text=text[offset:end], next_offset=end if end < len(text) else None, warnings=[])

@@ -6,7 +6,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from turnfold_engine.decision import Decision, Proposal
-from turnfold_engine.kernel.compression import Compressed, compress, ranges_of, refuse, unreadable
+from turnfold_engine.kernel.compression import Compressed, compress, ranges_of, refuse_unreadable
 from turnfold_engine.kernel.nudging import check_settings
 from turnfold_engine.kernel.ranges import Ranges
 from turnfold_engine.kernel.repair import Unreadable
@@ -75,8 +75,7 @@ class ToolRun:
 
         async def attempt() -> tuple[Standing, Ranges]:
             standing, ranges = await to_thread.run_sync(self._stand)
-            memory = replace(standing.record.kernel, refs=ranges.refs, refs_shown=ranges.refs.next_number)
-            await self._held.commit(with_memory(standing, memory), None)
+            await self._held.commit(with_memory(standing, standing.record.kernel.keeping(ranges.refs)), None)
             return standing, ranges
 
         return await despite_conflicts(attempt)
@@ -98,9 +97,7 @@ class ToolRun:
         def decide() -> tuple[Standing, Compressed]:
             standing, ranges = self._stand()
             if isinstance(wanted, Unreadable):
-                return standing, refuse(
-                    standing.record.kernel, [unreadable(str(wanted), texts)], ranges, texts, call_id
-                )
+                return standing, refuse_unreadable(standing.record.kernel, str(wanted), ranges, texts, call_id)
             return standing, compress(standing, ranges, wanted, texts, call_id, self._ledger.transcript_path)
 
         standing, done = await to_thread.run_sync(decide)
@@ -110,6 +107,6 @@ class ToolRun:
     async def _refuse_without_history(self, cause: Unreadable) -> CompressResult:
         record = await to_thread.run_sync(self._ledger.load)
         memory = record.kernel.overridden(self._params.state)
-        done = refuse(memory, [unreadable(str(cause), self.texts)], None, self.texts, self._params.tool_call_id)
+        done = refuse_unreadable(memory, str(cause), None, self.texts, self._params.tool_call_id)
         await self._ledger.commit(replace(record, kernel=done.memory))
         return done.result

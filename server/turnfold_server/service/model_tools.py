@@ -4,6 +4,7 @@ import re
 
 from anyio import to_thread
 
+from turnfold_engine.counting.budget import room_of
 from turnfold_engine.kernel.repair import Unreadable, compress_ranges, named_arguments
 from turnfold_engine.kernel.status import status_text
 from turnfold_engine.kernel.texts import Texts
@@ -18,6 +19,7 @@ from turnfold_server.service.resources import Resources
 
 _HANDLE = re.compile(r"(?<!\d)\d{15}(?!\d)")
 _PAGE_CHARS = 24_000
+_LEAST_PAGE_CHARS = 1000
 _PAGE_CHARS_A_TOKEN = 0.4  # of the room, which makes a page about a tenth of it
 _HITS = 8
 _SNIPPET_CHARS = 400
@@ -56,16 +58,17 @@ def _recall(resources: Resources, conversation: Conversation, params: CallToolPa
     if not name:
         return _said(texts("error.missing-argument", name="handle"), is_error=True)
     records, key, last = resources.records, params.session_key, conversation.last_params
-    page = min(_PAGE_CHARS, max(1000, int(last.context_limit * _PAGE_CHARS_A_TOKEN))) if last else _PAGE_CHARS
+    page = min(_PAGE_CHARS, max(_LEAST_PAGE_CHARS, int(room_of(last) * _PAGE_CHARS_A_TOKEN))) if last else _PAGE_CHARS
     try:
         digits = _HANDLE.search(name)
-        found = archive.recall(
-            records, key, f"h{digits[0]}" if digits else archive.block_handle(records, key, name), offset, page
-        )
+        wanted = archive.stored(records, key, f"h{digits[0]}" if digits else archive.block_handle(records, key, name))
     except TurnfoldError as error:
         if error.code != ErrorCode.UNKNOWN_HANDLE:
             raise
         return _said(texts("recall.miss", handle=plain_name(name)), is_error=True)
+    if wanted.kind == "media" and wanted.text.startswith("data:"):  # pages of base64 would only fill the context
+        return _said(texts("recall.file", handle=wanted.handle), is_error=True)
+    found = archive.page_of(records, key, wanted, offset, page)
     more = texts("recall.more", offset=found.next_offset) if found.next_offset else ""
     return _said(found.text + more or texts("recall.end"))
 
@@ -76,7 +79,7 @@ def _search(resources: Resources, params: CallToolParams, texts: Texts) -> CallT
         return _said(texts("error.missing-argument", name="query"), is_error=True)
     hits = archive.search(resources.records, params.session_key, query, _HITS)
     lines = (f"{hit.handle} (at offset {hit.offset}): {quoted(hit.snippet, _SNIPPET_CHARS)}" for hit in hits)
-    return _said("\n".join(lines) or texts("search.none"))
+    return _said(texts("search.hits", hits="\n".join(lines)) if hits else texts("search.none"))
 
 
 def _said(text: str, *, is_error: bool = False) -> CallToolResult:

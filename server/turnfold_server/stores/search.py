@@ -17,7 +17,8 @@ def update_index(db: sqlite3.Connection, name: str) -> None:
     db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {index} USING fts5(text, content='', tokenize='trigram')")
     (indexed,) = db.execute(f"SELECT rowid FROM {index} ORDER BY rowid DESC LIMIT 1").fetchone() or [0]
     fresh = "SELECT id, text FROM originals WHERE conversation = ? AND kind = 'text' AND id > ? ORDER BY id"
-    db.execute(f"INSERT INTO {index} (rowid, text) {fresh}", [name, indexed])
+    rows = ((row, text.replace("\0", " ")) for row, text in db.execute(fresh, [name, indexed]))  # FTS5 stops at a NUL
+    db.executemany(f"INSERT INTO {index} (rowid, text) VALUES (?, ?)", rows)
 
 
 def drop_index(db: sqlite3.Connection, name: str) -> None:
@@ -27,13 +28,18 @@ def drop_index(db: sqlite3.Connection, name: str) -> None:
 def find(db: sqlite3.Connection, name: str, terms: Sequence[str], limit: int) -> list[Original]:
     """The texts with the whole phrase, then those with every term. Only if there are none, those with any."""
     phrase = _having(db, name, [" ".join(terms)], "AND", limit) if len(terms) > 1 else []
-    found = list(dict.fromkeys(phrase + _having(db, name, terms, "AND", limit)))
-    return found[:limit] or (_having(db, name, terms, "OR", limit) if len(terms) > 1 else [])
+    found = phrase + _having(db, name, terms, "AND", limit)
+    if not found and len(terms) > 1:
+        # Two letters are in every text, but two ideographs are a word.
+        long = [term for term in terms if len(term) >= _TRIGRAM]
+        short = [term for term in terms if len(term) < _TRIGRAM and not term.isascii()]
+        found = [each for some in (long, short) if some for each in _having(db, name, some, "OR", limit)]
+    return list(dict.fromkeys(found))[:limit]
 
 
 def _having(db: sqlite3.Connection, name: str, terms: Sequence[str], joined_by: str, limit: int) -> list[Original]:
     long = ['"{}"'.format(term.replace('"', '""')) for term in terms if len(term) >= _TRIGRAM]
-    short = [] if long and joined_by == "OR" else [term for term in terms if len(term) < _TRIGRAM]
+    short = [term for term in terms if len(term) < _TRIGRAM]
     scan = f" {joined_by} ".join(["instr(lower(o.text), lower(?))"] * len(short)) or "1"
     index = _index(name)
     source = f"{index}(?) JOIN originals o ON o.id = {index}.rowid" if long else "originals o"
