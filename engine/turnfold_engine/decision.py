@@ -111,8 +111,14 @@ def conclude(standing: Standing, proposal: Proposal, jobs: list[SummaryJob], tex
         target=min(limits.target - limits.excess, standing.budget.trigger),
     )
     changes = (standing.adapted.first_change, first_change(earlier, draft, proposal.transcript_path))
-    first = min(at for at in changes if at is not None)
-    return Decision(served, proposal.reason, +savings, first, open_round_warnings(standing, served.plan))
+    first = min((at for at in changes if at is not None), default=0)
+    return Decision(
+        served,
+        proposal.reason,
+        {name: saved for name, saved in savings.items() if saved},
+        first,
+        open_round_warnings(standing, served.plan),
+    )
 
 
 def _reason(standing: Standing) -> PlanReason | None:

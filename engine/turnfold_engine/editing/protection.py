@@ -89,3 +89,9 @@ def anchored_turns(history: History) -> set[int]:
     if history.reader.format.system_needs_reply:
         anchored |= {number for number, _ in steps if number and history.turns[number - 1].role == "system"}
     return anchored
+
+
+def can_precede(history: History, number: int) -> bool:
+    """Whether a new user-side message may stand before a turn."""
+    before = history.turns[number - 1]
+    return not before.loose_ends and not (before.role == "system" and history.reader.format.system_needs_reply)

@@ -7,8 +7,13 @@ from turnfold_engine.counting.budget import Budget
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.reading.turns import Turn
 
-_WORKING_SHARE = 0.15  # of the room
-_NOTES_SHARE = 0.06
+# Shares of the nominal target.
+_WORKING_SHARE = 0.15
+_NOTES_SHARE = 0.08
+_EXCERPTS_SHARE = 0.6
+_MOST_RATIO = 0.5
+_LAST_STEPS = 2  # before the newest: a long file is read in pages, and then acted on
+_LAST_STEPS_SHARE = 0.45  # of the free room, which they may fill with the newest
 
 
 class Limits(NamedTuple):
@@ -20,7 +25,8 @@ class Limits(NamedTuple):
     recent: int  # the recent tool budget
     working: int  # the working minimum
     notes: int  # the size of one summary, and of all tool lines together
-    excess: int = 0  # what the newest turn will have to lose to clipping, whatever else is done
+    excerpts: int  # the size of the working set
+    excess: int  # what the newest turn will have to lose to clipping, whatever else is done
 
     def from_turn(self, number: int) -> "Limits":
         return self._replace(tail=number, recent=number, working=number)
@@ -44,9 +50,13 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
     space = max(0, budget.fit - fixed)
     whole = draft.weight(at for at in turns[newest].positions if at not in draft.protected and free(turns[newest]))
     kept = whole if whole < space else space // 3
-    working = int(min(budget.fit * min(_WORKING_SHARE, budget.target_ratio / 2), (space - kept) / 3))
-    notes = int(min(budget.fit * min(_NOTES_SHARE, budget.target_ratio / 5), (space - kept) / 8))
-    target = max(budget.target, fixed + kept + working + notes)
+    nominal = min(budget.fit * min(budget.target_ratio, _MOST_RATIO), (space - kept) / 2)
+    working, notes, excerpts = (int(nominal * share) for share in (_WORKING_SHARE, _NOTES_SHARE, _EXCERPTS_SHARE))
+    for turn_count in range(1, min(_LAST_STEPS, newest) + 1):
+        shown = draft.weight(at for turn in turns[newest - turn_count : newest] if free(turn) for at in turn.positions)
+        if kept + shown <= _LAST_STEPS_SHARE * space:
+            working = max(working, shown)
+    target = max(budget.target, fixed + kept + working + notes + excerpts)
 
     settled = history.turn_at(draft.notes[-1].end) if draft.notes else 0
     first_working = max(settled, _reach_back(turns, newest, free, working))
@@ -57,7 +67,9 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
             tail = two_prompts
     recent = _reach_back(turns, newest, tools, budget.recent_tools - tools(turns[newest]))
     excess = whole - kept
-    return Limits(budget.fit, target + excess, tail, min(tail, recent), min(tail, first_working), max(0, notes), excess)
+    return Limits(
+        budget.fit, target + excess, tail, min(tail, recent), min(tail, first_working), notes, excerpts, excess
+    )
 
 
 def _reach_back(turns: list[Turn], end: int, weight: Callable[[Turn], int], allowance: int) -> int:

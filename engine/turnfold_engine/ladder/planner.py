@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from turnfold_engine.counting.budget import Budget
@@ -10,6 +11,8 @@ from turnfold_engine.ladder.limits import Limits, limits_of
 from turnfold_engine.ladder.stage import Climb, Link, Stage, Stages
 from turnfold_engine.parts import Kind
 from turnfold_protocol.errors import invalid_params
+
+_SPARE_PARTS = 4  # where the target is out of reach, the working set may still have this part of the free room
 
 
 class Climbed(NamedTuple):
@@ -46,32 +49,48 @@ def climb_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Li
 
 
 def _until_it_fits(climbed: Climbed, budget: Budget, stages: Sequence[Stage], link: Link) -> Climbed:
-    draft, limits, savings = climbed
-    ordinary = [stage for stage in stages if stage.rank != "last-resort"]
+    draft, _, savings = climbed
+    keepers = [stage for stage in stages if stage.rank == "keep"]
+    ordinary = [stage for stage in stages if stage.rank not in ("keep", "last-resort")]
     last_resorts = [stage for stage in stages if stage.rank == "last-resort"]
+    tidying = list(takewhile(lambda stage: stage.rank == "tidy", ordinary))
 
-    began_under = draft.size <= limits.target
-    for stage in ordinary:
-        if draft.size > limits.target or (began_under and stage.rank == "tidy"):
-            attached = draft.weight(draft.history.attachments)
-            _run([stage], Climb(draft, limits, link), savings, -1)
-            if draft.weight(draft.history.attachments) < attached:  # the user's images weighed on the target
-                limits = limits_of(draft, budget)
+    limits = _tidy(climbed, budget, tidying, link)
+    climb = Climb(draft, limits, link, draft.copy())
+    if draft.size > limits.target and len(tidying) < len(ordinary):
+        size = draft.size
+        draft.replace_notes([note for note in draft.notes if note.kind == "working-set"], [])
+        savings[keepers[0].name if keepers else ordinary[-1].name] += size - draft.size
+        aim = limits._replace(target=limits.target - limits.excerpts * bool(keepers))
+        _run(ordinary[len(tidying) :], climb._replace(limits=aim), savings, aim.target)
+        spare = max(limits.target - draft.size, (budget.fit - draft.size + limits.excess) // _SPARE_PARTS)
+        _run(keepers, climb._replace(limits=limits._replace(excerpts=min(spare, limits.excerpts))), savings, -1)
 
     newest = len(draft.history.turns) - 1
     if draft.size - limits.excess > budget.fit:
         draft.protected = draft.pinned
-        limits = limits.from_turn(max(newest, limits.tail))
-        _run(ordinary, Climb(draft, limits, link), savings, limits.target)
-    _run(last_resorts, Climb(draft, limits, link), savings, budget.fit)
+        climb = climb._replace(limits=limits.from_turn(max(newest, limits.tail)))
+        _run(ordinary, climb, savings, limits.target)
+    _run(last_resorts, climb, savings, budget.fit)
 
     if draft.size > budget.fit:
         trial = Climbed(draft.copy(), limits.from_turn(newest + 1)._replace(target=budget.target), savings.copy())
-        _run(ordinary, Climb(trial.draft, trial.limits, link), trial.savings, budget.fit)
-        _run(last_resorts, Climb(trial.draft, trial.limits, link), trial.savings, budget.fit)
+        _run(ordinary + last_resorts, climb._replace(draft=trial.draft, limits=trial.limits), trial.savings, budget.fit)
         if trial.draft.size <= budget.fit:
             return trial
-    return Climbed(draft, limits, savings)
+    return Climbed(draft, climb.limits, savings)
+
+
+def _tidy(climbed: Climbed, budget: Budget, stages: Sequence[Stage], link: Link) -> Limits:
+    """Gives the limits anew where images have left, since the user's weighed on the target."""
+    draft, limits, savings = climbed
+    began_under = draft.size <= limits.target
+    for stage in stages:
+        attached = draft.weight(draft.history.attachments)
+        _run([stage], Climb(draft, limits, link, draft), savings, -1 if began_under else limits.target)
+        if draft.weight(draft.history.attachments) < attached:
+            limits = limits_of(draft, budget)
+    return limits
 
 
 def _run(stages: Sequence[Stage], climb: Climb, savings: Counter[str], until: int) -> None:

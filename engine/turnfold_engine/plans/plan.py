@@ -8,8 +8,8 @@ from turnfold_engine.hashing import DIGEST_BYTES
 from turnfold_engine.policy import Policy
 
 Position: TypeAlias = Annotated[int, Meta(ge=0)]
-NoteKind: TypeAlias = Literal["tools", "run", "prefix", "block", "nudge"]
-Section: TypeAlias = Literal["summary", "said", "changed", "failed", "read", "ran", "link", "note"]
+NoteKind: TypeAlias = Literal["tools", "run", "prefix", "block", "working-set", "nudge"]
+Section: TypeAlias = Literal["summary", "said", "changed", "failed", "read", "ran", "link", "note", "excerpt", "name"]
 
 
 class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -38,7 +38,7 @@ class Line(Struct, frozen=True, array_like=True):
 class Note(Struct, frozen=True, omit_defaults=True):
     """User-side text that stands after the turns from `start` to `end`, for what was taken out of them.
 
-    A nudge stands for nothing: its range is empty, and it has no handle.
+    The working set and a nudge stand for no range: theirs is empty, and they have no handle.
     """
 
     kind: NoteKind

@@ -10,6 +10,7 @@ from turnfold_engine.ladder.stages.reasoning import drop_reasoning
 from turnfold_engine.ladder.stages.skills import stub_skills
 from turnfold_engine.ladder.stages.superseded_reads import stub_superseded_reads
 from turnfold_engine.ladder.stages.tools import prune_old_tools, prune_remaining_tools
+from turnfold_engine.ladder.stages.working_set import keep_working_set
 
 STAGES: Stages = {
     stage.name: stage
@@ -23,6 +24,7 @@ STAGES: Stages = {
         Stage("remaining-tools", prune_remaining_tools, "prune"),
         Stage("assistant-runs", summarise_runs, "summary"),
         Stage("prefix-summary", summarise_prefix, "summary"),
+        Stage("working-set", keep_working_set, "keep"),
         Stage("clip", clip, "last-resort"),
     )
 }
