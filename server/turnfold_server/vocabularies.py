@@ -65,8 +65,9 @@ def find(name: str) -> Vocabulary | None:
     return None
 
 
-def install(name: str = "o200k_base", source: Path | None = None) -> Path:
-    """Install the vocabulary in `source`, whichever it is, or else download the named one."""
+def install(wanted: str | None = None, source: Path | None = None) -> Path:
+    """Install the vocabulary in `source`, or else download one: by default the first."""
+    name = wanted or NAMES[0]
     if name not in NAMES:
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"Unknown vocabulary {name!r}: choose {' or '.join(NAMES)}")
     try:
@@ -74,6 +75,8 @@ def install(name: str = "o200k_base", source: Path | None = None) -> Path:
     except (OSError, ValueError) as error:
         remedy = f"Get {definition(name).url} some other way, and run `turnfold tokenizer install --from FILE`"
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"Cannot get the vocabulary: {error}. {remedy}") from error
+    if wanted not in (None, vocabulary.name):
+        raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"{source} holds {vocabulary.name}, not {wanted}")
     target = _own_path(vocabulary.name)
     try:
         _write_atomically(target, vocabulary.data)

@@ -1,8 +1,79 @@
-"""The `turnfold` command."""
+"""The `turnfold` command.
+
+Each command is a module here with `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is
+imported, since a host waits for `serve` to start.
+"""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from turnfold_protocol.errors import TurnfoldError
+
+COMMANDS = {
+    "serve": "speak JSON-RPC on stdin and stdout, for a host",
+    "compact": "prune a saved conversation to fit a window",
+    "simulate": "replay logs request by request, and compare the presets",
+    "status": "show the stored conversations",
+    "recall": "print an original that was pruned",
+    "search": "find text among a conversation's originals",
+    "gc": "delete stored conversations by age or size",
+    "doctor": "check the installation and the store",
+    "tokenizer": "install a vocabulary for exact counts",
+}
+
+_FAILED = 1
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 
-def main() -> int:
-    from turnfold_server.assembly import open_service
-    from turnfold_server.lsp import serve
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # conversations are in any script
+    try:
+        args = _parser(argv[0] if argv else None).parse_args(argv)
+        status: int = args.run(args)
+        sys.stdout.flush()
+        return status
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        return _PIPE_CLOSED
+    except (TurnfoldError, OSError) as error:
+        from turnfold_server.cli.terminal import describe
 
-    return serve(open_service)
+        print(f"turnfold: {describe(error)}", file=sys.stderr)
+        return _FAILED
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="turnfold", description="A language server for an AI agent's context.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
+        if name == chosen:
+            module = import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+class _ShowVersion(argparse.Action):
+    """argparse's own action would need the version looked up at every start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"turnfold {version('turnfold')}")
+        parser.exit()

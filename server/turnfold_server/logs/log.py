@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from turnfold_engine.parts import Json
+from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,8 @@ class Log:
     body_key: str | None = None  # where the messages stand in it
 
 
-class LogError(Exception):
+class LogError(TurnfoldError):
     def __init__(self, name: str, line: int | None, cause: str) -> None:
-        super().__init__(f"{name}: {cause}" if line is None else f"{name}, line {line}: {cause}")
+        place = name if line is None else f"{name}, line {line}"
+        super().__init__(ErrorCode.PARSE_ERROR, f"{place}: {cause}")
         self.line = line

@@ -1,0 +1,18 @@
+"""`turnfold serve`."""
+
+import argparse
+
+from turnfold_server.assembly import open_service
+from turnfold_server.lsp import serve
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    stock = parser.add_argument_group("what stock LSP clients pass")
+    stock.add_argument("--stdio", action="store_true", help="accepted: there is no other transport")
+    stock.add_argument(
+        "--clientProcessId", metavar="PID", help="accepted: the server watches the processId of `initialize`"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    return serve(open_service)

@@ -1,0 +1,44 @@
+"""How commands talk to a person. Text from a log is never markup, and never an escape sequence."""
+
+import re
+
+from rich.console import Console
+
+from turnfold_protocol.errors import TurnfoldError
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FIELD = re.compile(r"(.*) - at `\$\.([\w.]+)(?:\[\d+\][\w.]*)?`", re.DOTALL)
+_FLAGS = {
+    "contextLimit": "--limit",
+    "format": "--format",
+    "initializationOptions.tokenizer": "--tokenizer",
+    "pins": "--pin",
+    "reserveTokens": "--reserve",
+    "stages": "--stages",
+    "targetRatio": "--target",
+    "triggerRatio": "--trigger",
+}
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # `main` deals with it, the same way for every command
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Strings are printed as they are; `rich.text.Text` adds style."""
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def one_line(text: str) -> str:
+    """With line breaks and terminal controls spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def describe(error: TurnfoldError | OSError) -> str:
+    """The failure in one line, naming the flag where the service names its field."""
+    if isinstance(error, OSError):
+        return one_line(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+    if (field := _FIELD.fullmatch(error.message)) and field[2] in _FLAGS:
+        return one_line(f"{_FLAGS[field[2]]}: {field[1]}")
+    return one_line(error.message)
