@@ -1,7 +1,6 @@
 """A blocking JSON-RPC connection to a server that runs as a child process."""
 
 import itertools
-import json
 import logging
 import os
 import subprocess
@@ -11,17 +10,38 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from io import BufferedReader
-from typing import IO, Any, Self, cast
+from typing import IO, Any, NamedTuple, Self, cast
 
 import msgspec
 
+from turnfold.cancellation import Cancellation
+from turnfold.errors import ServerUnavailable
+from turnfold.values import encode
 from turnfold_protocol.base import PROTOCOL_VERSION
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.frames import BrokenFrame, read_frame, write_frame
 
 logger = logging.getLogger(__name__)
 
+# -P keeps the working folder, which an agent may write to, off the server's import path.
+DEFAULT_COMMAND = (sys.executable, "-P", "-m", "turnfold_server", "serve")
+
 _HOST_PREFIX = "host/"
+_CANCEL = "$/cancelRequest"
+_START_SECONDS = 60
+
+
+class _Incoming(msgspec.Struct):
+    id: int | str | None = None
+    method: str | None = None
+    params: Any = None
+    result: msgspec.Raw = msgspec.Raw(b"null")
+    error: dict[str, Any] | None = None
+
+
+class _Pending(NamedTuple):
+    future: Future[Any]
+    result_type: Any
 
 
 class Connection:
@@ -34,7 +54,7 @@ class Connection:
 
     def __init__(
         self,
-        command: Sequence[str] = (sys.executable, "-m", "turnfold_server", "serve"),
+        command: Sequence[str] = DEFAULT_COMMAND,
         *,
         options: Mapping[str, Any] | None = None,
         handlers: Mapping[str, Callable[[Any], Any]] | None = None,
@@ -42,12 +62,16 @@ class Connection:
     ) -> None:
         self._handlers = dict(handlers or {})
         self._ids = itertools.count(1)
-        self._pending: dict[int, Future[Any]] = {}
+        self._pending: dict[object, _Pending] = {}
+        self._host_calls: dict[object, Cancellation] = {}
         self._end_reason: str | None = None
         # Two locks, so that a write that is blocked never keeps answers from being read.
         self._pending_lock = threading.Lock()
         self._write_lock = threading.Lock()
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)
+        # In its own session, the server is spared the Ctrl-C that is meant to end one call.
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, start_new_session=True
+        )
         self._to_server = cast(IO[bytes], self.process.stdin)
         threading.Thread(target=self._read, name="turnfold-reader", daemon=True).start()
         try:
@@ -56,11 +80,15 @@ class Connection:
             self.close(timeout=0)
             raise
 
+    @property
+    def is_open(self) -> bool:
+        return self._end_reason is None
+
     def request(self, method: str, params: Any = None) -> Any:
         """The result. Raises `TurnfoldError` for an error, and when the server has gone."""
         return self.submit(method, params).result()
 
-    def submit(self, method: str, params: Any = None) -> Future[Any]:
+    def submit(self, method: str, params: Any = None, result_type: Any = Any) -> Future[Any]:
         """Sends a request without waiting for its answer."""
         request_id = next(self._ids)
         body = _encode_call(method, params, id=request_id)
@@ -68,18 +96,18 @@ class Connection:
         future.set_running_or_notify_cancel()  # only the server can say that it was cancelled
         with self._pending_lock:
             if self._end_reason:
-                future.set_exception(TurnfoldError(ErrorCode.INTERNAL_ERROR, self._end_reason))
+                future.set_exception(ServerUnavailable(self._end_reason))
                 return future
-            self._pending[request_id] = future
+            self._pending[request_id] = _Pending(future, result_type)
         self._write(body)
         return future
 
     def cancel(self, future: Future[Any]) -> None:
         """Asks the server to cancel. The future then fails with -32800, unless the call was too far along."""
         with self._pending_lock:
-            request_ids = [request_id for request_id, pending in self._pending.items() if pending is future]
+            request_ids = [request_id for request_id, pending in self._pending.items() if pending.future is future]
         for request_id in request_ids:
-            self.notify("$/cancelRequest", {"id": request_id})
+            self.notify(_CANCEL, {"id": request_id})
 
     def notify(self, method: str, params: Any = None) -> None:
         self._write(_encode_call(method, params))
@@ -105,7 +133,10 @@ class Connection:
     def _initialize(self, options: Mapping[str, Any]) -> dict[str, Any]:
         offers = {name.removeprefix(_HOST_PREFIX): True for name in self._handlers if name.startswith(_HOST_PREFIX)}
         params = {"processId": os.getpid(), "capabilities": {}, "initializationOptions": {"host": offers, **options}}
-        answer = self.request("initialize", params)
+        try:
+            answer = self.submit("initialize", params).result(_START_SECONDS)
+        except TimeoutError:
+            raise ServerUnavailable(f"The server did not answer `initialize` in {_START_SECONDS} seconds") from None
         capabilities: dict[str, Any] = answer["capabilities"].get("experimental", {}).get("turnfold", {})
         if (version := capabilities.get("protocolVersion")) != PROTOCOL_VERSION:
             message = f"The server speaks protocol version {version}, and this client version {PROTOCOL_VERSION}"
@@ -116,15 +147,19 @@ class Connection:
     def _write(self, body: bytes) -> None:
         # When the server has gone, the reader fails the calls that wait.
         with self._write_lock, suppress(OSError):
-            if not self._to_server.closed:
-                write_frame(self._to_server, body)
+            try:
+                if not self._to_server.closed:
+                    write_frame(self._to_server, body)
+            except KeyboardInterrupt:  # after half a frame, no later one could be read
+                self.process.kill()
+                raise
 
     def _read(self) -> None:
         reason = "The server has exited"
         try:
             with cast(BufferedReader, self.process.stdout) as from_server:
                 while (body := read_frame(from_server)) is not None:
-                    self._receive(msgspec.json.decode(body, type=dict))
+                    self._receive(msgspec.json.decode(body, type=_Incoming))
         except (BrokenFrame, msgspec.DecodeError, RecursionError) as error:
             reason = f"The server's output cannot be read: {error}"
             self.process.kill()
@@ -135,37 +170,50 @@ class Connection:
         with self._pending_lock:
             self._end_reason = reason
             pending, self._pending = self._pending, {}
-        for future in pending.values():
-            future.set_exception(TurnfoldError(ErrorCode.INTERNAL_ERROR, reason))
+        for future, _ in pending.values():
+            future.set_exception(ServerUnavailable(reason))
+        for cancellation in list(self._host_calls.values()):
+            cancellation.cancel()
 
-    def _receive(self, message: dict[str, Any]) -> None:
-        if "method" not in message:
+    def _receive(self, message: _Incoming) -> None:
+        if message.method is None:
             self._settle(message)
-        elif "id" in message:
-            threading.Thread(target=self._answer, args=(message,), name="turnfold-host", daemon=True).start()
-        elif handler := self._handlers.get(message["method"]):
-            try:
-                handler(message.get("params"))
-            except Exception:
-                logger.exception("The handler of %s failed", message["method"])
-
-    def _settle(self, answer: dict[str, Any]) -> None:
-        with self._pending_lock:
-            future = self._pending.pop(answer["id"], None)
-        if future is None:
-            return
-        if error := answer.get("error"):
-            future.set_exception(TurnfoldError(error["code"], error["message"]))
+        elif message.id is not None:
+            self._host_calls[message.id] = Cancellation()
+            handler = self._handlers.get(message.method, _not_offered)
+            threading.Thread(target=self._answer, args=(handler, message), name="turnfold-host", daemon=True).start()
         else:
-            future.set_result(answer.get("result"))
+            try:
+                self._notice(message.method, message.params)
+            except Exception:
+                logger.exception("The handler of %s failed", message.method)
 
-    def _answer(self, request: dict[str, Any]) -> None:
+    def _notice(self, method: str, params: Any) -> None:
+        if method == _CANCEL and (cancellation := self._host_calls.get(params["id"])):
+            cancellation.cancel()
+        if handler := self._handlers.get(method):
+            handler(params)
+
+    def _settle(self, answer: _Incoming) -> None:
+        with self._pending_lock:
+            pending = self._pending.pop(answer.id, None)
+        if pending is None:
+            return
         try:
-            handler = self._handlers.get(request["method"], _not_offered)
-            body = _encode(id=request["id"], result=handler(request.get("params")))
+            if answer.error:
+                raise TurnfoldError(answer.error["code"], answer.error["message"])
+            pending.future.set_result(msgspec.json.decode(answer.result, type=pending.result_type))
+        except Exception as error:
+            pending.future.set_exception(error)
+
+    def _answer(self, handler: Callable[[Any], Any], request: _Incoming) -> None:
+        try:
+            with self._host_calls[request.id]:
+                body = _encode(id=request.id, result=handler(request.params))
         except Exception as error:
             code = error.code if isinstance(error, TurnfoldError) else ErrorCode.INTERNAL_ERROR
-            body = _encode(id=request["id"], error={"code": code, "message": f"{type(error).__name__}: {error}"})
+            body = _encode(id=request.id, error={"code": code, "message": f"{type(error).__name__}: {error}"})
+        del self._host_calls[request.id]
         self._write(body)
 
 
@@ -178,9 +226,4 @@ def _encode_call(method: str, params: Any, **members: Any) -> bytes:
 
 
 def _encode(**members: Any) -> bytes:
-    message = {"jsonrpc": "2.0", **members}
-    try:
-        return msgspec.json.encode(message)
-    except UnicodeEncodeError:
-        # Half an emoji has no UTF-8. As an escape it reaches the server, which mends it.
-        return json.dumps(message).encode()
+    return encode({"jsonrpc": "2.0", **members})

@@ -1,0 +1,40 @@
+"""A way to end blocking calls from another thread."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Self
+
+_current: ContextVar["Cancellation | None"] = ContextVar("turnfold_cancellation", default=None)
+
+
+class Cancellation:
+    """After `cancel()`, from any thread, the calls inside its `with` block fail with `REQUEST_CANCELLED`."""
+
+    def __init__(self) -> None:
+        self.signal: Future[None] = Future()
+
+    @staticmethod
+    def current() -> "Cancellation":
+        """The innermost one. In a host callback, it is cancelled when the server no longer wants the answer."""
+        return _current.get() or Cancellation()
+
+    @property
+    def cancelled(self) -> bool:
+        return self.signal.done()
+
+    def cancel(self) -> None:
+        with suppress(InvalidStateError):
+            self.signal.set_result(None)
+
+    def on_cancel(self, callback: Callable[[], object]) -> None:
+        """It runs in the thread that cancels, or at once if that has happened."""
+        self.signal.add_done_callback(lambda _: callback())
+
+    def __enter__(self) -> Self:
+        self._token = _current.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _current.reset(self._token)

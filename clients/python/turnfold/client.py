@@ -1,0 +1,80 @@
+"""The blocking client."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self, Unpack
+
+import msgspec
+
+from turnfold.callbacks import ProgressRouter, answering, log_message
+from turnfold.connection import DEFAULT_COMMAND, Connection
+from turnfold.exchange import Exchange
+from turnfold.options import ClientOptions, SessionOptions, check_names
+from turnfold.session import Session
+from turnfold.supervisor import Supervisor
+from turnfold_protocol import methods
+from turnfold_protocol.host import PriceAttachmentParams, StoreAttachmentParams, SummarizeParams
+from turnfold_protocol.lifecycle import Capabilities, InitializationOptions
+
+_MAX_RESTARTS = 4
+
+
+class Client:
+    """Owns one server, which it starts on first use. Any thread may call.
+
+    Each call of a callback has its own thread. One that raises or gives None has failed, and the server does without.
+    """
+
+    def __init__(
+        self,
+        *,
+        summarize: Callable[[SummarizeParams], str | None] | None = None,
+        store_attachment: Callable[[StoreAttachmentParams], str | None] | None = None,
+        price_attachment: Callable[[PriceAttachmentParams], int | None] | None = None,
+        **options: Unpack[ClientOptions],
+    ) -> None:
+        check_names(options, ClientOptions)
+        self._progress = ProgressRouter()
+        handlers: dict[str, Callable[[Any], Any]] = {
+            "$/progress": self._progress.receive,
+            "window/logMessage": log_message,
+        }
+        for method, field, callback in (
+            (methods.SUMMARIZE, "text", summarize),
+            (methods.STORE_ATTACHMENT, "link", store_attachment),
+            (methods.PRICE_ATTACHMENT, "tokens", price_attachment),
+        ):
+            if callback:
+                handlers[method.name] = answering(method, field, callback)
+        command, env = options.get("command", DEFAULT_COMMAND), options.get("env")
+        connect = partial(Connection, command, options=_initialization(options), handlers=handlers, env=env)
+        self._supervisor = Supervisor(connect, options.get("max_restarts", _MAX_RESTARTS), options.get("timeout"))
+
+    def session(self, key: str, *, format: str, context_limit: int, **defaults: Unpack[SessionOptions]) -> Session:
+        """The conversation that the host calls `key`. What is stored under that key outlives the client."""
+        check_names(defaults, SessionOptions)
+        settings = {"session_key": key, "format": format, "context_limit": context_limit, **defaults}
+        return Session(key, Exchange(self._supervisor, self._progress, settings))
+
+    def start(self) -> Capabilities:
+        """Starts the server now, if it is not running, so that the first call does not wait for it."""
+        return msgspec.convert(self._supervisor.connection().capabilities, Capabilities)
+
+    def close(self) -> None:
+        """Shuts the server down, and kills it if it has not exited in five seconds."""
+        self._supervisor.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _initialization(options: ClientOptions) -> dict[str, Any]:
+    fields: dict[str, Any] = {name: options.get(name) for name in InitializationOptions.__struct_fields__}
+    if fields["state_dir"] is not None:
+        fields["state_dir"] = os.fspath(fields["state_dir"])
+    given = InitializationOptions(**{name: value for name, value in fields.items() if value is not None})
+    return dict(msgspec.to_builtins(given))

@@ -1,0 +1,99 @@
+"""The requests of one conversation: each sends what changed, and all of it when the server has lost the rest."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+
+from turnfold.callbacks import ProgressRouter
+from turnfold.mirror import Sent, Shown, delta_of
+from turnfold.supervisor import Supervisor
+from turnfold_protocol.compact import Base, ProcessResult, ReplayResult, ViewResult
+from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_protocol.methods import Method
+
+_SAID_ONCE = ("provider_reported_tokens", "reported_for", "overflow_error", "force", "state")
+
+
+class _Held(NamedTuple):
+    """The last history that was processed. It is replaced whole, so calls may overlap and fail."""
+
+    revision: str
+    sent: Sent
+    shown: Shown
+    method: Method
+    options: Mapping[str, Any]
+
+
+class Exchange:
+    def __init__(self, supervisor: Supervisor, progress: ProgressRouter, settings: dict[str, Any]) -> None:
+        self._supervisor, self._progress = supervisor, progress
+        self.settings = settings
+        self._held: _Held | None = None
+
+    def forget(self) -> None:
+        self._held = None
+
+    def request(self, method: Method, **fields: Any) -> Any:
+        """The params are the session's settings that the method takes, and these fields over them."""
+        settings = {name: value for name, value in self.settings.items() if name in method.params.__struct_fields__}
+        params = method.params(**settings | fields)
+        if method.result is None:
+            return self._supervisor.connection().notify(method.name, params)
+        return self._supervisor.request(method.name, params, method.result)
+
+    def on_last_history(self, method: Method, **fields: Any) -> Any:
+        """For a method that needs the server to hold the last history."""
+        try:
+            return self.request(method, **fields)
+        except TurnfoldError as error:
+            if error.code != ErrorCode.HISTORY_NOT_HELD or (held := self._held) is None:
+                raise
+        lasting = {name: value for name, value in held.options.items() if name not in _SAID_ONCE}
+        self.request(held.method, messages=held.sent.since(0), **lasting)
+        return self.request(method, **fields)
+
+    def send(self, method: Method, history: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
+        """The result's fields, with any view made whole."""
+        _check_history(history)
+        held, options = self._held, dict(options)
+        append_only = options.pop("append_only", self.settings.get("append_only", False))
+        listener = options.pop("on_progress", None)
+        is_aside = options.get("ephemeral", False)
+        if held and not is_aside and options.get("provider_reported_tokens"):
+            # A restarted server would take the figure for the size of the unpruned history.
+            options["reported_for"] = options.get("reported_for") or held.revision
+
+        keep = held.sent.shared_with(history, append_only=append_only) if held else 0
+        sent = (held.sent if held else Sent([], 0)).followed_by(keep, history)
+        base = Base(revision=held.revision, keep=keep) if held and keep else None
+        with self._progress.token_for(listener) as token:
+            result = self._send_changes(method, sent, base, work_done_token=token, **options)
+        if not isinstance(result, ViewResult):
+            return asdict(result)
+
+        shown = (held.shown if held else Shown([], [])).after(delta_of(result))
+        if isinstance(result, ProcessResult) and not is_aside:
+            self._held = _Held(result.revision, sent, shown, method, options)
+        return asdict(result) | {"messages": shown.messages(history), "origins": shown.origins.copy(), "delta": None}
+
+    def send_whole(self, method: Method, history: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
+        """For `compact/replay`, which takes no base."""
+        _check_history(history)
+        result: ReplayResult = self.request(method, messages=list(history), **options)
+        messages = None if result.messages is None else Shown([], []).after(delta_of(result)).messages(history)
+        return asdict(result) | {"messages": messages}
+
+    def _send_changes(self, method: Method, sent: Sent, base: Base | None, **fields: Any) -> Any:
+        if base:
+            try:
+                return self.request(method, messages=sent.since(base.keep), base=base, **fields)
+            except TurnfoldError as error:
+                if error.code != ErrorCode.HISTORY_NOT_HELD:
+                    raise
+        return self.request(method, messages=sent.since(0), **fields)
+
+
+def _check_history(history: object) -> None:
+    if not isinstance(history, list | tuple):
+        raise TypeError(f"The history must be a list of messages, not {type(history).__name__}")
