@@ -3,19 +3,17 @@
 import base64
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from turnfold_engine.counting.counter import Counter
 from turnfold_engine.counting.estimate import ESTIMATE
 from turnfold_protocol.errors import invalid_params
-from turnfold_server.vocabularies import NAMES, Vocabulary, definition, find, install, read
+from turnfold_server.vocabularies import NAMES, Vocabulary, definition, find, read
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
-
-__all__ = ["install", "open_counter"]
 
 _OPTION = "initializationOptions.tokenizer"
 
@@ -31,7 +29,7 @@ def open_counter(choice: str) -> Counter:
     if choice == "estimate":
         return ESTIMATE
     vocabulary = find("o200k_base") if choice == "auto" else _chosen(choice)
-    return Counter(vocabulary.name, _Tokenizer(vocabulary).count, True) if vocabulary else ESTIMATE
+    return Counter(vocabulary.name, partial(_count, vocabulary), True) if vocabulary else ESTIMATE
 
 
 def _chosen(choice: str) -> Vocabulary:
@@ -47,21 +45,19 @@ def _chosen(choice: str) -> Vocabulary:
         raise invalid_params(_OPTION, f"Expected {expected}, but {error}") from error
 
 
-class _Tokenizer:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
+def _count(vocabulary: Vocabulary, text: str) -> int:
+    return sum(len(_encoding(vocabulary).encode_ordinary(piece)) for piece in _pieces(text))
 
-    def count(self, text: str) -> int:
-        return sum(len(self._encoding.encode_ordinary(piece)) for piece in _pieces(text))
 
-    @cached_property
-    def _encoding(self) -> "Encoding":
-        from tiktoken import Encoding
+@cache
+def _encoding(vocabulary: Vocabulary) -> "Encoding":
+    """Built once in a process, however many counters it opens."""
+    from tiktoken import Encoding
 
-        # tiktoken's own loader would read the file again, and leave a copy of it in the temporary folder.
-        name, data = self._vocabulary
-        ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, data.splitlines())}
-        return Encoding(name, pat_str=definition(name).pattern, mergeable_ranks=ranks, special_tokens={})
+    # tiktoken's own loader would read the file again, and leave a copy of it in the temporary folder.
+    name, data = vocabulary.name, vocabulary.data
+    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, data.splitlines())}
+    return Encoding(name, pat_str=definition(name).pattern, mergeable_ranks=ranks, special_tokens={})
 
 
 def _pieces(text: str) -> Iterator[str]:

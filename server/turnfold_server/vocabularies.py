@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -23,9 +24,10 @@ class Definition(NamedTuple):
     pattern: str
 
 
-class Vocabulary(NamedTuple):
+@dataclass(frozen=True)
+class Vocabulary:
     name: str
-    data: bytes
+    data: bytes = field(compare=False, repr=False)  # the name pins it
 
 
 @cache

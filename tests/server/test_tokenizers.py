@@ -13,8 +13,8 @@ from tests.engine.counting.texts import hard_texts
 from turnfold_engine.counting.estimate import ESTIMATE
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server import tokenizers
-from turnfold_server.tokenizers import install, open_counter
-from turnfold_server.vocabularies import NAMES
+from turnfold_server.tokenizers import open_counter
+from turnfold_server.vocabularies import NAMES, install
 
 
 @pytest.fixture(autouse=True)

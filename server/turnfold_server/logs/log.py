@@ -1,9 +1,18 @@
 """What reading a file gives, or raises."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from turnfold_engine.parts import Json
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.logs.records import Record
+
+
+class Usage(NamedTuple):
+    """The provider's count of one request."""
+
+    messages: int  # how many of the log's first messages were sent
+    tokens: int
 
 
 @dataclass(frozen=True)
@@ -15,6 +24,8 @@ class Log:
     model: str | None = None  # the latest one used
     body: Json | None = None  # the whole request, if the file was one
     body_key: str | None = None  # where the messages stand in it
+    usage: list[Usage] = field(default_factory=list)  # oldest first
+    records: list[Record] = field(default_factory=list, repr=False, compare=False)  # where it can be written again
 
 
 class LogError(TurnfoldError):

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
 from turnfold_engine.parts import Json
 from turnfold_server.logs.branches import Link, live_branch
-from turnfold_server.logs.log import Log
+from turnfold_server.logs.log import Log, Usage
 from turnfold_server.logs.records import Record
 from turnfold_server.logs.strays import stray_messages
 
+SOURCE = "Claude Code log"
+USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _SPEAKERS = ("user", "assistant")
 
 
@@ -37,9 +40,9 @@ class _Message(Struct):
 
 
 @dataclass(frozen=True, eq=False)
-class _Entry:
+class Entry:
     position: int
-    line: int | None
+    record: Record
     header: _Header
     message: _Message | None
 
@@ -58,7 +61,7 @@ class _Entry:
 
     @property
     def answers(self) -> set[str]:
-        return {block["tool_use_id"] for block in self.blocks if _is_result(block)}
+        return {block["tool_use_id"] for block in self.blocks if is_result(block)}
 
 
 def recognises(records: list[Record]) -> bool:
@@ -66,30 +69,39 @@ def recognises(records: list[Record]) -> bool:
 
 
 def read(records: list[Record], format_name: str | None) -> Log:
-    entries = _main_chain(records)
-    leaf = max((entry.position for entry in entries if entry.message), default=-1)
-    positions, warnings = live_branch(list(_links(entries)), leaf)
-    spoken = [entry for entry in _with_parallel_calls(entries, positions) if entry.blocks]
-    sent = [
-        entry
-        for at, entry in enumerate(spoken)
-        if not entry.header.is_api_error_message and not (entry.header.is_compact_summary and at > 0)
-    ]
+    spoken, warnings = live_entries(records)
+    sent = [entry for at, entry in enumerate(spoken) if not (entry.header.is_compact_summary and at > 0)]
     models = (entry.message.model for entry in reversed(sent) if entry.message)
     model = next((model for model in models if model and model != "<synthetic>"), None)
     warnings += stray_messages(records, _SPEAKERS)
-    return Log("Claude Code log", "anthropic", _joined(sent), warnings, model)
+    groups = _grouped(sent)
+    # After a compaction, the provider was no longer sent these messages.
+    uncompacted = set(takewhile(lambda entry: entry is spoken[0] or not entry.header.is_compact_summary, spoken))
+    usage = [Usage(at, _prompt_tokens(group[0])) for at, group in enumerate(groups) if at and group[0] in uncompacted]
+    messages = [_joined(group) for group in groups]
+    return Log(
+        SOURCE, "anthropic", messages, warnings, model, usage=[each for each in usage if each.tokens], records=records
+    )
 
 
-def _main_chain(records: list[Record]) -> list[_Entry]:
+def live_entries(records: list[Record]) -> tuple[list[Entry], list[str]]:
+    """The records of the live branch that hold something for the model, and any warnings."""
+    entries = _main_chain(records)
+    leaf = max((entry.position for entry in entries if entry.message), default=-1)
+    positions, warnings = live_branch(list(_links(entries)), leaf)
+    live = _with_parallel_calls(entries, positions)
+    return [entry for entry in live if entry.blocks and not entry.header.is_api_error_message], warnings
+
+
+def _main_chain(records: list[Record]) -> list[Entry]:
     """The records that take part in the tree. A subagent's own file has nothing but its side chain."""
     headed = [(record, record.as_shape(_Header)) for record in records]
     in_tree = [(record, header) for record, header in headed if header.uuid or header.type in _SPEAKERS]
     main = [(record, header) for record, header in in_tree if not (header.is_sidechain or header.started_by_call)]
-    entries: dict[str | int, _Entry] = {}
+    entries: dict[str | int, Entry] = {}
     for record, header in main or in_tree:
         # A resumed session writes records again, perhaps under a new parent. The first copy has the original one.
-        entry = _Entry(len(entries), record.line, header, _message(record, header))
+        entry = Entry(len(entries), record, header, _message(record, header))
         entries.setdefault(header.uuid or entry.position, entry)
     return list(entries.values())
 
@@ -106,7 +118,7 @@ def _message(record: Record, header: _Header) -> _Message | None:
     return message.as_shape(_Message)
 
 
-def _links(entries: list[_Entry]) -> Iterator[Link]:
+def _links(entries: list[Entry]) -> Iterator[Link]:
     """A compaction starts a new tree, which is joined here to the one before it."""
     earlier: set[str | None] = set()
     for entry in entries:
@@ -115,10 +127,10 @@ def _links(entries: list[_Entry]) -> Iterator[Link]:
             continued = header.logical_parent_uuid
             parent = continued if continued and continued in earlier else UNSET
         earlier.add(header.uuid)
-        yield Link(header.uuid, parent, entry.line)
+        yield Link(header.uuid, parent, entry.record.line)
 
 
-def _with_parallel_calls(entries: list[_Entry], positions: list[int]) -> list[_Entry]:
+def _with_parallel_calls(entries: list[Entry], positions: list[int]) -> list[Entry]:
     """Each result hangs from its own call, so the branch passes through only one of a reply's results."""
     branch = [entries[position] for position in positions]
     on_branch = set(branch)
@@ -128,7 +140,7 @@ def _with_parallel_calls(entries: list[_Entry], positions: list[int]) -> list[_E
         if entry not in on_branch and entry.header.parent_uuid:
             children[entry.header.parent_uuid].append(entry)
 
-    def belongs(child: _Entry, parent: _Entry, reply_id: str | None) -> bool:
+    def belongs(child: Entry, parent: Entry, reply_id: str | None) -> bool:
         if child.role == "assistant":
             return reply_id is not None and child.reply_id == reply_id
         if child.role == "user":
@@ -149,10 +161,10 @@ def _with_parallel_calls(entries: list[_Entry], positions: list[int]) -> list[_E
     return found
 
 
-def _joined(entries: list[_Entry]) -> list[Json]:
-    """One message for each reply, and one for all that follows it, results first."""
-    groups: list[list[_Entry]] = []
-    reply: list[_Entry] = []
+def _grouped(entries: list[Entry]) -> list[list[Entry]]:
+    """One group for each reply, and one for all that follows it."""
+    groups: list[list[Entry]] = []
+    reply: list[Entry] = []
     for entry in entries:
         if entry.role == "assistant" and reply and entry.reply_id and entry.reply_id == reply[0].reply_id:
             reply.append(entry)
@@ -163,12 +175,22 @@ def _joined(entries: list[_Entry]) -> list[Json]:
             groups[-1].append(entry)
         else:
             groups.append([entry])
-    messages = []
-    for group in groups:
-        blocks = [block for entry in sorted(group, key=lambda entry: entry.position) for block in entry.blocks]
-        messages.append({"role": group[0].role, "content": sorted(blocks, key=lambda block: not _is_result(block))})
-    return messages
+    return groups
 
 
-def _is_result(block: Json) -> bool:
+def _joined(group: list[Entry]) -> Json:
+    blocks = [block for entry in sorted(group, key=lambda entry: entry.position) for block in entry.blocks]
+    return {"role": group[0].role, "content": sorted(blocks, key=lambda block: not is_result(block))}
+
+
+def _prompt_tokens(entry: Entry) -> int:
+    """Zero where the record does not say. The totals add up every pass of a reply that took several."""
+    usage = entry.record.child("message").child("usage")
+    if isinstance(passes := usage.get("iterations"), list) and passes:
+        usage = Record(passes[-1], usage.line)
+    figures = map(usage.get, USAGE_FIELDS)
+    return sum(figure for figure in figures if isinstance(figure, int) and 0 < figure < 2**32)
+
+
+def is_result(block: Json) -> bool:
     return block.get("type") == "tool_result"

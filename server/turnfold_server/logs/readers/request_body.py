@@ -1,10 +1,15 @@
 """The body of a request to a provider."""
 
+from turnfold_engine.parts import Json, to_json
 from turnfold_server.logs.detection import detect_format
 from turnfold_server.logs.log import Log
 from turnfold_server.logs.records import Record, Unreadable
 
 _FORMAT_BY_KEY = {"messages": None, "input": "openai-responses", "contents": "gemini"}
+_READ_BY_THE_MODEL = (
+    *("system", "instructions", "systemInstruction", "system_instruction"),
+    *("tools", "functions", "response_format", "output_config", "text", "config"),
+)
 
 
 def recognises(records: list[Record]) -> bool:
@@ -25,6 +30,17 @@ def read(records: list[Record], format_name: str | None) -> Log:
     format_name = format_name or _FORMAT_BY_KEY[key] or detect_format(found, likeliest)
     messages = [record.as_message(format_name) for record in found]
     return Log("request body", format_name, messages, model=body.text("model"), body=body.value, body_key=key)
+
+
+def overhead_texts(body: Json) -> list[str]:
+    """What a request puts before the model beside its messages: the system prompt, tools and the reply's schema."""
+    values = (body[key] for key in _READ_BY_THE_MODEL if body.get(key))
+    return [value if isinstance(value, str) else to_json(value) for value in values]
+
+
+def requires_reasoning(body: Json) -> bool:
+    """In Anthropic's manual mode, the last reply must open with its thinking."""
+    return bool(Record(body, None).child("thinking").get("type") == "enabled")
 
 
 def _key(record: Record) -> str | None:
