@@ -18,6 +18,7 @@ NudgeReason = Literal[
     "already-shown",
     "calls-pending",
     "no-room",
+    "side-request",
     "growth",
     "pressure",
     "emergency",
