@@ -21,8 +21,8 @@ class Settings(NamedTuple):
 
 
 PRESETS: dict[Preset, Settings] = {
-    "light": Settings(0.85, 0.35, 40_000, 4),
-    "moderate": Settings(0.75, 0.25, 30_000, 6),
+    "light": Settings(0.85, 0.3, 40_000, 4),
+    "moderate": Settings(0.75, 0.22, 30_000, 6),
     "max": Settings(0.6, 0.15, 12_000, 8),
 }
 

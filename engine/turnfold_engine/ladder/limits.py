@@ -8,12 +8,12 @@ from turnfold_engine.editing.draft import Draft
 from turnfold_engine.reading.turns import Turn
 
 # Shares of the nominal target.
-_WORKING_SHARE = 0.15
-_NOTES_SHARE = 0.08
-_EXCERPTS_SHARE = 0.6
+_WORKING_SHARE = 0.1
+_NOTES_SHARE = 0.06
+_EXCERPTS_SHARE = 0.7
 _MOST_RATIO = 0.5
 _LAST_STEPS = 2  # before the newest: a long file is read in pages, and then acted on
-_LAST_STEPS_SHARE = 0.45  # of the free room, which they may fill with the newest
+_LAST_STEPS_SHARE = 0.4  # of the free room, which they may fill with the newest
 
 
 class Limits(NamedTuple):
@@ -67,9 +67,8 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
             tail = two_prompts
     recent = _reach_back(turns, newest, tools, budget.recent_tools - tools(turns[newest]))
     excess = whole - kept
-    return Limits(
-        budget.fit, target + excess, tail, min(tail, recent), min(tail, first_working), notes, excerpts, excess
-    )
+    first_working = min(tail, first_working)
+    return Limits(budget.fit, target + excess, tail, min(first_working, recent), first_working, notes, excerpts, excess)
 
 
 def _reach_back(turns: list[Turn], end: int, weight: Callable[[Turn], int], allowance: int) -> int:

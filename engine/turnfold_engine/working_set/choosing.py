@@ -19,7 +19,7 @@ _LEAST_LINE_CHARS = 16
 _TOPIC_TOKENS = 35
 _HEADING_TOKENS = 14
 _GAP_TOKENS = 6
-_INDEX_HEADING_TOKENS = 25
+_HANDLE_TOKENS = 8
 
 
 def substance(text: str) -> set[str]:
@@ -88,14 +88,16 @@ def choose_names(
             4 + len(name) / 4
         )
 
-    chosen, headed = [], set[int]()
+    chosen, headed, topics = [], set[int](), set[str]()
     for name in sorted(found, key=worth, reverse=True):
         position = max(found[name], key=lambda at: (at in headed, interest[at]))
-        budget -= count(name) + 1 + _INDEX_HEADING_TOKENS * (position not in headed)
+        topic = sources[position].topic
+        budget -= count(name) + 1 + _HANDLE_TOKENS * (position not in headed) + _TOPIC_TOKENS * (topic not in topics)
         if budget < 0:
             break
         chosen.append(Line(position, "name", name))
         headed.add(position)
+        topics.add(topic)
     return chosen
 
 

@@ -19,7 +19,7 @@ def working_set_note(
     """`edited_at` has the position of the latest edit to each file, by its name."""
     ordered = sorted(lines, key=lambda line: (line.position, int(line.subject or 0)))
     topics: dict[str, list[str]] = {}
-    index = []
+    index: dict[str, list[str]] = {}
     for at, group in groupby(ordered, attrgetter("position")):
         source, own = sources[at], list(group)
         handle = original(draft.history.parts[at]).handle
@@ -28,11 +28,10 @@ def working_set_note(
             heading = wording.excerpt_heading(source.kind, handle, is_stale=is_stale)
             topics.setdefault(source.topic, []).extend([heading, *_with_gaps(pieces)])
         if names := [line.text for line in own if line.section == "name"]:
-            index.append(
-                f"{wording.quoted(source.target or source.call.name, _TARGET_CHARS)} {handle}: {' '.join(names)}"
-            )
+            index.setdefault(source.topic, []).append(f"{handle}: {' '.join(names)}")
     excerpts = [wording.excerpts(wording.quoted(topic, _TARGET_CHARS), texts) for topic, texts in topics.items()]
-    return Note("working-set", position, position, "", wording.working_set(excerpts, index), tuple(ordered))
+    names = [f"{wording.quoted(topic, _TARGET_CHARS)} {'; '.join(found)}" for topic, found in index.items()]
+    return Note("working-set", position, position, "", wording.working_set(excerpts, names), tuple(ordered))
 
 
 def _with_gaps(pieces: Sequence[Line]) -> Iterator[str]:

@@ -23,9 +23,8 @@ _ROOMS_CONSIDERED = 2  # of a long unseen history, only the newest part is searc
 def keep_working_set(climb: Climb) -> None:
     draft, limits, history = climb.draft, climb.limits, climb.draft.history
     budget = limits.excerpts - _HEADING_TOKENS
-    number = next((n for n in range(limits.working, 0, -1) if can_precede(history, n)), 0)
-    position = history.turn_start(number)
-    if budget < _LEAST_BUDGET or not number or any(note.start < position < note.end for note in draft.notes):
+    position = _place(draft, limits.working)
+    if budget < _LEAST_BUDGET or position is None:
         return
     sources, candidates = _candidates(climb)
     edited_at, replaced = _edits(draft, min(sources, default=len(history.parts)))
@@ -44,6 +43,14 @@ def keep_working_set(climb: Climb) -> None:
             draft.replace_notes([], [note])
             return
         chosen = chosen[: len(chosen) * limits.excerpts // weight - 1]
+
+
+def _place(draft: Draft, working: int) -> int | None:
+    """Just before the newest steps, and after every other note."""
+    history = draft.history
+    settled = history.turn_at(draft.notes[-1].end) if draft.notes else 1
+    numbers = range(max(working, settled), settled - 1, -1)
+    return next((history.turn_start(n) for n in numbers if n < len(history.turns) and can_precede(history, n)), None)
 
 
 def _candidates(climb: Climb) -> tuple[dict[int, Source], list[Line]]:
