@@ -1,12 +1,12 @@
 """Puts a service together from the built-in stores and counters."""
 
 import logging
-from pathlib import Path
 
 from turnfold_engine.models import check_rules
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.service import Host, Resources, Service
 from turnfold_server.stores.files import Folders
+from turnfold_server.stores.layout import resolve_state_dir
 from turnfold_server.stores.records import SqliteRecords
 from turnfold_server.tokenizers import open_counter
 
@@ -14,12 +14,6 @@ from turnfold_server.tokenizers import open_counter
 def open_service(options: InitializationOptions, host: Host) -> Service:
     logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)  # it would quote a damaged file
     check_rules(options.models)
-    state_dir = Path(options.state_dir).expanduser().absolute() if options.state_dir else _default_state_dir()
+    state_dir = resolve_state_dir(options.state_dir)
     counter = open_counter(options.tokenizer)
     return Service(Resources(SqliteRecords(state_dir), Folders(state_dir), counter, host, models=options.models))
-
-
-def _default_state_dir() -> Path:
-    import platformdirs  # off the start-up path of a host that names its own
-
-    return platformdirs.user_data_path("turnfold", appauthor=False) / "state"

@@ -1,1 +1,1 @@
-"""The stores under `stateDir`: SQLite for records and the archive, plain files for what the agent opens."""
+"""The stores under `stateDir`: for each conversation a SQLite file, and plain files for what the agent opens."""

@@ -1,104 +1,180 @@
-"""The SQLite file that several servers share: its schema, and its transactions."""
+"""Connections to the conversations' SQLite files, which other servers may be using, making or deleting.
+
+Each conversation has a file of its own. So none waits for another's write, damage stays with one, and deleting one is
+removing a file: a shared file keeps stray copies of deleted rows, even under `secure_delete`.
+"""
 
 import os
 import sqlite3
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
-from turnfold_server.stores.layout import failures_named, make_private_folder, private_opener, store_failure
+from turnfold_server.stores.disk import scratch_folder, size_of, sync_folder
+from turnfold_server.stores.failures import Damaged, failures_named, primary_code
+from turnfold_server.stores.layout import RECORD, database_path, entries
+from turnfold_server.stores.schema import check_version, create_database
 
-SCHEMA_VERSION = 1
+T = TypeVar("T")
+Work = Callable[[sqlite3.Connection], T]
+
 _BUSY_SECONDS = 30
-_SCHEMA = """
-CREATE TABLE records (conversation TEXT PRIMARY KEY, version TEXT NOT NULL, body BLOB NOT NULL, saved_at REAL NOT NULL);
-CREATE TABLE plans (conversation TEXT NOT NULL, id TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (conversation, id));
-CREATE TABLE originals (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    conversation TEXT NOT NULL, handle TEXT NOT NULL, kind TEXT NOT NULL, characters INTEGER NOT NULL,
-    text TEXT NOT NULL, UNIQUE (conversation, handle)
-);
-CREATE TABLE summaries (conversation TEXT NOT NULL, job TEXT NOT NULL, text TEXT NOT NULL, UNIQUE (conversation, job))
-"""
+_MOST_IDLE = 32  # each holds three descriptors, and macOS allows 256
+_SETTINGS = "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 1048576; PRAGMA temp_store = MEMORY"
+CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
 
 
-class Database:
-    """Nothing is created until the first write. Reads have their own connection, so they never wait for one."""
+class _Open(NamedTuple):
+    folder: Path
+    inode: int
+    connection: sqlite3.Connection
 
-    def __init__(self, state_dir: Path) -> None:
-        self.state_dir = state_dir
-        self._path = state_dir / "turnfold.sqlite3"
-        self._reader: sqlite3.Connection | None = None
-        self._writer: sqlite3.Connection | None = None
-        self._read_lock, self._write_lock = threading.Lock(), threading.Lock()
 
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection | None]:
-        """One consistent state, or None while there is no database."""
-        with self._read_lock, failures_named(self.state_dir):
-            if self._reader is None and self._path.exists():
-                self._reader = self._connect()
-            if self._reader is None:
-                yield None
-                return
-            with self._reader:
-                self._reader.execute("BEGIN")
-                yield self._reader if self._has_schema(self._reader) else None
+class _Absent(Exception):
+    """There is no database, or no longer the one that was opened."""
 
-    @contextmanager
-    def writing(self, *, durable: bool) -> Iterator[sqlite3.Connection]:
-        """A write that is not durable survives a killed process, though perhaps not a power cut."""
-        with self._write_lock, failures_named(self.state_dir):
-            writer = self._writer = self._writer or self._create()
-            writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            with writer:
-                writer.execute("BEGIN IMMEDIATE")
-                if not self._has_schema(writer):
-                    for statement in _SCHEMA.split(";"):
-                        writer.execute(statement)
-                    writer.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-                yield writer
 
-    def empty_log(self) -> None:
-        """Deleted text would otherwise linger in the write-ahead log."""
-        with self._write_lock, failures_named(self.state_dir):
-            if self._writer:
-                self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+class Databases:
+    """Work runs in one transaction, and again if the file is deleted meanwhile. Only a write makes a file."""
 
-    def close(self) -> None:
-        with self._write_lock, self._read_lock:
-            for connection in filter(None, (self._reader, self._writer)):
-                connection.close()
-            self._reader = self._writer = None
+    def __init__(self) -> None:
+        self._idle: list[_Open] = []  # the last used last
+        self._lock = threading.Lock()
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-
-    def _create(self) -> sqlite3.Connection:
-        make_private_folder(self.state_dir)
-        # Closing any descriptor of a file drops this process's locks on it, so one that exists is not opened here.
-        with self._read_lock:
-            if not self._path.exists():
-                os.close(private_opener(str(self._path), os.O_CREAT | os.O_WRONLY))
-        connection = self._connect()
-        connection.execute("PRAGMA secure_delete = ON")
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while True:
+    def read(self, folder: Path, work: Work[T], absent: T) -> T:
+        """Never waits for a write."""
+        with failures_named(folder):
             try:
-                self._has_schema(connection)
-                connection.execute("PRAGMA journal_mode = WAL")
-                return connection
+                return self._run(folder, "BEGIN", work)
+            except _Absent:
+                return absent
             except sqlite3.OperationalError as error:
-                # When servers start together, SQLite reports this one lock as busy without waiting for it.
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                # Even to read, SQLite makes files beside the database. With no log, the database alone will do.
+                path = database_path(folder)
+                if primary_code(error) not in CANNOT_WRITE or size_of(Path(f"{path}-wal")):
                     raise
-                time.sleep(0.01)
+                with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
+                    check_version(db, folder)
+                    return work(db)
 
-    def _has_schema(self, connection: sqlite3.Connection) -> bool:
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > SCHEMA_VERSION:
-            cause = f"it has format version {version}, and this Turnfold reads up to {SCHEMA_VERSION}"
-            raise store_failure(self.state_dir, cause, "Upgrade Turnfold, or set another `stateDir`.")
-        return bool(version)
+    def write(self, folder: Path, key: str, work: Work[T], *, durable: bool) -> T:
+        """A write that is not durable survives a killed process, though perhaps not a power cut."""
+        with failures_named(folder):
+            while True:
+                try:
+                    return self._run(folder, "BEGIN IMMEDIATE", work, "FULL" if durable else "NORMAL")
+                except _Absent:
+                    _create(folder, key)
+
+    def update(self, folder: Path, work: Work[T], absent: T) -> T:
+        """For work whose writes are only a cache. Where the file cannot take them, they go to a copy in memory."""
+
+        def on_copy(db: sqlite3.Connection) -> T:
+            with closing(sqlite3.connect(":memory:")) as copy:
+                db.backup(copy)
+                return work(copy)
+
+        with failures_named(folder):
+            try:
+                return self._run(folder, "BEGIN IMMEDIATE", work, "NORMAL")
+            except _Absent:
+                return absent
+            except sqlite3.OperationalError as error:
+                if primary_code(error) not in CANNOT_WRITE:
+                    raise
+        return self.read(folder, on_copy, absent)
+
+    def delete(self, folder: Path) -> bool:
+        """One rename takes the database and its log away together."""
+        self.close(folder)
+        with failures_named(folder):
+            if not (folder / RECORD).exists():
+                return False
+            with suppress(FileNotFoundError), scratch_folder(folder) as trash:
+                (folder / RECORD).rename(trash / RECORD)
+                for path in entries(trash / RECORD):
+                    _empty(path)
+            sync_folder(folder)
+        return True
+
+    def close(self, folder: Path | None = None) -> None:
+        with self._lock:
+            ended = [each for each in self._idle if folder in (None, each.folder)]
+            self._idle = [each for each in self._idle if each not in ended]
+        for each in ended:
+            each.connection.close()
+
+    def _run(self, folder: Path, begin: str, work: Work[T], synchronous: str | None = None) -> T:
+        inode = _inode(folder)
+        db = self._take(folder, inode)
+        if inode is None:
+            raise _Absent
+        try:
+            if db is None:
+                path = database_path(folder)
+                db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                db.executescript(_SETTINGS)
+            if synchronous:
+                db.execute(f"PRAGMA synchronous = {synchronous}")
+            with db:
+                db.execute(begin)
+                check_version(db, folder)
+                result = work(db)
+            if _inode(folder) != inode:
+                raise _Absent
+        except BaseException as error:
+            if db:
+                db.close()
+            if isinstance(error, Exception) and _inode(folder) != inode:
+                raise _Absent from None
+            raise
+        self._give_back(_Open(folder, inode, db))
+        return result
+
+    def _take(self, folder: Path, inode: int | None) -> sqlite3.Connection | None:
+        with self._lock:
+            for each in [each for each in reversed(self._idle) if each.folder == folder]:
+                self._idle.remove(each)
+                if each.inode == inode:
+                    return each.connection
+                each.connection.close()
+        return None
+
+    def _give_back(self, used: _Open) -> None:
+        with self._lock:
+            self._idle.append(used)
+            oldest = self._idle.pop(0) if len(self._idle) > _MOST_IDLE else None
+        if oldest:
+            oldest.connection.close()
+
+
+def _inode(folder: Path) -> int | None:
+    try:
+        return database_path(folder).stat().st_ino
+    except FileNotFoundError:
+        return None
+
+
+def _create(folder: Path, key: str) -> None:
+    """It appears whole, by a rename. Of servers that start together, one wins."""
+    path = database_path(folder)
+    with suppress(FileNotFoundError), scratch_folder(folder) as draft:  # a deletion may take the draft
+        create_database(draft / path.name, key)
+        sync_folder(draft)
+        try:
+            draft.rename(path.parent)
+        except OSError:
+            if not path.parent.is_dir():
+                raise
+            if not path.exists():
+                raise Damaged("its database") from None
+    sync_folder(folder)
+
+
+def _empty(path: Path) -> None:
+    """An idle server may have the file open, which would keep its text and its space. A backup may be a hard link."""
+    if path.name.endswith((".sqlite3", "-wal")) and not path.is_symlink() and path.stat().st_nlink == 1:
+        with suppress(PermissionError):
+            os.truncate(path, 0)

@@ -1,13 +1,35 @@
 """Transcripts and attachments, in a folder for each conversation."""
 
-import mimetypes
-import os
-import shutil
-import tempfile
 from pathlib import Path
 
 from turnfold_protocol.host import AttachmentInfo
-from turnfold_server.stores.layout import failures_named, make_private_folder, private_opener, stored_name
+from turnfold_server.stores.disk import append, make_private_folder, sync_folder, write_whole
+from turnfold_server.stores.failures import failures_named
+from turnfold_server.stores.layout import TRANSCRIPT, folder_of
+from turnfold_server.stores.loans import all_loans, clear_folder
+
+# A suffix lets the agent's tools know the file. The system's table differs between machines, and would let a message
+# choose one that runs when it is opened.
+_SUFFIXES = {
+    "image/png": ".png",
+    "image/jpeg": ".jpg",
+    "image/jpg": ".jpg",
+    "image/gif": ".gif",
+    "image/webp": ".webp",
+    "image/heic": ".heic",
+    "image/heif": ".heif",
+    "application/pdf": ".pdf",
+    "application/json": ".json",
+    "text/csv": ".csv",
+    "text/markdown": ".md",
+    "audio/mpeg": ".mp3",
+    "audio/mp3": ".mp3",
+    "audio/wav": ".wav",
+    "audio/ogg": ".ogg",
+    "audio/flac": ".flac",
+    "video/mp4": ".mp4",
+    "video/webm": ".webm",
+}
 
 
 class Folders:
@@ -15,42 +37,41 @@ class Folders:
         self._state_dir = state_dir
 
     def transcript_path(self, key: str) -> str:
-        return str(self._folder(key) / "transcript.md")
+        return str(folder_of(self._state_dir, key) / TRANSCRIPT)
 
     def has_transcript(self, key: str) -> bool:
-        with failures_named(self._state_dir):
-            return Path(self.transcript_path(key)).is_file()
+        path = Path(self.transcript_path(key))
+        with failures_named(path.parent):
+            return path.is_file()
 
     def append_transcript(self, key: str, text: str) -> None:
-        with failures_named(self._state_dir):
-            make_private_folder(self._folder(key))
-            with open(self.transcript_path(key), "ab", opener=private_opener) as file:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
+        """A retry, or a repeated side request, adds nothing."""
+        path, content = Path(self.transcript_path(key)), text.encode()
+        with failures_named(path.parent):
+            make_private_folder(path.parent)
+            is_new = not path.exists()
+            append(path, content if is_new or not _ends_with(path, content) else b"")
+            if is_new:
+                sync_folder(path.parent)
 
     def attachment_path(self, key: str, info: AttachmentInfo) -> str:
-        # The suffix comes from a table and never from the message, and lets the agent's tools know the file.
-        suffix = ".webp" if info.media_type == "image/webp" else mimetypes.guess_extension(info.media_type)
-        return str(self._folder(key) / f"{info.id}{suffix or '.bin'}")
+        media_type = info.media_type.partition(";")[0].strip().lower()
+        suffix = _SUFFIXES.get(media_type, ".txt" if media_type.startswith("text/") else ".bin")
+        return str(folder_of(self._state_dir, key) / f"{info.id}{suffix}")
 
     def write_attachment(self, key: str, info: AttachmentInfo, content: bytes) -> None:
         path = Path(self.attachment_path(key, info))
-        with failures_named(self._state_dir):
-            if path.is_file():
-                return
-            make_private_folder(path.parent)
-            with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            Path(file.name).replace(path)
+        with failures_named(path.parent):
+            if not path.is_file() or path.stat().st_size != len(content):
+                write_whole(path, content)
 
     def delete(self, key: str) -> bool:
-        with failures_named(self._state_dir):
-            if exists := self._folder(key).is_dir():
-                shutil.rmtree(self._folder(key))
-            return exists
+        folder = folder_of(self._state_dir, key)
+        with failures_named(folder):
+            return folder.is_dir() and clear_folder(folder, all_loans(self._state_dir))
 
-    def _folder(self, key: str) -> Path:
-        return self._state_dir / stored_name(key)
+
+def _ends_with(path: Path, content: bytes) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - len(content)))
+        return file.read(len(content)) == content

@@ -1,38 +1,85 @@
-"""What both stores share: private folders, a safe name for a key, and how a failure is told."""
+"""Where things are under `stateDir`.
+
+<name>/transcript.md
+<name>/<attachment id>.png
+<name>/record/record.sqlite3
+<name>/record/borrowed.json
+"""
 
 import hashlib
 import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+import time
+from contextlib import suppress
 from pathlib import Path
 
-from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_protocol.errors import invalid_params
+
+TRANSCRIPT = "transcript.md"
+RECORD = "record"
+PART = ".part"  # ends the name of what is half written or half removed
+
+_NAME = re.compile(r"[0-9a-f]{24}")
+_ATTACHMENT = re.compile(r"[0-9a-f]{16}\.\w+")
+_USE_RESOLUTION_SECONDS = 60
 
 
-def stored_name(key: str) -> str:
-    """A host's key is any text, so it is never itself part of a path."""
-    return hashlib.sha256(key.encode()).hexdigest()[:24]
+def resolve_state_dir(given: str | None) -> Path:
+    if not given:
+        import platformdirs  # off the start-up path of a host that names its own
 
-
-def make_private_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        make_private_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-
-
-def private_opener(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
-
-
-def store_failure(state_dir: Path, cause: object, remedy: str) -> TurnfoldError:
-    return TurnfoldError(ErrorCode.STORE_FAILED, f"The store in {state_dir} failed: {cause}. {remedy}")
-
-
-@contextmanager
-def failures_named(state_dir: Path) -> Iterator[None]:
+        return platformdirs.user_data_path("turnfold", appauthor=False) / "state"
     try:
-        yield
-    except (OSError, sqlite3.Error) as error:
-        remedy = "Check that the folder is writable, undamaged and on a disk with space, or set another `stateDir`."
-        raise store_failure(state_dir, error, remedy) from error
+        if "\0" not in given:
+            return Path(given).expanduser().absolute()
+    except RuntimeError:  # `~name` of no user
+        pass
+    raise invalid_params("initializationOptions.stateDir", "Expected the path of a folder")
+
+
+def folder_of(state_dir: Path, key: str) -> Path:
+    """A host's key is any text, so it is never itself part of a path."""
+    return state_dir / hashlib.sha256(key.encode()).hexdigest()[:24]
+
+
+def database_path(folder: Path) -> Path:
+    return folder / RECORD / "record.sqlite3"
+
+
+def conversation_folders(state_dir: Path) -> list[Path]:
+    """`stateDir` may hold other things too, which are left alone."""
+    named = (entry for entry in entries(state_dir) if _NAME.fullmatch(entry.name))
+    return [folder for folder in named if folder.is_dir() and not folder.is_symlink() and _is_ours(folder)]
+
+
+def is_attachment(path: Path) -> bool:
+    return bool(_ATTACHMENT.fullmatch(path.name))
+
+
+def cited_files(folder: Path) -> list[Path]:
+    """Those that a view can name."""
+    return [entry for entry in entries(folder) if entry.name == TRANSCRIPT or is_attachment(entry)]
+
+
+def entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except FileNotFoundError:
+        return []
+
+
+def mark_used(folder: Path) -> None:
+    """The folder's time is that of the last use. Unlike a row, it can be set with no lock and on a full disk."""
+    with suppress(OSError):
+        if time.time() - last_used(folder) > _USE_RESOLUTION_SECONDS:
+            os.utime(folder)
+
+
+def last_used(folder: Path) -> float:
+    return folder.stat().st_mtime
+
+
+def _is_ours(folder: Path) -> bool:
+    return database_path(folder).exists() or all(
+        entry.name in (TRANSCRIPT, RECORD) or entry.suffix == PART or is_attachment(entry) for entry in entries(folder)
+    )

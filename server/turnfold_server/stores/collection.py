@@ -1,0 +1,80 @@
+"""Chooses conversations to delete, by age and size, and deletes them. Each goes whole, or stays whole."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from turnfold_server.stores import loans
+from turnfold_server.stores.database import Databases
+from turnfold_server.stores.failures import failures_named
+from turnfold_server.stores.inventory import Stored
+from turnfold_server.stores.layout import RECORD, last_used
+from turnfold_server.stores.records import delete_record
+
+IN_USE = timedelta(hours=1)
+
+
+class Collection:
+    """Adds up what its choices would free, so that a dry run says what a real one does."""
+
+    def __init__(self, state_dir: Path, stored: Sequence[Stored]) -> None:
+        self._state_dir, self._now = state_dir, datetime.now(UTC)
+        self._oldest_first = {each.id: each for each in sorted(stored, key=lambda each: each.last_used)}
+        with failures_named(state_dir):
+            self._borrowed = loans.by_fork(state_dir)
+        self.chosen: dict[str, Stored] = {}
+
+    @property
+    def bytes_before(self) -> int:
+        return sum(each.bytes for each in self._oldest_first.values())
+
+    @property
+    def bytes_after(self) -> int:
+        lent = self._lent()
+        return sum(
+            min(each.bytes, sum(lent.get(name, {}).values())) if name in self.chosen else each.bytes
+            for name, each in self._oldest_first.items()
+        )
+
+    def choose(self, stored: Stored) -> None:
+        self.chosen[stored.id] = stored
+
+    def choose_older_than(self, age: timedelta) -> None:
+        for stored in self._unused_for(age):
+            self.choose(stored)
+
+    def choose_to_fit(self, max_bytes: int) -> None:
+        """The longest unused first, and never one that may be in use."""
+        for stored in self._unused_for(IN_USE):
+            if self.bytes_after <= max_bytes:
+                return
+            self.choose(stored)
+
+    def choose_leftovers(self) -> None:
+        lent = self._lent()
+        for name, stored in self._oldest_first.items():
+            is_spare = name not in lent or stored.bytes > sum(lent[name].values())
+            if stored.is_leftover and is_spare and self._now - stored.last_used >= IN_USE:
+                self.choose(stored)
+
+    def delete(self, stored: Stored) -> bool:
+        """False if a server has used it since it was looked at."""
+        folder = self._state_dir / stored.id
+        with failures_named(folder), closing(Databases()) as databases:
+            if not folder.exists():
+                return True
+            if (folder / RECORD).exists() and int(last_used(folder)) > stored.last_used.timestamp():
+                del self.chosen[stored.id]
+                return False
+            delete_record(databases, folder)
+            loans.clear_folder(folder, loans.all_loans(self._state_dir))
+        return True
+
+    def _unused_for(self, age: timedelta) -> list[Stored]:
+        """One that cannot be read is for its user to restore or delete."""
+        readable = (each for each in self._oldest_first.values() if each.session_key is not None and not each.problem)
+        return [each for each in readable if self._now - each.last_used >= age]
+
+    def _lent(self) -> loans.Loans:
+        return loans.merged([held for fork, held in self._borrowed.items() if fork not in self.chosen])

@@ -1,0 +1,92 @@
+"""What is stored, for a person to look over. Looking does not count as use."""
+
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from turnfold_engine.record import Record
+from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.stores import tables
+from turnfold_server.stores.database import Databases
+from turnfold_server.stores.disk import size_of
+from turnfold_server.stores.failures import failures_named
+from turnfold_server.stores.layout import (
+    TRANSCRIPT,
+    cited_files,
+    conversation_folders,
+    folder_of,
+    is_attachment,
+    last_used,
+)
+
+
+class Stored(Struct, kw_only=True, rename="camel"):
+    """One folder under `stateDir`."""
+
+    id: str
+    session_key: str | None = None  # None with no record to say it, or none that can be read
+    last_used: datetime
+    bytes: int
+    plans: int = 0
+    blocks: int = 0
+    archived_items: int = 0
+    archived_characters: int = 0
+    attachments: int
+    transcript_path: str | None
+    stages: tuple[str, ...] = ()  # of the latest plan
+    problem: str | None = None
+
+    @property
+    def is_leftover(self) -> bool:
+        """Files with no record: lent to a fork, left by a crash, or just ahead of their first commit."""
+        return self.session_key is None and self.problem is None
+
+
+def survey(state_dir: Path) -> list[Stored]:
+    """The last used first."""
+    with failures_named(state_dir):
+        found = filter(None, map(describe, conversation_folders(state_dir)))
+        return sorted(found, key=lambda stored: stored.last_used, reverse=True)
+
+
+def look_up(state_dir: Path, key_or_id: str) -> Stored:
+    with failures_named(state_dir):
+        by_id = (folder for folder in conversation_folders(state_dir) if folder.name == key_or_id)
+        stored = describe(folder_of(state_dir, key_or_id)) or next(map(describe, by_id), None)
+    if stored is None:
+        message = f"There is no conversation {key_or_id[:80]!r} in {state_dir}. `turnfold status` lists them."
+        raise TurnfoldError(ErrorCode.INVALID_PARAMS, message)
+    return stored
+
+
+def describe(folder: Path) -> Stored | None:
+    try:
+        used = last_used(folder)
+    except FileNotFoundError:
+        return None
+    files = cited_files(folder)
+    stored = Stored(
+        id=folder.name,
+        last_used=datetime.fromtimestamp(int(used), UTC),
+        bytes=size_of(folder),
+        attachments=sum(map(is_attachment, files)),
+        transcript_path=str(folder / TRANSCRIPT) if folder / TRANSCRIPT in files else None,
+    )
+
+    def read(db: sqlite3.Connection) -> Record:
+        stored.session_key = tables.read_key(db)
+        stored.archived_items, stored.archived_characters = tables.read_archive_size(db)
+        return tables.read_record(db).record
+
+    try:
+        with closing(Databases()) as databases:
+            record = databases.read(folder, read, Record())
+    except TurnfoldError as error:
+        stored.problem = error.message
+        return stored
+    stored.plans, stored.blocks = len(record.plans), len(record.kernel.blocks)
+    stored.stages = record.plans[0].stages if record.plans else ()
+    return stored
