@@ -1,0 +1,192 @@
+/** An extension for pi and Oh My Pi. */
+import { basename } from "node:path";
+import type { View } from "../client.js";
+import { type AdapterOptions, Bridge, type Reply, type Request, roughTokens, type ToolDefinition } from "./bridge.js";
+import type { Api, CompactAnswer, CompactEvent, Context, Message, Tool } from "./pi-api.js";
+
+const KERNEL_FLAG = "turnfold-kernel";
+const RESERVE_TOKENS = 16_384; // pi's own default; it lowers a request's reply limit to what is left
+
+/** The extension, with options. */
+export function createExtension(options: AdapterOptions = {}): (pi: object) => void {
+  return (host) => {
+    const pi = host as Api;
+    const extension = new Extension(pi, options);
+    let automatic: string | undefined;
+    pi.registerFlag(KERNEL_FLAG, { description: "Let the model compress its own context", type: "boolean" });
+    pi.on("session_start", (_, context) => extension.registerTools(context));
+    pi.on("before_agent_start", (_, context) => extension.registerTools(context));
+    pi.on("context", ({ messages }, context) => extension.prune(messages, context));
+    pi.on("auto_compaction_start", ({ reason }) => {
+      automatic = reason;
+    });
+    pi.on("auto_compaction_end", () => {
+      automatic = undefined;
+    });
+    pi.on("session_before_compact", (event, context) =>
+      extension.compact(event.reason ?? automatic ?? "manual", event, context),
+    );
+    pi.on("session_shutdown", () => extension.close());
+  };
+}
+
+export default createExtension();
+
+class Extension {
+  readonly #pi: Api;
+  readonly #options: AdapterOptions;
+  #bridge: Bridge | undefined;
+  #hasTools = false;
+
+  constructor(pi: Api, options: AdapterOptions) {
+    this.#pi = pi;
+    this.#options = options;
+  }
+
+  async registerTools(context: Context): Promise<void> {
+    const toolset = await this.#open(context).toolset();
+    if (!toolset || this.#hasTools) return;
+    this.#hasTools = true;
+    for (const definition of toolset.tools) {
+      const promptGuidelines = definition.name === "recall" ? toolset.systemPrompt.split("\n") : [];
+      this.#pi.registerTool({ ...this.#tool(definition), promptGuidelines });
+    }
+  }
+
+  async prune(messages: Message[], context: Context): Promise<{ messages: Message[] } | undefined> {
+    const view = await this.#open(context).view(this.#request(messages, context));
+    return view && { messages: view.outcome === "planned" ? withCurrentUsage(view) : view.messages };
+  }
+
+  async compact(reason: string, event: CompactEvent, context: Context): Promise<CompactAnswer | undefined> {
+    const bridge = this.#open(context);
+    const history = historyOf(event, context);
+    const messages = history.map(({ message }) => message);
+    const request = { ...this.#request(messages, context), signal: event.signal };
+
+    if (reason === "threshold" || reason === "idle") {
+      // pi has measured results that the next view would prune.
+      if (!(await bridge.needsNativeCompaction(request, { force: false }))) return { cancel: true };
+    } else if (reason === "manual") {
+      const isOurs = !event.customInstructions && !(await bridge.needsNativeCompaction(request, { force: true }));
+      const answer = isOurs && (await handOver(bridge, request, history));
+      if (answer) return answer;
+    } else {
+      // Cancelling would end the task. pi has hidden the refused reply, but the server should learn from it.
+      const stored = event.branchEntries.flatMap(({ message }) => message ?? []);
+      await bridge.view({ ...request, lastReply: lastReply(stored, context) });
+      const answer = await handOver(bridge, request, history);
+      if (answer) return answer;
+    }
+
+    // pi's summariser takes over. What it would read can be many times the window.
+    for (const key of ["messagesToSummarize", "turnPrefixMessages"] as const) {
+      const older = { ...request, messages: event.preparation[key], lastReply: undefined };
+      if (older.messages.length) event.preparation[key] = (await bridge.forSummariser(older)) ?? older.messages;
+    }
+    return undefined;
+  }
+
+  async close(): Promise<void> {
+    const bridge = this.#bridge;
+    this.#bridge = undefined;
+    await bridge?.close();
+  }
+
+  /** Not at load time, when flags are unread and there is nobody to warn. */
+  #open(context: Context): Bridge {
+    const kernel = this.#options.kernel || this.#pi.getFlag(KERNEL_FLAG) === true;
+    this.#bridge ??= new Bridge("pi", { ...this.#options, kernel }, (message) =>
+      context.hasUI ? context.ui.notify(message, "warning") : console.error(message),
+    );
+    return this.#bridge;
+  }
+
+  #request(messages: Message[], context: Context): Request<Message> {
+    const { model, sessionManager, signal } = context;
+    const active = this.#pi.getActiveTools();
+    const tools = this.#pi.getAllTools().filter(({ name }) => active.includes(name));
+    const parent = sessionManager.getHeader()?.parentSession;
+    return {
+      sessionKey: keyOf(sessionManager.getSessionId()),
+      // A session's file is named TIME_ID.jsonl.
+      forkOf: parent && keyOf(basename(parent, ".jsonl").replace(/^[^_]*_/, "")),
+      messages,
+      model: model?.id,
+      contextLimit: model?.contextWindow,
+      reserveTokens: model && Math.min(model.maxTokens, RESERVE_TOKENS, Math.floor(model.contextWindow / 4)),
+      overheadTokens: roughTokens([context.getSystemPrompt(), tools.map((t) => [t.name, t.description, t.parameters])]),
+      lastReply: lastReply(messages, context),
+      signal,
+    };
+  }
+
+  #tool({ name, description, schema }: ToolDefinition): Tool {
+    return {
+      name,
+      label: name,
+      description,
+      parameters: schema,
+      loadMode: "essential",
+      approval: "read",
+      // pi would refuse malformed ranges itself, but the server can often repair them.
+      prepareArguments: name === "compress" ? (given) => ({ ranges: [], asGiven: given }) : undefined,
+      execute: async (toolCallId, params, signal, _, context) => {
+        const sessionKey = keyOf(context.sessionManager.getSessionId());
+        const call = { sessionKey, name, toolCallId, arguments: params.asGiven ?? params };
+        return { content: [{ type: "text", text: await this.#open(context).runTool(call, signal) }], details: {} };
+      },
+    };
+  }
+}
+
+function keyOf(sessionId: string): string {
+  return `pi:${sessionId}`;
+}
+
+function lastReply(messages: readonly Message[], context: Context): Reply | undefined {
+  const reply = messages.findLast(({ role }) => role === "assistant");
+  if (!reply || reply.model !== context.model?.id) return undefined;
+  if (messages.some(({ role, timestamp }) => role === "compactionSummary" && timestamp > reply.timestamp)) {
+    return undefined;
+  }
+  const { usage, errorMessage } = reply;
+  return {
+    at: reply.timestamp,
+    promptTokens: usage && usage.input + usage.cacheRead + usage.cacheWrite,
+    refusal: errorMessage ? { message: errorMessage } : undefined,
+  };
+}
+
+/** pi sizes the reply by the last usage plus what follows it. After a prune, that would leave the model no room. */
+function withCurrentUsage({ messages, tokens }: View<Message>): Message[] {
+  const at = messages.findLastIndex(({ usage }) => usage?.totalTokens);
+  const reply = messages[at];
+  if (!reply?.usage) return messages;
+  const totalTokens = Math.max(1, tokens.after - roughTokens(messages.slice(at + 1)));
+  return messages.with(at, { ...reply, usage: { ...reply.usage, totalTokens } });
+}
+
+type History = { message: Message; entryId: string | undefined }[];
+
+/** What the `context` event would get now, with the entry behind each message. */
+function historyOf({ preparation, branchEntries }: CompactEvent, { sessionManager }: Context): History {
+  const projection = sessionManager.buildSessionProjection?.();
+  if (projection) {
+    return projection.entries
+      .flatMap(({ sourceEntry, messages }) => messages.map((message) => ({ message, entryId: sourceEntry.id })))
+      .filter(({ message }) => message.role !== "system");
+  }
+  const { previousSummary: summary, messagesToSummarize, turnPrefixMessages, recentMessages = [] } = preparation;
+  const earlier = summary ? [{ role: "compactionSummary", summary, timestamp: 0 }] : [];
+  const ids = new Map(branchEntries.map(({ message, id }) => [message, id]));
+  const messages = [...earlier, ...messagesToSummarize, ...turnPrefixMessages, ...recentMessages];
+  return messages.map((message) => ({ message, entryId: ids.get(message) }));
+}
+
+async function handOver(bridge: Bridge, request: Request<Message>, history: History) {
+  const cut = await bridge.handover(request);
+  const firstKeptEntryId = cut?.firstKeptIndex && history[cut.firstKeptIndex]?.entryId;
+  if (!firstKeptEntryId) return undefined;
+  return { compaction: { summary: cut.summary, firstKeptEntryId, tokensBefore: cut.tokensBefore } };
+}

@@ -1,0 +1,1122 @@
+// Generated from protocol/openrpc.json by `npm run generate`. Do not edit.
+
+/**
+ * All that crosses the wire.
+ */
+export interface Protocol {
+  server: ServerMethods;
+  host: HostMethods;
+  initializationOptions: InitializationOptions;
+  capabilities: Capabilities;
+}
+/**
+ * The methods that the server answers.
+ */
+export interface ServerMethods {
+  /**
+   * Give the view to send in place of a history.
+   */
+  "compact/process": {
+    params: ProcessParams;
+    result: ProcessResult;
+  };
+  /**
+   * Preview a view. Writes nothing and calls nobody.
+   */
+  "compact/plan": {
+    params: ProcessParams;
+    result: PlanResult;
+  };
+  /**
+   * Apply a stored plan. Never plans.
+   */
+  "compact/replay": {
+    params: ReplayParams;
+    result: ReplayResult;
+  };
+  /**
+   * Give a summary to a host that cuts its own history.
+   */
+  "compact/handover": {
+    params: ProcessParams;
+    result: HandoverResult;
+  };
+  /**
+   * Set `bypassSummaries` for calls under way and later ones.
+   */
+  "compact/configure": {
+    params: ConfigureParams;
+    result: undefined;
+  };
+  /**
+   * Give the original behind a handle.
+   */
+  "archive/recall": {
+    params: RecallParams;
+    result: RecallResult;
+  };
+  /**
+   * Find text in what has left the view.
+   */
+  "archive/search": {
+    params: SearchParams;
+    result: SearchResult;
+  };
+  /**
+   * Say where a conversation's tokens are.
+   */
+  "session/status": {
+    params: SessionParams;
+    result: StatusResult;
+  };
+  /**
+   * Remove all that is stored for a conversation.
+   */
+  "session/delete": {
+    params: SessionParams;
+    result: DeleteResult;
+  };
+  /**
+   * Give the view, with a nudge to compress when one is due.
+   */
+  "kernel/processTurn": {
+    params: TurnParams;
+    result: TurnResult;
+  };
+  /**
+   * Replace ranges of the last history with the model's summaries.
+   */
+  "kernel/applyCompression": {
+    params: CompressParams;
+    result: CompressResult;
+  };
+  /**
+   * Word a refusal to suit the streak. Changes nothing.
+   */
+  "kernel/rejectionFeedback": {
+    params: FeedbackParams;
+    result: FeedbackResult;
+  };
+  /**
+   * Give a block's originals.
+   */
+  "kernel/decompress": {
+    params: DecompressParams;
+    result: RecallResult;
+  };
+  /**
+   * Give the model's tools and their system prompt.
+   */
+  "kernel/tools": {
+    params: ToolsParams;
+    result: ToolsResult;
+  };
+  /**
+   * Run one of the model's tools.
+   */
+  "kernel/callTool": {
+    params: CallToolParams;
+    result: CallToolResult;
+  };
+}
+export interface ProcessParams {
+  /**
+   * Selects image prices and the reasoning policy.
+   */
+  model?: string | null;
+  reasoning?: Reasoning | null;
+  /**
+   * A hash of the system prompt and tools. A change voids bound reasoning.
+   */
+  prefixKey?: string | null;
+  /**
+   * By tool name, over the built-in ones.
+   */
+  conventions?: {
+    [k: string]: Convention;
+  } | null;
+  /**
+   * A bare number is a message's index; a bare string is a call id or a tool name.
+   */
+  pins?: (number | string | Pin)[] | null;
+  /**
+   * Tools whose calls and results stay.
+   */
+  protectedTools?: string[] | null;
+  attachments?: Attachments | null;
+  /**
+   * Lose no assistant text or user prose. Default: as configured, else false.
+   */
+  bypassSummaries?: boolean | null;
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  format: string;
+  /**
+   * Native messages, in the format named.
+   */
+  messages: unknown[];
+  /**
+   * The model's window, in tokens.
+   */
+  contextLimit: number;
+  base?: Base | null;
+  /**
+   * Room for the reply.
+   */
+  reserveTokens?: number;
+  /**
+   * The system prompt and tool definitions.
+   */
+  overheadTokens?: number;
+  /**
+   * The real size of a view. Zero is unknown.
+   */
+  providerReportedTokens?: number;
+  /**
+   * The revision of that view. Default: the last.
+   */
+  reportedFor?: string | null;
+  overflowError?: Refusal | null;
+  preset?: "light" | "max" | "moderate";
+  triggerRatio?: number | null;
+  targetRatio?: number | null;
+  recentToolTokens?: number | null;
+  summaryConcurrency?: number | null;
+  /**
+   * Added to every summary prompt.
+   */
+  summaryGuidance?: string;
+  /**
+   * False writes digests and calls no model.
+   */
+  summariesAllowed?: boolean;
+  /**
+   * The stages to run, in order.
+   */
+  stages?: string[] | null;
+  /**
+   * Plan now, below the trigger too.
+   */
+  force?: boolean;
+  /**
+   * A side request: the record stays as it is.
+   */
+  ephemeral?: boolean;
+  /**
+   * A new key starts from this key's record.
+   */
+  forkOf?: string | null;
+  returnSnapshot?: boolean;
+  /**
+   * Asks for `$/progress` on summaries.
+   */
+  workDoneToken?: number | string | null;
+}
+/**
+ * How the provider treats reasoning that is sent back. An absent field follows the model.
+ */
+export interface Reasoning {
+  /**
+   * A signature covers all that precedes it.
+   */
+  bound?: boolean | null;
+  /**
+   * A step that stays must keep its reasoning.
+   */
+  required?: boolean | null;
+}
+/**
+ * What one of the host's tools does.
+ */
+export interface Convention {
+  kind?: "edit" | "other" | "read" | "run" | "skill" | "task-create" | "task-update" | "todo";
+  /**
+   * The argument that names what it works on.
+   */
+  target?: string | null;
+  /**
+   * For a read, the argument with its first line.
+   */
+  offset?: string;
+  /**
+   * For a read, the argument with its number of lines.
+   */
+  limit?: string;
+  /**
+   * Its line outlives the summary of its run.
+   */
+  note?: boolean;
+}
+/**
+ * Content that must stay word for word. Give one of the three.
+ */
+export interface Pin {
+  /**
+   * A message's index in the history.
+   */
+  index?: number | null;
+  callId?: string | null;
+  tool?: string | null;
+}
+/**
+ * Turns on the offloading of older images and files.
+ */
+export interface Attachments {
+  /**
+   * Change it with the model or with retention rules, to plan again.
+   */
+  key: string;
+  keepRecentImages?: number;
+  /**
+   * A budget for the size of the view's JSON.
+   */
+  maxBytes?: number | null;
+}
+/**
+ * The history is the first `keep` messages of that revision, then `messages`.
+ */
+export interface Base {
+  revision: string;
+  keep: number;
+}
+/**
+ * The error that the provider gave for the last view.
+ */
+export interface Refusal {
+  message: string;
+  status?: number | null;
+}
+export interface ProcessResult {
+  outcome: "planned" | "replayed" | "unchanged";
+  tokens: Tokens;
+  fits: boolean;
+  needsNativeCompaction: boolean;
+  warnings: Notice[];
+  /**
+   * Native messages, in the format named.
+   */
+  messages?: unknown[] | null;
+  /**
+   * Each message's index in the history, or null where it was edited.
+   */
+  origins?: (number | null)[] | null;
+  delta?: Delta | null;
+  plan?: PlanReport | null;
+  /**
+   * After `overflowError`: whether the view shrank.
+   */
+  retry?: boolean | null;
+  /**
+   * An opaque name for this history and its view.
+   */
+  revision: string;
+  /**
+   * The plan in force, for `compact/replay`.
+   */
+  snapshot?: string | null;
+}
+/**
+ * Sizes as the provider is expected to count them, overhead included.
+ */
+export interface Tokens {
+  /**
+   * The history.
+   */
+  before: number;
+  /**
+   * The view.
+   */
+  after: number;
+  trigger: number;
+  target: number;
+}
+/**
+ * A warning: something the host should know about a call that still succeeded.
+ */
+export interface Notice {
+  code: string;
+  message: string;
+}
+/**
+ * The view is the first `keep` messages of the base revision's view, then these.
+ */
+export interface Delta {
+  keep: number;
+  /**
+   * Native messages, in the format named.
+   */
+  messages: unknown[];
+  /**
+   * Each message's index in the history, or null where it was edited.
+   */
+  origins: (number | null)[];
+}
+export interface PlanReport {
+  reason: "bytes" | "forced" | "overflow" | "policy-changed" | "prefix-changed" | "summaries-bypassed" | "trigger";
+  stages: StageSaving[];
+  /**
+   * The first message of the history that shows differently.
+   */
+  firstChangedIndex: number;
+  /**
+   * Where the newest part, which the stages spare, begins.
+   */
+  rawTailIndex: number;
+  transcriptPath: string;
+}
+export interface StageSaving {
+  name: string;
+  savedTokens: number;
+}
+export interface PlanResult {
+  outcome: "planned" | "replayed" | "unchanged";
+  tokens: Tokens;
+  fits: boolean;
+  needsNativeCompaction: boolean;
+  warnings: Notice[];
+  /**
+   * Native messages, in the format named.
+   */
+  messages?: unknown[] | null;
+  /**
+   * Each message's index in the history, or null where it was edited.
+   */
+  origins?: (number | null)[] | null;
+  delta?: Delta | null;
+  plan?: PlanReport | null;
+  /**
+   * After `overflowError`: whether the view shrank.
+   */
+  retry?: boolean | null;
+  stages: StageSaving[];
+  summaryJobs: SummarizeParams[];
+  attachmentJobs: AttachmentInfo[];
+}
+export interface SummarizeParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  /**
+   * The same for the same job.
+   */
+  key: string;
+  prompt: string;
+  /**
+   * The heading lines that the text must have.
+   */
+  sections: string[];
+  maxChars: number;
+}
+export interface AttachmentInfo {
+  /**
+   * The same for the same bytes.
+   */
+  id: string;
+  mediaType: string;
+  bytes: number;
+  width?: number | null;
+  height?: number | null;
+  name?: string | null;
+}
+/**
+ * Give `sessionKey` or `snapshot`. A policy field that is left out is taken from the plan.
+ */
+export interface ReplayParams {
+  /**
+   * Selects image prices and the reasoning policy.
+   */
+  model?: string | null;
+  reasoning?: Reasoning | null;
+  /**
+   * A hash of the system prompt and tools. A change voids bound reasoning.
+   */
+  prefixKey?: string | null;
+  /**
+   * By tool name, over the built-in ones.
+   */
+  conventions?: {
+    [k: string]: Convention;
+  } | null;
+  /**
+   * A bare number is a message's index; a bare string is a call id or a tool name.
+   */
+  pins?: (number | string | Pin)[] | null;
+  /**
+   * Tools whose calls and results stay.
+   */
+  protectedTools?: string[] | null;
+  attachments?: Attachments | null;
+  /**
+   * Lose no assistant text or user prose. Default: as configured, else false.
+   */
+  bypassSummaries?: boolean | null;
+  format: string;
+  /**
+   * Native messages, in the format named.
+   */
+  messages: unknown[];
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey?: string | null;
+  snapshot?: string | null;
+  /**
+   * Replay even past the plan's trigger.
+   */
+  allowRegrown?: boolean;
+}
+export interface ReplayResult {
+  outcome: "rejected" | "replayed";
+  warnings: Notice[];
+  /**
+   * Native messages, in the format named.
+   */
+  messages?: unknown[] | null;
+  /**
+   * Each message's index in the history, or null where it was edited.
+   */
+  origins?: (number | null)[] | null;
+  reason?: ("no-plan" | "policy-changed" | "prefix-changed" | "regrown" | "summaries-bypassed") | null;
+}
+/**
+ * The host replaces the messages before `firstKeptIndex` with the summary.
+ */
+export interface HandoverResult {
+  /**
+   * The user's words, what was done, and handles that still recall.
+   */
+  summary: string;
+  /**
+   * Never a result without its call. Zero: nothing to cut.
+   */
+  firstKeptIndex: number;
+  tokensBefore: number;
+  warnings: Notice[];
+}
+export interface ConfigureParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  bypassSummaries: boolean;
+}
+export interface RecallParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  handle: string;
+  /**
+   * In characters (code points).
+   */
+  offset?: number;
+  /**
+   * In characters. Default: all the rest.
+   */
+  limit?: number | null;
+}
+export interface RecallResult {
+  text: string;
+  warnings: Notice[];
+  /**
+   * Present when there is more.
+   */
+  nextOffset?: number | null;
+}
+export interface SearchParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  /**
+   * Words, identifiers or paths. It is text, never syntax.
+   */
+  query: string;
+  limit?: number;
+}
+export interface SearchResult {
+  /**
+   * The best first.
+   */
+  hits: Hit[];
+  warnings: Notice[];
+}
+export interface Hit {
+  handle: string;
+  snippet: string;
+  /**
+   * Where the snippet begins in the original.
+   */
+  offset: number;
+}
+export interface SessionParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+}
+export interface StatusResult {
+  exists: boolean;
+  plans: number;
+  archivedItems: number;
+  archivedCharacters: number;
+  warnings: Notice[];
+  view?: ViewStatus | null;
+  calibration?: CalibrationStatus | null;
+  transcriptPath?: string | null;
+}
+/**
+ * The last view that this server gave.
+ */
+export interface ViewStatus {
+  revision: string;
+  historyMessages: number;
+  viewMessages: number;
+  historyTokens: number;
+  viewTokens: number;
+  room: number;
+  /**
+   * Where the view's tokens are.
+   */
+  tokensByKind: {
+    [k: string]: number;
+  };
+}
+/**
+ * The provider's count is taken to be `offset` plus `slope` times Turnfold's.
+ */
+export interface CalibrationStatus {
+  offset: number;
+  slope: number;
+}
+export interface DeleteResult {
+  /**
+   * False when there was nothing under the key.
+   */
+  deleted: boolean;
+  warnings: Notice[];
+}
+export interface TurnParams {
+  /**
+   * Selects image prices and the reasoning policy.
+   */
+  model?: string | null;
+  reasoning?: Reasoning | null;
+  /**
+   * A hash of the system prompt and tools. A change voids bound reasoning.
+   */
+  prefixKey?: string | null;
+  /**
+   * By tool name, over the built-in ones.
+   */
+  conventions?: {
+    [k: string]: Convention;
+  } | null;
+  /**
+   * A bare number is a message's index; a bare string is a call id or a tool name.
+   */
+  pins?: (number | string | Pin)[] | null;
+  /**
+   * Tools whose calls and results stay.
+   */
+  protectedTools?: string[] | null;
+  attachments?: Attachments | null;
+  /**
+   * Lose no assistant text or user prose. Default: as configured, else false.
+   */
+  bypassSummaries?: boolean | null;
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  format: string;
+  /**
+   * Native messages, in the format named.
+   */
+  messages: unknown[];
+  /**
+   * The model's window, in tokens.
+   */
+  contextLimit: number;
+  base?: Base | null;
+  /**
+   * Room for the reply.
+   */
+  reserveTokens?: number;
+  /**
+   * The system prompt and tool definitions.
+   */
+  overheadTokens?: number;
+  /**
+   * The real size of a view. Zero is unknown.
+   */
+  providerReportedTokens?: number;
+  /**
+   * The revision of that view. Default: the last.
+   */
+  reportedFor?: string | null;
+  overflowError?: Refusal | null;
+  preset?: "light" | "max" | "moderate";
+  triggerRatio?: number | null;
+  targetRatio?: number | null;
+  recentToolTokens?: number | null;
+  summaryConcurrency?: number | null;
+  /**
+   * Added to every summary prompt.
+   */
+  summaryGuidance?: string;
+  /**
+   * False writes digests and calls no model.
+   */
+  summariesAllowed?: boolean;
+  /**
+   * The stages to run, in order.
+   */
+  stages?: string[] | null;
+  /**
+   * Plan now, below the trigger too.
+   */
+  force?: boolean;
+  /**
+   * A side request: the record stays as it is.
+   */
+  ephemeral?: boolean;
+  /**
+   * A new key starts from this key's record.
+   */
+  forkOf?: string | null;
+  returnSnapshot?: boolean;
+  /**
+   * Asks for `$/progress` on summaries.
+   */
+  workDoneToken?: number | string | null;
+  kernel?: KernelSettings;
+  /**
+   * The ladder plans when the view would not fit.
+   */
+  backstop?: boolean;
+  state?: HostState | null;
+}
+/**
+ * Usage is the view's size over the room.
+ */
+export interface KernelSettings {
+  /**
+   * No nudge below this usage.
+   */
+  minContextLimitPct?: number;
+  /**
+   * Where the pressure band begins.
+   */
+  maxContextLimitPct?: number;
+  /**
+   * From here, a nudge on every call.
+   */
+  emergencyThresholdPct?: number;
+  /**
+   * Default: a quarter of the window, to 100,000.
+   */
+  growthTokens?: number | null;
+  /**
+   * Default: 45% of `growthTokens`.
+   */
+  growthFloor?: number | null;
+  /**
+   * In characters.
+   */
+  minCompressRange?: number;
+  minSummaryChars?: number;
+  maxSummaryChars?: number;
+  protectRecentMessages?: number;
+  protectRecentTokens?: number;
+  /**
+   * Replacements for the texts that the model reads, by name.
+   */
+  texts?: {
+    [k: string]: string;
+  } | null;
+}
+/**
+ * State that the host keeps itself. What it gives wins over what is stored.
+ */
+export interface HostState {
+  compressRejects?: number | null;
+  nudge?: Stamps | null;
+}
+/**
+ * The view's size when a nudge last went into it. Zero or absent is never.
+ */
+export interface Stamps {
+  lastNudgeShownTokens: number;
+  lastShownByTier: {
+    [k: string]: number;
+  };
+}
+export interface TurnResult {
+  outcome: "planned" | "replayed" | "unchanged";
+  tokens: Tokens;
+  fits: boolean;
+  needsNativeCompaction: boolean;
+  warnings: Notice[];
+  /**
+   * Native messages, in the format named.
+   */
+  messages?: unknown[] | null;
+  /**
+   * Each message's index in the history, or null where it was edited.
+   */
+  origins?: (number | null)[] | null;
+  delta?: Delta | null;
+  plan?: PlanReport | null;
+  /**
+   * After `overflowError`: whether the view shrank.
+   */
+  retry?: boolean | null;
+  /**
+   * An opaque name for this history and its view.
+   */
+  revision: string;
+  /**
+   * The plan in force, for `compact/replay`.
+   */
+  snapshot?: string | null;
+  nudge: Nudge;
+  state: KernelState;
+}
+export interface Nudge {
+  /**
+   * True when the server has put a nudge at the end of the view.
+   */
+  shouldInject: boolean;
+  /**
+   * Of the blocks that it asks for.
+   */
+  tier: (1 | 2 | 3) | null;
+  emergency: boolean;
+  usage: number;
+  reason:
+    | "already-shown"
+    | "calls-pending"
+    | "emergency"
+    | "growth"
+    | "little-growth"
+    | "little-pending"
+    | "low-usage"
+    | "no-room"
+    | "nothing-pending"
+    | "pressure";
+  /**
+   * Ranges that would be accepted now.
+   */
+  ranges: OfferedRange[];
+}
+export interface OfferedRange {
+  startRef: string;
+  endRef: string;
+  tokens: number;
+}
+export interface KernelState {
+  /**
+   * Calls in a row that made no block.
+   */
+  compressRejects: number;
+  nudge: Stamps;
+}
+export interface CompressParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  /**
+   * The model's call, so that it is counted once.
+   */
+  toolCallId?: string | null;
+  state?: HostState | null;
+  /**
+   * Replacements for the texts that the model reads, by name.
+   */
+  texts?: {
+    [k: string]: string;
+  } | null;
+  ranges: CompressRange[];
+}
+export interface CompressRange {
+  startRef: string;
+  endRef: string;
+  summary: string;
+  topic?: string;
+}
+export interface CompressResult {
+  blocksCreated: number;
+  blockIds: string[];
+  /**
+   * What the ranges weighed.
+   */
+  tokensCompressed: number;
+  errors: RangeRefusal[];
+  warnings: Notice[];
+  /**
+   * The tool's result, for the model.
+   */
+  text: string;
+  state: KernelState;
+}
+export interface RangeRefusal {
+  code:
+    | "already-covered"
+    | "no-saving"
+    | "protected"
+    | "range-too-small"
+    | "summary-too-long"
+    | "summary-too-short"
+    | "unknown-ref"
+    | "unreadable";
+  message: string;
+}
+/**
+ * Give `sessionKey` or `state`.
+ */
+export interface FeedbackParams {
+  baseText: string;
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey?: string | null;
+  state?: HostState | null;
+  /**
+   * Replacements for the texts that the model reads, by name.
+   */
+  texts?: {
+    [k: string]: string;
+  } | null;
+}
+export interface FeedbackResult {
+  text: string;
+  compressRejects: number;
+  warnings: Notice[];
+}
+export interface DecompressParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  blockId: string;
+  /**
+   * In characters (code points).
+   */
+  offset?: number;
+  /**
+   * In characters. Default: all the rest.
+   */
+  limit?: number | null;
+  state?: HostState | null;
+}
+export interface ToolsParams {
+  format: string;
+  /**
+   * Default: all four.
+   */
+  names?: ("compress" | "context_status" | "recall" | "search_context")[] | null;
+  /**
+   * Replacements for the texts that the model reads, by name.
+   */
+  texts?: {
+    [k: string]: string;
+  } | null;
+  state?: HostState | null;
+}
+export interface ToolsResult {
+  /**
+   * Definitions, in the shape that the format's API takes.
+   */
+  tools: {
+    [k: string]: unknown;
+  }[];
+  /**
+   * A short section to add to the host's own.
+   */
+  systemPrompt: string;
+  warnings: Notice[];
+}
+export interface CallToolParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  /**
+   * The model's call, so that it is counted once.
+   */
+  toolCallId?: string | null;
+  state?: HostState | null;
+  /**
+   * Replacements for the texts that the model reads, by name.
+   */
+  texts?: {
+    [k: string]: string;
+  } | null;
+  name: string;
+  /**
+   * As the model gave them, parsed or not.
+   */
+  arguments?: unknown;
+}
+export interface CallToolResult {
+  text: string;
+  isError: boolean;
+  warnings: Notice[];
+  /**
+   * After `compress`.
+   */
+  state?: KernelState | null;
+}
+/**
+ * The methods that the host answers.
+ */
+export interface HostMethods {
+  /**
+   * Ask a model for a summary.
+   */
+  "host/summarize": {
+    params: SummarizeParams;
+    result: SummarizeResult | null;
+  };
+  /**
+   * Store a file durably and give its link.
+   */
+  "host/storeAttachment": {
+    params: StoreAttachmentParams;
+    result: StoreAttachmentResult | null;
+  };
+  /**
+   * Say what a file costs in tokens.
+   */
+  "host/priceAttachment": {
+    params: PriceAttachmentParams;
+    result: PriceAttachmentResult | null;
+  };
+}
+export interface SummarizeResult {
+  text?: string | null;
+}
+export interface StoreAttachmentParams {
+  /**
+   * The same for the same bytes.
+   */
+  id: string;
+  mediaType: string;
+  bytes: number;
+  width?: number | null;
+  height?: number | null;
+  name?: string | null;
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  /**
+   * The bytes, in base64.
+   */
+  data: string;
+}
+export interface StoreAttachmentResult {
+  /**
+   * Where the agent can open it. Null is failure.
+   */
+  link?: string | null;
+}
+export interface PriceAttachmentParams {
+  /**
+   * The same for the same bytes.
+   */
+  id: string;
+  mediaType: string;
+  bytes: number;
+  width?: number | null;
+  height?: number | null;
+  name?: string | null;
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  model?: string | null;
+}
+export interface PriceAttachmentResult {
+  /**
+   * Null is unknown.
+   */
+  tokens?: number | null;
+}
+/**
+ * The `initializationOptions` of `initialize`.
+ */
+export interface InitializationOptions {
+  /**
+   * Default: the user's data folder.
+   */
+  stateDir?: string | null;
+  /**
+   * `auto`, `estimate`, `o200k_base`, `cl100k_base`, or the path of either's vocabulary.
+   */
+  tokenizer?: string;
+  host?: HostOffers;
+  /**
+   * The wait for one `host/…` answer.
+   */
+  hostTimeoutMs?: number;
+  /**
+   * Tried ahead of the built-in rules.
+   */
+  models?: ModelRule[];
+}
+/**
+ * The `host/…` requests that the host answers.
+ */
+export interface HostOffers {
+  summarize?: boolean;
+  storeAttachment?: boolean;
+  priceAttachment?: boolean;
+}
+/**
+ * Facts about a family of models. For each fact, the first matching rule that states it wins.
+ */
+export interface ModelRule {
+  /**
+   * A regular expression, searched for in `model`, ignoring case.
+   */
+  pattern: string;
+  bound?: boolean | null;
+  required?: boolean | null;
+  /**
+   * Its template refuses two user messages in a row.
+   */
+  alternate?: boolean | null;
+  images?:
+    | ("claude" | "claude-4.7" | "gemini-2.5" | "gemini-3" | "gpt-4o" | "gpt-5" | "gpt-5.2" | "gpt-5.5" | "gpt-5.6")
+    | null;
+}
+/**
+ * `capabilities.experimental.turnfold` in the answer to `initialize`.
+ */
+export interface Capabilities {
+  protocolVersion: number;
+  methods: string[];
+  formats: string[];
+  tokenizer: string;
+}
+
+export const PROTOCOL_VERSION = 1;
+
+export const ErrorCode = {
+  PARSE_ERROR: -32700,
+  INVALID_REQUEST: -32600,
+  METHOD_NOT_FOUND: -32601,
+  INVALID_PARAMS: -32602,
+  INTERNAL_ERROR: -32603,
+  SERVER_NOT_INITIALIZED: -32002,
+  REQUEST_CANCELLED: -32800,
+  HISTORY_NOT_HELD: 1001,
+  UNKNOWN_HANDLE: 1002,
+  STORE_FAILED: 1003,
+} as const;
