@@ -1,0 +1,58 @@
+# Each target installs what it needs inside this folder. It takes Python 3.11+, Node 20+ and make.
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+NODE_PACKAGES := clients/typescript clients/vscode protocol/conformance
+installed = $(addsuffix /node_modules/.installed,$(1))
+
+.PHONY: demo test lint test-python test-node test-packages test-hosts bench generate
+
+demo: .venv/.base
+	"$(VENV)/bin/python" -m examples.demo
+
+test: lint test-python test-node
+
+lint: .venv/.dev
+	"$(VENV)/bin/ruff" check .
+	"$(VENV)/bin/ruff" format --check .
+	"$(VENV)/bin/mypy"
+	"$(VENV)/bin/lint-imports" --no-cache
+
+test-python: .venv/.dev $(call installed,tests/node)
+	"$(VENV)/bin/pytest" -n auto
+
+test-node: .venv/.base $(call installed,$(NODE_PACKAGES))
+	set -e; for package in $(NODE_PACKAGES); do npm --prefix $$package test; done
+
+# The wheel, a git install and the npm tarball, each in an empty folder.
+test-packages: .venv/.dev $(call installed,clients/typescript)
+	"$(VENV)/bin/pytest" tests/packaging
+	npm --prefix clients/typescript run test:package
+
+# The adapters inside the real pi, OpenCode and AI SDK.
+test-hosts: .venv/.base $(call installed,clients/typescript)
+	clients/typescript/test-hosts.sh
+
+# LOGS="a.jsonl b.jsonl" measures your own logs in place of generated ones.
+bench: .venv/.bench $(call installed,clients/typescript tests/node)
+	npm --prefix clients/typescript run build
+	"$(VENV)/bin/python" -m bench $(LOGS)
+
+# Run it after any change to the types in protocol/.
+generate: .venv/.base $(call installed,clients/typescript)
+	"$(VENV)/bin/python" -m turnfold_protocol.openrpc > protocol/openrpc.json
+	"$(VENV)/bin/python" -m turnfold_protocol.reference > docs/methods.md
+	npm --prefix clients/typescript run generate
+
+.venv/.base: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: .venv/.base
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@
+
+%/node_modules/.installed: %/package.json
+	cd $* && npm install --no-package-lock --no-audit --no-fund
+	touch $@

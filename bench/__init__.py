@@ -1,0 +1,1 @@
+"""Turnfold's benchmark, beside its peers in the same run. docs/figures.md has the method."""

@@ -1,0 +1,27 @@
+"""The server's resident memory, idle and with histories held."""
+
+from collections.abc import Iterator
+
+import psutil
+
+from bench.measuring import Ratio, connection
+from bench.speed import LIMIT
+from bench.workloads import Workload
+from turnfold_protocol import methods
+
+_IDLE_BYTES = 100e6
+_HELD = 10
+_STEPS = 5
+
+
+def footprint(workload: Workload) -> Iterator[Ratio]:
+    with connection() as server:
+        process = psutil.Process(server.process.pid)
+        idle = process.memory_info().rss
+        for number in range(_HELD):
+            for history in workload.histories(_STEPS):
+                params = {"sessionKey": str(number), "format": workload.format, "contextLimit": LIMIT}
+                server.request(methods.PROCESS.name, params | {"messages": history})
+        held = process.memory_info().rss - idle
+    yield Ratio("Memory when idle, against 100 MB", idle, _IDLE_BYTES, 1, "MB")
+    yield Ratio(f"More memory for {_HELD} histories, against their size", held, _HELD * workload.size, 5, "MB")
