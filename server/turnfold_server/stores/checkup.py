@@ -14,12 +14,14 @@ from turnfold_server.stores.failures import Damaged, failures_named, store_failu
 from turnfold_server.stores.schema import create_database
 
 
+def nearest_existing(state_dir: Path) -> Path:
+    return next((folder for folder in (state_dir, *state_dir.parents) if folder.exists()), state_dir)
+
+
 def check_writable(state_dir: Path) -> None:
     """Makes nothing that stays: where there is no `stateDir` yet, it tries the folder that would hold it."""
-    with failures_named(state_dir):
-        nearest = next(folder for folder in (state_dir, *state_dir.parents) if folder.exists())
-        with scratch_folder(nearest) as scratch:
-            create_database(scratch / "trial", "")
+    with failures_named(state_dir), scratch_folder(nearest_existing(state_dir)) as scratch:
+        create_database(scratch / "trial", "")
 
 
 def check_conversation(folder: Path) -> None:

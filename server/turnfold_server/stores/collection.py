@@ -1,15 +1,16 @@
 """Chooses conversations to delete, by age and size, and deletes them. Each goes whole, or stays whole."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.stores import loans
 from turnfold_server.stores.database import Databases
 from turnfold_server.stores.failures import failures_named
 from turnfold_server.stores.inventory import Stored
-from turnfold_server.stores.layout import RECORD, last_used
+from turnfold_server.stores.layout import last_used
 from turnfold_server.stores.records import delete_record
 
 IN_USE = timedelta(hours=1)
@@ -31,11 +32,12 @@ class Collection:
 
     @property
     def bytes_after(self) -> int:
-        lent = self._lent()
-        return sum(
-            min(each.bytes, sum(lent.get(name, {}).values())) if name in self.chosen else each.bytes
-            for name, each in self._oldest_first.items()
-        )
+        lent, was_lent = self._lent(), loans.merged(list(self._borrowed.values()))
+        total = 0
+        for name, each in self._oldest_first.items():
+            is_cleared = name in self.chosen or (each.is_leftover and lent.get(name) != was_lent.get(name))
+            total += min(each.bytes, sum(lent.get(name, {}).values())) if is_cleared else each.bytes
+        return total
 
     def choose(self, stored: Stored) -> None:
         self.chosen[stored.id] = stored
@@ -58,14 +60,24 @@ class Collection:
             if stored.is_leftover and is_spare and self._now - stored.last_used >= IN_USE:
                 self.choose(stored)
 
-    def delete(self, stored: Stored) -> bool:
+    def delete_chosen(self) -> list[TurnfoldError]:
+        """Leaves in `chosen` only what was deleted. One failure does not stop the rest."""
+        failures = []
+        # Leftovers first, since deleting a fork touches its lender's folder, which would then look used.
+        for name, stored in sorted(self.chosen.items(), key=lambda item: not item[1].is_leftover):
+            try:
+                if self._delete(stored):
+                    continue
+            except TurnfoldError as error:
+                failures.append(error)
+            del self.chosen[name]
+        return failures
+
+    def _delete(self, stored: Stored) -> bool:
         """False if a server has used it since it was looked at."""
         folder = self._state_dir / stored.id
-        with failures_named(folder), closing(Databases()) as databases:
-            if not folder.exists():
-                return True
-            if (folder / RECORD).exists() and int(last_used(folder)) > stored.last_used.timestamp():
-                del self.chosen[stored.id]
+        with failures_named(folder), closing(Databases()) as databases, suppress(FileNotFoundError):
+            if int(last_used(folder)) > stored.last_used.timestamp():
                 return False
             delete_record(databases, folder)
             loans.clear_folder(folder, loans.all_loans(self._state_dir))

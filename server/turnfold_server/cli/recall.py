@@ -1,0 +1,42 @@
+"""`turnfold recall`."""
+
+import argparse
+import re
+import sys
+
+from turnfold_protocol.archive import RecallParams
+from turnfold_protocol.kernel import DecompressParams
+from turnfold_server.cli.arguments import add_state_dir, positive_token_count, token_count
+from turnfold_server.cli.running import with_service
+from turnfold_server.cli.stored import add_key, session_key, text
+from turnfold_server.cli.terminal import one_line
+
+_BLOCK = re.compile(r"b\d+")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_key(parser)
+    parser.add_argument("handle", metavar="HANDLE", type=text, help="a handle from a view or a search, or a block: b3")
+    parser.add_argument("--offset", metavar="N", type=token_count, default=0, help="skip this many characters")
+    parser.add_argument("--limit", metavar="N", type=positive_token_count, help="print at most this many characters")
+    add_state_dir(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    page = {"session_key": session_key(args), "offset": args.offset, "limit": args.limit}
+    if _BLOCK.fullmatch(args.handle):
+        block = DecompressParams(block_id=args.handle, **page)
+        found = with_service(lambda service: service.decompress(block), args.state_dir)
+    else:
+        original = RecallParams(handle=args.handle, **page)
+        found = with_service(lambda service: service.recall(original), args.state_dir)
+
+    if sys.stdout.isatty():  # a tool's output may hold escape sequences
+        for line in found.text.splitlines():
+            print("\t".join(map(one_line, line.split("\t"))))
+    else:
+        sys.stdout.buffer.write(found.text.encode())
+    if found.next_offset is not None:
+        sys.stdout.flush()
+        print(f"turnfold: there is more, from --offset {found.next_offset}", file=sys.stderr)
+    return 0

@@ -1,0 +1,64 @@
+"""What the commands that work on the store share: naming a conversation, and showing sizes and ages."""
+
+import argparse
+from datetime import UTC, datetime
+
+import msgspec
+from rich.filesize import decimal
+from rich.table import Column, Table
+
+from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.cli.terminal import one_line
+from turnfold_server.stores.inventory import Stored, look_up
+from turnfold_server.stores.layout import resolve_state_dir
+
+_AGES = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+
+
+def text(argument: str) -> str:
+    """An argparse type. Python passes on bytes that are no UTF-8 as surrogates, which nothing can store."""
+    return argument.encode(errors="replace").decode()
+
+
+def add_key(parser: argparse.ArgumentParser, nargs: str | None = None) -> None:
+    help_text = "a conversation's sessionKey, or its id, as `turnfold status` lists them"
+    parser.add_argument("key", metavar="KEY", nargs=nargs, type=text, help=help_text)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, for a program")
+
+
+def session_key(args: argparse.Namespace) -> str:
+    stored = look_up(resolve_state_dir(args.state_dir), args.key)
+    if stored.session_key is None:
+        raise TurnfoldError(ErrorCode.STORE_FAILED, stored.problem or "That conversation has files but no archive.")
+    return stored.session_key
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
+
+
+def title(stored: Stored) -> str:
+    if stored.is_leftover:
+        return "(files only)"
+    return " ".join(filter(None, [one_line(stored.session_key or ""), stored.problem and "(unreadable)"]))
+
+
+def age(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _AGES if seconds >= size), "just now")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(several: list[Stored]) -> Table:
+    """A key is folded and never cut, and the id is there to copy."""
+    figures = (Column(name, justify="right", no_wrap=True) for name in ("Last used", "Originals", "Size"))
+    table = Table(Column("Key", overflow="fold"), Column("Id", no_wrap=True), *figures, box=None, pad_edge=False)
+    for each in several:
+        table.add_row(title(each), each.id, age(each.last_used), f"{each.archived_items:,}", decimal(each.bytes))
+    return table
