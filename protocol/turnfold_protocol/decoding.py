@@ -9,6 +9,7 @@ from msgspec import Raw, Struct, inspect
 
 from turnfold_protocol.base import Notice, Wire
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
+from turnfold_protocol.limits import MAX_DEPTH, MAX_MESSAGES, is_too_deep
 
 Params = TypeVar("Params", bound=Wire)
 
@@ -32,7 +33,9 @@ def decode_params(params_type: type[Params], raw: Raw | bytes) -> tuple[Params, 
         message = ". ".join([str(error), *(notice.message for notice in notices)])
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, message) from None
     except RecursionError:
-        raise TurnfoldError(ErrorCode.INVALID_PARAMS, "The params are nested too deeply") from None
+        raise TurnfoldError(
+            ErrorCode.INVALID_PARAMS, f"The params are nested too deeply: the limit is {MAX_DEPTH}"
+        ) from None
 
 
 def shorten(name: str) -> str:
@@ -59,9 +62,13 @@ def _tidy(value: Any, expected: inspect.Type, path: str, notices: list[Notice]) 
         case [inspect.RawType()]:
             return value if isinstance(value, Raw) else Raw(msgspec.json.encode(value))
         case [inspect.AnyType()]:
-            return msgspec.json.decode(msgspec.json.encode(value))
+            if is_too_deep(document := msgspec.json.encode(value)):
+                raise invalid_params(path, f"Expected a value nested at most {MAX_DEPTH} deep")
+            return msgspec.json.decode(document)
     if isinstance(value, Raw):
         value = _decode_level(value)
+    if isinstance(value, list | dict) and len(value) > MAX_MESSAGES:
+        raise invalid_params(path, f"Expected at most {MAX_MESSAGES} items, got {len(value)}")
     for choice in choices:
         match value, choice:
             case list(), inspect.CollectionType(item_type=inspect.RawType()):

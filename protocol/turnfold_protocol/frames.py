@@ -1,11 +1,14 @@
 """The LSP base protocol: headers, an empty line, then `Content-Length` bytes of body."""
 
 import re
+from collections.abc import Iterator
 from io import BufferedReader
 from typing import IO
 
-_HEADER = re.compile(rb"([A-Za-z][A-Za-z0-9-]*):[ \t]*(.*?)\s*")
-_LENGTH = re.compile(rb"[0-9]{1,18}")
+_HEADER = re.compile(rb"([A-Za-z][A-Za-z0-9-]*):(.*)\n")
+_LINE_SO_FAR = re.compile(rb"[A-Za-z][A-Za-z0-9-]*+(?::|\Z)|\r?\n|\r\Z")
+_LENGTH = re.compile(rb"[0-9]{1,10}")
+_MOST_LENGTH = 2**32  # past this it is a mistake, and skipping that much would look like a hang
 _MAX_HEADER_BYTES = 1024
 _CHUNK_BYTES = 1 << 16
 
@@ -15,11 +18,11 @@ class BrokenFrame(Exception):
 
 
 class OversizedFrame(Exception):
-    """A frame was skipped, all but its `head`. The stream is at the next one."""
+    """Raised before the body is read. Once `pieces` is used up, the stream is at the next frame."""
 
-    def __init__(self, length: int, max_bytes: int, head: bytes) -> None:
+    def __init__(self, length: int, max_bytes: int, pieces: Iterator[bytes]) -> None:
         super().__init__(f"The message has {length} bytes, and the limit is {max_bytes}")
-        self.head = head
+        self.pieces = pieces
 
 
 def write_frame(stream: IO[bytes], body: bytes) -> None:
@@ -33,12 +36,11 @@ def read_frame(stream: BufferedReader, max_bytes: int | None = None) -> bytes | 
     length = _read_length(stream)
     if length is None:
         return None
-    if max_bytes is None or length <= max_bytes:
-        return _read_exactly(stream, length)
-    head = _read_exactly(stream, min(length, _CHUNK_BYTES))
-    for position in range(len(head), length, _CHUNK_BYTES):
-        _read_exactly(stream, min(length - position, _CHUNK_BYTES))
-    raise OversizedFrame(length, max_bytes, head)
+    if max_bytes is not None and length > max_bytes:
+        raise OversizedFrame(length, max_bytes, _pieces(stream, length))
+    if len(body := stream.read(length)) < length:
+        raise _cut_short()
+    return body
 
 
 def _read_length(stream: BufferedReader) -> int | None:
@@ -47,22 +49,30 @@ def _read_length(stream: BufferedReader) -> int | None:
         stream.read(1)
     if not first:
         return None
-    if not first.isalpha():  # JSON with no header may have no line break either: do not wait for one
-        raise BrokenFrame("expected a `Content-Length` header")
-    length = b""
-    while (line := stream.readline(_MAX_HEADER_BYTES)) not in (b"\r\n", b"\n"):
-        header = _HEADER.fullmatch(line)
-        if not header or not line.endswith(b"\n"):
-            raise BrokenFrame("expected a `Name: value` header or an empty line")
+    lengths: set[bytes] = set()
+    while True:
+        # JSON in the place of a header may have no line break: do not wait for one.
+        line = stream.readline(_MAX_HEADER_BYTES) if _LINE_SO_FAR.match(stream.peek(1)) else b""
+        if line in (b"\r\n", b"\n"):
+            break
+        if not (header := _HEADER.fullmatch(line)):
+            raise BrokenFrame(
+                f"expected {'an empty line after the headers' if lengths else 'a `Content-Length` header'}"
+            )
         if header[1].lower() == b"content-length":
-            length = header[2]
-    if not _LENGTH.fullmatch(length):
-        raise BrokenFrame("expected a `Content-Length` header with a number of bytes")
+            lengths.add(header[2].strip())
+    if len(lengths) != 1 or not _LENGTH.fullmatch(length := lengths.pop()) or int(length) > _MOST_LENGTH:
+        raise BrokenFrame("expected one `Content-Length` header, with the body's size in bytes")
     return int(length)
 
 
-def _read_exactly(stream: BufferedReader, length: int) -> bytes:
-    content = stream.read(length)
-    if len(content) < length:
-        raise BrokenFrame("the input ended before `Content-Length` bytes had come")
-    return content
+def _pieces(stream: BufferedReader, length: int) -> Iterator[bytes]:
+    while length:
+        if not (piece := stream.read1(min(length, _CHUNK_BYTES))):
+            raise _cut_short()
+        length -= len(piece)
+        yield piece
+
+
+def _cut_short() -> BrokenFrame:
+    return BrokenFrame("the input ended before `Content-Length` bytes had come")

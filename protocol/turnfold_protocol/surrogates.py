@@ -4,14 +4,15 @@ import re
 
 # U+FFFD in a spelling that no encoder uses, so a message that is still raw bytes shows that it was mended.
 _MENDED = rb"\uFfFd"
+# An odd number of backslashes, then a pair or a half.
 _ESCAPE = re.compile(
-    rb"\\(?:\\|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
+    rb"\\(?<!\\\\)(?:\\\\)*+(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
 )
 
 
 def mend(document: bytes) -> bytes:
     """The same JSON, with each unpaired surrogate read as U+FFFD."""
-    return _ESCAPE.sub(lambda escape: _MENDED if escape[1] else escape[0], document)
+    return _ESCAPE.sub(lambda escape: escape[0][: -len(_MENDED)] + _MENDED if escape[1] else escape[0], document)
 
 
 def was_mended(document: bytes) -> bool:

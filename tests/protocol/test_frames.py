@@ -42,6 +42,8 @@ def test_headers_may_vary(headers):
         b"Content-Length: secret\r\n\r\n",
         b"Content-Length: -2\r\n\r\n{}",
         b"Content-Length: " + b"9" * 5000 + b"\r\n\r\n",
+        b"Content-Length: 9999999999\r\n\r\n{}",
+        b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{} ",
         b"Content-Length: 2\r\n",
         b"Content-Length: 20\r\n\r\nsecret",
     ],
@@ -58,8 +60,9 @@ def test_an_oversized_frame_is_skipped_without_being_held():
     tracemalloc.start()
     with pytest.raises(OversizedFrame) as raised:
         read_frame(source, max_bytes=2)
+    assert next(raised.value.pieces).startswith(b"head")
+    assert all(raised.value.pieces)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1_000_000
-    assert raised.value.head.startswith(b"head")
     assert read_frame(source, max_bytes=2) == b"{}"

@@ -5,8 +5,6 @@ and is a hundred times slower on a long conversation.
 """
 
 import codecs
-import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,18 +12,14 @@ from msgspec import UNSET, Raw, Struct
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.frames import OversizedFrame
+from turnfold_protocol.limits import MAX_DEPTH, MAX_VALUES, has_too_many_values
 from turnfold_protocol.surrogates import mend
+from turnfold_server.lsp.salvage import Members, members_of, members_of_stream
 
 Id = int | str
 
 _NULL = Raw(b"null")
 _UTF8_CHUNK_BYTES = 1 << 15
-_STRING = rb'"(?:[^"\\]++|\\.)*+"'
-_LANDMARK = re.compile(
-    rb'(?P<open>[\[{]+)|(?P<close>[\]}]+)|"(?P<key>id|method)"\s*:\s*(?P<value>%b|-?\d+(?=\s*[,}]))|%b?'
-    % (_STRING, _STRING),
-    re.DOTALL,
-)
 
 
 class Call(NamedTuple):
@@ -68,6 +62,8 @@ def encode_message(**members: Any) -> bytes:
 
 
 def decode_message(body: bytes) -> Message:
+    if has_too_many_values(body):
+        return _salvage(body, ErrorCode.INVALID_REQUEST, f"The message has too many values: the limit is {MAX_VALUES}")
     try:
         _check_utf8(body)
         return _classify(_parse(body))
@@ -78,11 +74,12 @@ def decode_message(body: bytes) -> Message:
     except UnicodeDecodeError:
         return _salvage(body, ErrorCode.PARSE_ERROR, "The message is not valid UTF-8")
     except RecursionError:
-        return _salvage(body, ErrorCode.PARSE_ERROR, "The message is nested too deeply")
+        return _salvage(body, ErrorCode.PARSE_ERROR, f"The message is nested too deeply: the limit is {MAX_DEPTH}")
 
 
 def refuse_oversized(frame: OversizedFrame) -> Malformed:
-    return _salvage(frame.head, ErrorCode.INVALID_REQUEST, str(frame))
+    """Reads no more of the frame than it needs."""
+    return _malformed(members_of_stream(frame.pieces), TurnfoldError(ErrorCode.INVALID_REQUEST, str(frame)))
 
 
 def _check_utf8(body: bytes) -> None:
@@ -133,14 +130,8 @@ def _describe_failure(error: object) -> str | None:
 
 
 def _salvage(body: bytes, code: ErrorCode, problem: str) -> Malformed:
-    """Looks for the id of a message that cannot be parsed, since its sender waits for an answer under that id."""
-    found: dict[bytes, object] = {}
-    depth = 0
-    for landmark in _LANDMARK.finditer(body):
-        depth += len(landmark["open"] or b"") - len(landmark["close"] or b"")
-        if depth == 1 and landmark["key"]:
-            with suppress(msgspec.DecodeError):
-                found[landmark["key"]] = msgspec.json.decode(landmark["value"])
-        if depth <= 0 or len(found) == 2:
-            break
-    return Malformed(_valid_id(found.get(b"id")), b"method" in found, TurnfoldError(code, problem))
+    return _malformed(members_of(body), TurnfoldError(code, problem))
+
+
+def _malformed(members: Members, error: TurnfoldError) -> Malformed:
+    return Malformed(_valid_id(members.get(b"id")), b"method" in members, error)

@@ -4,7 +4,6 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 3
@@ -19,11 +18,15 @@ def _watch(process_id: int, on_death: Callable[[], None]) -> None:
     time.sleep(_POLL_SECONDS)  # importing psutil now would hold up the answer to `initialize`
     import psutil
 
-    with suppress(psutil.NoSuchProcess):
+    try:
         parent = psutil.Process(process_id)
         # `is_running` sees through a reused id, but is true of a zombie.
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(_POLL_SECONDS)
+    except psutil.AccessDenied:  # the end of stdin will have to tell
+        return
+    except psutil.NoSuchProcess:
+        pass
     on_death()
     time.sleep(_GRACE_SECONDS)
     os._exit(1)  # stuck in a handler, or in a write that nobody will read

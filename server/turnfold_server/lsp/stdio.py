@@ -9,13 +9,13 @@ from io import BufferedReader
 from typing import IO, Any
 
 from turnfold_protocol.frames import BrokenFrame, OversizedFrame, read_frame, write_frame
+from turnfold_protocol.limits import MAX_FRAME_BYTES
 from turnfold_server.lsp.failures import explain
 from turnfold_server.lsp.messages import decode_message, refuse_oversized
 from turnfold_server.lsp.server import OpenService, Server
 
 logger = logging.getLogger(__name__)
 
-MAX_FRAME_BYTES = 256 << 20
 _INTERRUPTED = 130
 
 
@@ -67,6 +67,8 @@ def _read(requests: BufferedReader, server: Server) -> None:
         exit_code = 0
     except (BrokenFrame, OSError) as error:
         logger.error("turnfold: cannot read a frame from stdin: %s", error)
+    except Exception as error:
+        explain(error)
     finally:
         server.from_thread(server.stop, exit_code)
 
@@ -75,7 +77,10 @@ def _pass_on_frame(requests: BufferedReader, server: Server) -> bool:
     try:
         body = read_frame(requests, MAX_FRAME_BYTES)
     except OversizedFrame as frame:
+        logger.error("turnfold: skipping a frame. %s", frame)
         server.from_thread(server.receive, refuse_oversized(frame))
+        for _ in frame.pieces:
+            pass
         return True
     if body is not None:
         server.from_thread(server.receive, decode_message(body))

@@ -4,7 +4,7 @@ import pytest
 
 from tests.raw_server import frame, message
 from tests.server.lsp.fake_service import act
-from turnfold_server.lsp.stdio import MAX_FRAME_BYTES
+from turnfold_protocol.limits import MAX_FRAME_BYTES
 
 DEEP = b"[" * 200_000 + b"]" * 200_000
 

@@ -1,0 +1,53 @@
+"""Finds the id and method of a message that cannot be parsed, since its sender waits for an answer under that id."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import msgspec
+
+Members = dict[bytes, object]
+
+_MOST_LANDMARKS = 200_000
+_END_BYTES = 4096
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_MEMBER = rb'"(?P<key>id|method)"\s*+:\s*+(?P<value>%b|-?\d++(?=\s*+[,}]))' % _STRING
+_LANDMARK = re.compile(rb"(?P<open>[\[{]++)|(?P<close>[\]}]++)|%b|%b?" % (_MEMBER, _STRING), re.DOTALL)
+_LAST_MEMBERS = re.compile(rb'(?:,\s*+"(?:id|method|jsonrpc)"\s*+:\s*+(?:%b|-?\d++)\s*+)++}\s*+\Z' % _STRING)
+
+
+def members_of(body: bytes) -> Members:
+    landmarks = _LANDMARK.finditer(body)
+    found = _outermost(islice(landmarks, _MOST_LANDMARKS))
+    return _last(body[-_END_BYTES:]) | found if len(found) < 2 and next(landmarks, None) else found
+
+
+def members_of_stream(pieces: Iterator[bytes]) -> Members:
+    """Stops at once where they come first, as they do from most clients."""
+    head, tail, found = b"", b"", Members()
+    for piece in pieces:
+        if len(head) < _END_BYTES:
+            head += piece
+            if b"id" in (found := _outermost(_LANDMARK.finditer(head))):
+                return found
+        tail = (tail + piece)[-_END_BYTES:]
+    return _last(tail) | found
+
+
+def _outermost(landmarks: Iterator[re.Match[bytes]]) -> Members:
+    found: Members = {}
+    depth = 0
+    for landmark in landmarks:
+        depth += len(range(*landmark.span("open"))) - len(range(*landmark.span("close")))
+        if depth == 1 and landmark["key"]:
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                found[landmark["key"]] = msgspec.json.decode(landmark["value"])
+        if depth <= 0 or len(found) == 2:
+            break
+    return found
+
+
+def _last(tail: bytes) -> Members:
+    members = _LAST_MEMBERS.search(tail)
+    return _outermost(_LANDMARK.finditer(b"{" + members[0])) if members else {}
