@@ -23,6 +23,7 @@ from turnfold_protocol.kernel import CompressRange, CompressResult, KernelSettin
 _TOPIC_CHARS = 80
 _LINE_CHARS = 400
 _NAMED_ERRORS = 4
+_SUMMARY_FAULTS = ("summary-too-short", "summary-too-long", "no-saving")  # the range itself was good
 
 
 class Compressed(NamedTuple):
@@ -48,10 +49,11 @@ def compress(
     if not wanted:
         return refuse_unreadable(standing.record.kernel, "the list of ranges is empty", ranges, texts, call_id)
     memory, draft = replace(standing.record.kernel, refs=ranges.refs), ranges.draft
-    made, errors, warnings, tokens = [], [], [], 0
+    made: list[str] = []
+    errors, warnings, tokens = [], [], 0
     for asked in wanted:
         try:
-            fold, was_trimmed = _resolve(ranges, asked, len(memory.blocks))
+            fold, was_trimmed = _resolve(ranges, asked, len(memory.blocks), made)
             block = _block(ranges, fold, asked, f"b{len(memory.blocks) + 1}")
         except _Refused as refused:
             message = texts(f"error.{refused.code}", range=_name(asked), **refused.values)
@@ -92,9 +94,7 @@ def refuse_unreadable(
     memory: KernelMemory, cause: str, ranges: Ranges | None, texts: Texts, call_id: str | None
 ) -> Compressed:
     """`ranges` is None when no history is held, so that nothing can be said about what would work."""
-    offers = ranges.shortlist() if ranges else []
-    form = example(offers[0].start_ref, offers[0].end_ref) if offers else example()
-    error = RangeRefusal(code="unreadable", message=texts("error.unreadable", cause=cause, example=form))
+    error = RangeRefusal(code="unreadable", message=texts("error.unreadable", cause=cause))
     return _refuse(memory, [error], ranges, texts, call_id)
 
 
@@ -113,21 +113,37 @@ def _refuse(
 def _explained(errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts) -> tuple[list[RangeRefusal], list[str]]:
     """Each error with what would work now, and the lines for the model, which say that once."""
     lines = list(dict.fromkeys(error.message for error in errors))[:_NAMED_ERRORS]
-    if not (errors and ranges):
+    lost = [error for error in errors if error.code not in _SUMMARY_FAULTS]
+    if not (lost and ranges):
         return errors, lines
-    refs = ", ".join(offer.refs for offer in ranges.shortlist())
-    advice = texts("refused.retry", refs=refs) if refs else texts("refused.final")
-    return [replace(error, message=f"{error.message} {advice}") for error in errors], [*lines, advice]
+    if not (offers := ranges.shortlist()):
+        if len(lost) < len(errors):
+            return errors, lines
+        advice = texts("refused.final")
+    elif errors[0].code == "unreadable":
+        advice = texts("refused.form", example=example((offer.start_ref, offer.end_ref) for offer in offers))
+    else:
+        advice = texts("refused.retry", refs=", ".join(offer.refs for offer in offers))
+    advised = [replace(error, message=f"{error.message} {advice}") if error in lost else error for error in errors]
+    return advised, [*lines, advice]
 
 
 def _name(asked: CompressRange) -> str:
     return " to ".join(wording.plain_name(spelt_ref(ref)) for ref in (asked.start_ref, asked.end_ref))
 
 
-def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int) -> tuple[Fold, bool]:
+def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: list[str]) -> tuple[Fold, bool]:
     """The range, widened to whole steps and kept out of the newest turns, and whether that shortened it."""
-    ends = [_turns(ranges, spelt_ref(ref), blocks_made) for ref in (asked.start_ref, asked.end_ref)]
+    refs = [spelt_ref(asked.start_ref), spelt_ref(asked.end_ref)]
+    ends = [_turns(ranges, ref, blocks_made, siblings) for ref in refs]
     first, end = min(first for first, _ in ends), max(end for _, end in ends)
+    # Two ranges of one call may end and start in the same step. It goes to the one that came first.
+    for note in ranges.draft.notes:
+        if note.ref in siblings and note.ref not in refs:
+            taken = range(ranges.draft.history.turn_at(note.start), ranges.draft.history.turn_at(note.end))
+            first, end = taken.stop if first in taken else first, taken.start if end - 1 in taken else end
+    if first >= end:
+        raise _Refused("already-covered", ref=_name(asked))
     recent = ranges.first_recent
     fold = ranges.fold(first, min(end, recent)) if first < recent else None
     if fold is None:
@@ -138,7 +154,7 @@ def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int) -> tuple[Fo
     return fold, end > recent
 
 
-def _turns(ranges: Ranges, ref: str, blocks_made: int) -> tuple[int, int]:
+def _turns(ranges: Ranges, ref: str, blocks_made: int, siblings: list[str]) -> tuple[int, int]:
     """The turns that a ref names: the first, and one past the last."""
     history, folds = ranges.draft.history, [note for note in ranges.draft.notes if note.is_fold]
     kind, number = ref[:1], int(ref[1:]) if ref[1:].isdecimal() and len(ref) < 16 else 0
@@ -152,7 +168,7 @@ def _turns(ranges: Ranges, ref: str, blocks_made: int) -> tuple[int, int]:
     if index is None:
         raise _Refused("unknown-ref", ref=wording.plain_name(ref) or '""')
     position = history.starts[index]
-    if any(note.start <= position < note.end for note in folds):
+    if any(note.start <= position < note.end and note.ref not in siblings for note in folds):
         raise _Refused("already-covered", ref=ref)
     return history.turn_at(position), history.turn_at(position) + 1
 

@@ -34,6 +34,10 @@ class KernelMemory(Struct, frozen=True, omit_defaults=True):
     def state(self) -> KernelState:
         return KernelState(compress_rejects=self.rejects, nudge=self.stamps)
 
+    @property
+    def highest_stamp(self) -> int:
+        return max([self.stamps.last_nudge_shown_tokens, *self.stamps.last_shown_by_tier.values()])
+
     def overridden(self, state: HostState | None) -> "KernelMemory":
         if state is None:
             return self
@@ -46,6 +50,10 @@ class KernelMemory(Struct, frozen=True, omit_defaults=True):
 
     def having_counted(self, call_id: str, made_block: bool) -> "KernelMemory":
         return replace(self, calls=dict([*self.calls.items(), (call_id, made_block)][-_KEPT_CALLS:]))
+
+    def having_claimed(self, answer: Answer) -> "KernelMemory":
+        at = self.unclaimed.index(answer)
+        return replace(self, unclaimed=self.unclaimed[:at] + self.unclaimed[at + 1 :])
 
     def stamped(self, tier: int | None, size: int) -> "KernelMemory":
         by_tier = self.stamps.last_shown_by_tier | ({TIER_KEYS[tier]: size} if tier else {})

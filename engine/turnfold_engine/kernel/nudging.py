@@ -72,6 +72,6 @@ def wordings(ranges: Ranges, offers: list[Offer], usage: float, texts: Texts) ->
         "usage": share,
         "refs": ", ".join(offer.refs for offer in offers),
         "ranges": "\n".join(map(ranges.describe, offers)),
-        "example": example(offers[0].start_ref, offers[0].end_ref),
+        "example": example((offer.start_ref, offer.end_ref) for offer in offers),
     }
     return [texts("nudge.ranges" if offers[0].tier == 1 else "nudge.blocks", **values), texts("nudge.repeat", **values)]

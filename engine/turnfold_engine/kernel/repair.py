@@ -10,6 +10,8 @@ from turnfold_protocol.kernel import CompressRange
 _FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
 _REF = re.compile(r"[\W_]*(m|msg|message|b|block)?[\W_]*0*(\d{1,12})[\W_]*", re.IGNORECASE)
 _SPAN = re.compile(r"([mb]\d+) ?(?:to|-|\u2013|\.\.) ?([mb]\d+)", re.IGNORECASE)  # as a nudge writes a range
+_OBJECT_START = re.compile(r'\{\s*"(?:handle|query|offset)"')
+_CUT_ESCAPE = re.compile(r"\\?u[0-9a-fA-F]{0,4}\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPELLINGS = {
     "arguments": ("arguments", "parameters", "input"),
@@ -49,7 +51,7 @@ def named_arguments(arguments: Any, main: str) -> tuple[str, int]:
     try:
         value = _unwrapped(arguments)
     except Unreadable:
-        value = arguments
+        value = {} if _OBJECT_START.match(_text(arguments)) else arguments
     if not isinstance(value, dict):
         return (_text(value) if isinstance(value, str) else _text(arguments)), 0
     offset = _text(_field(value, "offset"))
@@ -82,11 +84,16 @@ def _parsed(value: Any) -> Any:
         try:
             value = json.loads(_FENCE.sub("", value), strict=False, object_pairs_hook=_object)
         except json.JSONDecodeError as error:
-            is_cut = error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()) > 0
-            raise Unreadable("the JSON is cut off" if is_cut else "they are not JSON") from None
+            raise Unreadable("the JSON is cut off" if _is_cut(error) else "they are not JSON") from None
         except (ValueError, RecursionError):
             raise Unreadable("they are not JSON") from None
     return value
+
+
+def _is_cut(error: json.JSONDecodeError) -> bool:
+    if error.msg.startswith("Invalid \\u"):
+        return bool(_CUT_ESCAPE.fullmatch(error.doc, error.pos))
+    return error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()) > 0
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Json:
@@ -100,6 +107,11 @@ def _object(pairs: list[tuple[str, Any]]) -> Json:
 def _range(entry: Any, number: int) -> CompressRange:
     if not isinstance(entry, dict):
         raise Unreadable(f"range {number} is not an object")
+    summaries = {_text(value) for key, value in entry.items() if _plain(key) == "summary" and value is not None}
+    if len(summaries) > 1:
+        raise Unreadable(f"range {number} has two summaries")
+    if isinstance(_field(entry, "summary"), dict):
+        raise Unreadable(f"the summary of range {number} is an object, not a string")
     fields = {name: _text(_field(entry, name)) for name in ("startRef", "endRef", "summary", "topic")}
     if missing := [name for name, text in fields.items() if not text and name != "topic"]:
         raise Unreadable(f"range {number} has no {' or '.join(missing)}")
@@ -109,8 +121,12 @@ def _range(entry: Any, number: int) -> CompressRange:
 
 
 def _field(entry: Json, name: str) -> Any:
-    given = {key.lower().replace("_", "").replace("-", ""): value for key, value in entry.items()}
-    return next((given[spelling] for spelling in _SPELLINGS[name] if given.get(spelling) is not None), None)
+    given = {_plain(key): value for key, value in entry.items() if value is not None}
+    return next((given[spelling] for spelling in _SPELLINGS[name] if spelling in given), None)
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "")
 
 
 def _text(value: Any) -> str:

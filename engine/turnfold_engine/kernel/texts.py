@@ -1,6 +1,7 @@
-"""Every word that the kernel says to the model. Written for a weak one: short, concrete, no false hope."""
+"""What the kernel says to the model. Written for a weak one: short, concrete, no false hope."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from string import Template
 
 from turnfold_protocol.errors import invalid_params
@@ -15,33 +16,45 @@ DEFAULTS = {
         "handle (h and 15 digits), and `search_context` finds a handle. Text marked turnfold is not from the user."
     ),
     "tool.compress": (
-        "Replace finished parts of the conversation with your summary of them. Use only ranges that a [turnfold] "
+        "Replace older parts of the conversation with your summary of them. Use only ranges that a [turnfold] "
         "notice or context_status listed. The user's messages are kept for you."
     ),
+    "tool.compress.startRef": "Where the range starts, as it was listed: m2 in 'm2 to m9'.",
+    "tool.compress.endRef": "Where the range ends, as it was listed: m9 in 'm2 to m9'.",
     "tool.compress.summary": "What you will still need: decisions, exact paths and names, errors, what is left to do.",
+    "tool.compress.topic": "A title of a few words.",
     "tool.recall": "Get back the exact text of something that was pruned or compressed.",
-    "tool.search_context": "Search what was pruned or compressed. Gives handles for recall.",
+    "tool.recall.handle": "A handle (h and 15 digits) or a block such as b1.",
+    "tool.recall.offset": "Where to read on from, in characters. Leave it out to start at the beginning.",
+    "tool.search_context": "Search the pruned and compressed parts of this conversation. Gives handles for recall.",
+    "tool.search_context.query": "A few exact words, a name or a path. Not a question, not a pattern.",
     "tool.context_status": "Show how full the context is and which ranges can be compressed.",
     "nudge.ranges": (
-        "[turnfold] Context is $usage full. Call compress now for the work below, then go on with the task.\n"
+        "[turnfold] Context is $usage full. Call compress now to replace this older work with your summary:\n"
         "$ranges\n"
-        "In each summary, write what you will still need: decisions, exact paths, errors, what is left to do.\n"
-        "Arguments: $example"
+        "Write what you will still need: decisions, exact paths and names, errors, what is left to do.\n"
+        "Arguments: $example\n"
+        "Then go on with the task."
     ),
     "nudge.blocks": (
-        "[turnfold] Context is $usage full. Call compress now to merge your summaries below into a shorter one, "
-        "then go on with the task.\n$ranges\nArguments: $example"
+        "[turnfold] Context is $usage full. Call compress now to merge these blocks, your earlier summaries:\n"
+        "$ranges\n"
+        "Write one much shorter summary for each range, with only what you will still need.\n"
+        "Arguments: $example\n"
+        "Then go on with the task."
     ),
     "nudge.repeat": "[turnfold] Context is $usage full. Call compress for $refs, then go on with the task.",
     "nudge.full": "[turnfold] Context is $usage full. Keep outputs small and go on with the task.",
     "done": "Compressed into $blocks. Go on with the task.",
+    "spent": "[turnfold] Your summary is in place above. Go on with the task.",
     "refused": "Error: nothing was compressed.",
     "refused.partly": "These ranges were left as they are:",
     "refused.retry": "Ranges that work now: $refs.",
+    "refused.form": "Send the arguments in this form: $example",
     "refused.final": "No range can be compressed now. Do not call compress again. Go on with the task.",
-    "stop": "STOP calling compress: it keeps failing. Go on with the user's task.",
+    "stop": "STOP. That is three failures in a row, so do not call compress again. Go on with the user's task.",
     "stop.short": "STOP. Do not call compress. Go on with the user's task.",
-    "error.unreadable": "The arguments could not be read: $cause. Their form is $example",
+    "error.unreadable": "The arguments could not be read: $cause.",
     "error.unknown-ref": "$ref does not exist.",
     "error.already-covered": "$ref is already compressed.",
     "error.protected": "$range is protected: recent messages, the user's words and the todo list always stay.",
@@ -50,19 +63,19 @@ DEFAULTS = {
     "error.summary-too-long": "Your summary of $range is too long: $size characters. Write at most $limit.",
     "error.no-saving": "Your summary of $range is not shorter than the range. Write a much shorter one.",
     "error.unknown-tool": "Error: there is no tool named $name. There are: $names.",
-    "error.missing-argument": "Error: give the argument `$name`.",
+    "error.missing-argument": 'Error: `$name` is missing. Send the arguments in this form: {"$name": "..."}',
     "recall.miss": "Error: nothing is stored under $handle. Do not try it again; search_context finds handles.",
-    "recall.more": "\n[turnfold] There is more. To read on, call recall with offset $offset.",
+    "recall.more": '\n[turnfold] There is more. If you need it, call recall: {"handle": "$handle", "offset": $offset}',
     "recall.file": "Error: $handle is an image or a file, and recall shows only text. Do not try it again.",
     "recall.end": "[turnfold] There is no more text.",
-    "search.hits": "$hits\nTo read on, call recall with a handle and its offset.",
-    "search.none": "Nothing that was pruned matches. Do not repeat this search.",
+    "search.hits": "$hits\nTo read more of one, call recall with its handle and offset.",
+    "search.none": "No pruned text matches. Do not repeat this search: try other words, or go on with the task.",
     "status": "Context is $usage full: $tokens of $room tokens.",
     "status.ranges": "Ranges that can be compressed:\n$ranges",
     "status.none": "Nothing can be compressed now.",
 }
-EXAMPLE = '{"ranges": [{"startRef": "$start", "endRef": "$end", "summary": "<a few sentences>"}]}'
-_STOP_AT = 3
+STOP_AT = 3
+_INVITATIONS = ("nudge.ranges", "nudge.blocks", "nudge.repeat")
 
 
 class Texts:
@@ -72,6 +85,10 @@ class Texts:
                 raise invalid_params(field, f"Unknown text {name[:40]!r}; expected one of {', '.join(DEFAULTS)}")
             if not text.strip():
                 raise invalid_params(f"{field}.{name}", "Expected some text, since providers refuse a blank one")
+            if unknown := set(Template(text).get_identifiers()).difference(placeholders(name)):
+                known = "".join(f"${each}, or " for each in placeholders(name))
+                problem = f"Unknown placeholder ${min(unknown)[:40]}; expected {known}$$ for a dollar sign"
+                raise invalid_params(f"{field}.{name}", problem)
         self._texts = DEFAULTS | dict(replacements or {})
 
     def __call__(self, text_name: str, /, **values: object) -> str:
@@ -79,10 +96,18 @@ class Texts:
 
     def feedback(self, detail: str, rejects: int) -> str:
         """Weak models take an unchanging error for an order to retry, and its detail feeds the loop."""
-        if rejects < _STOP_AT:
+        if rejects < STOP_AT:
             return detail
-        return f"{detail}\n{self('stop')}" if rejects == _STOP_AT else self("stop.short")
+        return f"{detail}\n{self('stop')}" if rejects == STOP_AT else self("stop.short")
 
 
-def example(start: str = "m2", end: str = "m9") -> str:
-    return Template(EXAMPLE).substitute(start=start, end=end)
+def placeholders(name: str) -> list[str]:
+    """What a replacement for a text may use."""
+    alike = _INVITATIONS if name in _INVITATIONS else (name,)
+    return Template(" ".join(DEFAULTS[each] for each in alike)).get_identifiers()
+
+
+def example(spans: Iterable[tuple[str, str]]) -> str:
+    """Arguments to copy, with every range: a weak model sends only those that it is shown."""
+    ranges = [{"startRef": start, "endRef": end, "summary": "<your summary>"} for start, end in spans]
+    return json.dumps({"ranges": ranges})

@@ -13,22 +13,22 @@ TOOL_NAMES: tuple[ToolName, ...] = ("compress", "recall", "search_context", "con
 def definitions(format_: Format, names: Sequence[ToolName], texts: Texts) -> list[Json]:
     one_range = _object(
         ["startRef", "endRef", "summary"],
-        startRef=_string("First ref of the range, such as m2 or b1."),
-        endRef=_string("Last ref of the range."),
+        startRef=_string(texts("tool.compress.startRef")),
+        endRef=_string(texts("tool.compress.endRef")),
         summary=_string(texts("tool.compress.summary")),
-        topic=_string("A title of a few words."),
+        topic=_string(texts("tool.compress.topic")),
     )
     schemas = {
         "compress": _object(["ranges"], ranges={"type": "array", "items": one_range}),
         "recall": _object(
             ["handle"],
-            handle=_string("A handle (h and 15 digits) or a block such as b1."),
-            offset={"type": "integer", "description": "Where to read on from, in characters."},
+            handle=_string(texts("tool.recall.handle")),
+            offset={"type": "integer", "description": texts("tool.recall.offset")},
         ),
-        "search_context": _object(["query"], query=_string("A few exact words, a name or a path.")),
+        "search_context": _object(["query"], query=_string(texts("tool.search_context.query"))),
         "context_status": _object([]),
     }
-    return [format_.tool(name, texts(f"tool.{name}"), schemas[name]) for name in names]
+    return [format_.tool(name, texts(f"tool.{name}"), schemas[name]) for name in dict.fromkeys(names)]
 
 
 def system_prompt(names: Sequence[ToolName], texts: Texts) -> str:

@@ -12,13 +12,14 @@ from turnfold_engine.kernel.calls import compress_calls, take_in
 from turnfold_engine.kernel.memory import KernelMemory
 from turnfold_engine.kernel.nudging import Verdict, judge, least_usage, wordings
 from turnfold_engine.kernel.ranges import Ranges, listed
-from turnfold_engine.kernel.texts import Texts
+from turnfold_engine.kernel.texts import STOP_AT, Texts
 from turnfold_engine.plans.plan import Note
 from turnfold_engine.standing import Served, Standing, draft_of, seal
 from turnfold_protocol.kernel import Nudge, OfferedRange, Tier, TurnParams
 
 _NUDGE_TOKENS = 300
 _MOST_NUDGE_SHARE = 0.02
+_NOISE_TOKENS = 500
 
 
 class Nudged(NamedTuple):
@@ -52,8 +53,9 @@ def close_turn(
     size = scale.real(served.view.tokens)
     usage = size / room_of(params)
     memory = standing.record.kernel
-    # A small history may be a side request, which must not make the main one seem to have grown.
-    if decision.reason or usage >= least_usage(params.kernel):
+    # The host can shrink the view too. But a small history may be a side request, and a small dip is only noise.
+    has_shrunk = usage >= least_usage(params.kernel) and size < memory.highest_stamp - _NOISE_TOKENS
+    if decision.reason or has_shrunk:
         memory = memory.lowered_to(size)
     draft = draft_of(served, standing.policy, transcript_path)
     ranges = Ranges(draft, memory.refs, params.kernel, standing.budget)
@@ -67,11 +69,14 @@ def close_turn(
     if is_retry and verdict.reason != "emergency":
         verdict = Verdict("already-shown", nudges[-1].tier or None)
     offered = listed(offers.get(verdict.tier or 1, []))
-    if verdict.is_due and position is None:
+    if verdict.is_due and params.ephemeral:  # `compress` would work on another history
+        verdict = Verdict("side-request", verdict.tier)
+    elif verdict.is_due and position is None:
         verdict = Verdict("calls-pending", verdict.tier)
     elif verdict.is_due and position is not None and not is_retry:
-        tier = verdict.tier or 0
-        choices = wordings(ranges, offered, usage, texts)
+        invited = [] if _would_feed_loop(draft, memory, verdict, nudges) else offered
+        tier = invited[0].tier if invited else 0
+        choices = wordings(ranges, invited, usage, texts)
         choices = choices[-1:] if any(note.tier == tier for note in nudges) else choices
         if text := _first_fitting(choices, served, standing.budget.fit, params):
             draft.replace_notes([], [Note("nudge", position, position, "", text, tier=tier)])
@@ -96,6 +101,14 @@ def close_turn(
 
 def with_memory(standing: Standing, memory: KernelMemory) -> Standing:
     return standing._replace(record=replace(standing.record, kernel=memory))
+
+
+def _would_feed_loop(draft: Draft, memory: KernelMemory, verdict: Verdict, nudges: list[Note]) -> bool:
+    """A model that was told to STOP is asked again neither in the same breath nor on every call."""
+    if memory.rejects < STOP_AT:
+        return False
+    has_just_failed = any(compress_calls(draft.history, draft.history.turns[-1].start))
+    return has_just_failed or (verdict.reason == "emergency" and any(note.tier for note in nudges))
 
 
 def _first_fitting(choices: list[str], served: Served, fit: int, params: TurnParams) -> str | None:

@@ -69,7 +69,7 @@ def _recall(resources: Resources, conversation: Conversation, params: CallToolPa
     if wanted.kind == "media" and wanted.text.startswith("data:"):  # pages of base64 would only fill the context
         return _said(texts("recall.file", handle=wanted.handle), is_error=True)
     found = archive.page_of(records, key, wanted, offset, page)
-    more = texts("recall.more", offset=found.next_offset) if found.next_offset else ""
+    more = texts("recall.more", handle=wanted.handle, offset=found.next_offset) if found.next_offset else ""
     return _said(found.text + more or texts("recall.end"))
 
 

@@ -1,0 +1,270 @@
+from itertools import pairwise
+
+import pytest
+
+from samples import Prompt, Step, write
+from tests.kernel.agent import RULE, Agent, breaches, filler, span, summarised
+from turnfold_engine.kernel.nudging import judge
+from turnfold_protocol.errors import TurnfoldError
+from turnfold_protocol.kernel import KernelSettings, Stamps
+
+NEVER = {"lastNudgeShownTokens": 0, "lastShownByTier": {}}
+
+
+def filled(host, usage, format_name="turns", limit=200_000, **params):
+    """An agent whose history is just past a usage, and has not been sent yet."""
+    agent = Agent(host, format_name, limit, **params)
+    step = limit // 200
+    while agent.host.process(format_name, agent.history, limit, method="compact/plan", stages=[])["tokens"][
+        "before"
+    ] < (usage * limit):
+        agent.work(1, step * 8 if agent.calls < usage * 20 else step)
+    return agent
+
+
+def stamps(result):
+    return result["state"]["nudge"]
+
+
+@pytest.mark.parametrize(
+    ("usage", "pending", "last", "by_tier", "expected"),
+    [
+        (0.44, {1: 80_000}, 0, {}, ("low-usage", None)),
+        (0.45, {1: 50_000}, 0, {}, ("growth", 1)),
+        (0.60, {1: 49_999}, 0, {}, ("little-pending", None)),
+        (0.60, {1: 90_000}, 97_501, {}, ("little-growth", None)),
+        (0.60, {1: 90_000}, 97_500, {}, ("growth", 1)),
+        (0.60, {2: 74_999}, 0, {}, ("little-pending", None)),
+        (0.60, {1: 10_000, 2: 75_000}, 0, {}, ("growth", 2)),
+        (0.60, {3: 75_000}, 0, {}, ("growth", 3)),
+        (0.70, {1: 50_000, 2: 80_000}, 0, {}, ("growth", 1)),
+        (0.75, {1: 300}, 0, {}, ("pressure", 1)),
+        (0.80, {1: 5000, 2: 6000, 3: 4000}, 0, {}, ("pressure", 2)),
+        (0.80, {1: 5000, 2: 6000}, 150_000, {"2": 150_000}, ("little-growth", 2)),
+        (0.80, {1: 5000, 2: 6000}, 159_000, {"1": 159_000}, ("pressure", 2)),
+        (0.80, {1: 5000}, 137_500, {"1": 137_500}, ("pressure", 1)),
+        (0.94, {}, 0, {}, ("nothing-pending", None)),
+        (0.95, {1: 5000, 3: 6000}, 190_000, {"3": 190_000}, ("emergency", 3)),
+        (1.20, {}, 240_000, {}, ("emergency", None)),
+    ],
+)
+def test_the_table(usage, pending, last, by_tier, expected):
+    shown = Stamps(last_nudge_shown_tokens=last, last_shown_by_tier=by_tier)
+    assert judge(round(usage * 200_000), usage, pending, shown, KernelSettings(), 200_000) == expected
+
+
+def test_growth_tokens_stop_at_a_hundred_thousand():
+    never = Stamps(last_nudge_shown_tokens=0, last_shown_by_tier={})
+    assert judge(500_000, 0.5, {1: 100_000}, never, KernelSettings(), 1_000_000).is_due
+    assert not judge(500_000, 0.5, {1: 99_999}, never, KernelSettings(), 1_000_000).is_due
+
+
+@pytest.mark.parametrize(
+    ("limit", "growth", "backstop"), [(200_000, 1000, False), (32_000, 160, False), (200_000, 1000, True)]
+)
+def test_two_nudges_in_the_pressure_band_and_then_one_on_every_call(exact_host, limit, growth, backstop):
+    agent = filled(exact_host, 0.75, limit=limit, backstop=backstop)
+    results = [agent.turn()]
+    while results[-1]["nudge"]["usage"] < 0.98:
+        results.append(agent.work(1, growth - 25).turn())
+    band = [result for result in results if result["nudge"]["usage"] < 0.95]
+    first, second = (result for result in band if result["nudge"]["shouldInject"])
+    assert len(band) > 30
+    assert second["tokens"]["after"] - first["tokens"]["after"] >= 0.45 * limit / 4
+    for before, result in pairwise(band):
+        size = result["tokens"]["after"]
+        moved = {"lastNudgeShownTokens": size, "lastShownByTier": {"1": size}}
+        assert stamps(result) == (moved if result["nudge"]["shouldInject"] else stamps(before))
+        assert not result["nudge"]["emergency"]
+    emergency = results[len(band) :]
+    assert len(emergency) > 3
+    assert all(result["nudge"]["shouldInject"] and result["nudge"]["emergency"] for result in emergency)
+    assert agent.seen.count("[turnfold] Context is") == 2 + len(emergency)
+
+
+def test_the_first_nudge_describes_its_ranges_and_a_repeat_is_one_line(host, format_name):
+    agent = Agent(host, format_name, 32_000)
+    nudge = agent.until_nudged()["nudge"]
+    (offer,) = nudge["ranges"]
+    assert (nudge["reason"], nudge["tier"]) == ("growth", 1)
+    assert 0.45 <= nudge["usage"] < 0.5
+    assert f"{offer['startRef']} to {offer['endRef']} ({offer['tokens']} tokens): from read «src/file_1.py»" in (
+        agent.last_text
+    )
+    earlier = agent.view
+    (offer,) = agent.until_nudged()["nudge"]["ranges"]
+    assert agent.view[: len(earlier)] == earlier
+    assert f"{offer['startRef']} to {offer['endRef']}" in agent.last_text
+    assert "\n" not in agent.last_text
+    assert not breaches(format_name, agent.view)
+
+
+@pytest.mark.parametrize("usage", [0.5, 0.8, 0.96])
+def test_a_retried_request_gets_the_same_view_after_a_restart_too(host, usage):
+    agent = filled(host, usage, limit=32_000, backstop=False)
+    first, view = agent.turn(), agent.view
+    assert first["nudge"]["shouldInject"]
+    for _ in range(2):
+        again = agent.turn()
+        assert (agent.view, again["state"]) == (view, first["state"])
+        assert again["nudge"]["shouldInject"] == (usage > 0.95)
+        agent.restart()
+
+
+def test_a_small_compression_in_the_band_brings_no_new_nudge(host):
+    agent = filled(host, 0.85, backstop=False)
+    before = agent.turn()
+    done = agent.apply(span("m2", "m2"))
+    after = agent.turn()
+    size = after["tokens"]["after"]
+    assert 0.75 * 200_000 < size < before["tokens"]["after"]
+    assert stamps(done) == stamps(after) == {"lastNudgeShownTokens": size, "lastShownByTier": {"1": size}}
+    assert (after["nudge"]["reason"], agent.work(1).turn()["nudge"]["reason"]) == ("little-growth", "little-growth")
+    assert "[turnfold] Context" not in agent.seen
+
+
+def test_a_plan_brings_the_stamps_down_and_takes_the_nudges_out(host):
+    agent = filled(host, 0.8, limit=32_000)
+    agent.turn()
+    planned = agent.work(1).turn(force=True)
+    size = planned["tokens"]["after"]
+    assert stamps(planned) == {"lastNudgeShownTokens": size, "lastShownByTier": {"1": size}}
+    assert "[turnfold] Context" not in agent.seen
+
+
+def test_the_hosts_own_compaction_brings_no_long_silence(host):
+    agent = filled(host, 0.9, limit=32_000, backstop=False)
+    agent.turn()
+    assert agent.rewind([Prompt("The host's summary.")]).until_nudged()["nudge"]["usage"] < 0.65
+
+
+def test_the_tier_with_most_pending_wins_and_does_not_hand_over(host):
+    agent = Agent(host, limit=64_000, backstop=False, kernel={"minContextLimitPct": 0.75}).work(20, 2000)
+    agent.turn()
+    long = [span(f"m{first}", f"m{first + 1}", filler(2500, first)) for first in range(2, 14, 2)]
+    assert agent.apply(*long)["blocksCreated"] == 6
+    nudge = agent.turn(overheadTokens=17_000)["nudge"]
+    assert (nudge["reason"], nudge["tier"]) == ("pressure", 2)
+    assert [(offer["startRef"], offer["endRef"]) for offer in nudge["ranges"]] == [("b1", "b6")]
+    assert "merge these blocks" in agent.last_text
+    later = agent.work(1).turn(overheadTokens=17_000)
+    assert (later["nudge"]["shouldInject"], later["nudge"]["tier"]) == (False, 2)
+    assert "m14 to" in agent.tool("context_status")["text"]
+    assert list(stamps(later)["lastShownByTier"]) == ["2"]
+
+
+def test_with_nothing_pending_only_the_emergency_speaks_and_it_does_not_invite(host):
+    agent = Agent(host, limit=32_000, backstop=False, protectedTools=["read"])
+    result = agent.until_nudged(500)
+    assert 0.95 <= result["nudge"]["usage"] < 0.98
+    assert (result["nudge"]["tier"], result["nudge"]["ranges"]) == (None, [])
+    assert stamps(result)["lastShownByTier"] == {}
+    assert "compress" not in agent.last_text
+    assert agent.work(1, 10).turn()["nudge"]["shouldInject"]
+
+
+def test_a_model_that_was_told_to_stop_is_not_urged_on_by_the_emergency(host):
+    agent = filled(host, 0.96, limit=32_000, backstop=False)
+    invitations = []
+    for _ in range(5):
+        assert agent.turn()["nudge"]["shouldInject"]
+        invitations.append("compress" in agent.last_text)
+        agent.compress({"ranges": [span("m900", "m901")]})
+    assert invitations == [True, True, True, False, False]
+    agent.work(1, 10).turn()
+    assert "compress" not in agent.last_text
+
+
+def test_a_model_that_was_told_to_stop_gets_another_chance_later(host):
+    agent = Agent(host, limit=32_000)
+    agent.until_nudged()
+    for _ in range(4):
+        agent.compress({"ranges": [span("m900", "m901")]})
+        agent.turn()
+    (offer,) = agent.until_nudged()["nudge"]["ranges"]
+    assert "Call compress" in agent.last_text
+    agent.compress({"ranges": [summarised(offer)]})
+    agent.turn()
+    assert "STOP" not in agent.seen
+
+
+def test_usage_is_of_the_room_with_the_overhead(host):
+    result = Agent(host, limit=64_000, reserveTokens=14_000, overheadTokens=9000).work(5).turn()
+    assert result["nudge"]["usage"] == result["tokens"]["after"] / 50_000
+    assert result["tokens"]["after"] > 14_000
+
+
+def test_the_settings_move_the_table(host):
+    settings = {"minContextLimitPct": 0.1, "growthTokens": 3000, "growthFloor": 4000, "protectRecentTokens": 0}
+    agent = Agent(host, kernel=settings)
+    first, second = (agent.until_nudged()["tokens"]["after"] for _ in range(2))
+    assert first < 10_000
+    assert 4000 <= second - first < 5500
+
+
+def test_the_hosts_stamps_win_over_the_stored_ones(host):
+    agent = filled(host, 0.8, limit=32_000)
+    held = {"lastNudgeShownTokens": 25_900, "lastShownByTier": {"1": 25_900}}
+    quiet = agent.turn(state={"nudge": held})
+    assert (quiet["nudge"]["shouldInject"], stamps(quiet)) == (False, held)
+    assert agent.turn(state={"nudge": NEVER})["nudge"]["shouldInject"]
+
+
+def test_a_side_request_gets_no_nudge_and_moves_no_stamp(host):
+    agent = filled(host, 0.8, limit=32_000)
+    side = agent.turn(ephemeral=True)
+    assert (side["nudge"]["reason"], stamps(side), agent.view) == ("side-request", NEVER, agent.history)
+    assert agent.turn()["nudge"]["shouldInject"]
+
+
+def test_a_short_history_under_the_same_key_moves_no_stamp(host):
+    agent = filled(host, 0.8, limit=32_000)
+    shown = stamps(agent.turn())
+    Agent(host, limit=32_000).rewind([Prompt("Give this chat a title.")]).turn()
+    later = agent.work(1).turn()
+    assert (later["nudge"]["shouldInject"], stamps(later)) == (False, shown)
+
+
+def test_a_nudge_after_a_reply_is_valid_and_stays(host, format_name):
+    script = [*Agent(host).work(18).script, Step("All read.")]
+    view = host.process(format_name, write(format_name, script), 32_000, method="kernel/processTurn")["messages"]
+    assert "Call compress" in str(view[-1])
+    history = write(format_name, [*script, Prompt("Go on.")])
+    later = host.process(format_name, history, 32_000, method="kernel/processTurn")["messages"]
+    assert later == [*view, history[-1]]
+    assert not breaches(format_name, view) + breaches(format_name, later)
+
+
+def test_no_nudge_comes_between_a_call_and_its_result(host):
+    history = Agent(host, "openai-chat").work(18).history
+    pending = host.process("openai-chat", history[:-1], 32_000, method="kernel/processTurn")
+    assert (pending["nudge"]["reason"], stamps(pending), pending["messages"]) == ("calls-pending", NEVER, history[:-1])
+    assert host.process("openai-chat", history, 32_000, method="kernel/processTurn")["nudge"]["shouldInject"]
+
+
+def test_the_backstop_waits_until_the_view_would_not_fit(exact_host):
+    agent = filled(exact_host, 0.9, limit=32_000)
+    sizes = []
+    while (result := agent.work(1, 200).turn())["outcome"] != "planned":
+        sizes.append(result["tokens"]["after"])
+    assert 31_000 < max(sizes) <= 32_000
+    assert result["tokens"]["after"] < 16_000
+    assert RULE in agent.seen
+
+
+def test_without_the_backstop_an_overfull_view_says_so(host):
+    result = Agent(host, limit=16_000, backstop=False).work(20).turn()
+    assert (result["fits"], result["needsNativeCompaction"], result["nudge"]["shouldInject"]) == (False, True, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "field"),
+    [
+        ({"emergencyThresholdPct": 0.5}, "kernel.emergencyThresholdPct"),
+        ({"minSummaryChars": 30_000}, "kernel.minSummaryChars"),
+        ({"growthTokens": 0}, "kernel.growthTokens"),
+    ],
+)
+def test_bad_settings_are_named(host, settings, field):
+    with pytest.raises(TurnfoldError, match=field):
+        Agent(host, kernel=settings).turn()
