@@ -51,14 +51,15 @@ def run(args: argparse.Namespace) -> int:
     if not logs:
         return 1
     report = report_on(simulator.setup, logs)
-    if args.html:
-        args.html.write_text(render_page(report), encoding="utf-8", newline="\n")
-    if args.json:
-        print(msgspec.json.encode(report).decode())
-    else:
-        console().print(*tables(report), sep="\n")
-    if args.html:
-        _tell(f"Wrote {args.html}" + ". It quotes the logs; --no-log-text leaves that out." * setup.log_text)
+    try:
+        if args.json:
+            print(msgspec.json.encode(report).decode())
+        else:
+            console().print(*tables(report), sep="\n")
+    finally:  # a closed pipe is no reason to lose the page
+        if args.html:
+            args.html.write_text(render_page(report), encoding="utf-8", newline="\n")
+            _tell(f"Wrote {args.html}" + ". It quotes the logs; --no-log-text leaves that out." * setup.log_text)
     return int(len(logs) < len(args.files))
 
 

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
-from typing import get_args
 
 from turnfold_engine.parts import Kind, Part
 from turnfold_engine.reading.message import Message
@@ -29,18 +27,15 @@ def miss_examples(recording: Recording, verdicts: Sequence[Verdict]) -> list[Mis
     for number, verdict in enumerate(verdicts):
         for term in sorted(verdict.missed):
             requests.setdefault(term, []).append(number)
-    varied: list[Term] = []
-    taken: Counter[tuple[TermKind, int]] = Counter()
+    chosen: list[Term] = []
+    of_kind, of_request = Counter[TermKind](), Counter[tuple[TermKind, int]]()
     for term in sorted(requests, key=lambda term: -len(requests[term])):
-        place = (term[0], requests[term][0])
-        taken[place] += 1
-        if taken[place] <= _EXAMPLES_PER_REQUEST:
-            varied.append(term)
-    return [
-        _miss(recording, term, requests[term])
-        for kind in get_args(TermKind)
-        for term in islice((term for term in varied if term[0] == kind), _EXAMPLES)
-    ]
+        kind, first = term[0], requests[term][0]
+        if of_kind[kind] < _EXAMPLES and of_request[kind, first] < _EXAMPLES_PER_REQUEST:
+            chosen.append(term)
+            of_kind[kind] += 1
+            of_request[kind, first] += 1
+    return [_miss(recording, term, requests[term]) for term in chosen]
 
 
 def _miss(recording: Recording, term: Term, requests: list[int]) -> Miss:

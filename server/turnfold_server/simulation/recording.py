@@ -28,7 +28,7 @@ class Content(NamedTuple):
     digest: bytes  # of what the model sees, so that key order and cache markers make no difference
     tokens: int
     terms: frozenset[Term]
-    used: frozenset[Term]  # by its calls
+    used: frozenset[Term]  # by the model's calls in it
     prompts: tuple[str, ...]
     hides_past: bool  # the provider's own compaction
 
@@ -44,7 +44,8 @@ class Recording:
         self.history = history = read_history(reader, None, 0, self.raws)
         self._contents = {message.raw: self._content(message) for message in history.messages}
         steps = (history.index_of(turn.start) for turn in history.turns if turn.role == "step")
-        self.reply_indexes = [index for index in steps if index and _opens_reply(history.messages[index])]
+        # Not every step is the model's: a user can run a command, and a result can have lost its call.
+        self.reply_indexes = [index for index in steps if index and history.messages[index].role == "model"]
 
     def requests(self) -> Iterator[Request]:
         """One for each reply of the model."""
@@ -60,12 +61,13 @@ class Recording:
     def _content(self, message: Message) -> Content:
         parts = message.parts
         terms = [terms_in(part_text(part)) for part in parts]
+        in_calls = (held for part, held in zip(parts, terms, strict=True) if part.kind is Kind.CALL)
         can_hide = self.history.reader.format.compaction_hides_past
         return Content(
             digest=message.digest,
             tokens=sum(message.tokens),
             terms=frozenset().union(*terms),
-            used=frozenset().union(*(held for part, held in zip(parts, terms, strict=True) if part.kind is Kind.CALL)),
+            used=frozenset().union(*in_calls) if message.role == "model" else frozenset(),
             prompts=tuple(filter(None, (part.text.strip() for part in parts if part.kind is Kind.PROSE))),
             hides_past=can_hide and any(part.kind is Kind.COMPACTION for part in parts),
         )
@@ -82,8 +84,3 @@ def _values(value: Any) -> Iterator[str]:
             yield from _values(inner)
     elif isinstance(value, str):
         yield value
-
-
-def _opens_reply(message: Message) -> bool:
-    """In a damaged history, a step can also open with a result that has no call."""
-    return message.role == "model" or message.parts[0].kind is Kind.CALL

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from turnfold_server.simulation.figures import Figures
 from turnfold_server.simulation.results import Report, RunName
-from turnfold_server.simulation.wording import conditions, counted, missed, run_label
+from turnfold_server.simulation.wording import conditions, counted, missed, rounded, run_label
 
 _HEADINGS = ("Overflows", "Peak", "Cost", "Plans", "Rewrites", "Names\nmissed", "Lines\nmissed", "Prompts\nmissed")
 _KEY = (
@@ -27,14 +27,15 @@ def tables(report: Report) -> Iterator[RenderableType]:
 
 
 def _section(title: str, about: str, rows: Mapping[RunName, Figures]) -> Iterator[RenderableType]:
-    yield Text.assemble((title, "bold"), (f"  {about}, {counted(rows['unpruned'].requests, 'request')}", "dim"))
+    yield Text(title, style="bold")
+    yield Text(f"{about}, {counted(rows['unpruned'].requests, 'request')}", style="dim")
     columns = (Column(heading, justify="right", overflow="fold") for heading in _HEADINGS)
     table = Table(Column(overflow="fold"), *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
     for name, row in rows.items():
         table.add_row(
             run_label(name),
             Text(f"{row.overflows:,}", style="red" if row.overflows else "green"),
-            f"{row.peak_tokens:,}",
+            rounded(row.peak_tokens),
             Text(f"{row.cost:.3f}", style="bold"),
             f"{row.plans:,}",
             f"{row.rewrites:,}",

@@ -12,6 +12,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def rounded(tokens: int) -> str:
+    """To three digits: 950, 54.3k, 1.2M."""
+    near = float(f"{tokens:.3g}")
+    return f"{near / 10**6:g}M" if near >= 10**6 else f"{near / 1000:g}k" if near >= 1000 else str(tokens)
+
+
 def missed(recall: Recall) -> str:
     """Only nothing at all is shown as 0%."""
     if not recall.missed:

@@ -5,6 +5,7 @@ from itertools import count
 from typing import NamedTuple
 
 from turnfold_server.simulation.results import LogResult, RunName
+from turnfold_server.simulation.wording import rounded
 
 _HEADROOM = 1.12
 _CLOSE_UP_FROM = 1.6  # a history this many times the window leaves the views too flat to read
@@ -39,7 +40,7 @@ def _chart(title: str, log: LogResult, room: int, tallest: int) -> Chart:
         title=title,
         room=_height(room, top),
         lines={name: _points(run.sizes, top) for name, run in log.runs.items()},
-        token_ticks=[Tick(_height(tokens, top), _short(tokens)) for tokens in _round_numbers(int(top))],
+        token_ticks=[Tick(_height(tokens, top), rounded(tokens)) for tokens in _round_numbers(int(top))],
         request_ticks=[
             Tick(round(100 * (number - 1) / last, 2), f"{number:,}")
             for number in dict.fromkeys(max(1, number) for number in _round_numbers(requests))
@@ -59,8 +60,3 @@ def _height(tokens: int, top: float) -> float:
 def _round_numbers(most: int) -> range:
     steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
     return range(0, most + 1, next(step for step in steps if step * _MOST_TICKS >= most))
-
-
-def _short(tokens: int) -> str:
-    scale, suffix = next(unit for unit in ((10**6, "M"), (1000, "k"), (1, "")) if max(1, tokens) >= unit[0])
-    return f"{tokens / scale:g}{suffix}"

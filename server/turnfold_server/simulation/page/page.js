@@ -14,6 +14,13 @@ function element(tag, className, ...children) {
   return node;
 }
 
+/** Takes the keyboard's focus along. */
+function jumpTo(node, block) {
+  node.tabIndex = -1;
+  node.focus({ preventScroll: true });
+  node.scrollIntoView({ block });
+}
+
 /** Each message's changes, in order. */
 function changesByMessage(log, preset) {
   const changes = log.messages.map(() => []);
@@ -62,7 +69,9 @@ class Timeline {
     });
     article.querySelector(".position").textContent = `Request ${number(request + 1)} of ${number(requests)}`;
     for (const cursor of all(".cursor", article)) cursor.style.left = `${(100 * request) / (requests - 1 || 1)}%`;
-    for (const size of all("[data-size]", article)) size.textContent = number(log.runs[size.dataset.size].sizes[request]);
+    for (const size of all("[data-size]", article)) {
+      size.textContent = number(log.runs[size.dataset.size].sizes[request]);
+    }
     for (const count of all("[data-count]", article)) count.textContent = number(counts[count.dataset.count] ?? 0);
   }
 }
@@ -88,10 +97,7 @@ class MessageList {
   reveal(index) {
     for (const filter of this.filters) filter.value = "";
     this.draw(index - (index % PAGE_ROWS));
-    const row = this.article.querySelector(".messages tbody").rows[index % PAGE_ROWS];
-    row.tabIndex = -1;
-    row.focus({ preventScroll: true });
-    row.scrollIntoView({ block: "center" });
+    jumpTo(this.article.querySelector(".messages tbody").rows[index % PAGE_ROWS], "center");
   }
 
   matching() {
@@ -159,4 +165,11 @@ function refresh() {
 }
 
 document.querySelector("nav").addEventListener("change", refresh);
+for (const button of all("[data-log]")) {
+  button.addEventListener("click", () => {
+    document.querySelector("#log").selectedIndex = Number(button.dataset.log);
+    refresh();
+    jumpTo(document.querySelector("article:not([hidden]) h2"), "start");
+  });
+}
 refresh();

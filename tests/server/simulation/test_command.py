@@ -1,0 +1,135 @@
+import json
+import subprocess
+import sys
+
+import msgspec
+import pytest
+
+from samples import FORMAT_NAMES, story, write
+from turnfold_engine.counting.estimate import ESTIMATE
+from turnfold_protocol.compact import ProcessParams
+from turnfold_server.cli.running import with_service
+from turnfold_server.simulation.recording import Recording
+from turnfold_server.simulation.scorer import Scorer
+
+
+@pytest.fixture
+def report(simulate):
+    def reported(*arguments):
+        status, out, err = simulate("--json", *arguments)
+        assert (status, err) == (0, "")
+        return json.loads(out)
+
+    return reported
+
+
+@pytest.mark.parametrize("format_name", FORMAT_NAMES)
+def test_every_format(report, save, format_name):
+    file = save(write(format_name, story(seed=1, steps=60, images=True)))
+    (log,) = report(file, "--format", format_name, "--preset", "light", "--limit", "12k")["logs"]
+    unpruned, light = (log["runs"][name]["figures"] for name in ("unpruned", "light"))
+    assert unpruned["requests"] == light["requests"] == len(log["runs"]["light"]["sizes"]) == 60
+    assert unpruned["overflows"] > 0 == light["overflows"]
+    assert (unpruned["cost"], unpruned["rewrites"], unpruned["lines"]["missed"]) == (1, 0, 0)
+    assert 0 < light["rewrites"] <= light["plans"]
+    assert light["names"]["needed"] == unpruned["names"]["needed"] > 0
+    assert light["prompts"]["missed"] == 0
+    assert sum(log["runs"]["light"]["stages"].values()) > 0
+    changes = log["runs"]["light"]["changes"]
+    assert changes and all(change["message"] < log["historyLengths"][change["request"]] for change in changes)
+
+
+def test_it_agrees_with_a_host_that_sends_each_history_whole(report, log, tmp_path):
+    recording = Recording("anthropic", json.loads(log.read_bytes()), ESTIMATE)
+    scorer = Scorer(recording.content, 8000)
+
+    async def host(service):
+        sizes = []
+        for history, reply in recording.requests():
+            messages = list(map(msgspec.Raw, history))
+            params = ProcessParams(session_key="k", format="anthropic", messages=messages, context_limit=8000)
+            view = (await service.process(params)).messages
+            sizes.append(scorer.score(history, list(map(bytes, view)), reply).tokens)
+        return sizes
+
+    sizes = with_service(host, str(tmp_path / "state"))
+    run = report(log, "--preset", "max", "--preset", "light")["logs"][0]["runs"]["light"]
+    assert run["sizes"] == pytest.approx(sizes, abs=80)  # each cites a transcript with a path of its own
+    assert run["figures"]["rewrites"] == scorer.figures.rewrites
+
+
+def test_it_gives_the_same_figures_each_time(report, log):
+    assert report(log, "--preset", "max") == report(log, "--preset", "max", "--preset", "max")
+
+
+def test_reserve_and_overhead_take_room(report, log):
+    sizes = report(log, "--preset", "light", "--limit", "1M")["logs"][0]["runs"]["light"]["sizes"]
+    total = report(log, "--preset", "light", "--limit", "12k", "--reserve", "4k", "--overhead", "1k")["total"]
+    assert total["unpruned"]["peakTokens"] == max(sizes) + 1000
+    assert total["unpruned"]["overflows"] == sum(size > 7000 for size in sizes)
+    assert total["light"]["peakTokens"] <= 8000
+
+
+def test_bypassing_summaries_summarises_nothing(report, save):
+    file = save(write("anthropic", story(seed=1, steps=150)))
+
+    def fates(*flags):
+        return {
+            change["fate"] for change in report(file, "--preset", "max", *flags)["logs"][0]["runs"]["max"]["changes"]
+        }
+
+    assert "summarised" in fates() - fates("--bypass-summaries")
+
+
+def test_a_vocabulary_is_reported_by_name(report, log, vocabularies):
+    found = report(log, "--preset", "light", "--tokenizer", vocabularies / "o200k_base.tiktoken")
+    assert found["setup"]["tokenizer"] == "o200k_base"
+    assert found["total"]["light"]["overflows"] == 0
+
+
+def test_the_table_has_each_log_and_the_total(simulate, report, log, save):
+    other = save(write("pi", story(seed=2, steps=5)), "[bold]x.json")
+    status, out, _ = simulate(log, other)
+    rows = [line.split() for line in out.splitlines() if line.startswith(" light")]
+    total = report(log, other)["total"]["light"]
+    assert status == 0
+    assert "[bold]x.json" in out.replace("\n", "")
+    assert "2 logs, 65 requests" in out
+    assert [out.count(f"\n {name} ") for name in ("no pruning", "light", "moderate", "max")] == [3] * 4
+    assert rows[1][-3:] == ["–", "–", "0%"]
+    assert (rows[2][1], *rows[2][3:5]) == ("0", f"{total['cost']:.3f}", str(total["plans"]))
+
+
+def test_bad_logs_fail_the_command_but_not_the_other_logs(simulate, log, save, tmp_path):
+    unanswered = save([{"role": "user", "content": "Hello"}], "unanswered.json")
+    (tmp_path / "junk.json").write_text("junk")
+    status, out, err = simulate(tmp_path / "absent\x1b.json", unanswered, tmp_path / "junk.json", log, "--json")
+    assert status == 1
+    assert [each["file"] for each in json.loads(out)["logs"]] == [str(log)]
+    absent, no_reply, junk = err.splitlines()
+    assert "absent\\x1b.json" in absent and "no request to replay" in no_reply and "junk.json" in junk
+    assert simulate(unanswered)[:2] == (1, "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--reserve", "6k", "--overhead", "2k"], "leave nothing of --limit"),
+        (["--tokenizer", "absent"], "--tokenizer: "),
+        (["--html", "absent/page.html"], "a folder that exists"),
+        (["--html", "."], "a folder that exists"),
+        (["--html", "log.json"], "is one of the logs"),
+    ],
+)
+def test_bad_options(simulate, log, monkeypatch, flags, said):
+    monkeypatch.chdir(log.parent)
+    before = log.read_bytes()
+    status, out, err = simulate(log, *flags)
+    assert (status, out, log.read_bytes()) == (1, "", before)
+    assert said in err
+
+
+def test_serving_loads_nothing_of_this():
+    code = "import sys, turnfold_server.cli.serve, turnfold_server.assembly, turnfold_server.lsp; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert {"jinja2", "turnfold_server.simulation"}.isdisjoint(loaded)

@@ -1,0 +1,109 @@
+import json
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+from msgspec.structs import replace
+
+from samples import Prompt, Step, story, write
+from turnfold_server.logs import Log
+from turnfold_server.simulation.page import render_page
+from turnfold_server.simulation.page.charts import charts_of
+from turnfold_server.simulation.results import Miss, Setup, report_on
+from turnfold_server.simulation.simulator import open_simulator
+
+AWKWARD = """</script><!--<script><img src=x onerror="document.title=1">'&amp; {{ 7*7 }} {% raw %} ${x} 日本語"""
+FILE = AWKWARD.replace("/", "")
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self.texts, self.data = [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        if self.cdata_elem is None:
+            self.texts.append(text.strip())
+        elif self.elements[-1][1].get("type") == "application/json":
+            self.data.append(json.loads(text))
+
+    def count(self, wanted):
+        return sum(tag == wanted for tag, _ in self.elements)
+
+
+@pytest.fixture(scope="module")
+def report():
+    """Two logs, with awkward text wherever the page quotes one."""
+    messages = write("anthropic", [Prompt(AWKWARD), Step("Noted"), *story(seed=1, steps=60)[1:]])
+    with open_simulator(Setup(8000, ("light", "max"))) as simulator:
+        log = simulator.simulate(f"/home/someone/{FILE}", Log("list", "anthropic", messages, [AWKWARD], AWKWARD))
+    log.runs["light"] = replace(log.runs["light"], misses=[Miss("line", AWKWARD, 1, 1, 0)])
+    return report_on(simulator.setup, [log, log])
+
+
+def test_log_text_stays_text(report):
+    page = Page(render_page(report))
+    assert (page.count("img"), page.count("script")) == (0, 3)
+    assert page.texts.count(AWKWARD) == 2 * len(["model", "warning", "miss"])
+    assert page.texts.count(FILE) == 2 * len(["heading", "row under light", "row under max"])
+    assert [data["messages"][0]["preview"] for data in page.data] == [AWKWARD] * 2
+
+
+def test_the_page_loads_nothing_and_names_no_folder(report):
+    html = render_page(report)
+    links = [value for _, each in Page(html).elements for name, value in each.items() if name in ("src", "href")]
+    assert links == ["data:,"]
+    assert "url(" not in html and "someone" not in html
+
+
+def test_a_chart_puts_the_window_and_the_sizes_on_one_scale(report):
+    log = report.logs[0]
+    whole, close_up = charts_of(log, 8000)
+    for chart in (whole, close_up):
+        heights = [100 - float(point.split(",")[1]) for point in chart.lines["light"].split()]
+        sizes = [8000 * height / (100 - chart.room) for height in heights]
+        assert sizes == pytest.approx(log.runs["light"].sizes, abs=10)
+    assert 0 < close_up.room < whole.room
+    assert len(charts_of(log, 1_000_000)) == 1
+
+
+def test_no_log_text(simulate, save, tmp_path):
+    file = save(write("anthropic", [Prompt("A private matter"), Step("Noted"), *story(seed=1, steps=60)[1:]]))
+    page = tmp_path / "page.html"
+    for flags, is_quoted in (([], True), (["--no-log-text"], False)):
+        status, out, _ = simulate(file, "--preset", "max", "--json", "--html", page, *flags)
+        assert status == 0
+        assert ("private" in out) == ("private" in page.read_text(encoding="utf-8")) == is_quoted
+        assert bool(json.loads(out)["logs"][0]["runs"]["max"]["misses"]) == is_quoted
+
+
+def test_a_log_with_one_request(simulate, save, tmp_path):
+    file = save(write("anthropic", [Prompt("Hello"), Step("Hello to you")]))
+    assert simulate(file, "--html", tmp_path / "page.html")[0] == 0
+    assert "Nothing was pruned." in Page((tmp_path / "page.html").read_text(encoding="utf-8")).texts
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_in_a_browser(report, tmp_path):
+    (tmp_path / "page.html").write_text(render_page(report), encoding="utf-8")
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+        *("--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"),
+        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
+    ]
+    command = ["chromium", *flags, "--dump-dom", (tmp_path / "page.html").as_uri()]
+    page = Page(subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout)
+    log = report.logs[0]
+    assert page.count("img") == 0 and "Turnfold simulation" in page.texts
+    assert ("td", {"class": "text preview", "title": AWKWARD}) in page.elements
+    assert {"Request 61 of 61", f"1–25 of {len(log.messages)}"} <= set(page.texts)
+    drawn = [each["class"] for tag, each in page.elements if tag == "i" and "data-message" in each]
+    fates = {change.message: change.fate for change in log.runs["light"].changes}
+    sent = log.history_lengths[-1]
+    assert drawn[:sent] == [f"cell {fates.get(index, 'kept')}" for index in range(sent)]
