@@ -8,13 +8,18 @@ from turnfold_protocol.errors import TurnfoldError
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FIELD = re.compile(r"(.*) - at `\$\.([\w.]+)(?:\[\d+\][\w.]*)?`", re.DOTALL)
+_NAMED_FIELD = re.compile(r"`(\w+)`")
 _FLAGS = {
     "contextLimit": "--limit",
     "format": "--format",
+    "initializationOptions.stateDir": "--state-dir",
     "initializationOptions.tokenizer": "--tokenizer",
+    "limit": "--limit",
+    "maxBytes": "--max-bytes",
     "pins": "--pin",
     "reserveTokens": "--reserve",
     "stages": "--stages",
+    "stateDir": "--state-dir",
     "targetRatio": "--target",
     "triggerRatio": "--trigger",
 }
@@ -40,5 +45,10 @@ def describe(error: TurnfoldError | OSError) -> str:
     if isinstance(error, OSError):
         return one_line(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     if (field := _FIELD.fullmatch(error.message)) and field[2] in _FLAGS:
-        return one_line(f"{_FLAGS[field[2]]}: {field[1]}")
-    return one_line(error.message)
+        return one_line(with_flags(f"{_FLAGS[field[2]]}: {field[1]}"))
+    return one_line(with_flags(error.message))
+
+
+def with_flags(message: str) -> str:
+    """A message of the service's, with the flags in place of the fields that it names."""
+    return _NAMED_FIELD.sub(lambda found: _FLAGS.get(found[1], found[0]), message)

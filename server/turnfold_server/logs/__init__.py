@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from turnfold_engine.formats import FORMATS
 from turnfold_server.logs.log import Log, LogError
+from turnfold_server.logs.places import line_of
 from turnfold_server.logs.readers import READERS
-from turnfold_server.logs.records import Unreadable, split_records
+from turnfold_server.logs.records import Unreadable, decode_text, split_records
 
 __all__ = ["Log", "LogError", "read_log"]
 
@@ -17,17 +18,19 @@ __all__ = ["Log", "LogError", "read_log"]
 def read_log(data: bytes, name: str, format_name: str | None = None) -> Log:
     """`name` is only for messages: the content alone says what the file is."""
     try:
-        return _read(data, format_name)
+        text = decode_text(data)
+        return _read(text, format_name)
     except Unreadable as problem:
-        raise LogError(name, problem.line, problem.cause) from None
+        line = problem.line or (line_of(text, problem.path) if problem.path else None)
+        raise LogError(name, line, problem.cause) from None
     except RecursionError:
         raise LogError(name, None, "the JSON is nested too deeply") from None
 
 
-def _read(data: bytes, format_name: str | None) -> Log:
+def _read(text: str, format_name: str | None) -> Log:
     if format_name is not None and format_name not in FORMATS:
         raise Unreadable(None, f"there is no format {format_name!r}; the formats are {', '.join(FORMATS)}")
-    records, warnings = split_records(data)
+    records, warnings = split_records(text)
     reader = next(reader for reader in READERS if reader.recognises(records))
     log = reader.read(records, format_name)
     if not log.messages:

@@ -46,6 +46,13 @@ def as_sent(view: list[Json]) -> list[Json]:
     return sent
 
 
+def without_thinking(view: list[Json]) -> list[Json]:
+    """For a model whose signatures cover all that came before them, which includes the reminders that are left out."""
+    thinking = ("thinking", "redacted_thinking")
+    said = ([block for block in message["content"] if block["type"] not in thinking] for message in view)
+    return [message | {"content": blocks} for message, blocks in zip(view, said, strict=True) if blocks]
+
+
 def write_log(log: Log, view: list[Json], session: UUID) -> bytes:
     entries, _ = live_entries(log.records)
     records = [*_chain(_pieces(entries, view), entries[0], log.model, session), *_settings(log.records)]

@@ -16,16 +16,17 @@ from turnfold_protocol.surrogates import mend
 
 _Shape = TypeVar("_Shape")
 _NOT_BLANK = re.compile(r"\S")
-_DECODER = json.JSONDecoder()  # unlike msgspec, it says where a value ends
+_QUOTED = 20  # characters of the file, in an error
 
 
 class Unreadable(Exception):
     """A fault in the file. `read_log` adds the file's name."""
 
-    def __init__(self, line: int | None, cause: str) -> None:
+    def __init__(self, line: int | None, cause: str, path: str | None = None) -> None:
         super().__init__(cause)
         self.line = line
         self.cause = cause
+        self.path = path
 
 
 @dataclass(frozen=True)
@@ -62,26 +63,32 @@ class Record:
         try:
             yield
         except msgspec.ValidationError as error:
-            problem, _, path = str(error).partition(" - at `$")
-            raise Unreadable(self.line, f"{problem} - at `{self.path}{path or '`'}") from None
+            problem, _, inner = str(error).partition(" - at `$")
+            path = self.path + inner.removesuffix("`")
+            raise Unreadable(self.line, f"{problem} - at `{path}`", path) from None
 
 
-def split_records(data: bytes) -> tuple[list[Record], list[str]]:
+def split_records(text: str) -> tuple[list[Record], list[str]]:
     """The file's values, or the elements of its one list, and any warning."""
-    text = _decode(data)
     records: list[Record] = []
+    warnings: dict[str, str] = {}
+
+    def not_a_number(word: str) -> None:
+        warnings.setdefault(word, f"{word}, in the record from line {line}, is not JSON and was read as null.")
+
+    decoder = json.JSONDecoder(parse_constant=not_a_number)  # unlike msgspec, it says where a value ends
     line, counted, end = 1, 0, 0
     while found := _NOT_BLANK.search(text, end):
         start = found.start()
         line, counted = line + text.count("\n", counted, start), start
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             if not _is_cut_off(text[start:]):
                 raise Unreadable(error.lineno, _describe(error, line)) from None
             if not records:
                 raise Unreadable(line, "the JSON that starts here is cut off before its end") from None
-            return records, [f"The last record, from line {line}, is cut off and was left out."]
+            return records, [*warnings.values(), f"The last record, from line {line}, is cut off and was left out."]
         except RecursionError:
             raise Unreadable(line, "the JSON is nested too deeply") from None
         except ValueError:
@@ -90,12 +97,12 @@ def split_records(data: bytes) -> tuple[list[Record], list[str]]:
     if not records:
         raise Unreadable(None, "the file is empty")
     if len(records) > 1:
-        return records, []
+        return records, [*warnings.values()]
     whole = Record(records[0].value, None)
-    return whole.elements() if isinstance(whole.value, list) else [whole], []
+    return whole.elements() if isinstance(whole.value, list) else [whole], [*warnings.values()]
 
 
-def _decode(data: bytes) -> str:
+def decode_text(data: bytes) -> str:
     try:
         # An incremental decoder holds back half a character at the end, as a write that was cut off may leave.
         return codecs.getincrementaldecoder("utf-8-sig")().decode(mend(data))
@@ -118,4 +125,5 @@ def _is_cut_off(rest: str) -> bool:
 
 def _describe(error: json.JSONDecodeError, first_line: int) -> str:
     within = f", in the record that starts on line {first_line}" if first_line != error.lineno else ""
-    return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}{within}"
+    found = error.doc[error.pos : error.pos + _QUOTED].partition("\n")[0].rstrip("\r")
+    return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}, found {found!r}{within}"

@@ -138,3 +138,32 @@ def test_a_cycle_is_an_error():
 def test_a_bad_record_is_named_by_line_and_field():
     with pytest.raises(LogError, match=r"saved, line 3: .* at `\$\.message\.content\[0\]\.tool_use_id`"):
         read(*OPENING, user("u2", "a1", [{"type": "tool_result"}]))
+
+
+def test_a_copy_of_what_was_sent_is_no_stray_message():
+    log = read(*OPENING, {"type": "api-request-blob", "message": OPENING[0]["message"]})
+
+    assert (len(log.messages), log.warnings) == (2, [])
+
+
+def test_a_result_in_a_reply_is_read_as_it_stands():
+    assert contents(OPENING[0], reply("a1", "u1", "m1", {"type": "tool_result"}))[1] == [{"type": "tool_result"}]
+
+
+def test_usage_is_read_up_to_the_first_compaction():
+    def counted(record, **usage):
+        return record | {"message": record["message"] | {"usage": usage}}
+
+    log = read(
+        OPENING[0],
+        counted(OPENING[1], input_tokens=1, cache_read_input_tokens=20, cache_creation_input_tokens=300),
+        user("u2", "a1", "More"),
+        counted(reply("a2", "u2", "m2", text("Yes")), input_tokens=0),
+        user("u3", "a2", "Again"),
+        counted(reply("a3", "u3", "m3", text("No")), input_tokens=9000, iterations=[{}, {"input_tokens": 500}]),
+        *compaction("a3"),
+        user("u4", "s", "Go on"),
+        counted(reply("a4", "u4", "m4", text("Done")), input_tokens=70),
+    )
+
+    assert log.usage == [(1, 321), (5, 500)]

@@ -70,6 +70,9 @@ def test_a_last_line_cut_off_anywhere_is_a_warning(ensure_ascii, ending):
         (b'{"name": "shop", "type": "module"}', "saved: not a conversation"),
         (SAVED + b"[1]", "saved, line 4: Expected `object`, got `array`"),
         (SAVED + b'{"role": "user", "content": 5}', r"saved, line 4: Expected .* at `\$\.content`"),
+        (b"```json\n" + SAVED, "saved, line 1: not valid JSON: .* found '```json'"),
+        (json.dumps([*MESSAGES[:2], {"role": "user", "content": 5}], indent=1).encode(), "saved, line 12: Expected"),
+        (json.dumps({"n": [1, {}], "messages": [MESSAGES[0], {}]}, indent=1).encode(), "saved, line 11: Expected"),
         (SAVED + b"[" * 100_000, "saved, line 4: the JSON is nested too deeply"),
         (SAVED + b"1" * 5_000, "saved, line 4: a number has too many digits"),
     ],
@@ -78,6 +81,13 @@ def test_a_last_line_cut_off_anywhere_is_a_warning(ensure_ascii, ending):
 def test_an_error_names_the_file_the_line_and_the_cause(data, error):
     with pytest.raises(LogError, match=f"^{error}"):
         read_log(data, "saved")
+
+
+def test_a_number_that_json_lacks_is_null_with_a_warning():
+    log = read_log(SAVED + b'{"role": "user", "content": "Hi", "cost": NaN, "time": NaN}', "saved")
+
+    assert log.messages[-1] == {"role": "user", "content": "Hi", "cost": None, "time": None}
+    assert log.warnings == ["NaN, in the record from line 4, is not JSON and was read as null."]
 
 
 SCRIPT = [Prompt("Look", [screenshot(1, 8, 8)]), Step("Looking", "Why", [Call("c1", "ls", {"path": "."}, "Makefile")])]

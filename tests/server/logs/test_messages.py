@@ -69,7 +69,7 @@ def test_one_bad_message_is_reported_and_does_not_change_the_format():
     messages = write("anthropic", WITH_A_CALL)
     del messages[1]["content"][1]["id"]
 
-    with pytest.raises(LogError, match=r"^saved: .* at `\$\.messages\[1\]\.content\[1\]\.id`"):
+    with pytest.raises(LogError, match=r"^saved, line 1: .* at `\$\.messages\[1\]\.content\[1\]\.id`"):
         read({"messages": messages})
 
 

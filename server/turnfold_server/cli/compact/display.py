@@ -11,7 +11,7 @@ from rich.text import Text
 
 from turnfold_engine.parts import Json, strings
 from turnfold_server.cli.compact.report import Report, WrittenLog
-from turnfold_server.cli.terminal import console, one_line
+from turnfold_server.cli.terminal import console, one_line, with_flags
 
 _CITED_HANDLE = re.compile(r"recall (h\d+)")
 _BAR_WIDTH = 24
@@ -32,7 +32,7 @@ def show_report(report: Report, view: list[Json], state_dir: str | None) -> None
 
 def show_warnings(report: Report) -> None:
     for notice in report.warnings:
-        _say(f"warning: {notice.message}", "yellow")
+        _say(f"warning: {with_flags(notice.message)}", "yellow")
 
 
 def stage_table(report: Report) -> Table:

@@ -8,12 +8,13 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from turnfold_engine.models import profile
 from turnfold_engine.parts import Json
 from turnfold_protocol.compact import ProcessParams, ProcessResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.settings import Attachments, Reasoning
 from turnfold_server.logs import Log
-from turnfold_server.logs.claude_code_writer import as_sent
+from turnfold_server.logs.claude_code_writer import as_sent, without_thinking
 from turnfold_server.logs.readers import claude_code
 from turnfold_server.logs.readers.request_body import overhead_texts, requires_reasoning
 from turnfold_server.service import Service
@@ -35,6 +36,8 @@ async def prune(args: argparse.Namespace, log: Log, service: Service) -> Pruned:
         params = await _calibrated(params, log, service)
     result = await service.process(params)
     view = [msgspec.json.decode(message) for message in result.messages or ()]
+    if args.write_log and profile(params.model).bound:
+        view = without_thinking(view)
     return Pruned(params, result, as_sent(view) if log.source == claude_code.SOURCE else view, service.tokenizer)
 
 

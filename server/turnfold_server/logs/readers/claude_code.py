@@ -61,7 +61,7 @@ class Entry:
 
     @property
     def answers(self) -> set[str]:
-        return {block["tool_use_id"] for block in self.blocks if is_result(block)}
+        return {block["tool_use_id"] for block in self.blocks if self.role == "user" and is_result(block)}
 
 
 def recognises(records: list[Record]) -> bool:
@@ -73,7 +73,7 @@ def read(records: list[Record], format_name: str | None) -> Log:
     sent = [entry for at, entry in enumerate(spoken) if not (entry.header.is_compact_summary and at > 0)]
     models = (entry.message.model for entry in reversed(sent) if entry.message)
     model = next((model for model in models if model and model != "<synthetic>"), None)
-    warnings += stray_messages(records, _SPEAKERS)
+    warnings += stray_messages(records, (*_SPEAKERS, "api-request-blob"))  # which repeats what was sent
     groups = _grouped(sent)
     # After a compaction, the provider was no longer sent these messages.
     uncompacted = set(takewhile(lambda entry: entry is spoken[0] or not entry.header.is_compact_summary, spoken))
