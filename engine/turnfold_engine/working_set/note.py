@@ -39,5 +39,5 @@ def _with_gaps(pieces: Sequence[Line]) -> Iterator[str]:
     for piece in pieces:
         if (first := int(piece.subject)) != following:
             yield wording.gap(first)
-        yield piece.text
+        yield wording.defused(piece.text)
         following = first + piece.text.count("\n") + 1

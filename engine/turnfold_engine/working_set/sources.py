@@ -1,7 +1,7 @@
 """The tool items that an excerpt can come from, and the pieces that they are cut into."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from turnfold_engine import wording
@@ -10,12 +10,13 @@ from turnfold_engine.editing.draft import Draft
 from turnfold_engine.parts import Kind, Part
 from turnfold_engine.plans.plan import Line
 from turnfold_engine.reading.turns import Tool
-from turnfold_engine.working_set.attention import names_in
+from turnfold_engine.working_set.names import Names
 
 SourceKind: TypeAlias = Literal["read", "written", "command", "output", "error"]
 _GUTTER = re.compile(r"\s*(\d+)(?:→|\t|[:|] ?)")
 _REPLACED_ARGUMENT = re.compile(r"old|search|find", re.IGNORECASE)
 _PRINTS_A_FILE = re.compile(r"\b(?:cat|sed|head|tail|nl|git show)\b[^|;&]*\.\w{1,4}\b")
+_READ_CHARS = 500  # of a command, for the files that it is about
 _PIECE_LINES = 12
 _LEAST_PIECE_LINES = 5
 _MOST_LINE_CHARS = 240
@@ -29,19 +30,17 @@ class Source(NamedTuple):
     kind: SourceKind
     call: Part
     target: str
+    files: list[str]  # the names of those in its target
     age: int  # in turns
+    density: float  # tokens for each character
 
     @property
     def topic(self) -> str:
         """What its excerpts are filed under, with those of other sources."""
         return self.call.name if self.kind == "command" else self.target or self.call.name
 
-    @property
-    def files(self) -> list[str]:
-        return [name for name in names_in(self.target[:500]) if "." in name]
 
-
-def source_at(draft: Draft, position: int) -> Source | None:
+def source_at(draft: Draft, position: int, names: Names) -> Source | None:
     """None for what is not worth keeping in part: skills, todo lists, and the input of a failed edit."""
     history = draft.history
     number = history.turn_at(position)
@@ -58,8 +57,12 @@ def source_at(draft: Draft, position: int) -> Source | None:
     elif does == "edit" or wording.is_stub(history.parts[position].text):
         kind = None
     else:
-        kind = "error" if failed else "read" if does == "read" or _PRINTS_A_FILE.search(target[:500]) else "output"
-    return kind and Source(position, kind, call, target, len(history.turns) - 1 - number)
+        kind = (
+            "error" if failed else "read" if does == "read" or _PRINTS_A_FILE.search(target[:_READ_CHARS]) else "output"
+        )
+    files = [name for name in names.within(target[:_READ_CHARS]) if "." in name]
+    density = history.tokens[position] / (len(history.parts[position].text) + 1)
+    return kind and Source(position, kind, call, target, files, len(history.turns) - 1 - number, density)
 
 
 def source_text(draft: Draft, source: Source) -> str:
@@ -87,21 +90,25 @@ def replaced_lines(call: Part) -> set[str]:
 def pieces(draft: Draft, source: Source) -> Iterator[Line]:
     """Runs of whole lines, cut at a blank one where possible. A piece's subject is the number of its first line."""
     lines = source_text(draft, source)[:_MOST_SOURCE_CHARS].splitlines()
-    gutters = [_GUTTER.match(line) for line in lines] if source.kind == "read" else []
-    is_numbered = sum(map(bool, gutters)) * 2 > len(lines)
     offset = arguments(source.call).get(draft.conventions.of(source.call).offset)
     first = offset if source.kind == "read" and isinstance(offset, int) and offset > 0 else 1
-    held: list[str] = []
+    numbers: Sequence[int | str] = range(first, first + len(lines))
+    if source.kind == "read" and _is_numbered(lines):
+        gutters = list(map(_GUTTER.match, lines))
+        numbers = [gutter[1][:9] if gutter else number for gutter, number in zip(gutters, numbers, strict=True)]
+        lines = [line[gutter.end() :] if gutter else line for gutter, line in zip(gutters, lines, strict=True)]
+    lines = [line if len(line) <= _MOST_LINE_CHARS else f"{line[:_MOST_LINE_CHARS]}…" for line in lines]
     start = 0
-    for at, line in enumerate(lines):
-        gutter = gutters[at] if is_numbered else None
-        text = line[gutter.end() :] if gutter else line
-        if not held:
-            start = int(gutter[1][:9]) if gutter else first + at
-        held.append(text if len(text) <= _MOST_LINE_CHARS else f"{text[:_MOST_LINE_CHARS]}…")
-        if len(held) >= (_PIECE_LINES if text.strip() else _LEAST_PIECE_LINES) or at == len(lines) - 1:
-            yield Line(source.position, "excerpt", wording.defused("\n".join(held)), str(start))
-            held = []
+    while held := lines[start : start + _PIECE_LINES]:
+        if "" in held[_LEAST_PIECE_LINES - 1 :]:
+            del held[held.index("", _LEAST_PIECE_LINES - 1) + 1 :]
+        yield Line(source.position, "excerpt", "\n".join(held), str(numbers[start]))
+        start += len(held)
+
+
+def _is_numbered(lines: list[str]) -> bool:
+    sample = lines[:: len(lines) // _PIECE_LINES + 1]
+    return sum(map(bool, map(_GUTTER.match, sample))) * 2 > len(sample)
 
 
 def _is_replaced(argument: str) -> bool:

@@ -9,15 +9,15 @@ from turnfold_engine.ladder.stage import Climb
 from turnfold_engine.parts import Kind
 from turnfold_engine.plans.plan import Line
 from turnfold_engine.reading.message import seen_text
-from turnfold_engine.working_set.attention import attention, names_in
-from turnfold_engine.working_set.choosing import choose_excerpts, choose_names, substance
+from turnfold_engine.working_set.attention import attention
+from turnfold_engine.working_set.choosing import Chooser, substance
+from turnfold_engine.working_set.names import Names
 from turnfold_engine.working_set.note import working_set_note
 from turnfold_engine.working_set.sources import Source, pieces, replaced_lines, source_at
 
 _INDEX_SHARE = 0.15
 _HEADING_TOKENS = 60
 _LEAST_BUDGET = 200
-_ROOMS_CONSIDERED = 2  # of a long unseen history, only the newest part is searched
 
 
 def keep_working_set(climb: Climb) -> None:
@@ -26,16 +26,16 @@ def keep_working_set(climb: Climb) -> None:
     position = _place(draft, limits.working)
     if budget < _LEAST_BUDGET or position is None:
         return
-    sources, candidates = _candidates(climb)
-    edited_at, replaced = _edits(draft, min(sources, default=len(history.parts)))
-    heat, count = attention(history, draft.conventions), history.reader.counter.count
+    names = Names()
+    sources, candidates = _candidates(climb, names)
+    edited_at, replaced = _edits(draft, min(sources, default=len(history.parts)), names)
+    heat = attention(history, draft.conventions, names)
+    chooser = Chooser(candidates, sources, heat, names, history.reader.counter.count)
 
     shown = "\n".join(_shown_texts(draft))
-    excerpts = [line for line in candidates if line.section == "excerpt"]
-    known = substance(shown) | replaced
-    chosen = choose_excerpts(excerpts, sources, heat, known, count, int(budget * (1 - _INDEX_SHARE)))
-    known = set(names_in("\n".join([shown, *(line.text for line in chosen)])))
-    chosen += choose_names(candidates, sources, heat, known, count, int(budget * _INDEX_SHARE))
+    chosen = chooser.excerpts(substance(shown) | replaced, int(budget * (1 - _INDEX_SHARE)))
+    known = set(names.within("\n".join([shown, *(line.text for line in chosen)])))
+    chosen += chooser.names(known, int(budget * _INDEX_SHARE))
 
     while chosen:
         note = working_set_note(draft, position, chosen, sources, edited_at)
@@ -53,22 +53,22 @@ def _place(draft: Draft, working: int) -> int | None:
     return next((history.turn_start(n) for n in numbers if n < len(history.turns) and can_precede(history, n)), None)
 
 
-def _candidates(climb: Climb) -> tuple[dict[int, Source], list[Line]]:
+def _candidates(climb: Climb, names: Names) -> tuple[dict[int, Source], list[Line]]:
     """Only what the view showed until now: nothing that has once been removed comes back."""
     draft, before = climb.draft, climb.before
     lines = [line for note in before.notes if note.kind == "working-set" for line in note.lines]
-    sources = {at: source for at in {line.position for line in lines} if (source := source_at(draft, at))}
+    sources = {at: source for at in {line.position for line in lines} if (source := source_at(draft, at, names))}
     lines = [line for line in lines if line.position in sources and line.position in draft.edits]
-    allowance = _ROOMS_CONSIDERED * climb.limits.fit
+    allowance = climb.limits.fit  # of a long unseen history, only the newest part is searched
     for at in sorted(draft.edits.keys() - before.edits.keys(), reverse=True):
-        if allowance > 0 and (source := source_at(draft, at)):
+        if allowance > 0 and (source := source_at(draft, at, names)):
             sources[at] = source
             lines += pieces(draft, source)
             allowance -= draft.history.tokens[at]
     return sources, sorted(lines, key=lambda line: line.position)
 
 
-def _edits(draft: Draft, start: int) -> tuple[dict[str, int], set[str]]:
+def _edits(draft: Draft, start: int, names: Names) -> tuple[dict[str, int], set[str]]:
     """From a position on: where each file was last edited, and the lines that edits took out."""
     history, edited_at, replaced = draft.history, dict[str, int](), set[str]()
     for turn in history.turns[history.turn_at(start) :]:
@@ -76,7 +76,7 @@ def _edits(draft: Draft, start: int) -> tuple[dict[str, int], set[str]]:
             if call is None or draft.conventions.kind(history.parts[call]) != "edit":
                 continue
             if result is None or not has_failed(history.parts[result]):
-                edited_at |= dict.fromkeys(names_in(draft.conventions.target(history.parts[call])), call)
+                edited_at |= dict.fromkeys(names.within(draft.conventions.target(history.parts[call])), call)
                 replaced |= replaced_lines(history.parts[call])
     return edited_at, replaced
 
