@@ -10,6 +10,12 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 Positive = Annotated[int, Meta(ge=1, le=2**53)]
 Ratio = Annotated[float, Meta(gt=0, le=1)]
 SessionKey = Annotated[str, Meta(min_length=1, description="The host's name for a conversation.")]
+FormatName = Annotated[
+    str,
+    Meta(
+        description="`turns`, `anthropic`, `openai-chat`, `openai-responses`, `gemini`, `ai-sdk`, `pi` or `opencode`."
+    ),
+]
 Messages = Annotated[list[Raw], Meta(description="Native messages, in the format named.")]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from turnfold_protocol.base import Count, Messages, Notice, Positive, Ratio, SessionKey, Wire
+from turnfold_protocol.base import Count, FormatName, Messages, Notice, Positive, Ratio, SessionKey, Wire
 from turnfold_protocol.host import AttachmentInfo, SummarizeParams
 from turnfold_protocol.settings import Attachments, Convention, Pin, Preset, Reasoning
 
@@ -54,7 +54,7 @@ class PolicyParams(Wire, kw_only=True, frozen=True):
 
 class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     session_key: SessionKey
-    format: str
+    format: FormatName
     messages: Messages
     context_limit: Annotated[Positive, Meta(description="The model's window, in tokens.")]
     base: Base | None = None
@@ -63,18 +63,26 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     provider_reported_tokens: Annotated[Count, Meta(description="The real size of a view. Zero is unknown.")] = 0
     reported_for: Annotated[str | None, Meta(description="The revision of that view. Default: the last.")] = None
     overflow_error: Refusal | None = None
-    preset: Preset = "light"
-    trigger_ratio: Ratio | None = None
-    target_ratio: Ratio | None = None
-    recent_tool_tokens: Count | None = None
-    summary_concurrency: Positive | None = None
+    preset: Annotated[
+        Preset, Meta(description="Defaults for the next four fields. `max` prunes soonest and deepest.")
+    ] = "light"
+    trigger_ratio: Annotated[
+        Ratio | None, Meta(description="Plan from this share of the room: the window less the reserve.")
+    ] = None
+    target_ratio: Annotated[Ratio | None, Meta(description="Prune down to this share of the room.")] = None
+    recent_tool_tokens: Annotated[Count | None, Meta(description="The newest tool items, which are pruned last.")] = (
+        None
+    )
+    summary_concurrency: Annotated[Positive | None, Meta(description="How many summaries are asked for at once.")] = (
+        None
+    )
     summary_guidance: Annotated[str, Meta(description="Added to every summary prompt.")] = ""
     summaries_allowed: Annotated[bool, Meta(description="False writes digests and calls no model.")] = True
     stages: Annotated[tuple[str, ...] | None, Meta(description="The stages to run, in order.")] = None
     force: Annotated[bool, Meta(description="Plan now, below the trigger too.")] = False
     ephemeral: Annotated[bool, Meta(description="A side request: the record stays as it is.")] = False
     fork_of: Annotated[str | None, Meta(description="A new key starts from this key's record.")] = None
-    return_snapshot: bool = False
+    return_snapshot: Annotated[bool, Meta(description="Adds `snapshot` to the result.")] = False
     work_done_token: Annotated[int | str | None, Meta(description="Asks for `$/progress` on summaries.")] = None
 
 
@@ -89,7 +97,7 @@ class Tokens(Wire, kw_only=True, frozen=True):
 
 class StageSaving(Wire, kw_only=True, frozen=True):
     name: str
-    saved_tokens: int
+    saved_tokens: Annotated[int, Meta(description="Negative where the stage added text.")]
 
 
 class PlanReport(Wire, kw_only=True, frozen=True):
@@ -111,15 +119,19 @@ class Delta(Wire, kw_only=True, frozen=True):
 class ViewResult(Wire, kw_only=True, frozen=True):
     """A view: `messages` and `origins`, or `delta` when the request had `base`."""
 
-    outcome: Outcome
+    outcome: Annotated[
+        Outcome, Meta(description="The view is the history, or an earlier plan holds, or this call made one.")
+    ]
     tokens: Tokens
-    fits: bool
-    needs_native_compaction: bool
+    fits: Annotated[bool, Meta(description="False when the view is over the room. A warning gives the numbers.")]
+    needs_native_compaction: Annotated[
+        bool, Meta(description="The view does not fit, or `force` ended above the target. Compact it yourself.")
+    ]
     warnings: list[Notice]
-    messages: Messages | None = None
+    messages: Annotated[Messages | None, Meta(description="The view, unless the request had `base`.")] = None
     origins: Origins | None = None
     delta: Delta | None = None
-    plan: PlanReport | None = None
+    plan: Annotated[PlanReport | None, Meta(description="When this call made one.")] = None
     retry: Annotated[bool | None, Meta(description="After `overflowError`: whether the view shrank.")] = None
 
 
@@ -137,7 +149,7 @@ class PlanResult(ViewResult, kw_only=True, frozen=True):
 class ReplayParams(PolicyParams, kw_only=True, frozen=True):
     """Give `sessionKey` or `snapshot`. A policy field that is left out is taken from the plan."""
 
-    format: str
+    format: FormatName
     messages: Messages
     session_key: SessionKey | None = None
     snapshot: str | None = None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from turnfold_protocol.base import Count, Notice, Positive, Ratio, SessionKey, Wire
+from turnfold_protocol.base import Count, FormatName, Notice, Positive, Ratio, SessionKey, Wire
 from turnfold_protocol.compact import ProcessParams, ProcessResult
 
 Tier = Literal[1, 2, 3]
@@ -153,7 +153,7 @@ class DecompressParams(Wire, kw_only=True, frozen=True):
 
 
 class ToolsParams(Wire, kw_only=True, frozen=True):
-    format: str
+    format: FormatName
     names: Annotated[tuple[ToolName, ...] | None, Meta(description="Default: all four.")] = None
     texts: Texts = None
     state: HostState | None = None

@@ -152,6 +152,9 @@ export interface ProcessParams {
    * The host's name for a conversation.
    */
   sessionKey: string;
+  /**
+   * `turns`, `anthropic`, `openai-chat`, `openai-responses`, `gemini`, `ai-sdk`, `pi` or `opencode`.
+   */
   format: string;
   /**
    * Native messages, in the format named.
@@ -179,10 +182,25 @@ export interface ProcessParams {
    */
   reportedFor?: string | null;
   overflowError?: Refusal | null;
+  /**
+   * Defaults for the next four fields. `max` prunes soonest and deepest.
+   */
   preset?: "light" | "max" | "moderate";
+  /**
+   * Plan from this share of the room: the window less the reserve.
+   */
   triggerRatio?: number | null;
+  /**
+   * Prune down to this share of the room.
+   */
   targetRatio?: number | null;
+  /**
+   * The newest tool items, which are pruned last.
+   */
   recentToolTokens?: number | null;
+  /**
+   * How many summaries are asked for at once.
+   */
   summaryConcurrency?: number | null;
   /**
    * Added to every summary prompt.
@@ -208,6 +226,9 @@ export interface ProcessParams {
    * A new key starts from this key's record.
    */
   forkOf?: string | null;
+  /**
+   * Adds `snapshot` to the result.
+   */
   returnSnapshot?: boolean;
   /**
    * Asks for `$/progress` on summaries.
@@ -289,13 +310,22 @@ export interface Refusal {
   status?: number | null;
 }
 export interface ProcessResult {
+  /**
+   * The view is the history, or an earlier plan holds, or this call made one.
+   */
   outcome: "planned" | "replayed" | "unchanged";
   tokens: Tokens;
+  /**
+   * False when the view is over the room. A warning gives the numbers.
+   */
   fits: boolean;
+  /**
+   * The view does not fit, or `force` ended above the target. Compact it yourself.
+   */
   needsNativeCompaction: boolean;
   warnings: Notice[];
   /**
-   * Native messages, in the format named.
+   * The view, unless the request had `base`.
    */
   messages?: unknown[] | null;
   /**
@@ -303,6 +333,9 @@ export interface ProcessResult {
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;
+  /**
+   * When this call made one.
+   */
   plan?: PlanReport | null;
   /**
    * After `overflowError`: whether the view shrank.
@@ -368,16 +401,28 @@ export interface PlanReport {
 }
 export interface StageSaving {
   name: string;
+  /**
+   * Negative where the stage added text.
+   */
   savedTokens: number;
 }
 export interface PlanResult {
+  /**
+   * The view is the history, or an earlier plan holds, or this call made one.
+   */
   outcome: "planned" | "replayed" | "unchanged";
   tokens: Tokens;
+  /**
+   * False when the view is over the room. A warning gives the numbers.
+   */
   fits: boolean;
+  /**
+   * The view does not fit, or `force` ended above the target. Compact it yourself.
+   */
   needsNativeCompaction: boolean;
   warnings: Notice[];
   /**
-   * Native messages, in the format named.
+   * The view, unless the request had `base`.
    */
   messages?: unknown[] | null;
   /**
@@ -385,6 +430,9 @@ export interface PlanResult {
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;
+  /**
+   * When this call made one.
+   */
   plan?: PlanReport | null;
   /**
    * After `overflowError`: whether the view shrank.
@@ -453,6 +501,9 @@ export interface ReplayParams {
    * Lose no assistant text or user prose. Default: as configured, else false.
    */
   bypassSummaries?: boolean | null;
+  /**
+   * `turns`, `anthropic`, `openai-chat`, `openai-responses`, `gemini`, `ai-sdk`, `pi` or `opencode`.
+   */
   format: string;
   /**
    * Native messages, in the format named.
@@ -632,6 +683,9 @@ export interface TurnParams {
    * The host's name for a conversation.
    */
   sessionKey: string;
+  /**
+   * `turns`, `anthropic`, `openai-chat`, `openai-responses`, `gemini`, `ai-sdk`, `pi` or `opencode`.
+   */
   format: string;
   /**
    * Native messages, in the format named.
@@ -659,10 +713,25 @@ export interface TurnParams {
    */
   reportedFor?: string | null;
   overflowError?: Refusal | null;
+  /**
+   * Defaults for the next four fields. `max` prunes soonest and deepest.
+   */
   preset?: "light" | "max" | "moderate";
+  /**
+   * Plan from this share of the room: the window less the reserve.
+   */
   triggerRatio?: number | null;
+  /**
+   * Prune down to this share of the room.
+   */
   targetRatio?: number | null;
+  /**
+   * The newest tool items, which are pruned last.
+   */
   recentToolTokens?: number | null;
+  /**
+   * How many summaries are asked for at once.
+   */
   summaryConcurrency?: number | null;
   /**
    * Added to every summary prompt.
@@ -688,6 +757,9 @@ export interface TurnParams {
    * A new key starts from this key's record.
    */
   forkOf?: string | null;
+  /**
+   * Adds `snapshot` to the result.
+   */
   returnSnapshot?: boolean;
   /**
    * Asks for `$/progress` on summaries.
@@ -756,13 +828,22 @@ export interface Stamps {
   };
 }
 export interface TurnResult {
+  /**
+   * The view is the history, or an earlier plan holds, or this call made one.
+   */
   outcome: "planned" | "replayed" | "unchanged";
   tokens: Tokens;
+  /**
+   * False when the view is over the room. A warning gives the numbers.
+   */
   fits: boolean;
+  /**
+   * The view does not fit, or `force` ended above the target. Compact it yourself.
+   */
   needsNativeCompaction: boolean;
   warnings: Notice[];
   /**
-   * Native messages, in the format named.
+   * The view, unless the request had `base`.
    */
   messages?: unknown[] | null;
   /**
@@ -770,6 +851,9 @@ export interface TurnResult {
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;
+  /**
+   * When this call made one.
+   */
   plan?: PlanReport | null;
   /**
    * After `overflowError`: whether the view shrank.
@@ -807,7 +891,8 @@ export interface Nudge {
     | "low-usage"
     | "no-room"
     | "nothing-pending"
-    | "pressure";
+    | "pressure"
+    | "side-request";
   /**
    * Ranges that would be accepted now.
    */
@@ -915,6 +1000,9 @@ export interface DecompressParams {
   state?: HostState | null;
 }
 export interface ToolsParams {
+  /**
+   * `turns`, `anthropic`, `openai-chat`, `openai-responses`, `gemini`, `ai-sdk`, `pi` or `opencode`.
+   */
   format: string;
   /**
    * Default: all four.

@@ -38,7 +38,9 @@ class Calibration(Struct, frozen=True, omit_defaults=True):
 
     def with_sample(self, count: int, figure: int, overhead: int) -> "Calibration":
         others = tuple(sample for sample in self.samples if sample[0] != count)
-        return replace(self, samples=(*others, (count, figure - overhead))[-_SAMPLES:], last_figure=figure)
+        samples = (*others, (count, figure - overhead))[-_SAMPLES:]
+        ceiling = self.ceiling if self.ceiling and count <= self.ceiling[1] else None  # or it took a larger view
+        return replace(self, samples=samples, last_figure=figure, ceiling=ceiling)
 
     def scale(self, room: int, overhead: int) -> Scale:
         """A line through the latest sample, which is a floor. It never goes below Turnfold's own count."""

@@ -15,6 +15,7 @@ from turnfold_engine.parts import Json, Kind, Part
 from turnfold_engine.reading.message import Attachment, Message, Reader, decode_message, repriced
 from turnfold_engine.reading.turns import Turn, group
 from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.limits import MAX_DEPTH, MAX_MESSAGES, is_too_deep
 
 _RECHECKED_TURNS = 2  # a new message can mend or break the turns just before it
 
@@ -59,6 +60,8 @@ class History(Struct, frozen=True):
 
 def read_history(reader: Reader, earlier: History | None, keep: int, raws: Sequence[bytes]) -> History:
     """The first `keep` messages of an earlier history, then `raws`. Only unseen messages are read."""
+    if keep + len(raws) > MAX_MESSAGES:
+        raise invalid_params("messages", f"Expected at most {MAX_MESSAGES} messages in a history")
     first_sent = keep
     if earlier is None or earlier.reader != reader:
         raws = [*(message.raw for message in earlier.messages[:keep]), *raws] if earlier else raws
@@ -75,11 +78,13 @@ def read_history(reader: Reader, earlier: History | None, keep: int, raws: Seque
     messages, natives = [], {}
     for index, raw in enumerate(raws, keep):
         if (message := known.get(raw)) is None:
+            where = f"messages[{index - first_sent}]" if index >= first_sent else "base"
+            if is_too_deep(raw):
+                raise invalid_params(where, f"Expected a message nested at most {MAX_DEPTH} deep")
             try:
                 natives[index] = decode_message(raw)
                 message = reader.read(raw, natives[index])
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                where = f"messages[{index - first_sent}]" if index >= first_sent else "base"
                 cause = "nested too deeply" if isinstance(error, RecursionError) else error
                 raise invalid_params(where, f"Not a message in the `{reader.format.name}` format: {cause}") from None
         messages.append(message)

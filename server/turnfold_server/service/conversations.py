@@ -20,13 +20,15 @@ from turnfold_server.service.storage import UNSAVED, Saved
 
 _REVISIONS = 4  # a retry or a side request can come between two calls that share a base
 _MOST_CONVERSATIONS = 256
-_MOST_BYTES = 256 * 2**20
+_MOST_BYTES = 128 * 2**20
+_MOST_IDLE_SECONDS = 30 * 60
 
 
 class Conversation:
     def __init__(self) -> None:
         self.lock = anyio.Lock(fast_acquire=True)  # calls that change the record run in order
         self.calls = 0
+        self.used_at = 0.0
         self.bypass_summaries = False
         self.configured = 0  # how many times
         self.summary_waits: set[anyio.CancelScope] = set()
@@ -100,13 +102,14 @@ class Conversations:
             yield conversation
         finally:
             conversation.calls -= 1
-            self._evict()
+            conversation.used_at = anyio.current_time()
+            self._evict(conversation.used_at - _MOST_IDLE_SECONDS)
 
-    def _evict(self) -> None:
+    def _evict(self, idle_before: float) -> None:
         """The least recently used go first, and the latest never."""
         size, count = sum(held.bytes for held in self._held.values()), len(self._held)
         for key, held in list(self._held.items())[:-1]:
-            if size <= _MOST_BYTES and count <= _MOST_CONVERSATIONS:
+            if size <= _MOST_BYTES and count <= _MOST_CONVERSATIONS and held.used_at >= idle_before:
                 return
             if not held.calls:
                 size, count = size - held.bytes, count - 1
