@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from turnfold_engine.decision import Decision, Proposal, attachment_jobs, conclude, jobs_of, keep, propose
 from turnfold_engine.handover import handover_text, propose_cut
 from turnfold_engine.ladder.planner import chosen_stages
-from turnfold_engine.ladder.summaries import fault_in
 from turnfold_engine.models import profile
 from turnfold_engine.plans.snapshot import to_snapshot
 from turnfold_engine.policy import Policy, resolve_policy
@@ -16,13 +15,12 @@ from turnfold_engine.report import stage_savings, view_fields
 from turnfold_engine.standing import Served, Standing, assess
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import HandoverResult, PlanResult, ProcessParams, ProcessResult
-from turnfold_protocol.host import AttachmentInfo
-from turnfold_server.service.attachments import store_all
+from turnfold_server.service.attachments import Links
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.intake import Intake
 from turnfold_server.service.ledger import Ledger, despite_conflicts
 from turnfold_server.service.resources import Resources
-from turnfold_server.service.summaries import SummaryRound, summary_request
+from turnfold_server.service.summaries import SummaryRound, paid_for, summary_request
 
 
 class Call:
@@ -35,23 +33,25 @@ class Call:
         self._ledger = Ledger(resources, conversation, params.session_key)
         self._stages = chosen_stages(resources.stages, params.stages)
         self._policy = resolve_policy(params, profile(params.model, resources.models), Policy())
-        self._links: dict[str, str | None] = {}
+        self._links = Links(resources.host, resources.files, params.session_key)
 
     async def process(self) -> ProcessResult:
         return ProcessResult(**await self._served())
 
     async def preview(self) -> PlanResult:
         standing, proposal = await to_thread.run_sync(self._stand_and_propose)
-        jobs, files = [], []
+        jobs, texts, files = [], {}, []
         if isinstance(proposal, Proposal):
             jobs, files = await to_thread.run_sync(jobs_of, standing, proposal), attachment_jobs(standing, proposal)
-            decision = await to_thread.run_sync(conclude, standing, proposal, [], {})
+            if self._resources.host.summarize:
+                texts = await to_thread.run_sync(paid_for, self._ledger, jobs, proposal.climbed.draft)
+            decision = await to_thread.run_sync(conclude, standing, proposal, jobs, texts)
         else:
             decision = keep(standing, proposal)
         return PlanResult(
             **view_fields(standing, decision, self._intake.base),
             stages=stage_savings(standing, decision),
-            summary_jobs=[summary_request(self._params.session_key, job) for job in jobs],
+            summary_jobs=[summary_request(self._params.session_key, job) for job in jobs if job.key not in texts],
             attachment_jobs=[each.info for each in files],
         )
 
@@ -70,7 +70,7 @@ class Call:
         await self._ledger.commit(None if self._params.ephemeral else record, made)
 
     def _propose(self, standing: Standing) -> Proposal | Notice | None:
-        return propose(standing, self._stages, self._link, self._ledger.transcript_path)
+        return propose(standing, self._stages, self._links.link, self._ledger.transcript_path)
 
     async def _finish(self, standing: Standing, decision: Decision) -> tuple[Standing, Decision]:
         return standing, decision
@@ -87,6 +87,7 @@ class Call:
 
     async def _decide_and_commit(self) -> tuple[Standing, Decision]:
         await self._intake.ask_prices()
+        self._links.forget_own()
         while True:
             standing, decision = await self._finish(*await self._decide())
             if standing.policy.bypass_summaries == self._bypass_summaries:  # it can change during any wait
@@ -100,43 +101,28 @@ class Call:
         return self._conversation.bypass_summaries if overridden or stated is None else stated
 
     async def _decide(self) -> tuple[Standing, Decision]:
-        resources = self._resources
+        host = self._resources.host
         standing, proposal = await self._propose_with_links()
-        if failed := sum(link is None for link in self._links.values()):
-            message = f"{failed} attachment(s) could not be stored, and were not replaced by links."
-            standing.warnings.append(Notice(code="attachment-not-stored", message=message))
+        standing.warnings.extend(self._links.warnings)
         if not isinstance(proposal, Proposal):
             return standing, keep(standing, proposal)
 
-        draft = proposal.climbed.draft
-        summaries = SummaryRound(
-            resources, self._conversation, self._params, lambda text, job: fault_in(text, job, draft)
-        )
-        jobs = await to_thread.run_sync(jobs_of, standing, proposal) if resources.host.summarize else []
+        summaries = SummaryRound(host, self._ledger, self._conversation, self._params, proposal.climbed.draft)
+        jobs = await to_thread.run_sync(jobs_of, standing, proposal) if host.summarize else []
         if jobs and not self._bypass_summaries:
             standing.warnings.extend(await summaries.run(jobs))
         return standing, await to_thread.run_sync(conclude, standing, proposal, jobs, summaries.texts)
 
     async def _propose_with_links(self) -> tuple[Standing, Proposal | Notice | None]:
         """Write first, link afterwards: it proposes again until every link in the proposal is a real one."""
-        resources = self._resources
         while True:
             standing, proposal = await to_thread.run_sync(self._stand_and_propose)
-            wanted = attachment_jobs(standing, proposal) if isinstance(proposal, Proposal) else []
-            unstored = [each for each in wanted if each.info.id not in self._links]
-            assumed = {each.info.id: self._link(each.info) for each in unstored}
-            if unstored:
-                self._links |= await store_all(resources.host, resources.files, self._params.session_key, unstored)
-            if assumed.items() <= self._links.items():
+            if not isinstance(proposal, Proposal) or await self._links.confirm(attachment_jobs(standing, proposal)):
                 return standing, proposal
 
     def _stand_and_propose(self) -> tuple[Standing, Proposal | Notice | None]:
         standing = self.stand()
         return standing, self._propose(standing)
-
-    def _link(self, info: AttachmentInfo) -> str | None:
-        """Until a file has been stored, the server's own path stands in for its link."""
-        return self._links.get(info.id, self._resources.files.attachment_path(self._params.session_key, info))
 
 
 class HandoverCall(Call):

@@ -24,3 +24,8 @@ class Host:
     # (token, done, total): first with none done, and last with all done, even when the call is cancelled.
     progress: Callable[[int | str, int, int], None] | None = None
     timeout_seconds: float = InitializationOptions().host_timeout_ms / 1000
+
+    @property
+    def round_seconds(self) -> float:
+        """The longest wait for a batch of requests, however many there are."""
+        return 2 * self.timeout_seconds

@@ -89,7 +89,7 @@ class Service:
             async with conversation.lock:
                 deleted = await to_thread.run_sync(remove) or bool(conversation.revisions)
                 conversation.forget()
-                conversation.bypass_summaries = False
+                conversation.bypass_summaries, conversation.summary_failures, conversation.cool_until = False, 0, 0
         return DeleteResult(deleted=deleted, warnings=[])
 
     async def process_turn(self, params: kernel.TurnParams) -> kernel.TurnResult:

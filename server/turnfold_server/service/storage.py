@@ -23,6 +23,7 @@ class Change(NamedTuple):
     expected: str | None  # the version that it replaces
     originals: Sequence[Original] = ()
     inherit: str | None = None  # a key whose archive and summaries this one is to have as well
+    inherit_version: str | None = None  # of that key's record as it was read; its deletion since is a `Conflict`
 
 
 class Conflict(Exception):

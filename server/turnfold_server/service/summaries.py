@@ -1,22 +1,24 @@
 """Asks the host for summaries: once a job, a few at a time, and never for long."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import anyio
 from anyio import to_thread
 
 from turnfold_engine.counting.budget import settings_of
-from turnfold_engine.ladder.summaries import SECTIONS, SummaryJob
+from turnfold_engine.editing.draft import Draft
+from turnfold_engine.ladder.summaries import SECTIONS, SummaryJob, fault_in
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
+from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.host import SummarizeParams
 from turnfold_server.service.conversations import Conversation
-from turnfold_server.service.resources import Resources
+from turnfold_server.service.host import Host
+from turnfold_server.service.ledger import Ledger
 
 FAILURES_BEFORE_COOLING = 3
 COOLING_SECONDS = 300
-_TIMEOUTS_A_CALL = 2  # however many jobs there are
 
 
 def summary_request(session_key: str, job: SummaryJob) -> SummarizeParams:
@@ -25,29 +27,40 @@ def summary_request(session_key: str, job: SummaryJob) -> SummarizeParams:
     )
 
 
+def paid_for(ledger: Ledger, jobs: Sequence[SummaryJob], draft: Draft) -> dict[str, str]:
+    """Blocks. The stored texts that can stand, by their job's key."""
+    return {job.key: text for job in jobs if (text := ledger.summary(job.key)) and not fault_in(text, job, draft)}
+
+
 class SummaryRound:
     """The jobs of one call. Where no text comes, the digest stands."""
 
     def __init__(
-        self,
-        resources: Resources,
-        conversation: Conversation,
-        params: ProcessParams,
-        fault_in: Callable[[str, SummaryJob], str | None],
+        self, host: Host, ledger: Ledger, conversation: Conversation, params: ProcessParams, draft: Draft
     ) -> None:
-        self._host, self._store, self._conversation, self._params = (
-            resources.host,
-            resources.records,
-            conversation,
-            params,
-        )
-        self._fault_in = fault_in
+        self._host, self._ledger, self._conversation = host, ledger, conversation
+        self._params, self._draft = params, draft
         self._slots = anyio.Semaphore(settings_of(params).summary_concurrency)
         self._faults: dict[str, str] = {}
         self.texts: dict[str, str] = {}
 
     async def run(self, jobs: Sequence[SummaryJob]) -> list[Notice]:
-        self._faults = dict.fromkeys((job.key for job in jobs), "the wait ran out")
+        with anyio.CancelScope() as wait:  # which bypassing summaries cancels
+            self._conversation.summary_waits.add(wait)
+            try:
+                # What is paid for never queues behind a slow model.
+                self.texts = await to_thread.run_sync(paid_for, self._ledger, jobs, self._draft)
+                if wanted := [job for job in jobs if job.key not in self.texts]:
+                    await self._resolve_all(wanted)
+            finally:
+                self._conversation.summary_waits.discard(wait)
+        faults = Counter(self._faults.get(job.key, "the wait ran out") for job in jobs if job.key not in self.texts)
+        return [
+            Notice(code="summary-failed", message=f"A digest stands for {times} of {len(jobs)} summaries: {fault}.")
+            for fault, times in faults.items()
+        ]
+
+    async def _resolve_all(self, jobs: Sequence[SummaryJob]) -> None:
         done = 0
 
         async def resolve(job: SummaryJob) -> None:
@@ -58,33 +71,26 @@ class SummaryRound:
                 self._report(done, len(jobs))
 
         self._report(0, len(jobs))
-        wait = anyio.move_on_after(_TIMEOUTS_A_CALL * self._host.timeout_seconds)
-        self._conversation.summary_waits.add(wait)
         try:
-            with wait:
+            with anyio.move_on_after(self._host.round_seconds):
                 async with anyio.create_task_group() as tasks:
                     for job in jobs:
                         tasks.start_soon(resolve, job)
+        except* TurnfoldError as failures:  # the store's
+            raise failures.exceptions[0] from None
         finally:
-            self._conversation.summary_waits.discard(wait)
             self._report(len(jobs), len(jobs))
-        faults = Counter(fault for key, fault in self._faults.items() if key not in self.texts)
-        return [
-            Notice(code="summary-failed", message=f"A digest stands for {times} of {len(jobs)} summaries: {fault}.")
-            for fault, times in faults.items()
-        ]
 
     async def _resolve(self, job: SummaryJob) -> None:
-        conversation, key = self._conversation, self._params.session_key
-        stored = await to_thread.run_sync(self._store.summary, key, job.key)
-        if stored is not None and self._fault_in(stored, job) is None:
-            self.texts[job.key] = stored
+        conversation = self._conversation
+        if stored := await to_thread.run_sync(paid_for, self._ledger, [job], self._draft):
+            self.texts |= stored  # another call has just paid for it
         elif anyio.current_time() < conversation.cool_until:
             self._faults[job.key] = f"the summariser is resting after {FAILURES_BEFORE_COOLING} failures in a row"
         elif (text := await self._ask(job)) is not None:
             conversation.summary_failures = 0
             with anyio.CancelScope(shield=True):  # it has been paid for
-                await to_thread.run_sync(self._store.save_summary, key, job.key, text)
+                await to_thread.run_sync(self._ledger.save_summary, job.key, text)
             self.texts[job.key] = text
         else:
             conversation.summary_failures += 1
@@ -103,7 +109,7 @@ class SummaryRound:
             self._faults[job.key] = "the host answered with an error"
             return None
         text = (answer and answer.text) or ""
-        if fault := self._fault_in(text, job):
+        if fault := fault_in(text, job, self._draft):
             self._faults[job.key] = fault
             return None
         return text
