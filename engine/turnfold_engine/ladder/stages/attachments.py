@@ -7,6 +7,7 @@ from turnfold_engine.ladder.stage import Climb
 from turnfold_engine.plans.plan import Edit
 
 _BYTE_TARGET = 0.5  # of maxBytes, so that the next screenshot does not cost another plan
+_WRAPPING_BYTES = 300  # the message around a note, in the wordiest format
 
 
 def offload_attachments(climb: Climb) -> None:
@@ -25,7 +26,7 @@ def offload_attachments(climb: Climb) -> None:
     for at in _inline(draft, history.turns[-1].start):
         goal = settings.max_bytes * (1 if at in recent else _BYTE_TARGET)
         if size > goal and at not in live and _offload(climb, at, least_saving=-climb.limits.fit):
-            size -= len(history.attachments[at].media.data or "")
+            size -= _bytes_saved(draft, at)
 
 
 def _inline(draft: Draft, end: int) -> list[int]:
@@ -52,11 +53,15 @@ def _offload(climb: Climb, position: int, least_saving: int) -> bool:
 
 
 def _bytes_shown(draft: Draft) -> int:
-    """An upper bound: an edited message is taken at its full size, less the files that have left it."""
+    """On the high side: an edited message is taken at its full size, less the files that have left it."""
     history = draft.history
-    size = 0
+    size = sum(len(note.text.encode()) + _WRAPPING_BYTES for note in draft.notes)
     for message, start in zip(history.messages, history.starts, strict=False):
         if not all(map(draft.is_dropped, range(start, start + len(message.parts)))):
-            gone = (each for at, each in message.attachments.items() if start + at in draft.edits)
-            size += len(message.raw) + 1 - sum(len(each.media.data or "") for each in gone)
+            gone = (start + at for at in message.attachments if start + at in draft.edits)
+            size += len(message.raw) + 1 - sum(_bytes_saved(draft, at) for at in gone)
     return size
+
+
+def _bytes_saved(draft: Draft, position: int) -> int:
+    return len(draft.history.attachments[position].media.data or "") - len(draft.edits[position].text.encode())
