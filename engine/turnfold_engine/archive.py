@@ -32,6 +32,11 @@ def original(part: Part) -> Original:
     if media := part.media:
         text = f"data:{media.media_type};base64,{media.data}" if media.data else media.url or ""
         return Original(_handle(digest(text.encode())), "media", text)
+    if part.kind is Kind.CALL and not isinstance(part.input, str):
+        # A host may respell the arguments at any time. That is no edit, so it must not change their handle.
+        return Original(
+            _handle(digest_of(("input", msgspec.json.encode(part.input, order="sorted")))), "text", part.text
+        )
     return Original(_handle(digest(part.text.encode())), "text", part.text)
 
 
@@ -54,10 +59,9 @@ def newly_removed(history: History, stored: Match, plan: Plan) -> list[Original]
     archived = {"", *(note.handle for note in earlier.notes)}
     found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note)]
     # A model's summary is archived too, for search and for when a later one takes its place.
-    written = (
-        note for note in set(plan.notes) - set(earlier.notes) if note.lines and note.lines[0].section == "summary"
-    )
-    found += [original(Part(Kind.CONTEXT, (), note.text)) for note in sorted(written, key=lambda note: note.end)]
+    summaries = (note for note in plan.notes if note.lines and note.lines[0].section == "summary")
+    written = (note for note in summaries if note not in earlier.notes)
+    found += [original(Part(Kind.CONTEXT, (), note.text)) for note in written]
     return list({each.handle: each for each in found}.values())
 
 

@@ -64,7 +64,9 @@ def propose(standing: Standing, stages: Sequence[Stage], link: Link, transcript_
     if first_change(plan, draft, transcript_path) is None:
         return None
     climbed.savings["reasoning"] += void_bound_reasoning(plan, draft, transcript_path)
-    saves_little = max(start.size, view.tokens) - draft.size < _LEAST_SAVING * budget.fit
+    # A view that is still too large would be nudged again, so there the nudges that go are no saving.
+    before = start.size if draft.size > budget.fit else max(start.size, view.tokens)
+    saves_little = before - draft.size < _LEAST_SAVING * budget.fit
     if reason == "trigger" and saves_little and (is_optional or draft.size > budget.fit):
         return None
     return Proposal(reason, climbed, transcript_path)

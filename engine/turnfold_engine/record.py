@@ -1,5 +1,7 @@
 """What is remembered of a conversation between calls."""
 
+from operator import attrgetter
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,8 +21,11 @@ class Record(Struct, frozen=True, omit_defaults=True):
     def using(self, plan: Plan) -> "Record":
         if not plan.digests or (self.plans and self.plans[0] is plan):
             return self
-        others = (other for other in self.plans if other.digests != plan.digests)
-        return replace(self, plans=(plan, *others)[:KEPT_PLANS])
+        plans = [plan, *(other for other in self.plans if other.digests != plan.digests)]
+        if len(plans) > KEPT_PLANS:
+            # A string of side requests must not push out the plan of the main conversation, which is the longest.
+            del plans[-2 if plans[-1] is max(plans, key=attrgetter("length")) else -1]
+        return replace(self, plans=tuple(plans))
 
     def needs_saving(self, saved: "Record") -> bool:
         """The order of use, an empty calibration and refs that the model has not been shown are not worth a write."""

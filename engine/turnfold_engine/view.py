@@ -23,7 +23,7 @@ class Shown(NamedTuple):
 class View(NamedTuple):
     messages: list[Shown]
     tokens: int
-    planned: int  # how many of the messages come from the part of the history that the plan was made for
+    planned: list[Shown]  # what is shown of the part of the history that the plan was made for
     planned_tokens: int
     source: tuple[object, ...]  # all that those depend on
 
@@ -42,11 +42,15 @@ def render(history: History, plan: Plan, earlier: View | None = None) -> View:
         history.reader,
     )
     if earlier and earlier.source == source:
-        planned, tokens = earlier.messages[: earlier.planned], earlier.planned_tokens
+        planned, tokens = earlier.planned, earlier.planned_tokens
     else:
         planned, tokens = _apply(history, plan), plan_tokens(history, plan)
     rest = [_untouched(history, index) for index in range(plan.length, len(history.messages))]
-    return View(planned + rest, tokens + history.tokens_from(plan.length), len(planned), tokens, source)
+    messages = planned + rest
+    if plan.policy.alternate and planned:  # a note that ends the plan may be followed by the user
+        seam = slice(len(planned) - 1, len(planned) + 1)
+        messages[seam] = _alternating(history.reader.format, messages[seam])
+    return View(messages, tokens + history.tokens_from(plan.length), planned, tokens, source)
 
 
 def _untouched(history: History, index: int) -> Shown:
@@ -83,7 +87,7 @@ def _apply(history: History, plan: Plan) -> list[Shown]:
         markers += [(len(shown) - 1, history.parts[at].marker) for at in dropped if history.parts[at].marker]
     for near, marker in markers:
         _rehome(format_, shown, near, marker)
-    return list(_alternating(format_, shown)) if plan.policy.alternate else shown
+    return list(_alternating(format_, shown)) if plan.policy.alternate and shown else shown
 
 
 def _cited(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[int, list[str]]]:

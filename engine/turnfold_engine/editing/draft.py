@@ -32,9 +32,8 @@ class Draft:
         self.policy = policy
         self.conventions = Conventions(policy.conventions)
         self.pinned = protected_positions(history, policy, self.conventions)
-        self.protected = (
-            self.pinned | recent_images(history, policy) | latest_refusal(history)
-        )  # these two yield if the view would not fit
+        # What is protected without being pinned yields if the view would not fit.
+        self.protected = self.pinned | recent_images(history, policy) | latest_refusal(history)
         self.anchored = anchored_turns(history)
         self.prompts = [number for number, turn in enumerate(history.turns) if is_prompt(history, turn)]
         self.first_turn = history.turn_at(history.starts[history.first_seen])

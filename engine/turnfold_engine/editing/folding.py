@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from turnfold_engine import wording
 from turnfold_engine.editing.digest import choose_lines, digest_text, said_lines
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.editing.notes import lines_of, make_note, newest_within, split_lasting, tool_lines
+from turnfold_engine.editing.protection import is_echo
 from turnfold_engine.editing.stubs import shrink
-from turnfold_engine.parts import Kind, Part
+from turnfold_engine.parts import Kind
 from turnfold_engine.plans.plan import Note, NoteKind
 from turnfold_engine.reading.turns import Turn
 
@@ -72,9 +72,4 @@ def _leaves(draft: Draft, turn: Turn, position: int) -> bool:
     part = draft.history.parts[position]
     if turn.role == "step":
         return part.kind not in (Kind.PROSE, Kind.CONTEXT)
-    return turn.role == "user" and _is_echo(part) and turn.start > 0
-
-
-def _is_echo(part: Part) -> bool:
-    """One of Turnfold's own notes, from a view that was sent back as history."""
-    return part.kind in (Kind.PROSE, Kind.CONTEXT) and wording.is_note(part.text)
+    return turn.role == "user" and is_echo(part) and turn.start > 0

@@ -10,6 +10,7 @@ from turnfold_engine.policy import Policy
 from turnfold_engine.reading.history import History
 from turnfold_engine.reading.turns import Tool, Turn
 
+_NUDGE = "[turnfold] "
 _TASK_NUMBER = re.compile(r"\d+")
 _CLOSED = ("completed", "deleted", "cancelled")
 
@@ -23,7 +24,12 @@ def _is_request(part: Part) -> bool:
     if part.kind is not Kind.PROSE:
         return part.kind is Kind.ATTACHMENT
     reminder = part.text.startswith("<system-reminder>") and part.text.rstrip().endswith("</system-reminder>")
-    return not reminder and not wording.is_note(part.text)
+    return not reminder and not is_echo(part)
+
+
+def is_echo(part: Part) -> bool:
+    """One of Turnfold's own notes or nudges, from a view that was sent back as history."""
+    return part.kind in (Kind.PROSE, Kind.CONTEXT) and (wording.is_note(part.text) or part.text.startswith(_NUDGE))
 
 
 def protected_positions(history: History, policy: Policy, conventions: Conventions) -> set[int]:

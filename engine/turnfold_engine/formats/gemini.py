@@ -39,6 +39,12 @@ class Gemini(FlatFormat):
         parts = [part for node, path in objects(message, "parts") for part in _node(node, path, role)]
         return Reading(side(role, parts), parts)
 
+    def tool(self, name: str, description: str, schema: Json) -> Json:
+        definition = super().tool(name, description, schema)
+        if not schema.get("properties"):  # Gemini refuses an object that has none
+            del definition["parameters"]
+        return definition
+
     def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
         readings = [self.read(message) for message in messages]
         yield from _rounds(readings)

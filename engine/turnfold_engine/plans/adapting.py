@@ -47,7 +47,7 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         causes.append(("summaries-bypassed", first_change(inside, draft, stored.transcript_path)))
     if attachment_key_changed(stored.policy, policy) and _has_links(stored):
         _undo_links(draft, end)
-    _restore_protected(draft)
+    _restore_pinned(draft)
 
     changed = first_change(inside, draft, stored.transcript_path)
     if policy.bound and (voided := _first_voided(stored, policy, draft, changed)) is not None:
@@ -55,17 +55,19 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         changed = first_change(inside, draft, stored.transcript_path)
     otherwise: PlanReason = "prefix-changed" if stored.policy == policy else "policy-changed"
     reason = next((cause for cause, at in causes if at is not None), otherwise) if changed is not None else None
-    if policy.bound and stored.unseen:
+    # What follows the shared messages was not written against this view.
+    if policy.bound and (stored.unseen or (found.shared < stored.length and (draft.edits or draft.notes))):
         strip_reasoning(draft, end)
     # Stripped reasoning can lie past the shared messages.
-    length = max([found.shared, *(history.index_of(at) + 1 for at in draft.edits.keys() - inside.edits.keys())])
+    added = draft.edits.keys() - inside.edits.keys()
+    length = max([found.shared, *(history.index_of(at) + 1 for at in added)])
     plan = replace(
         stored,
         digests=history.digests[: length * DIGEST_BYTES],
         policy=policy,
         edits=draft.edits,
         notes=tuple(draft.notes),
-        transcribed=min(stored.transcribed, found.shared),
+        transcribed=len(history.messages) if added else min(stored.transcribed, found.shared),
         unseen=False,
         tail=min(stored.tail, found.shared),
     )
@@ -111,6 +113,9 @@ def _rewind(draft: Draft, end: int) -> None:
     cut = history.turn_start(min(history.turn_at(end), len(history.turns) - 1))
     cut = next((note.start for note in draft.notes if note.is_fold and note.start < cut < note.end), cut)
     _undo(draft, cut, max([end, *(note.end for note in draft.notes)]))
+    if draft.live_request is not None:  # it may have given way while a later one was live
+        for at in history.turns[draft.live_request].positions:
+            draft.put(at, None)
 
 
 def _undo_summaries(draft: Draft) -> None:
@@ -132,12 +137,10 @@ def _undo_links(draft: Draft, end: int) -> None:
         draft.put(at, None)
 
 
-def _restore_protected(draft: Draft) -> None:
-    """Brings back what is now pinned, or is again the live request or the todo state, with the step around it."""
+def _restore_pinned(draft: Draft) -> None:
+    """Brings back what must now stay, with the step around it and the reasoning that the provider requires."""
     history, policy = draft.history, draft.policy
     wanted = set(draft.pinned)
-    if draft.live_request is not None:
-        wanted.update(history.turns[draft.live_request].positions)
     if policy.bound:
         wanted = {at for at in wanted if history.parts[at].kind is not Kind.REASONING}
     elif policy.required:
@@ -147,8 +150,7 @@ def _restore_protected(draft: Draft) -> None:
     for number in sorted({history.turn_at(at) for at in wanted & draft.edits.keys()}):
         turn = history.turns[number]
         for at in turn.positions:
-            is_reasoning = history.parts[at].kind is Kind.REASONING
-            needed = policy.required and not policy.bound if is_reasoning else turn.role == "step"
+            needed = not policy.bound if history.parts[at].kind is Kind.REASONING else turn.role == "step"
             if at in wanted or (needed and draft.is_dropped(at)):
                 draft.put(at, None)
         for tool in turn.tools:
