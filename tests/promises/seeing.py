@@ -1,0 +1,98 @@
+"""What a model sees of a list of messages, and what a provider would refuse in it."""
+
+import re
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from turnfold_engine.counting.estimate import estimate
+from turnfold_engine.formats import FORMATS
+from turnfold_engine.formats.values import sorted_json
+
+HANDLE = re.compile(r"\bh\d{15}\b")
+NUDGE = "[turnfold] "
+USER_SIDE = ("prose", "context")
+_LEAST_IMAGE_TOKENS = 80
+_count = lru_cache(maxsize=20_000)(estimate)
+
+
+class Seen(NamedTuple):
+    """One part, without key order, cache markers or the host's bookkeeping."""
+
+    kind: str
+    text: str  # a call's is its input as sorted JSON, and an attachment's is its data URL
+    call_id: str = ""
+    name: str = ""
+
+
+def seen(format_name, messages):
+    return [_seen(part) for message in messages for part in FORMATS[format_name].read(message).parts]
+
+
+def _seen(part):
+    text = sorted_json(part.input) if part.kind == "call" else part.text
+    if media := part.media:
+        text = f"data:{media.media_type};base64,{media.data}" if media.data else media.url
+    return Seen(part.kind.value, text, part.call_id, part.name if part.kind == "call" else "")
+
+
+def texts(parts, *kinds):
+    return [part.text for part in parts if part.kind in kinds]
+
+
+def handles(parts):
+    return {handle for part in parts if part.kind != "attachment" for handle in HANDLE.findall(part.text)}
+
+
+def least_tokens(parts):
+    """No provider counts fewer: there is nothing for a template, nor for the punctuation of arguments."""
+    return sum(
+        _LEAST_IMAGE_TOKENS if part.kind == "attachment" else _count(part.text) // (1 + (part.kind == "call"))
+        for part in parts
+    )
+
+
+def markers(format_name, messages):
+    return [part.marker for message in messages for part in FORMATS[format_name].read(message).parts if part.marker]
+
+
+def breaches(format_name, messages):
+    return [breach.rule for breach in FORMATS[format_name].check(messages)]
+
+
+def steps_without_their_reasoning(history, view):
+    """The calls and replies in a view whose reasoning is not. Both are lists of parts."""
+    shown = {part.text for part in view if part.kind == "reasoning"}
+    stay = {part.call_id or part.text for part in view if part.kind in ("call", "reply")}
+    bereft, reasoning = [], None
+    for part in history:
+        if part.kind == "reasoning":
+            reasoning = part.text
+        elif part.kind not in ("call", "reply", "opaque"):
+            reasoning = None
+        elif reasoning and reasoning not in shown and part.kind != "opaque" and (part.call_id or part.text) in stay:
+            bereft.append(part)
+    return bereft
+
+
+def voided_reasoning(view, written_after):
+    """Bound reasoning that no longer follows what it was written after. `written_after` has that, by its text."""
+    return [
+        part.text
+        for at, part in enumerate(view)
+        if part.kind == "reasoning" and view[:at] != written_after.get(part.text, view[:at])
+    ]
+
+
+def items_parted_from_reasoning(history, view):
+    """In OpenAI's Responses, reasoning needs the item after it, which needs the reasoning while it has its id."""
+    ids = [item.get("id") for item in view]
+    following = dict(pairwise(ids))
+    pairs = [(first["id"], second.get("id")) for first, second in pairwise(history) if first["type"] == "reasoning"]
+    return [pair for pair in pairs if not set(pair).isdisjoint(ids) and following.get(pair[0]) != pair[1]]
+
+
+def repeated_roles(view):
+    """Where a template that demands alternation would fail."""
+    roles = [message["role"] for message in view]
+    return [at for at, (first, second) in enumerate(pairwise(roles)) if first == second in ("user", "assistant")]
