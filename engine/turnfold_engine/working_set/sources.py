@@ -16,6 +16,10 @@ SourceKind: TypeAlias = Literal["read", "written", "command", "output", "error"]
 _GUTTER = re.compile(r"\s*(\d+)(?:→|\t|[:|] ?)")
 _REPLACED_ARGUMENT = re.compile(r"old|search|find", re.IGNORECASE)
 _PRINTS_A_FILE = re.compile(r"\b(?:cat|sed|head|tail|nl|git show)\b[^|;&]*\.\w{1,4}\b")
+_WRITES = re.compile(
+    r"(?:sed|perl) -\w*i|(?<![-=\d>])>>? ?[\w./~\"'$-]+\.\w|tee |mv |cp |rm |apply_patch|git (?:apply|checkout|restore)"
+    r"|write_text|writeFile|--(?:fix|write)"
+)
 _READ_CHARS = 500  # of a command, for the files that it is about
 _PIECE_LINES = 12
 _LEAST_PIECE_LINES = 5
@@ -72,6 +76,11 @@ def source_text(draft: Draft, source: Source) -> str:
     if source.kind == "command":
         return source.target
     return "\n".join(text for name, text in _texts(part.input) if text != source.target and not _is_replaced(name))
+
+
+def may_write(command: str) -> bool:
+    """Whether a command may change the files that it names. A false alarm only marks an excerpt as old."""
+    return bool(_WRITES.search(command))
 
 
 def replaced_lines(call: Part) -> set[str]:

@@ -13,7 +13,7 @@ from turnfold_engine.working_set.attention import attention
 from turnfold_engine.working_set.choosing import Chooser, substance
 from turnfold_engine.working_set.names import Names
 from turnfold_engine.working_set.note import working_set_note
-from turnfold_engine.working_set.sources import Source, pieces, replaced_lines, source_at
+from turnfold_engine.working_set.sources import Source, may_write, pieces, replaced_lines, source_at
 
 _INDEX_SHARE = 0.15
 _HEADING_TOKENS = 60
@@ -73,11 +73,15 @@ def _edits(draft: Draft, start: int, names: Names) -> tuple[dict[str, int], set[
     history, edited_at, replaced = draft.history, dict[str, int](), set[str]()
     for turn in history.turns[history.turn_at(start) :]:
         for call, result, _ in turn.tools:
-            if call is None or draft.conventions.kind(history.parts[call]) != "edit":
+            if call is None:
                 continue
-            if result is None or not has_failed(history.parts[result]):
-                edited_at |= dict.fromkeys(names.within(draft.conventions.target(history.parts[call])), call)
-                replaced |= replaced_lines(history.parts[call])
+            part = history.parts[call]
+            does = draft.conventions.kind(part)
+            if does == "run" and may_write(command := draft.conventions.target(part)):
+                edited_at |= dict.fromkeys(names.within(command), call)
+            elif does == "edit" and (result is None or not has_failed(history.parts[result])):
+                edited_at |= dict.fromkeys(names.within(draft.conventions.target(part)), call)
+                replaced |= replaced_lines(part)
     return edited_at, replaced
 
 

@@ -1,0 +1,58 @@
+import pytest
+from msgspec.structs import replace
+
+from turnfold_engine.counting.calibration import Calibration, Scale
+from turnfold_engine.counting.overflow import Overflow, read_refusal
+from turnfold_protocol.compact import Refusal
+
+ROOM = 200_000
+
+
+def taught(figure_for, counts):
+    calibration = Calibration()
+    for count in counts:
+        calibration = calibration.with_sample(count, figure_for(count), 0)
+    return calibration
+
+
+def test_it_learns_an_offset_and_a_slope():
+    scale = taught(lambda count: 43_000 + 3 * count, range(2000, 30_000, 2000)).scale(ROOM, 0)
+    assert (scale.offset, scale.slope) == (pytest.approx(43_000, rel=0.01), pytest.approx(3, rel=0.01))
+
+
+def test_the_latest_figure_is_met_exactly_and_the_slope_is_clamped():
+    scale = taught(lambda count: 9 * count, [1000, 5000, 9000]).scale(ROOM, 0)
+    assert (scale.real(9000), scale.slope) == (81_000, 4)
+
+
+def test_a_provider_that_counts_less_never_lowers_the_count():
+    assert taught(lambda count: count * 3 // 4, [4000, 8000]).scale(ROOM, 500) == Scale(500, 1)
+
+
+def test_another_model_starts_afresh():
+    calibration = replace(taught(lambda count: 2 * count, [1000]), basis=("estimate", "a"))
+    assert calibration.on("estimate", "a") is calibration
+    assert calibration.on("estimate", "b").samples == ()
+
+
+def test_a_ceiling_is_lifted_when_the_provider_takes_a_larger_view():
+    calibration = Calibration(ceiling=(ROOM, 5000))
+    assert calibration.with_sample(4000, 4000, 0).ceiling == (ROOM, 5000)
+    assert calibration.with_sample(6000, 6000, 0).ceiling is None
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "overflow"),
+    [
+        ("prompt is too long: 250,000 tokens > 200,000 maximum", 400, Overflow(0.8, True)),
+        ("The input token count (200) exceeds the maximum number of tokens allowed (100).", 400, Overflow(0.5, True)),
+        ("This model's maximum context length is 100 tokens. However, you requested 400", None, Overflow(0.25, True)),
+        ("context_length_exceeded", None, Overflow(0.9, True)),
+        ("Request Entity Too Large", 413, Overflow(0.9, False)),
+        ("Request too large on tokens per min: reduce the length of the messages", 400, None),
+        ("prompt is too long", 429, None),
+        ("invalid api key", 401, None),
+    ],
+)
+def test_a_refusal_is_read_for_its_cause_and_its_sizes(message, status, overflow):
+    assert read_refusal(Refusal(message=message, status=status)) == overflow

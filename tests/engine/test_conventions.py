@@ -1,0 +1,57 @@
+import pytest
+
+from turnfold_engine.conventions import Conventions, has_failed, telling_line
+from turnfold_engine.parts import Kind, Part
+from turnfold_protocol.settings import Convention
+
+PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n*** Add File: b.py\n+z\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "kind", "target"),
+    [
+        ("Read", {"file_path": "a.py", "limit": 5}, "read", "a.py"),
+        ("read_file", {"absolute_path": "/a.py"}, "read", "/a.py"),
+        ("read", {"path": "skills/pdf/SKILL.md"}, "skill", "skills/pdf/SKILL.md"),
+        ("shell", {"command": ["ls", "-l"]}, "run", "ls -l"),
+        ("exec_command", {"cmd": "make"}, "run", "make"),
+        ("apply_patch", PATCH, "edit", "a.py, b.py"),
+        ("TodoWrite", {"todos": []}, "todo", ""),
+        ("weather", None, "other", ""),
+        ("fetch_doc", {"name": "x", "id": 7}, "read", "7"),
+    ],
+)
+def test_a_call_has_a_kind_and_a_target(name, arguments, kind, target):
+    conventions = Conventions({"fetch_doc": Convention(kind="read", target="id")})
+    call = Part(Kind.CALL, (), name=name, input=arguments)
+    assert (conventions.kind(call), conventions.target(call)) == (kind, target)
+
+
+@pytest.mark.parametrize(
+    ("text", "failed"),
+    [
+        ("Error: no such file", True),
+        ("Wall time: 1s\nProcess exited with code 2\nOutput:", True),
+        ('{"output": "x", "metadata": {"exit_code": 1}}', True),
+        ("<returncode>127</returncode>", True),
+        ("Process exited with code 0", False),
+        ("errors.py\nmain.py", False),
+        ("raise Error('exit code 1')", False),
+    ],
+)
+def test_a_failure_is_told_from_the_text_where_there_is_no_flag(text, failed):
+    assert has_failed(Part(Kind.RESULT, (), text)) == failed
+
+
+@pytest.mark.parametrize(
+    ("error", "line"),
+    [
+        ("Traceback (most recent call last):\n  raise KeyError: a\nValueError: bad row\n", "ValueError: bad row"),
+        ("building\na.c:1: error: first\na.c:2: error: second", "a.c:1: error: first"),
+        ("starting\npermission denied\nbye", "permission denied"),
+        ("one\ntwo", "two"),
+        ("", ""),
+    ],
+)
+def test_the_telling_line_of_a_failure(error, line):
+    assert telling_line(error) == line
