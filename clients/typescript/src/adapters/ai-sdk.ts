@@ -26,8 +26,8 @@ export interface Pruner {
   prepareStep<Message>(step: Step<Message>): Promise<{ messages: Message[] } | undefined>;
   /** Spread them into your own. Empty if the server cannot be had. */
   tools: Record<string, PrunerTool>;
-  /** A short section to add to your instructions. */
-  instructions: string;
+  /** Your instructions, with a short section about those tools. */
+  instructions(own: string): string;
   /** After a call has thrown: if the request was too large and can be made smaller, the messages to call again with. */
   recover<Message = never>(error: unknown): Promise<Message[] | undefined>;
 }
@@ -54,7 +54,7 @@ const sharedWarnings = new Set<string>();
 /** One for each conversation. It serves one call at a time. */
 export async function createPruner({ sessionKey, signal, ...options }: PrunerOptions): Promise<Pruner> {
   const bridge = new Bridge("ai-sdk", { ...options, client: options.client ?? sharedClient }, warnOnce);
-  const { tools = [], systemPrompt = "" } = (await bridge.toolset()) ?? {};
+  const { tools = [], systemPrompt } = (await bridge.toolset()) ?? {};
   let last: { request: Request<unknown>; sent: readonly unknown[] } | undefined;
 
   /** From version 7, the SDK builds on the last view, so the history is ours to keep. */
@@ -65,7 +65,7 @@ export async function createPruner({ sessionKey, signal, ...options }: PrunerOpt
 
   return {
     tools: Object.fromEntries(tools.map((tool) => [tool.name, toolOf(tool, sessionKey, bridge)])),
-    instructions: systemPrompt,
+    instructions: (own) => [own, systemPrompt].filter(Boolean).join("\n\n"),
 
     async prepareStep(step) {
       const request = {

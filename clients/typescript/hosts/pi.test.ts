@@ -1,0 +1,116 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { allText, lastResult } from "./support/chat.ts";
+import { openPi, type Rpc } from "./support/pi.ts";
+import { HOST_SUMMARY, type Script } from "./support/provider.ts";
+import { PACKAGE } from "./support/sandbox.ts";
+import * as task from "./support/task.ts";
+
+const read: task.Read = (path) => ({ call: "read", args: { path } });
+const installed = { packages: [PACKAGE] };
+
+test("pi: with no adapter and no compaction, the task fails", async (t) => {
+  const { print, provider } = await openPi(t, task.wholeTask(read), { compaction: { enabled: false } });
+  const { code, stderr } = await print("-p", task.PROMPT);
+  assert.notEqual(code, 0);
+  assert.match(stderr, /maximum context length/);
+  assert.deepEqual(provider.faults, []);
+  assert.ok(provider.accepted.length < task.CHAPTERS);
+});
+
+test("pi: with the adapter it finishes, recalls, keeps the image and never summarises", async (t) => {
+  const { print, provider } = await openPi(t, task.wholeTask(read), installed);
+  const { code, stdout, stderr } = await print("-p", "@cover.png", task.PROMPT);
+  task.assertPrunedCleanly(provider);
+  assert.deepEqual({ code, stdout: stdout.trim(), stderr }, { code: 0, stdout: task.ANSWER, stderr: "" });
+  task.assertImageInEvery(provider.accepted);
+  assert.ok(provider.accepted.every((request) => allText(request).includes("Nothing is lost")));
+});
+
+test("pi: with the kernel, the model compresses, and its malformed ranges are repaired", async (t) => {
+  const { print, provider } = await openPi(t, task.compressingTask(read), installed);
+  const { stdout } = await print("--turnfold-kernel", "-p", task.PROMPT);
+  task.assertPrunedCleanly(provider);
+  assert.equal(stdout.trim(), task.ANSWER);
+});
+
+test("pi: a model that repeats a malformed compress call is told to STOP", async (t) => {
+  const results: string[] = [];
+  async function* stubborn(): Script {
+    yield* task.readChapters(read, 1, 3);
+    while (results.length < 4) results.push(lastResult(yield { call: "compress", args: { ranges: [{ from: 1 }] } }));
+    yield { say: "Stopped." };
+  }
+  const { print, provider } = await openPi(t, stubborn(), installed);
+  await print("--turnfold-kernel", "-p", task.PROMPT);
+  assert.deepEqual(provider.faults, []);
+  assert.deepEqual(
+    results.map((result) => [result.includes("Error"), result.includes("STOP")]),
+    [
+      [true, false],
+      [true, false],
+      [true, true],
+      [false, true],
+    ],
+  );
+});
+
+test("pi: an overflow is answered with a handover, and the real window is learnt", async (t) => {
+  const { print, provider } = await openPi(t, task.wholeTask(read), {
+    ...installed,
+    compaction: { keepRecentTokens: 8000 },
+  });
+  provider.window = 24_000;
+  const { stdout, stderr } = await print("-p", task.PROMPT);
+  assert.deepEqual(provider.faults, []);
+  assert.equal(stdout.trim(), task.ANSWER, stderr);
+  assert.equal(provider.oversized.length, 1);
+  assert.equal(provider.summaryRequests.length, 0);
+});
+
+test("pi: steering comes through, /compact needs no model, and a fork can still recall", async (t) => {
+  let rpc: Rpc;
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 2);
+    await rpc.send("steer", { message: task.STEERING });
+    yield* task.readChapters(read, 3);
+    yield* task.recallAndAnswer(yield { say: "All read." });
+  }
+  const { interact, provider } = await openPi(t, script(), installed);
+  rpc = interact();
+  assert.equal(await rpc.prompt(task.PROMPT), "All read.");
+  const { summary } = await rpc.send("compact");
+  assert.ok(summary.includes(task.PROMPT) && summary.includes(task.STEERING), summary);
+  await rpc.send("clone");
+  const answer = await rpc.prompt("So what was it?");
+  task.assertPrunedCleanly(provider);
+  task.assertSteered(provider);
+  assert.equal(answer, task.ANSWER);
+});
+
+test("pi: /compact with instructions goes to pi's summariser, with messages that fit", async (t) => {
+  const { interact, provider } = await openPi(t, task.wholeTask(read), installed);
+  const rpc = interact();
+  await rpc.prompt(task.PROMPT);
+  const { summary } = await rpc.send("compact", { customInstructions: "Dwell on the geese." });
+  assert.ok(summary.includes(HOST_SUMMARY));
+  assert.deepEqual([provider.faults, provider.oversized], [[], []]);
+  assert.match(provider.summaryRequests.map(allText).join(), /h\d{15}/);
+});
+
+test("pi: with no server, the user is told once and pi compacts for itself", async (t) => {
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 12);
+    yield { say: "All read." };
+  }
+  const { print, provider, sandbox } = await openPi(t, script(), {
+    ...installed,
+    compaction: { keepRecentTokens: 8000 },
+  });
+  sandbox.env.TURNFOLD_COMMAND = `${sandbox.home}/missing`;
+  const { stdout, stderr } = await print("-p", task.PROMPT);
+  assert.equal(stdout.trim(), "All read.");
+  assert.equal(stderr.match(/Could not run the Turnfold server/g)?.length, 1);
+  assert.ok(provider.summaryRequests.length > 0);
+  assert.deepEqual(provider.faults, []);
+});

@@ -1,0 +1,55 @@
+/** The real pi, offline, in a sandbox. */
+import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import type { TestContext } from "node:test";
+import type { Script } from "./provider.ts";
+import { MODULES, Sandbox } from "./sandbox.ts";
+import { REPLY_TOKENS, WINDOW } from "./task.ts";
+
+const PI = [join(MODULES, "@earendil-works/pi-coding-agent/dist/bundle/cli.js"), "--model", "scripted/reader"];
+
+export async function openPi(test: TestContext, script: Script, settings: object) {
+  const sandbox = await Sandbox.open(test, script);
+  const folder = join(sandbox.home, "agent");
+  Object.assign(sandbox.env, { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_CODING_AGENT_DIR: folder });
+  const models = [{ id: "reader", input: ["text", "image"], contextWindow: WINDOW, maxTokens: REPLY_TOKENS }];
+  const scripted = { baseUrl: `${sandbox.provider.origin}/v1`, api: "openai-completions", apiKey: "none", models };
+  sandbox.write("agent/models.json", { providers: { scripted } });
+  sandbox.write("agent/settings.json", { cacheWarming: "off", ...settings });
+  return {
+    sandbox,
+    provider: sandbox.provider,
+    print: (...args: string[]) => sandbox.run(process.execPath, [...PI, ...args]),
+    interact: () => new Rpc(sandbox),
+  };
+}
+
+/** pi's RPC mode: a user who stays, steers and types /compact. */
+export class Rpc {
+  readonly #events = new EventEmitter();
+  readonly #child;
+
+  constructor(sandbox: Sandbox) {
+    this.#child = sandbox.spawn(process.execPath, [...PI, "--mode", "rpc"]);
+    this.#child.stderr.pipe(process.stderr);
+    createInterface(this.#child.stdout).on("line", (line) => {
+      const event = JSON.parse(line);
+      this.#events.emit(event.type === "response" ? `response:${event.command}` : event.type, event);
+    });
+  }
+
+  async send(type: string, fields: object = {}) {
+    this.#child.stdin.write(`${JSON.stringify({ type, ...fields })}\n`);
+    const [response] = await once(this.#events, `response:${type}`);
+    assert.ok(response.success, response.error);
+    return response.data;
+  }
+
+  /** Gives the model's last words. */
+  async prompt(message: string): Promise<string> {
+    await Promise.all([once(this.#events, "agent_settled"), this.send("prompt", { message })]);
+    return (await this.send("get_last_assistant_text")).text;
+  }
+}

@@ -1,0 +1,66 @@
+/** A home, a project and a provider that last for one test. */
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
+import type { TestContext } from "node:test";
+import { fileURLToPath } from "node:url";
+import { Provider, type Script } from "./provider.ts";
+import { CHAPTERS, chapter, PNG, WINDOW } from "./task.ts";
+
+export const MODULES = fileURLToPath(new URL("../node_modules", import.meta.url));
+export const PACKAGE = join(MODULES, "turnfold");
+
+export class Sandbox {
+  readonly home = realpathSync(mkdtempSync(join(tmpdir(), "turnfold-host-")));
+  readonly project = join(this.home, "project");
+  readonly provider: Provider;
+  /** Nothing is inherited but PATH, so a host finds no keys and no settings of the user's. */
+  readonly env: Record<string, string> = { HOME: this.home, TMPDIR: this.home, PATH: process.env.PATH ?? "" };
+  readonly #children: ChildProcessWithoutNullStreams[] = [];
+
+  static async open(test: TestContext, script: Script): Promise<Sandbox> {
+    const sandbox = new Sandbox(script);
+    test.after(() => sandbox.#close());
+    await sandbox.provider.listen();
+    // Should a host's offline switches miss a request, it comes to the provider, and the test fails.
+    const { origin } = sandbox.provider;
+    Object.assign(sandbox.env, { HTTP_PROXY: origin, HTTPS_PROXY: origin, NO_PROXY: "127.0.0.1" });
+    return sandbox;
+  }
+
+  private constructor(script: Script) {
+    this.provider = new Provider(script, WINDOW);
+    for (let number = 1; number <= CHAPTERS; number++) this.write(`project/chapter-${number}.txt`, chapter(number));
+    this.write("project/cover.png", Buffer.from(PNG, "base64"));
+  }
+
+  write(path: string, content: string | Buffer | object, mode?: number): string {
+    const file = join(this.home, path);
+    mkdirSync(dirname(file), { recursive: true });
+    const isRaw = typeof content === "string" || Buffer.isBuffer(content);
+    writeFileSync(file, isRaw ? content : JSON.stringify(content), { mode });
+    return file;
+  }
+
+  spawn(program: string, args: string[]): ChildProcessWithoutNullStreams {
+    const child = spawn(program, args, { cwd: this.project, env: this.env });
+    this.#children.push(child);
+    return child;
+  }
+
+  async run(program: string, args: string[]): Promise<{ code: number; stdout: string; stderr: string }> {
+    const child = this.spawn(program, args);
+    child.stdin.end();
+    const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
+    return { code, stdout, stderr };
+  }
+
+  async #close(): Promise<void> {
+    await Promise.all(this.#children.map((child) => child.kill("SIGKILL") && once(child, "exit")));
+    this.provider.close();
+    rmSync(this.home, { recursive: true, force: true, maxRetries: 10 });
+  }
+}
