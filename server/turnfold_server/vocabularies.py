@@ -13,6 +13,7 @@ from typing import NamedTuple
 import platformdirs
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.stores.disk import write_whole
 
 NAMES = ("o200k_base", "cl100k_base")
 _LARGEST_FILE = 8 << 20  # twice the larger vocabulary
@@ -81,7 +82,9 @@ def install(wanted: str | None = None, source: Path | None = None) -> Path:
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"{source} holds {vocabulary.name}, not {wanted}")
     target = _own_path(vocabulary.name)
     try:
-        _write_atomically(target, vocabulary.data)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(target, vocabulary.data)
+        target.chmod(0o644)  # no secret, and one user may install it for others
     except OSError as error:
         raise TurnfoldError(ErrorCode.STORE_FAILED, f"Cannot write {target}: {error}") from error
     return target
@@ -92,14 +95,6 @@ def _download(name: str) -> Vocabulary:
 
     url, sha256, _ = definition(name)
     return Vocabulary(name, read_file_cached(url, sha256))
-
-
-def _write_atomically(target: Path, data: bytes) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        draft.write_bytes(data)
-        draft.replace(target)
 
 
 def _own_path(name: str) -> Path:

@@ -2,6 +2,7 @@ import random
 import shutil
 import subprocess
 import sys
+from functools import cache
 from unittest.mock import Mock
 
 import pytest
@@ -50,6 +51,7 @@ def test_tiktoken_is_not_imported_where_nothing_is_installed():
 
 
 def test_the_vocabulary_is_loaded_once_at_the_first_count(o200k, monkeypatch):
+    monkeypatch.setattr(tokenizers, "_encoding", cache(tokenizers._encoding.__wrapped__))  # as in a new process
     monkeypatch.setattr(tiktoken, "Encoding", encoding := Mock(wraps=tiktoken.Encoding))
     counter = open_counter(str(o200k))
     encoding.assert_not_called()

@@ -1,9 +1,7 @@
 """`turnfold serve`."""
 
 import argparse
-
-from turnfold_server.assembly import open_service
-from turnfold_server.lsp import serve
+import gc
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,4 +13,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # The imports make many objects that live to the end. Collecting among them would only slow the start.
+    gc.disable()
+    from turnfold_server.assembly import open_service
+    from turnfold_server.lsp import serve
+
+    gc.freeze()
+    gc.enable()
     return serve(open_service)

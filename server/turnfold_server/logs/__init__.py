@@ -23,8 +23,6 @@ def read_log(data: bytes, name: str, format_name: str | None = None) -> Log:
     except Unreadable as problem:
         line = problem.line or (line_of(text, problem.path) if problem.path else None)
         raise LogError(name, line, problem.cause) from None
-    except RecursionError:
-        raise LogError(name, None, "the JSON is nested too deeply") from None
 
 
 def _read(text: str, format_name: str | None) -> Log:

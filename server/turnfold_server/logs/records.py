@@ -12,10 +12,12 @@ import msgspec
 
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.parts import Json
+from turnfold_protocol.limits import MAX_DEPTH, is_too_deep
 from turnfold_protocol.surrogates import mend
 
 _Shape = TypeVar("_Shape")
 _NOT_BLANK = re.compile(r"\S")
+_TOO_DEEP = f"the JSON is nested too deeply: the limit is {MAX_DEPTH}"
 _QUOTED = 20  # characters of the file, in an error
 
 
@@ -90,9 +92,11 @@ def split_records(text: str) -> tuple[list[Record], list[str]]:
                 raise Unreadable(line, "the JSON that starts here is cut off before its end") from None
             return records, [*warnings.values(), f"The last record, from line {line}, is cut off and was left out."]
         except RecursionError:
-            raise Unreadable(line, "the JSON is nested too deeply") from None
+            raise Unreadable(line, _TOO_DEEP) from None
         except ValueError:
             raise Unreadable(line, "a number has too many digits") from None
+        if is_too_deep(text[start:end].encode()):
+            raise Unreadable(line, _TOO_DEEP)
         records.append(Record(value, line))
     if not records:
         raise Unreadable(None, "the file is empty")

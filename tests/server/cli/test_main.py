@@ -60,9 +60,9 @@ def test_serve_takes_what_stock_clients_pass(tmp_path):
 
 
 def test_serve_imports_nothing_of_the_other_commands():
-    code = "import sys, turnfold_server.cli as cli; cli.main(['serve', '--help']); print(*sys.modules)"
+    code = "import sys, turnfold_server.cli as cli; cli.main(['serve']); print(*sys.modules, file=sys.stderr)"
 
-    modules = set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split())
+    modules = set(subprocess.run([sys.executable, "-c", code], input="", capture_output=True, text=True).stderr.split())
 
     assert {name for name in modules if name.startswith("turnfold_server.cli.")} == {"turnfold_server.cli.serve"}
     assert not modules & {"rich", "tiktoken", "turnfold_server.logs"}

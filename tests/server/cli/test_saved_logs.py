@@ -86,13 +86,15 @@ def test_a_missing_file_is_named(compact, tmp_path):
     assert compact(missing, "--limit", "16k") == (1, "", f"turnfold: {missing}: No such file or directory\n")
 
 
-@pytest.mark.parametrize("depth", [100, 300, 600, 900, 940, 960, 980, 5_000])
-def test_any_depth_of_nesting_is_served_or_refused(compact, depth):
+@pytest.mark.parametrize("depth", [198, 199, 950, 5_000])
+def test_nesting_is_served_up_to_the_limit(compact, depth):
     data = b'[{"role": "user", "content": "Hi", "extra": %s}]' % (b"[" * depth + b"]" * depth)
 
     ran = compact(compact.save(data), "--limit", "16k")
 
-    assert ran.status == 0 or "nested too deeply" in ran.err
+    assert (ran.status, "line 1: the JSON is nested too deeply" in ran.err) == (
+        (0, False) if depth < 199 else (1, True)
+    )
 
 
 @pytest.mark.parametrize("kind", SOUND_FILES)

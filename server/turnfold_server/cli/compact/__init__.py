@@ -8,7 +8,7 @@ import msgspec
 
 from turnfold_engine.parts import Json
 from turnfold_server.cli.arguments import load_log
-from turnfold_server.cli.compact.destinations import check_output, new_log_target, write_new_log
+from turnfold_server.cli.compact.destinations import check_output, new_log_target
 from turnfold_server.cli.compact.display import show_report, show_warnings
 from turnfold_server.cli.compact.options import add_arguments
 from turnfold_server.cli.compact.pruning import prune
@@ -16,6 +16,7 @@ from turnfold_server.cli.compact.report import report_of
 from turnfold_server.cli.running import with_service
 from turnfold_server.logs import Log
 from turnfold_server.logs.claude_code_writer import write_log
+from turnfold_server.stores.disk import write_whole
 
 __all__ = ["add_arguments", "run"]
 
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     pruned = with_service(partial(prune, args, log), args.state_dir, args.tokenizer)
     report, view = report_of(args, log, pruned, new_log), pruned.view
     if new_log:
-        write_new_log(new_log.path, write_log(log, view, new_log.session), overwrite=args.overwrite)
+        write_whole(new_log.path, write_log(log, view, new_log.session))
     if args.output:
         args.output.write_bytes(_pretty(_as_it_came(log, view)))
     printed = None if args.output or new_log else _as_it_came(log, view)

@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 from uuid import UUID, uuid4
@@ -44,17 +43,6 @@ def check_output(args: argparse.Namespace, new_log: NewLog | None) -> None:
     _check("--output", args.output, args.file)
     if new_log and os.path.realpath(args.output) == os.path.realpath(new_log.path):
         raise _refusal("--output and --write-log name the same file")
-
-
-def write_new_log(path: Path, content: bytes, *, overwrite: bool) -> None:
-    """Never half a log, and as private as the original."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.touch(0o600)
-        draft.write_bytes(content)
-        if not overwrite:
-            path.touch(exist_ok=False)  # in case it has appeared since the check
-        draft.replace(path)
 
 
 def _check(flag: str, path: Path, input_file: str) -> None:

@@ -13,6 +13,7 @@ from turnfold_protocol.compact import Outcome, ProcessParams, StageSaving, Token
 from turnfold_server.cli.arguments import file_name
 from turnfold_server.cli.compact.destinations import NewLog
 from turnfold_server.cli.compact.pruning import Pruned
+from turnfold_server.cli.stored import text
 from turnfold_server.logs import Log
 
 _UNDERCOUNT_WORTH_TELLING = 1.25
@@ -60,7 +61,7 @@ def report_of(args: argparse.Namespace, log: Log, pruned: Pruned, new_log: NewLo
         *(() if args.calibrate else _undercount(log, result.tokens)),
     ]
     return Report(
-        file=file_name(args.file).encode(errors="backslashreplace").decode(),
+        file=text(file_name(args.file)),
         source=log.source,
         format=log.format,
         model=params.model,
@@ -75,7 +76,7 @@ def report_of(args: argparse.Namespace, log: Log, pruned: Pruned, new_log: NewLo
         session_key=None if result.outcome == "unchanged" else params.session_key,
         transcript_path=result.plan.transcript_path if result.plan else None,
         warnings=warnings,
-        new_log=new_log and WrittenLog(path=str(new_log.path.absolute()), session_id=str(new_log.session)),
+        new_log=new_log and WrittenLog(path=text(str(new_log.path.absolute())), session_id=str(new_log.session)),
     )
 
 
@@ -108,7 +109,8 @@ def _idle_pins(params: ProcessParams, log: Log) -> Iterator[Notice]:
 
 
 def _undercount(log: Log, tokens: Tokens) -> Iterator[Notice]:
-    if log.usage and (reported := log.usage[-1].tokens) > _UNDERCOUNT_WORTH_TELLING * tokens.before:
+    reported = log.usage[-1].tokens if log.usage else 0
+    if reported > max(tokens.trigger, _UNDERCOUNT_WORTH_TELLING * tokens.before):
         message = (
             f"The provider counted {reported:,} tokens where Turnfold sees {tokens.before:,}: a log omits the system "
             "prompt, the tools and hidden reasoning. Add --calibrate to go by the provider's count."
