@@ -72,7 +72,7 @@ def _install() -> Iterator[Finding]:
     if sqlite3.sqlite_version_info < _LEAST_SQLITE:
         yield Finding("error", "Search needs SQLite 3.34 or later. Install Turnfold under a newer Python.")
     if shutil.which("turnfold") is None:
-        remedy = f"Put its folder on PATH, or give the host this command: {sys.executable} -m turnfold_server serve"
+        remedy = f"Put its folder on PATH, or give the host this command: {sys.executable} -P -m turnfold_server serve"
         yield Finding("warning", f"`turnfold` is not on PATH, where hosts look for it. {remedy}")
 
 

@@ -24,7 +24,7 @@ _HISTORY = [
 
 def try_server() -> None:
     """Raises `TurnfoldError` if anything is amiss."""
-    command = [sys.executable, "-m", "turnfold_server", "serve"]
+    command = [sys.executable, "-P", "-m", "turnfold_server", "serve"]
     with tempfile.TemporaryDirectory() as state_dir, Popen(command, stdin=PIPE, stdout=PIPE) as server:
         deadline = threading.Timer(_PATIENCE_SECONDS, server.kill)
         deadline.start()

@@ -6,7 +6,6 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from turnfold_engine.archive import members
 from turnfold_server.stores import tables
 from turnfold_server.stores.database import Databases
 from turnfold_server.stores.disk import scratch_folder
@@ -35,11 +34,7 @@ def _check_database(db: sqlite3.Connection, folder: Path) -> None:
         raise Damaged("its database")
     plans, handles = tables.read_record(db).record.plans, tables.read_handles(db)
     cited = {note.handle for plan in plans for note in plan.notes if note.handle}
-    for handle in handles:
-        if (original := tables.read_originals(db, [handle]).get(handle)) is None:
-            raise Damaged("its database")
-        cited.update(member.handle for member in members(original))
-    if cited.difference(handles):
+    if not all(tables.read_originals(db, [handle]) for handle in cited.union(handles)):
         raise Damaged("its archive")
 
     texts = [edit.text for plan in plans for edit in plan.edits.values() if edit.action == "link"]

@@ -4,6 +4,7 @@ Each conversation has a file of its own. So none waits for another's write, dama
 removing a file: a shared file keeps stray copies of deleted rows, even under `secure_delete`.
 """
 
+import errno
 import os
 import sqlite3
 import threading
@@ -12,7 +13,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from turnfold_server.stores.disk import scratch_folder, size_of, sync_folder
+from turnfold_server.stores.disk import despite_deletion, scratch_folder, size_of, sync_folder
 from turnfold_server.stores.failures import Damaged, failures_named, primary_code
 from turnfold_server.stores.layout import RECORD, database_path, entries
 from turnfold_server.stores.schema import check_version, create_database
@@ -66,7 +67,7 @@ class Databases:
                 try:
                     return self._run(folder, "BEGIN IMMEDIATE", work, "FULL" if durable else "NORMAL")
                 except _Absent:
-                    _create(folder, key)
+                    despite_deletion(lambda: _create(folder, key))
 
     def update(self, folder: Path, work: Work[T], absent: T) -> T:
         """For work whose writes are only a cache. Where the file cannot take them, they go to a copy in memory."""
@@ -160,16 +161,18 @@ def _inode(folder: Path) -> int | None:
 def _create(folder: Path, key: str) -> None:
     """It appears whole, by a rename. Of servers that start together, one wins."""
     path = database_path(folder)
-    with suppress(FileNotFoundError), scratch_folder(folder) as draft:  # a deletion may take the draft
-        create_database(draft / path.name, key)
-        sync_folder(draft)
+    with scratch_folder(folder) as draft:
         try:
+            create_database(draft / path.name, key)
+            sync_folder(draft)
             draft.rename(path.parent)
-        except OSError:
-            if not path.parent.is_dir():
-                raise
-            if not path.exists():
+        except (OSError, sqlite3.Error) as error:
+            if path.exists() or not draft.exists():  # another server was first, or a deletion took the draft
+                return
+            if path.parent.is_dir() and not path.exists():
                 raise Damaged("its database") from None
+            if not isinstance(error, OSError) or error.errno != errno.ENOTEMPTY:  # that one has been deleted already
+                raise
     sync_folder(folder)
 
 

@@ -1,20 +1,23 @@
 """Files that are private to the user, and that a crash leaves whole or absent."""
 
 import os
-import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from turnfold_server.stores.layout import PART
+from turnfold_server.stores.layout import PART, entries
+
+_MOST_DELETIONS = 10
 
 
 def make_private_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_private_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
+        with suppress(FileExistsError):  # if it is no folder, the next step says so
+            folder.mkdir(mode=0o700)
         sync_folder(folder.parent)
 
 
@@ -62,12 +65,23 @@ def sync_folder(folder: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """Follows no link."""
+    """Follows no link. A folder leaves its place at once, so that whoever is filling it never finds it half gone."""
     with suppress(FileNotFoundError):
         if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
+            path = path.rename(path.with_name(uuid.uuid4().hex + PART))
+            for entry in entries(path):
+                remove(entry)
+            path.rmdir()
         else:
             path.unlink()
+
+
+def despite_deletion(write: Callable[[], None]) -> None:
+    """Writes again when another server removes the folder meanwhile."""
+    for _ in range(_MOST_DELETIONS):
+        with suppress(FileNotFoundError):
+            return write()
+    return write()
 
 
 def size_of(path: Path) -> int:

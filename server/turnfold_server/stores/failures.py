@@ -28,7 +28,6 @@ _BY_ERRNO = {
     errno.EACCES: _FORBIDDEN,
     errno.EPERM: _FORBIDDEN,
     errno.ENOTDIR: _NO_FOLDER,
-    errno.EEXIST: _NO_FOLDER,
 }
 _BY_SQLITE_CODE = {
     sqlite3.SQLITE_FULL: _FULL,

@@ -61,7 +61,8 @@ def clear_folder(folder: Path, loans: Loans) -> bool:
     for entry in entries(folder):
         if entry.name in lent and not entry.is_symlink():
             if size_of(entry) > lent[entry.name]:
-                os.truncate(entry, lent[entry.name])
+                with suppress(FileNotFoundError):
+                    os.truncate(entry, lent[entry.name])
                 cleared = True
         elif entry.name != RECORD:
             remove(entry)

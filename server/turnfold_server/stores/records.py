@@ -12,7 +12,7 @@ from turnfold_server.stores import loans, tables
 from turnfold_server.stores.database import Databases
 from turnfold_server.stores.failures import Damaged, NewerStore, failures_named
 from turnfold_server.stores.layout import folder_of, mark_used
-from turnfold_server.stores.search import find, update_index
+from turnfold_server.stores.search import search
 
 
 class SqliteRecords:
@@ -41,7 +41,7 @@ class SqliteRecords:
         return self._databases.read(self._used(key), lambda db: tables.read_originals(db, handles), {})
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self._databases.update(self._used(key), lambda db: _search(db, terms, limit), [])
+        return self._databases.update(self._used(key), lambda db: search(db, terms, limit), [])
 
     def summary(self, key: str, job: str) -> str | None:
         return self._databases.read(self._used(key), lambda db: tables.read_summary(db, job), None)
@@ -93,8 +93,3 @@ def delete_record(databases: Databases, folder: Path) -> bool:
 def _copy(source: sqlite3.Connection, db: sqlite3.Connection) -> str | None:
     tables.copy_archive(source, db)
     return tables.read_version(source)
-
-
-def _search(db: sqlite3.Connection, terms: Sequence[str], limit: int) -> list[Original]:
-    update_index(db, "")
-    return find(db, "", terms, limit)

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from turnfold_engine.archive import Original
+from turnfold_engine.archive import Original, members
 from turnfold_engine.plans.plan import Plan
 from turnfold_engine.record import Record
 from turnfold_server.service.storage import UNSAVED, Saved
@@ -66,16 +66,18 @@ def read_originals(db: sqlite3.Connection, handles: Collection[str]) -> dict[str
     found = {}
     for handle in handles:
         for kind, checksum, text in db.execute("SELECT kind, checksum, text FROM originals WHERE handle = ?", [handle]):
-            if kind not in ("text", "media", "range") or not _is_intact(checksum, text):
+            if not _is_intact(checksum, text, f"{handle} {kind}"):
                 raise Damaged(f"the original {handle}")
             found[handle] = Original(handle, kind, text)
+            if not all(_has_original(db, member.handle) for member in members(found[handle])):
+                raise Damaged(f"the original {handle}")
     return found
 
 
 def write_originals(db: sqlite3.Connection, originals: Iterable[Original]) -> None:
     db.executemany(
         "INSERT OR IGNORE INTO originals (handle, kind, characters, checksum, text) VALUES (?, ?, ?, ?, ?)",
-        ((each.handle, each.kind, len(each.text), _checksum(each.text), each.text) for each in originals),
+        ((handle, kind, len(text), _checksum(text, f"{handle} {kind}"), text) for handle, kind, text in originals),
     )
 
 
@@ -103,6 +105,10 @@ def copy_archive(source: sqlite3.Connection, db: sqlite3.Connection) -> None:
         db.executemany(f"INSERT OR IGNORE INTO {table} ({columns}) VALUES (?{', ?' * columns.count(',')})", rows)
 
 
+def _has_original(db: sqlite3.Connection, handle: str) -> bool:
+    return db.execute("SELECT kind FROM originals WHERE handle = ?", [handle]).fetchone() is not None
+
+
 def _encoded(value: object) -> tuple[int, bytes]:
     body = msgspec.json.encode(value)
     return _checksum(body), body
@@ -117,10 +123,10 @@ def _decoded(row: tuple[int, bytes] | None, kind: type[T]) -> T:
         raise Damaged("its record") from None
 
 
-def _checksum(content: str | bytes) -> int:
+def _checksum(content: str | bytes, name: str = "") -> int:
     """SQLite notices damage to its own structures, but none to a value."""
-    return zlib.crc32(content.encode() if isinstance(content, str) else content)
+    return zlib.crc32(content.encode() if isinstance(content, str) else content, zlib.crc32(name.encode()))
 
 
-def _is_intact(checksum: object, content: object) -> bool:
-    return isinstance(content, str | bytes) and _checksum(content) == checksum
+def _is_intact(checksum: object, content: object, name: str = "") -> bool:
+    return isinstance(content, str | bytes) and _checksum(content, name) == checksum
