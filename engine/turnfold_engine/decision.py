@@ -138,10 +138,22 @@ def _reason(standing: Standing) -> PlanReason | None:
         return "policy-changed"
     if attachments and attachments.max_bytes and view.bytes > attachments.max_bytes:
         return "bytes"
-    just_planned = plan is standing.stored.plan and plan.length == len(history.messages)
-    if view.tokens < budget.trigger or (just_planned and plan.trigger == budget.trigger and view.tokens <= budget.fit):
+    if view.tokens < budget.trigger:
         return None
-    return standing.adapted.reason or "trigger"
+    return standing.adapted.reason or (None if _is_settled(standing) else "trigger")
+
+
+def _is_settled(standing: Standing) -> bool:
+    """Whether the view fits and its plan has shown that there is little to save, so that the ladder need not run."""
+    history, plan, view = standing.served
+    budget, least = standing.budget, _LEAST_SAVING * standing.budget.fit
+    if view.tokens > budget.fit:
+        return False
+    if plan is standing.stored.plan and plan.length == len(history.messages) and plan.trigger == budget.trigger:
+        return True
+    # A target is never above its trigger. Where it is that high, only the plan's own size says how far it could go.
+    floor = view.planned_tokens if plan.target == plan.trigger else plan.target
+    return abs(plan.trigger - budget.trigger) < least and view.tokens - floor < least
 
 
 def open_round_warnings(standing: Standing, plan: Plan) -> list[Notice]:

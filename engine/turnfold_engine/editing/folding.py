@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from turnfold_engine.editing.digest import choose_lines, digest_text, said_lines
 from turnfold_engine.editing.draft import Draft
-from turnfold_engine.editing.notes import lines_of, make_note, newest_within, split_lasting, tool_lines
+from turnfold_engine.editing.notes import LASTING_BUDGETS, lines_of, make_note, newest_within, split_lasting, tool_lines
 from turnfold_engine.editing.protection import is_echo
 from turnfold_engine.editing.stubs import shrink
 from turnfold_engine.parts import Kind
@@ -53,7 +53,7 @@ def fold_with_digest(draft: Draft, fold: Fold, kind: NoteKind, budget: int) -> N
     lines, lasting = split_lasting([*lines_of(fold.notes), *found])
     allowance = budget if kind == "prefix" else min(budget, max(_LEAST_DIGEST, int(fold.weight * _DIGEST_SHARE)))
     lines = choose_lines(draft, lines, allowance)
-    lasting = newest_within(draft, lasting, 3 * budget)
+    lasting = newest_within(draft, lasting, LASTING_BUDGETS * budget)
     note = make_note(draft, kind, fold.start, fold.end, digest_text(lines), lines, lasting)
     if draft.notes_weight([note]) < fold.weight:
         apply_fold(draft, fold, note)

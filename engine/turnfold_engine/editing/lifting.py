@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Sequence
 
 from turnfold_engine.editing.draft import Draft
-from turnfold_engine.editing.notes import line_tokens, lines_of, make_note, newest_within, split_lasting, tool_lines
+from turnfold_engine.editing.notes import (
+    LASTING_BUDGETS,
+    line_tokens,
+    lines_of,
+    make_note,
+    newest_within,
+    split_lasting,
+    tool_lines,
+)
 from turnfold_engine.parts import Kind
 from turnfold_engine.plans.plan import Line, Note
 from turnfold_engine.reading.turns import Turn
@@ -87,7 +95,7 @@ def _collapse(draft: Draft, budget: int) -> None:
     """The oldest lines give way to their note's one handle, so that the lists never grow without bound."""
     notes = _tool_notes(draft)
     listed = newest_within(draft, [line for note in notes for line in note.lines], budget)
-    lasting = newest_within(draft, [line for note in notes for line in note.lasting], 3 * budget)
+    lasting = newest_within(draft, [line for note in notes for line in note.lasting], LASTING_BUDGETS * budget)
     kept = {*listed, *lasting}
     for note in notes:
         if not kept.issuperset(lines := lines_of([note])):

@@ -10,6 +10,8 @@ from turnfold_engine.editing.stubs import describe
 from turnfold_engine.plans.plan import Line, Note, NoteKind
 from turnfold_engine.reading.turns import Turn
 
+# Links and tool notes may fill this many note budgets, about a quarter of the room, before the oldest give way.
+LASTING_BUDGETS = 10
 _LASTING = ("link", "note")
 
 
