@@ -7,10 +7,10 @@ from turnfold_engine.formats import FORMATS
 _MARKER = {"type": "ephemeral"}
 
 
-def with_native_shapes(format_name, messages, random, serial):
+def with_native_shapes(format_name, messages, serial, variant):
     """The messages of one step with calls, with something that the sample writers never add."""
     reply = messages[0]
-    match format_name, random.randrange(2):
+    match format_name, variant:
         case "anthropic", 0:
             search = {"type": "server_tool_use", "id": f"srv_{serial}", "name": "web_search", "input": {"query": "vat"}}
             found = {"type": "web_search_tool_result", "tool_use_id": search["id"], "content": []}

@@ -272,7 +272,7 @@ class Session:
             self._script.append(entry)
             chunk = self._written(len(self._script) - 1)
             if getattr(entry, "calls", ()) and self._random.random() < 0.15:
-                chunk = quirks.with_native_shapes(self.format, chunk, self._random, self._invent.call_id())
+                chunk = quirks.with_native_shapes(self.format, chunk, self._invent.call_id(), self._random.randrange(2))
             if getattr(entry, "reasoning", ""):
                 self._written_after[entry.reasoning] = self._last.shown
             self._chunks.append(chunk)
