@@ -15,6 +15,7 @@ import {
 } from "ai";
 import { Turnfold } from "turnfold";
 import { createPruner, type PrunerOptions } from "turnfold/ai-sdk";
+import { tokensOf } from "./support/chat.ts";
 import type { Script } from "./support/provider.ts";
 import { Sandbox } from "./support/sandbox.ts";
 import * as task from "./support/task.ts";
@@ -41,6 +42,7 @@ async function open(t: TestContext, script: Script, options: Partial<PrunerOptio
   const { prepareStep } = pruner;
   const instructions = pruner.instructions("You read books.");
   return {
+    client,
     provider,
     pruner,
     bare,
@@ -86,6 +88,19 @@ test("AI SDK: streamText finishes, and a steering message stays", async (t) => {
   task.assertPrunedCleanly(provider);
   task.assertSteered(provider);
   assert.ok(!outcomes.slice(outcomes.indexOf("planned")).includes("unchanged"), outcomes.join());
+});
+
+test("AI SDK: the provider's usage is passed on, from step to step and from call to call", async (t) => {
+  async function* script(): Script {
+    yield read("chapter-1.txt");
+  }
+  const { pruned, provider, client } = await open(t, script());
+  const process = t.mock.method(client, "process");
+  await generateText({ ...pruned, prompt: task.PROMPT });
+  await streamText({ ...pruned, prompt: "Go on" }).text;
+  await generateText({ ...pruned, prompt: "And on" });
+  const reported = process.mock.calls.map((call) => call.arguments[0]?.providerReportedTokens);
+  assert.deepEqual(reported, [0, ...provider.accepted.slice(0, 3).map(tokensOf)]);
 });
 
 test("AI SDK: with the kernel, an agent's model compresses", async (t) => {

@@ -11,10 +11,11 @@ const installed = { packages: [PACKAGE] };
 
 test("pi: with no adapter and no compaction, the task fails", async (t) => {
   const { print, provider } = await openPi(t, task.wholeTask(read), { compaction: { enabled: false } });
-  const { code, stderr } = await print("-p", task.PROMPT);
+  const { code } = await print("-p", task.PROMPT);
   assert.notEqual(code, 0);
-  assert.match(stderr, /maximum context length/);
-  assert.deepEqual(provider.faults, []);
+  // As the window fills, pi lowers the limit on the reply, down to one token.
+  const refusals = [...provider.faults, ...provider.oversized.map(() => "too large")];
+  assert.match(refusals.join(), /^(no reply fits in \d+ tokens|too large)$/);
   assert.ok(provider.accepted.length < task.CHAPTERS);
 });
 

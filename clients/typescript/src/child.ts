@@ -41,6 +41,7 @@ export class Child {
   constructor(command: Command, options: TurnfoldOptions) {
     const [program, ...args] = command;
     this.#process = spawn(program, args, { env: { ...process.env, ...options.env }, windowsHide: true });
+    const gone = this.#watch(command);
     this.keepHostAlive(false);
     this.#process.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
@@ -55,7 +56,7 @@ export class Child {
     this.#connection.onClose(() => this.#killSoon());
     this.#connection.listen();
 
-    this.ended = this.#watch(command).finally(() => this.#connection.dispose());
+    this.ended = gone.finally(() => this.#connection.dispose());
     this.ready = this.#initialize(program, options);
   }
 

@@ -6,7 +6,7 @@ import type { Move, Provider, Script } from "./provider.ts";
 export const WINDOW = 40_000;
 export const REPLY_TOKENS = 4000;
 export const CHAPTERS = 24;
-export const PROMPT = "Read every chapter and then tell me what the ferryman whispered";
+export const PROMPT = "Read every chapter, then tell me its secret";
 export const STEERING = "One more thing: answer in a single line.";
 export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 export const ANSWER = "He whispered marmalade at midnight";

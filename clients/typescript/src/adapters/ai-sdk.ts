@@ -55,7 +55,7 @@ const sharedWarnings = new Set<string>();
 export async function createPruner({ sessionKey, signal, ...options }: PrunerOptions): Promise<Pruner> {
   const bridge = new Bridge("ai-sdk", { ...options, client: options.client ?? sharedClient }, warnOnce);
   const { tools = [], systemPrompt } = (await bridge.toolset()) ?? {};
-  let last: { request: Request<unknown>; sent: readonly unknown[] } | undefined;
+  let last: { request: Request<unknown>; sent: readonly unknown[]; promptTokens(): number | undefined } | undefined;
 
   /** From version 7, the SDK builds on the last view, so the history is ours to keep. */
   function historyOf<Message>({ messages, steps }: Step<Message>): readonly Message[] {
@@ -76,9 +76,13 @@ export async function createPruner({ sessionKey, signal, ...options }: PrunerOpt
         overheadTokens: roughTokens([step.instructions, tools]),
         signal,
       };
-      const lastReply = { at: Date.now(), promptTokens: step.steps.at(-1)?.usage.inputTokens };
-      const view = await bridge.view({ ...request, lastReply });
-      last = { request, sent: [...(view?.messages ?? step.messages)] };
+      const { steps } = step;
+      const number = steps.length;
+      const promptTokens = number ? steps.at(-1)?.usage.inputTokens : last?.promptTokens();
+      const view = await bridge.view({ ...request, lastReply: { at: Date.now(), promptTokens } });
+      // No step follows a call's last, but the SDK adds that one to the same list.
+      const sent = [...(view?.messages ?? step.messages)];
+      last = { request, sent, promptTokens: () => steps[number]?.usage.inputTokens };
       return view && { messages: view.messages };
     },
 

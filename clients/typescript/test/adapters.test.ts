@@ -1,0 +1,183 @@
+/** What the real hosts in hosts/ cannot be made to show. */
+import assert from "node:assert/strict";
+import { type TestContext, test } from "node:test";
+import { createPruner } from "../src/adapters/ai-sdk.js";
+import { Bridge } from "../src/adapters/bridge.js";
+import opencode from "../src/adapters/opencode.js";
+import { createExtension } from "../src/adapters/pi.js";
+import type { CompactAnswer, Message, Tool } from "../src/adapters/pi-api.js";
+import type { AdapterOptions } from "../src/index.js";
+import { CHAT, chat, fixture, open, output } from "./support.js";
+
+function openBridge(t: TestContext, options: AdapterOptions = {}) {
+  const opened = open(t);
+  const told: string[] = [];
+  const bridge = new Bridge(CHAT.format, { client: opened.turnfold, ...options }, (message) => told.push(message));
+  return { ...opened, bridge, told };
+}
+
+test("usage is passed only for the view that it measures", async (t) => {
+  const { bridge, sent } = openBridge(t);
+  const request = { ...CHAT, messages: chat(1) };
+  await bridge.view({ ...request, lastReply: { at: 1, promptTokens: 2000 } });
+  const second = await bridge.view({ ...request, lastReply: { at: 1, promptTokens: 2000 } });
+  await bridge.view({ ...request, lastReply: { at: Date.now(), promptTokens: 2100 } });
+  await bridge.view({ ...request, contextLimit: undefined });
+  await bridge.view({ ...request, lastReply: { at: Date.now(), promptTokens: 90_000 } });
+  assert.deepEqual(
+    sent("compact/process").map((params) => [params.providerReportedTokens, params.reportedFor]),
+    [
+      [2000, undefined],
+      [undefined, undefined],
+      [2100, second?.revision],
+      [undefined, undefined],
+    ],
+  );
+});
+
+test("summaries are bypassed unless the user says otherwise, and the user's settings win", async (t) => {
+  const usual = openBridge(t);
+  const custom = openBridge(t, { bypassSummaries: false, contextLimit: 9000, preset: "max" });
+  const seen = [];
+  for (const { bridge, sent } of [usual, custom]) {
+    await bridge.view({ ...CHAT, messages: chat(1), reserveTokens: 20_000 });
+    const [{ bypassSummaries, contextLimit, reserveTokens, preset }] = sent("compact/process");
+    seen.push([bypassSummaries, contextLimit, reserveTokens, preset]);
+  }
+  assert.deepEqual(seen, [
+    [true, 20_000, 10_000, undefined],
+    [false, 9000, 4500, "max"],
+  ]);
+});
+
+test("each problem is told once, and a cancelled request is none", async (t) => {
+  const { bridge, told } = openBridge(t, { presett: "max" } as AdapterOptions);
+  const request = { ...CHAT, messages: chat(1), model: "local" };
+  for (let round = 0; round < 2; round++) {
+    assert.ok(await bridge.view(request));
+    assert.equal(await bridge.view({ ...request, contextLimit: 0 }), undefined);
+    assert.equal(await bridge.view({ ...request, signal: AbortSignal.abort() }), undefined);
+  }
+  assert.equal(told.length, 2);
+  assert.match(told.join(), /presett.*window of local is not known/);
+});
+
+test("the agent does not wait for ever on a server that hangs", async (t) => {
+  const { turnfold } = open(t, { command: fixture("faulty", "hangs") });
+  const { bridge, told } = openBridge(t, { client: turnfold, timeoutMs: 50 });
+  assert.equal(await bridge.view({ ...CHAT, messages: chat(1) }), undefined);
+  await assert.rejects(bridge.runTool({ sessionKey: "chat", name: "recall", arguments: {} }), /not available/);
+  assert.deepEqual(told, ["Turnfold is not pruning this conversation. No answer in 50 ms."]);
+});
+
+/** A host with the events of Oh My Pi, which has no `reason` and no projection. */
+async function openOhMyPi(t: TestContext, prose: string) {
+  const handlers = new Map<string, (event: object, context: object) => unknown>();
+  const tools: Tool[] = [];
+  createExtension({ client: open(t).turnfold, onWarning: () => undefined })({
+    on: handlers.set.bind(handlers),
+    registerTool: (tool: Tool) => tools.push(tool),
+    registerFlag: () => undefined,
+    getFlag: () => undefined,
+    getActiveTools: () => [],
+    getAllTools: () => [],
+  });
+  const emit = (name: string, event = {}) =>
+    handlers.get(name)?.(event, {
+      model: { id: "local", contextWindow: 20_000, maxTokens: 2000 },
+      getSystemPrompt: () => ["Be brief."],
+      sessionManager: { getSessionId: () => "one", getHeader: () => null },
+    });
+  const work = Array.from({ length: 30 }, (_, number) => [
+    {
+      role: "assistant",
+      content: [
+        { type: "text", text: prose },
+        { type: "toolCall", id: `c${number}`, name: "bash", arguments: {} },
+      ],
+    },
+    {
+      role: "toolResult",
+      toolCallId: `c${number}`,
+      toolName: "bash",
+      content: [{ type: "text", text: output(number) }],
+    },
+  ]);
+  const said = [{ role: "user", content: "Fix the build" }, ...work.flat()];
+  const messages: Message[] = said.map((message, timestamp) => ({ ...message, timestamp }));
+  const preparation = {
+    messagesToSummarize: messages.slice(0, 55),
+    turnPrefixMessages: [],
+    recentMessages: messages.slice(55),
+  };
+  const branchEntries = messages.map((message, at) => ({ id: `e${at}`, type: "message", message }));
+  async function compact(reason: string) {
+    await emit("auto_compaction_start", { reason });
+    return (await emit("session_before_compact", { preparation, branchEntries })) as CompactAnswer | undefined;
+  }
+  await emit("session_start");
+  return { tools, compact, preparation };
+}
+
+test("Oh My Pi: a threshold compaction is cancelled, and an overflow gets a handover", async (t) => {
+  const { tools, compact } = await openOhMyPi(t, "Next.");
+  assert.deepEqual(
+    tools.map(({ name }) => name),
+    ["recall", "search_context"],
+  );
+  assert.deepEqual(await compact("threshold"), { cancel: true });
+  const { summary = "", firstKeptEntryId = "" } = (await compact("overflow"))?.compaction ?? {};
+  assert.match(summary, /Fix the build/);
+  assert.match(firstKeptEntryId, /^e\d*[13579]$/); // one of the model's messages, never a result
+});
+
+test("Oh My Pi: when prose alone is too much, its summariser takes over, on messages that fit", async (t) => {
+  const { compact, preparation } = await openOhMyPi(t, "I will think about this at some length. ".repeat(100));
+  assert.equal(await compact("threshold"), undefined);
+  assert.ok(JSON.stringify(preparation.messagesToSummarize).length < 80_000);
+});
+
+test("OpenCode: an input limit is the window, and deleting a session deletes its record", async (t) => {
+  const { turnfold, sent } = open(t);
+  const providers = [{ id: "p", models: { m: { limit: { context: 400_000, input: 272_000, output: 128_000 } } } }];
+  const quiet = async () => undefined;
+  const client = {
+    config: { providers: async () => ({ data: { providers } }) },
+    tui: { showToast: quiet },
+    app: { log: quiet },
+  };
+  const hooks = await opencode.server({ client }, { client: turnfold });
+  const info = { role: "user", sessionID: "s", time: { created: 1 }, model: { providerID: "p", modelID: "m" } };
+  const message = { info, parts: [{ type: "text", text: "Hello" }] };
+  await hooks["experimental.chat.messages.transform"]({}, { messages: [message] });
+  await hooks.event({ event: { type: "session.deleted", properties: { info: { id: "s" } } } });
+  const [{ model, contextLimit, reserveTokens }] = sent("compact/process");
+  assert.deepEqual([model, contextLimit, reserveTokens], ["m", 272_000, 33_600]);
+  assert.deepEqual(sent("session/delete"), [{ sessionKey: "opencode:s" }]);
+});
+
+test("AI SDK: the history is the same whether or not the SDK carries the view forward", async (t) => {
+  const { turnfold } = open(t);
+  const step = (id: string) => [
+    { role: "assistant", content: [{ type: "tool-call", toolCallId: id, toolName: "bash", input: {} }] },
+    {
+      role: "tool",
+      content: [{ type: "tool-result", toolCallId: id, toolName: "bash", output: { type: "text", value: output(1) } }],
+    },
+  ];
+  const history = [{ role: "user", content: "Go" }, ...Array.from({ length: 30 }, (_, n) => step(`c${n}`)).flat()];
+  for (const carries of [true, false]) {
+    const origins: unknown[] = [];
+    const onView = (view: { origins: unknown[] }) => origins.push(view.origins.at(-1));
+    const { prepareStep } = await createPruner({
+      sessionKey: `${carries}`,
+      contextLimit: 20_000,
+      client: turnfold,
+      onView,
+    });
+    const first = await prepareStep({ model: "m", messages: history, steps: [] });
+    const messages = [...(carries ? (first?.messages ?? []) : history), ...step("last")];
+    await prepareStep({ model: "m", messages, steps: [{ usage: {} }] });
+    assert.deepEqual(origins, [60, 62]);
+  }
+});
