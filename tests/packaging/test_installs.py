@@ -1,0 +1,60 @@
+"""Each way to install, in a new virtual environment, runs the README's example in an empty folder."""
+
+import os
+import re
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import ROOT
+
+HANG_SECONDS = 900
+SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=HANG_SECONDS, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def wheel(folder):
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    (built,) = folder.glob("turnfold-*-py3-none-any.whl")
+    return built
+
+
+def git_url(_):
+    """It installs the last commit, so it also finds a file that was never added."""
+    return f"git+{ROOT.as_uri()}"
+
+
+def without_the_users_files(home):
+    folders = ("HOME", "XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA", "TURNFOLD_TOKENIZER_DIR", "TIKTOKEN_CACHE_DIR")
+    return os.environ | dict.fromkeys(folders, str(home)) | {"PYTHONPATH": "", "PYTHONUTF8": "1"}
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_the_readme_example_runs(source, tmp_path):
+    example = re.search(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    assert example, "README.md has no Python example"
+    prefix, empty = tmp_path / "venv", tmp_path / "empty"
+    venv.create(prefix, with_pip=True)
+    python = prefix / SCRIPTS / "python"
+    run(python, "-m", "pip", "install", source(tmp_path))
+    empty.mkdir()
+    outside = {"cwd": empty, "env": without_the_users_files(tmp_path / "home")}
+
+    first, again = (run(python, "-c", example[1], **outside) for _ in range(2))
+    assert first.stdout and again.stdout
+    assert first.stderr == again.stderr == ""
+    assert list(empty.iterdir()) == []
+
+    package = Path(run(python, "-c", "import turnfold; print(turnfold.__path__[0])", **outside).stdout.strip())
+    assert package.is_relative_to(prefix.resolve())
+    assert (package / "py.typed").is_file()
+    assert "serve" in run(prefix / SCRIPTS / "turnfold", "--help", **outside).stdout
+    run(python, ROOT / "protocol/conformance/python/run.py", "--", prefix / SCRIPTS / "turnfold", "serve", **outside)
