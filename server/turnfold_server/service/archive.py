@@ -19,7 +19,10 @@ def stored(records: RecordStore, key: str, handle: str) -> archive.Original:
 
 
 def page_of(records: RecordStore, key: str, wanted: archive.Original, offset: int, limit: int | None) -> RecallResult:
-    text = archive.recalled(wanted, records.originals(key, {member.handle for member in archive.members(wanted)}))
+    handles = {member.handle for member in archive.members(wanted)}
+    if (held := records.originals(key, handles)).keys() != handles:  # the conversation was deleted meanwhile
+        raise _miss("handle", wanted.handle)
+    text = archive.recalled(wanted, held)
     end = offset + (limit or len(text))
     return RecallResult(text=text[offset:end], next_offset=end if end < len(text) else None, warnings=[])
 
