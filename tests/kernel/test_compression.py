@@ -8,6 +8,7 @@ from tests.hosting import text_of, warning_codes
 from tests.kernel.agent import RULE, SUMMARY, Agent, breaches, codes, filler, span, summarised
 from tests.provider_types import assert_provider_accepts
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.stores.records import SqliteRecords
 
 
 def steps_seen(agent):
@@ -293,3 +294,17 @@ def test_whatever_is_offered_in_a_lifelike_story_is_accepted(host, format_name, 
     assert STANDING_RULE in agent.seen
     if not policy:
         assert_provider_accepts(format_name, views)
+
+
+def test_a_block_whose_conversation_is_deleted_while_it_is_read_is_a_miss(agent, monkeypatch):
+    agent.apply(span("m2", "m5"))
+    read = SqliteRecords.originals
+
+    def read_then_delete(records, key, handles):
+        found = read(records, key, handles)
+        records.delete(key)
+        return found
+
+    monkeypatch.setattr(SqliteRecords, "originals", read_then_delete)
+    with pytest.raises(TurnfoldError, match="final"):
+        agent.request("kernel/decompress", blockId="b1")

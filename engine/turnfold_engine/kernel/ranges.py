@@ -1,5 +1,6 @@
 """Which ranges the model may compress. A nudge offers by the same measure that `compress` accepts by."""
 
+from bisect import bisect_left
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
@@ -99,11 +100,12 @@ class Ranges(NamedTuple):
         if first >= end:
             return []
         history, cuts, weight = self.draft.history, [first], 0
-        for number in range(first, end):
-            turn = history.turns[number]
-            if turn.role == "user" and weight >= _PIECE_SHARE * self.budget.fit:
+        prompts, position = self.draft.prompts, history.turn_start(first)
+        for number in prompts[bisect_left(prompts, first) : bisect_left(prompts, end)]:
+            weight += sum(self.draft.weights[position : history.turns[number].start])
+            position = history.turns[number].end
+            if weight >= _PIECE_SHARE * self.budget.fit:
                 cuts, weight = [*cuts, number], 0
-            weight += self.draft.weight(turn.positions) * (turn.role == "step")
         pieces = [self._offer(start, stop) for start, stop in pairwise([*cuts, end])]
         if len(pieces) > 1 and not pieces[-1]:
             pieces[-2:] = [self._offer(cuts[-2], end)]

@@ -79,7 +79,7 @@ def _entry(value: Any) -> Any:
 def _parsed(value: Any) -> Any:
     """JSON sent as a string, perhaps in a code fence or with raw line breaks in its strings."""
     for _ in range(_MOST_WRAPPINGS):
-        if not isinstance(value, str):
+        if not (isinstance(value, str) and value):
             break
         try:
             value = json.loads(_FENCE.sub("", value), strict=False, object_pairs_hook=_object)
