@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.clients.homes import without_the_users_files
 from tests.conftest import ROOT
 
 HANG_SECONDS = 900
@@ -30,11 +31,6 @@ def wheel(folder):
 def git_url(_):
     """It installs the last commit, so it also finds a file that was never added."""
     return f"git+{ROOT.as_uri()}"
-
-
-def without_the_users_files(home):
-    folders = ("HOME", "XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA", "TURNFOLD_TOKENIZER_DIR", "TIKTOKEN_CACHE_DIR")
-    return os.environ | dict.fromkeys(folders, str(home)) | {"PYTHONPATH": "", "PYTHONUTF8": "1"}
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
