@@ -42,8 +42,11 @@ test("pi: a model that repeats a malformed compress call is told to STOP", async
     while (results.length < 4) results.push(lastResult(yield { call: "compress", args: { ranges: [{ from: 1 }] } }));
     yield { say: "Stopped." };
   }
-  const { print, provider } = await openPi(t, stubborn(), installed);
-  await print("--turnfold-kernel", "-p", task.PROMPT);
+  const { print, provider, sandbox } = await openPi(t, stubborn(), {});
+  const adapter = JSON.stringify(`${PACKAGE}/dist/adapters/pi.js`);
+  const withOptions = `import { createExtension } from ${adapter};\nexport default createExtension({ kernel: true });`;
+  sandbox.write("agent/extensions/turnfold.js", withOptions);
+  await print("-p", task.PROMPT);
   assert.deepEqual(provider.faults, []);
   assert.deepEqual(
     results.map((result) => [result.includes("Error"), result.includes("STOP")]),

@@ -96,9 +96,11 @@ export class Turnfold {
   }
 
   /** Sets `bypassSummaries` for calls under way and later ones. It outlasts a restart of the server. */
-  async configure({ sessionKey, bypassSummaries }: wire.ConfigureParams): Promise<void> {
-    this.#bypassing[bypassSummaries ? "add" : "delete"](sessionKey);
-    await this.#supervisor.use((child) => child.notify("compact/configure", { sessionKey, bypassSummaries }));
+  configure({ sessionKey, bypassSummaries }: wire.ConfigureParams): Promise<void> {
+    return this.#supervisor.use((child) => {
+      this.#bypassing[bypassSummaries ? "add" : "delete"](sessionKey);
+      return child.notify("compact/configure", { sessionKey, bypassSummaries });
+    });
   }
 
   /** Gives the original behind a handle. */

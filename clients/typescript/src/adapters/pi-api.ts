@@ -81,5 +81,5 @@ export interface Api {
   registerFlag(name: string, options: { description: string; type: "boolean" }): void;
   getFlag(name: string): unknown;
   getActiveTools(): string[];
-  getAllTools(): { name: string; description: string; parameters: unknown }[];
+  getAllTools(): { name: string; description: string; parameters?: object }[];
 }

@@ -105,7 +105,11 @@ class Extension {
   #request(messages: Message[], context: Context): Request<Message> {
     const { model, sessionManager, signal } = context;
     const active = this.#pi.getActiveTools();
-    const tools = this.#pi.getAllTools().filter(({ name }) => active.includes(name));
+    const tools = this.#pi
+      .getAllTools()
+      .filter(({ name }) => active.includes(name))
+      // In Oh My Pi, a tool's parameters may be a validator that is no JSON.
+      .map(({ description, parameters }) => [description, parameters?.constructor === Object && parameters]);
     const parent = sessionManager.getHeader()?.parentSession;
     return {
       sessionKey: keyOf(sessionManager.getSessionId()),
@@ -115,7 +119,7 @@ class Extension {
       model: model?.id,
       contextLimit: model?.contextWindow,
       reserveTokens: model && Math.min(model.maxTokens, RESERVE_TOKENS, Math.floor(model.contextWindow / 4)),
-      overheadTokens: roughTokens([context.getSystemPrompt(), tools.map((t) => [t.name, t.description, t.parameters])]),
+      overheadTokens: roughTokens([context.getSystemPrompt(), tools]),
       lastReply: lastReply(messages, context),
       signal,
     };
