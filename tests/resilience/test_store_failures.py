@@ -12,6 +12,7 @@ from tests.hosting import LocalHost, text_of
 from tests.resilience.chats import assert_whole, chat, connect, contents, delete, handles_in, process, recall, search
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.stores import database
+from turnfold_server.stores.failures import failures_named
 from turnfold_server.stores.layout import database_path, folder_of
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="limits another process as only Linux can")
@@ -187,3 +188,22 @@ def test_random_damage_gives_the_right_answer_or_a_store_error(tmp_path, planned
                     assert "wombat" not in error.message
             host.restart()
     assert ErrorCode.STORE_FAILED in codes <= {ErrorCode.STORE_FAILED, ErrorCode.UNKNOWN_HANDLE}
+
+
+def test_a_sqlite_that_cannot_search_is_not_taken_for_damage(tmp_path):
+    def index():
+        with failures_named(tmp_path):
+            raise sqlite3.OperationalError("no such tokenizer: trigram")
+
+    assert "search needs SQLite 3.34" in failure(index)
+
+
+def test_a_damaged_list_of_borrowed_files_names_no_other_folder(tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside" / "mine.txt").write_text("mine")
+    with LocalHost(tmp_path / "state") as host:
+        process(host, "chat", SHORT)
+        (folder_of(host.state_dir, "chat") / "record" / "borrowed.json").write_text('{"../outside": {}}')
+        assert "is damaged" in failure(lambda: process(host, "fork", SHORT, forkOf="chat"))
+        assert delete(host, "chat")
+    assert (tmp_path / "outside" / "mine.txt").is_file()

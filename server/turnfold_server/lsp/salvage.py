@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 
 import msgspec
 
 Members = dict[bytes, object]
 
-_MOST_LANDMARKS = 200_000
+_SHORT_BYTES = 1 << 18
 _END_BYTES = 4096
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _MEMBER = rb'"(?P<key>id|method)"\s*+:\s*+(?P<value>%b|-?\d++(?=\s*+[,}]))' % _STRING
@@ -18,9 +17,9 @@ _LAST_MEMBERS = re.compile(rb'(?:,\s*+"(?:id|method|jsonrpc)"\s*+:\s*+(?:%b|-?\d
 
 
 def members_of(body: bytes) -> Members:
-    landmarks = _LANDMARK.finditer(body)
-    found = _outermost(islice(landmarks, _MOST_LANDMARKS))
-    return _last(body[-_END_BYTES:]) | found if len(found) < 2 and next(landmarks, None) else found
+    """Of a long body it reads only the two ends."""
+    found = _outermost(body[:_SHORT_BYTES])
+    return _last(body[-_END_BYTES:]) | found if len(body) > _SHORT_BYTES else found
 
 
 def members_of_stream(pieces: Iterator[bytes]) -> Members:
@@ -29,17 +28,17 @@ def members_of_stream(pieces: Iterator[bytes]) -> Members:
     for piece in pieces:
         if len(head) < _END_BYTES:
             head += piece
-            if b"id" in (found := _outermost(_LANDMARK.finditer(head))):
+            if b"id" in (found := _outermost(head)):
                 return found
         tail = (tail + piece)[-_END_BYTES:]
     return _last(tail) | found
 
 
-def _outermost(landmarks: Iterator[re.Match[bytes]]) -> Members:
+def _outermost(body: bytes) -> Members:
     found: Members = {}
     depth = 0
-    for landmark in landmarks:
-        depth += len(range(*landmark.span("open"))) - len(range(*landmark.span("close")))
+    for landmark in _LANDMARK.finditer(body):
+        depth += len(landmark["open"] or b"") - len(landmark["close"] or b"")
         if depth == 1 and landmark["key"]:
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
                 found[landmark["key"]] = msgspec.json.decode(landmark["value"])
@@ -50,4 +49,4 @@ def _outermost(landmarks: Iterator[re.Match[bytes]]) -> Members:
 
 def _last(tail: bytes) -> Members:
     members = _LAST_MEMBERS.search(tail)
-    return _outermost(_LANDMARK.finditer(b"{" + members[0])) if members else {}
+    return _outermost(b"{" + members[0]) if members else {}

@@ -1,6 +1,7 @@
 """Chooses conversations to delete, by age and size, and deletes them. Each goes whole, or stays whole."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Container, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -23,7 +24,7 @@ class Collection:
         self._state_dir, self._now = state_dir, datetime.now(UTC)
         self._oldest_first = {each.id: each for each in sorted(stored, key=lambda each: each.last_used)}
         with failures_named(state_dir):
-            self._borrowed = loans.by_fork(state_dir)
+            self._borrowed = {each.id: loans.readable_loans(state_dir / each.id) for each in stored}
         self.chosen: dict[str, Stored] = {}
 
     @property
@@ -32,12 +33,7 @@ class Collection:
 
     @property
     def bytes_after(self) -> int:
-        lent, was_lent = self._lent(), loans.merged(list(self._borrowed.values()))
-        total = 0
-        for name, each in self._oldest_first.items():
-            is_cleared = name in self.chosen or (each.is_leftover and lent.get(name) != was_lent.get(name))
-            total += min(each.bytes, sum(lent.get(name, {}).values())) if is_cleared else each.bytes
-        return total
+        return self._bytes_without(self.chosen)
 
     def choose(self, stored: Stored) -> None:
         self.chosen[stored.id] = stored
@@ -48,13 +44,16 @@ class Collection:
 
     def choose_to_fit(self, max_bytes: int) -> None:
         """The longest unused first, and never one that may be in use."""
-        for stored in self._unused_for(IN_USE):
-            if self.bytes_after <= max_bytes:
-                return
+        candidates = self._unused_for(IN_USE)
+
+        def fits_without(count: int) -> bool:
+            return self._bytes_without({*self.chosen, *(each.id for each in candidates[:count])}) <= max_bytes
+
+        for stored in candidates[: bisect_left(range(len(candidates)), True, key=fits_without)]:
             self.choose(stored)
 
     def choose_leftovers(self) -> None:
-        lent = self._lent()
+        lent = self._lent(self.chosen)
         for name, stored in self._oldest_first.items():
             is_spare = name not in lent or stored.bytes > sum(lent[name].values())
             if stored.is_leftover and is_spare and self._now - stored.last_used >= IN_USE:
@@ -80,7 +79,7 @@ class Collection:
             if int(last_used(folder)) > stored.last_used.timestamp():
                 return False
             delete_record(databases, folder)
-            loans.clear_folder(folder, loans.all_loans(self._state_dir))
+            loans.clear_folder(folder)
         return True
 
     def _unused_for(self, age: timedelta) -> list[Stored]:
@@ -88,5 +87,13 @@ class Collection:
         readable = (each for each in self._oldest_first.values() if each.session_key is not None and not each.problem)
         return [each for each in readable if self._now - each.last_used >= age]
 
-    def _lent(self) -> loans.Loans:
-        return loans.merged([held for fork, held in self._borrowed.items() if fork not in self.chosen])
+    def _bytes_without(self, gone: Container[str]) -> int:
+        lent, was_lent = self._lent(gone), self._lent(())
+        total = 0
+        for name, each in self._oldest_first.items():
+            is_cleared = name in gone or (each.is_leftover and lent.get(name) != was_lent.get(name))
+            total += min(each.bytes, sum(lent.get(name, {}).values())) if is_cleared else each.bytes
+        return total
+
+    def _lent(self, gone: Container[str]) -> loans.Loans:
+        return loans.merged(held for fork, held in self._borrowed.items() if fork not in gone)

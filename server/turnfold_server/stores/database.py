@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from turnfold_server.stores.disk import despite_deletion, scratch_folder, size_of, sync_folder
+from turnfold_server.stores.disk import remove, scratch_folder, set_aside, size_of, sync_folder, write_in
 from turnfold_server.stores.failures import Damaged, failures_named, primary_code
 from turnfold_server.stores.layout import RECORD, database_path, entries
 from turnfold_server.stores.schema import check_version, create_database
@@ -22,9 +22,10 @@ T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 
 _BUSY_SECONDS = 30
+_HEADER_BYTES = 100
 _MOST_IDLE = 32  # each holds three descriptors, and macOS allows 256
 _SETTINGS = "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 1048576; PRAGMA temp_store = MEMORY"
-CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
+_CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
 
 
 class _Open(NamedTuple):
@@ -54,7 +55,7 @@ class Databases:
             except sqlite3.OperationalError as error:
                 # Even to read, SQLite makes files beside the database. With no log, the database alone will do.
                 path = database_path(folder)
-                if primary_code(error) not in CANNOT_WRITE or size_of(Path(f"{path}-wal")):
+                if primary_code(error) not in _CANNOT_WRITE or size_of(Path(f"{path}-wal")):
                     raise
                 with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
                     check_version(db, folder)
@@ -67,7 +68,7 @@ class Databases:
                 try:
                     return self._run(folder, "BEGIN IMMEDIATE", work, "FULL" if durable else "NORMAL")
                 except _Absent:
-                    despite_deletion(lambda: _create(folder, key))
+                    write_in(folder, lambda: _create(folder, key))
 
     def update(self, folder: Path, work: Work[T], absent: T) -> T:
         """For work whose writes are only a cache. Where the file cannot take them, they go to a copy in memory."""
@@ -83,7 +84,7 @@ class Databases:
             except _Absent:
                 return absent
             except sqlite3.OperationalError as error:
-                if primary_code(error) not in CANNOT_WRITE:
+                if primary_code(error) not in _CANNOT_WRITE:
                     raise
         return self.read(folder, on_copy, absent)
 
@@ -91,13 +92,14 @@ class Databases:
         """One rename takes the database and its log away together."""
         self.close(folder)
         with failures_named(folder):
-            if not (folder / RECORD).exists():
+            try:
+                trash = set_aside(folder / RECORD)
+            except FileNotFoundError:
                 return False
-            with suppress(FileNotFoundError), scratch_folder(folder) as trash:
-                (folder / RECORD).rename(trash / RECORD)
-                for path in entries(trash / RECORD):
-                    _empty(path)
             sync_folder(folder)
+            for path in entries(trash):
+                _empty(path)
+            remove(trash)
         return True
 
     def close(self, folder: Path | None = None) -> None:
@@ -122,6 +124,8 @@ class Databases:
             with db:
                 db.execute(begin)
                 check_version(db, folder)
+                if synchronous and _inode(folder) != inode:  # the log that it has opened may be the next database's
+                    raise _Absent
                 result = work(db)
             if _inode(folder) != inode:
                 raise _Absent
@@ -178,6 +182,7 @@ def _create(folder: Path, key: str) -> None:
 
 def _empty(path: Path) -> None:
     """An idle server may have the file open, which would keep its text and its space. A backup may be a hard link."""
-    if path.name.endswith((".sqlite3", "-wal")) and not path.is_symlink() and path.stat().st_nlink == 1:
-        with suppress(PermissionError):
-            os.truncate(path, 0)
+    with suppress(FileNotFoundError, PermissionError):
+        if path.name.endswith((".sqlite3", "-wal")) and not path.is_symlink() and path.stat().st_nlink == 1:
+            # SQLite deletes the log of an empty database, by a name that may by then be the next database's.
+            os.truncate(path, min(size_of(path), _HEADER_BYTES) if path.suffix == ".sqlite3" else 0)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from turnfold_server.stores.layout import PART, entries
 
-_MOST_DELETIONS = 10
+_MOST_TRIES = 10
 
 
-def make_private_folder(folder: Path) -> None:
+def _make_private_folder(folder: Path) -> None:
     if not folder.is_dir():
-        make_private_folder(folder.parent)
+        _make_private_folder(folder.parent)
         with suppress(FileExistsError):  # if it is no folder, the next step says so
             folder.mkdir(mode=0o700)
         sync_folder(folder.parent)
@@ -23,8 +23,7 @@ def make_private_folder(folder: Path) -> None:
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """For what is to be renamed into `parent`, or has been renamed out of it. It may itself be renamed."""
-    make_private_folder(parent)
+    """For what is to be renamed into `parent`. It may itself be renamed."""
     folder = Path(tempfile.mkdtemp(suffix=PART, dir=parent))
     try:
         yield folder
@@ -64,11 +63,16 @@ def sync_folder(folder: Path) -> None:
                 os.close(descriptor)
 
 
+def set_aside(folder: Path) -> Path:
+    """It leaves its place at once, so that whoever is using it never finds it half gone."""
+    return folder.rename(folder.with_name(uuid.uuid4().hex + PART))
+
+
 def remove(path: Path) -> None:
-    """Follows no link. A folder leaves its place at once, so that whoever is filling it never finds it half gone."""
+    """Follows no link."""
     with suppress(FileNotFoundError):
         if path.is_dir() and not path.is_symlink():
-            path = path.rename(path.with_name(uuid.uuid4().hex + PART))
+            path = set_aside(path)
             for entry in entries(path):
                 remove(entry)
             path.rmdir()
@@ -76,12 +80,16 @@ def remove(path: Path) -> None:
             path.unlink()
 
 
-def despite_deletion(write: Callable[[], None]) -> None:
-    """Writes again when another server removes the folder meanwhile."""
-    for _ in range(_MOST_DELETIONS):
-        with suppress(FileNotFoundError):
-            return write()
-    return write()
+def write_in(folder: Path, write: Callable[[], None]) -> None:
+    """Makes the folder first, and starts again if another server deletes it meanwhile."""
+    for tries_left in reversed(range(_MOST_TRIES)):
+        try:
+            _make_private_folder(folder)
+            write()
+            return
+        except FileNotFoundError:
+            if not tries_left:
+                raise
 
 
 def size_of(path: Path) -> int:

@@ -18,7 +18,8 @@ _RESTORE = (
 
 _FULL = ("the disk is full", _FREE_SPACE)
 _READ_ONLY = ("it is read-only", _ALLOW_WRITES)
-_FORBIDDEN = ("permission is denied, or another program has it open", _ALLOW_WRITES)
+_FORBIDDEN = ("permission is denied", f"{_ALLOW_WRITES} On Windows, close any other program that has it open.")
+_NO_SEARCH = ("search needs SQLite 3.34 or later, with FTS5", "Install Turnfold under a newer Python.")
 _NO_FOLDER = ("a file is in the place of a folder", "Move that file away, or set another `stateDir`.")
 _BY_ERRNO = {
     errno.ENOSPC: _FULL,
@@ -63,7 +64,11 @@ def failures_named(folder: Path) -> Iterator[None]:
         raise store_failure(folder, *_BY_ERRNO.get(error.errno or 0, (str(error.strerror), _CHECK_DISK))) from error
     except Damaged as error:
         raise store_failure(folder, f"{error} is damaged", _RESTORE) from None
-    except (sqlite3.Error, UnicodeDecodeError) as error:
+    except sqlite3.ProgrammingError:
+        raise  # a bug, and no reason to doubt what is stored
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        if str(error).startswith(("no such module: fts5", "no such tokenizer: trigram")):
+            raise store_failure(folder, *_NO_SEARCH) from None
         # SQLite's own words can quote the text that it failed to read.
         known = _BY_SQLITE_CODE.get(primary_code(error))
         raise store_failure(folder, *known or ("its database is damaged", _RESTORE)) from None

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from turnfold_protocol.host import AttachmentInfo
-from turnfold_server.stores.disk import append, despite_deletion, make_private_folder, size_of, sync_folder, write_whole
+from turnfold_server.stores.disk import append, size_of, sync_folder, write_in, write_whole
 from turnfold_server.stores.failures import failures_named
 from turnfold_server.stores.layout import TRANSCRIPT, folder_of
-from turnfold_server.stores.loans import all_loans, clear_folder
+from turnfold_server.stores.loans import clear_folder
 
 # A suffix lets the agent's tools know the file. The system's table differs between machines, and would let a message
 # choose one that runs when it is opened.
@@ -48,7 +48,7 @@ class Folders:
         """A retry, or a repeated side request, adds nothing."""
         path, content = Path(self.transcript_path(key)), text.encode()
         with failures_named(path.parent):
-            despite_deletion(lambda: _extend(path, content))
+            write_in(path.parent, lambda: _extend(path, content))
 
     def attachment_path(self, key: str, info: AttachmentInfo) -> str:
         media_type = info.media_type.partition(";")[0].strip().lower()
@@ -59,16 +59,15 @@ class Folders:
         path = Path(self.attachment_path(key, info))
         with failures_named(path.parent):
             if size_of(path) != len(content) or not path.is_file():
-                despite_deletion(lambda: write_whole(path, content))
+                write_in(path.parent, lambda: write_whole(path, content))
 
     def delete(self, key: str) -> bool:
         folder = folder_of(self._state_dir, key)
         with failures_named(folder):
-            return folder.is_dir() and clear_folder(folder, all_loans(self._state_dir))
+            return clear_folder(folder)
 
 
 def _extend(path: Path, content: bytes) -> None:
-    make_private_folder(path.parent)
     is_new = not path.exists()
     append(path, content if is_new or not _ends_with(path, content) else b"")
     if is_new:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from turnfold_engine.record import Record
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.stores import tables
 from turnfold_server.stores.database import Databases
@@ -29,13 +28,13 @@ class Stored(Struct, kw_only=True, rename="camel"):
     id: str
     session_key: str | None = None  # None with no record to say it, or none that can be read
     last_used: datetime
-    bytes: int
+    bytes: int = 0
     plans: int = 0
     blocks: int = 0
     archived_items: int = 0
     archived_characters: int = 0
-    attachments: int
-    transcript_path: str | None
+    attachments: int = 0
+    transcript_path: str | None = None
     stages: tuple[str, ...] = ()  # of the latest plan
     problem: str | None = None
 
@@ -48,45 +47,39 @@ class Stored(Struct, kw_only=True, rename="camel"):
 def survey(state_dir: Path) -> list[Stored]:
     """The last used first."""
     with failures_named(state_dir):
-        found = filter(None, map(describe, conversation_folders(state_dir)))
+        found = filter(None, map(_describe, conversation_folders(state_dir)))
         return sorted(found, key=lambda stored: stored.last_used, reverse=True)
 
 
 def look_up(state_dir: Path, key_or_id: str) -> Stored:
     with failures_named(state_dir):
         by_id = (folder for folder in conversation_folders(state_dir) if folder.name == key_or_id)
-        stored = describe(folder_of(state_dir, key_or_id)) or next(map(describe, by_id), None)
+        stored = _describe(folder_of(state_dir, key_or_id)) or next(map(_describe, by_id), None)
     if stored is None:
         message = f"There is no conversation {key_or_id[:80]!r} in {state_dir}. `turnfold status` lists them."
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, message)
     return stored
 
 
-def describe(folder: Path) -> Stored | None:
+def _describe(folder: Path) -> Stored | None:
     try:
-        used = last_used(folder)
+        stored = Stored(id=folder.name, last_used=datetime.fromtimestamp(int(last_used(folder)), UTC))
     except FileNotFoundError:
         return None
-    files = cited_files(folder)
-    stored = Stored(
-        id=folder.name,
-        last_used=datetime.fromtimestamp(int(used), UTC),
-        bytes=size_of(folder),
-        attachments=sum(map(is_attachment, files)),
-        transcript_path=str(folder / TRANSCRIPT) if folder / TRANSCRIPT in files else None,
-    )
-
-    def read(db: sqlite3.Connection) -> Record:
-        stored.session_key = tables.read_key(db)
-        stored.archived_items, stored.archived_characters = tables.read_archive_size(db)
-        return tables.read_record(db).record
-
     try:
-        with closing(Databases()) as databases:
-            record = databases.read(folder, read, Record())
+        with failures_named(folder), closing(Databases()) as databases:
+            files, stored.bytes = cited_files(folder), size_of(folder)
+            stored.attachments = sum(map(is_attachment, files))
+            stored.transcript_path = str(folder / TRANSCRIPT) if folder / TRANSCRIPT in files else None
+            databases.read(folder, lambda db: _add_record(stored, db), None)
     except TurnfoldError as error:
         stored.problem = error.message
-        return stored
+    return stored
+
+
+def _add_record(stored: Stored, db: sqlite3.Connection) -> None:
+    stored.session_key = tables.read_key(db)
+    stored.archived_items, stored.archived_characters = tables.read_archive_size(db)
+    record = tables.read_record(db).record
     stored.plans, stored.blocks = len(record.plans), len(record.kernel.blocks)
     stored.stages = record.plans[0].stages if record.plans else ()
-    return stored

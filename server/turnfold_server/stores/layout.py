@@ -3,7 +3,8 @@
 <name>/transcript.md
 <name>/<attachment id>.png
 <name>/record/record.sqlite3
-<name>/record/borrowed.json
+<name>/record/borrowed.json    the files of other conversations that a fork cites
+<name>/forks/<name>            empty: that fork may cite files here
 """
 
 import hashlib
@@ -12,14 +13,19 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
 
 from turnfold_protocol.errors import invalid_params
 
 TRANSCRIPT = "transcript.md"
 RECORD = "record"
+FORKS = "forks"
 PART = ".part"  # ends the name of what is half written or half removed
 
 _NAME = re.compile(r"[0-9a-f]{24}")
+FolderName = Annotated[str, Meta(pattern=rf"\A{_NAME.pattern}\Z")]
 _ATTACHMENT = re.compile(r"[0-9a-f]{16}\.\w+")
 _USE_RESOLUTION_SECONDS = 60
 
@@ -80,6 +86,10 @@ def last_used(folder: Path) -> float:
 
 
 def _is_ours(folder: Path) -> bool:
-    return database_path(folder).exists() or all(
-        entry.name in (TRANSCRIPT, RECORD) or entry.suffix == PART or is_attachment(entry) for entry in entries(folder)
-    )
+    try:
+        return database_path(folder).exists() or all(
+            entry.name in (TRANSCRIPT, RECORD, FORKS) or entry.suffix == PART or is_attachment(entry)
+            for entry in entries(folder)
+        )
+    except PermissionError:  # as after a run under sudo: its user should hear of it
+        return True

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from turnfold_engine.archive import Original
@@ -10,7 +9,7 @@ from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved
 from turnfold_server.stores import loans, tables
 from turnfold_server.stores.database import Databases
-from turnfold_server.stores.failures import Damaged, NewerStore, failures_named
+from turnfold_server.stores.failures import NewerStore, failures_named
 from turnfold_server.stores.layout import folder_of, mark_used
 from turnfold_server.stores.search import search
 
@@ -82,9 +81,7 @@ def delete_record(databases: Databases, folder: Path) -> bool:
     except TurnfoldError:
         pass
     with failures_named(folder):
-        borrowed: loans.Loans = {}
-        with suppress(Damaged):
-            borrowed = loans.borrowed_by(folder)
+        borrowed = loans.readable_loans(folder)
         deleted = databases.delete(folder)
         loans.give_back(folder.parent, borrowed)
     return deleted

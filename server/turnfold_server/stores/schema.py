@@ -27,7 +27,7 @@ COMMIT;
 
 def create_database(path: Path, key: str) -> None:
     """At a path that nobody else knows yet, so it needs no journal, and one sync at the end."""
-    append(path, b"")  # SQLite gives its log the mode of this file
+    path.touch(mode=0o600)  # SQLite gives its log the mode of this file
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         db.executescript(_SCHEMA)
         db.execute("INSERT INTO conversation VALUES (?)", [key])
