@@ -1,3 +1,4 @@
+import re
 from itertools import pairwise
 
 import pytest
@@ -88,8 +89,9 @@ def test_the_first_nudge_describes_its_ranges_and_a_repeat_is_one_line(host, for
     (offer,) = nudge["ranges"]
     assert (nudge["reason"], nudge["tier"]) == ("growth", 1)
     assert 0.45 <= nudge["usage"] < 0.5
-    assert f"{offer['startRef']} to {offer['endRef']} ({offer['tokens']} tokens): from read «src/file_1.py»" in (
-        agent.last_text
+    listed = f"{offer['startRef']} to {offer['endRef']} ({offer['tokens']} tokens): "
+    assert re.search(
+        rf"{re.escape(listed)}(\d+) steps, from read «src/file_1.py» to read «src/file_\1.py»", agent.last_text
     )
     earlier = agent.view
     (offer,) = agent.until_nudged()["nudge"]["ranges"]
@@ -97,6 +99,15 @@ def test_the_first_nudge_describes_its_ranges_and_a_repeat_is_one_line(host, for
     assert f"{offer['startRef']} to {offer['endRef']}" in agent.last_text
     assert "\n" not in agent.last_text
     assert not breaches(format_name, agent.view)
+
+
+def test_a_range_is_described_by_what_tells_its_ends_apart(host):
+    folder = "/home/someone/work/a-long-project/packages/coding-agent/src/core"
+    agent = Agent(host).step("read", {"path": f"{folder}/session.ts"}, filler(900)).step("list_tabs", {}, filler(9))
+    agent.work(5).turn()
+    assert agent.tool("context_status")["text"].endswith(
+        "2 steps, from read «/home/someone/work/a…ckages/coding-agent/src/core/session.ts» to list_tabs"
+    )
 
 
 @pytest.mark.parametrize("usage", [0.5, 0.8, 0.96])

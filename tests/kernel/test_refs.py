@@ -93,6 +93,6 @@ def test_a_ref_that_the_model_saw_never_comes_to_mean_another_message(host, seed
         agent.work(1, 250).turn()
         branches.append(list(agent.script))
         if random.random() < 0.5:
-            shown = re.findall(r"to (m\d+) \(.* to read «(.*)»", agent.tool("context_status")["text"])
+            shown = re.findall(r"to (m\d+) \(.*read «(.*)»$", agent.tool("context_status")["text"], re.MULTILINE)
             assert shown
             assert all(meanings.setdefault(ref, path) == path for ref, path in shown)

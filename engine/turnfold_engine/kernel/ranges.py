@@ -4,22 +4,19 @@ from bisect import bisect_left
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from turnfold_engine import wording
 from turnfold_engine.counting.budget import Budget
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.editing.folding import Fold, survey
 from turnfold_engine.editing.notes import line_tokens
+from turnfold_engine.kernel.landmarks import extent
 from turnfold_engine.kernel.refs import Refs
-from turnfold_engine.parts import Kind
 from turnfold_engine.plans.plan import Note
-from turnfold_engine.reading.turns import Turn
 from turnfold_protocol.kernel import KernelSettings
 
 TOP_TIER = 3
 _LISTED = 4
 _PIECE_SHARE = 0.2  # of the room: a long stretch is offered in pieces of about this size, cut at the user's requests
 _CHARS_PER_TOKEN = 4
-_QUOTED_CHARS = 50
 _LEAST_TOKENS = 200  # a block's frame and a short summary take about half of this
 
 
@@ -90,11 +87,8 @@ class Ranges(NamedTuple):
         return listed([offer for own in self.offers().values() for offer in own])
 
     def describe(self, offer: Offer) -> str:
-        """Messages carry no tags, so the model is told where a range begins and ends by what it did there."""
         line = f"- {offer.refs} ({round(offer.tokens * self.budget.scale.slope)} tokens)"
-        if offer.tier > 1 or not offer.fold.steps:
-            return line
-        return f"{line}: from {self._landmark(offer.fold.steps[0])} to {self._landmark(offer.fold.steps[-1])}"
+        return f"{line}: {extent(self.draft, offer.fold.steps)}" if offer.fold.steps else line
 
     def _pieces(self, first: int, end: int) -> list[Offer]:
         if first >= end:
@@ -131,14 +125,6 @@ class Ranges(NamedTuple):
         """Long enough to be accepted, and heavy enough for a summary to save something."""
         lasting = sum(line_tokens(self.draft, line) for note in fold.notes for line in note.lasting)
         return fold.weight - lasting >= _LEAST_TOKENS and self.characters(fold) >= self.settings.min_compress_range
-
-    def _landmark(self, turn: Turn) -> str:
-        parts = self.draft.history.parts
-        for at in self.draft.shown(turn, Kind.CALL)[:1]:
-            target = self.draft.conventions.target(parts[at])
-            return f"{wording.plain_name(parts[at].name)} {wording.quoted(target, _QUOTED_CHARS)}"
-        replies = self.draft.shown(turn, Kind.REPLY)
-        return f"your reply {wording.quoted(parts[replies[0]].text if replies else '', _QUOTED_CHARS)}"
 
 
 def listed(offers: list[Offer]) -> list[Offer]:
