@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from samples import STANDING_RULE, Prompt, Step, story
-from tests.hosting import text_of, warning_codes
+from tests.hosting import KEY, LocalHost, text_of, warning_codes
 from tests.kernel.agent import RULE, SUMMARY, Agent, breaches, codes, filler, span, summarised
 from tests.provider_types import assert_provider_accepts
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
@@ -308,3 +308,23 @@ def test_a_block_whose_conversation_is_deleted_while_it_is_read_is_a_miss(agent,
     monkeypatch.setattr(SqliteRecords, "originals", read_then_delete)
     with pytest.raises(TurnfoldError, match="final"):
         agent.request("kernel/decompress", blockId="b1")
+
+
+def test_a_spent_call_that_the_ladder_has_served_waits_for_the_next_block(agent):
+    agent.compress(span("m2", "m5"))
+    view = agent.host.process("turns", agent.history, 200_000)["messages"]
+    agent.work(1).turn()
+    assert agent.view[: len(view)] == view
+    agent.apply(span("m6", "m9"))
+    agent.turn()
+    assert "startRef" not in agent.seen
+
+
+def test_parallel_calls_from_two_servers_each_get_a_block(agent):
+    with LocalHost(agent.host.state_dir) as other:
+        Agent(other, limit=200_000).rewind(agent.script).turn()
+        asked = [(agent.host, span("m2", "m5")), (other, span("m6", "m9")), (agent.host, span("m10", "m12"))]
+        calls = [host.submit("kernel/applyCompression", {"sessionKey": KEY, "ranges": [one]}) for host, one in asked]
+        assert sorted(call.result()["blockIds"] for call in calls) == [["b1"], ["b2"], ["b3"]]
+    agent.turn()
+    assert steps_seen(agent) == list(range(12, 21))

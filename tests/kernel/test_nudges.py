@@ -279,3 +279,29 @@ def test_without_the_backstop_an_overfull_view_says_so(host):
 def test_bad_settings_are_named(host, settings, field):
     with pytest.raises(TurnfoldError, match=field):
         Agent(host, kernel=settings).turn()
+
+
+def test_sizes_are_the_providers_once_it_has_reported(host):
+    agent = Agent(host, limit=64_000).work(12)
+    counted = agent.turn()
+    for _ in range(2):
+        size = agent.host.process("turns", agent.history, 64_000, sessionKey="uncalibrated")["tokens"]["after"]
+        result = agent.work(1).turn(providerReportedTokens=3 * size)
+    assert not counted["nudge"]["shouldInject"]
+    assert result["nudge"]["usage"] > 0.65
+    assert stamps(result)["lastNudgeShownTokens"] > 39_000
+    assert result["nudge"]["ranges"][0]["tokens"] > 3 * counted["nudge"]["ranges"][0]["tokens"]
+
+
+def test_a_nudge_never_tips_a_view_over_the_room(exact_host):
+    history = write("turns", [Prompt(filler(3000))])
+    size = exact_host.process("turns", history, 8000)["tokens"]["after"]
+    result = exact_host.process("turns", history, size + 5, method="kernel/processTurn")
+    assert (result["nudge"]["reason"], result["fits"], result["messages"]) == ("no-room", True, history)
+
+
+def test_a_model_that_demands_alternation_gets_the_nudge_inside_the_users_message(host):
+    agent = Agent(host, "openai-chat", 32_000, model="gemma-3-27b").work(18).add(Step("Done."), Prompt("Next."))
+    agent.turn()
+    assert [message["role"] for message in agent.view[-2:]] == ["assistant", "user"]
+    assert re.match(r"Next\.\s+\[turnfold\] Context", agent.last_text)

@@ -49,8 +49,11 @@ def remembered(memory: KernelMemory, call_id: str | None, result: CompressResult
     return memory.having_counted(call_id, answer.made_block) if call_id else memory
 
 
-def take_in(draft: Draft, memory: KernelMemory, position: int, texts: Texts) -> KernelMemory:
-    """Counts the calls that the host refused by itself, words their results, and takes spent calls out."""
+def take_in(draft: Draft, memory: KernelMemory, position: int, unsent: int, texts: Texts) -> KernelMemory:
+    """Counts the calls that the host refused by itself, words their results, and takes spent calls out.
+
+    Calls are new to the kernel from `position` on. Those before `unsent` were in a view of the ladder's, which stands.
+    """
     calls, spent = list(compress_calls(draft.history, 0)), []
     firsts = {call.call_id: call for call in reversed(calls) if call.call_id}
     for call in (call for call in calls if call.result >= position):
@@ -63,11 +66,12 @@ def take_in(draft: Draft, memory: KernelMemory, position: int, texts: Texts) -> 
             pass
         elif is_refusal(result):
             memory = replace(memory, rejects=memory.rejects + 1).having_counted(key, False)
-            _word_refusal(draft, call, memory.rejects, texts)
+            if call.result >= unsent:
+                _word_refusal(draft, call, memory.rejects, texts)
         else:  # a success from before this record began, or one that the host told in its own words
             is_ours = any(each.made_block for each in memory.unclaimed)
             memory = replace(memory, rejects=memory.rejects if is_ours else 0).having_counted(key, is_ours)
-        if memory.calls[key]:
+        if memory.calls[key] and call.result >= unsent:
             spent.append(call)
     if spent:
         # An order to stop that the model has since overcome would contradict the next nudge.

@@ -13,6 +13,7 @@ from turnfold_engine.kernel.memory import KernelMemory
 from turnfold_engine.kernel.nudging import Verdict, judge, least_usage, wordings
 from turnfold_engine.kernel.ranges import Ranges, listed
 from turnfold_engine.kernel.texts import STOP_AT, Texts
+from turnfold_engine.plans.matching import shared_messages
 from turnfold_engine.plans.plan import Note
 from turnfold_engine.standing import Served, Standing, draft_of, seal
 from turnfold_protocol.kernel import Nudge, OfferedRange, Tier, TurnParams
@@ -28,7 +29,9 @@ class Nudged(NamedTuple):
     nudge: Nudge
 
 
-def open_turn(standing: Standing, params: TurnParams, texts: Texts, transcript_path: str) -> Standing:
+def open_turn(
+    standing: Standing, last: Served | None, params: TurnParams, texts: Texts, transcript_path: str
+) -> Standing:
     """Numbers the new messages, takes in their `compress` calls, and holds the ladder back until it is needed."""
     served, budget = standing.served, standing.budget
     memory = standing.record.kernel.overridden(params.state)
@@ -37,7 +40,8 @@ def open_turn(standing: Standing, params: TurnParams, texts: Texts, transcript_p
     fresh = served.history.starts[known]
     if any(compress_calls(served.history, fresh)):
         draft = draft_of(served, standing.policy, transcript_path)
-        memory = take_in(draft, memory, fresh, texts)
+        sent = shared_messages(last.history.digests, served.history) if last else 0
+        memory = take_in(draft, memory, fresh, served.history.starts[sent], texts)
         if draft.edits != served.plan.edits:
             void_bound_reasoning(served.plan, draft, served.plan.transcript_path)
             served = _sealed(standing, served, draft, transcript_path)

@@ -43,7 +43,8 @@ class TurnCall(Call):
         return TurnResult(**fields, nudge=self._nudged.nudge, state=self._nudged.standing.record.kernel.state)
 
     def stand(self) -> Standing:
-        return open_turn(super().stand(), self._params, self._texts, self._ledger.transcript_path)
+        last, path = self._conversation.last, self._ledger.transcript_path
+        return open_turn(super().stand(), last, self._params, self._texts, path)
 
     def _propose(self, standing: Standing) -> Proposal | Notice | None:
         is_asked_for = self._params.force or standing.refused is not None
