@@ -32,7 +32,7 @@ test("OpenCode: with the adapter it finishes, recalls, keeps the image and never
 
 test("OpenCode: with the kernel, the model compresses", async (t) => {
   const { run, provider } = await openOpenCode(t, task.compressingTask(read), {
-    plugin: [[PACKAGE, { kernel: { protectRecentMessages: 2 } }]],
+    plugin: [[PACKAGE, { kernel: true }]],
   });
   const { stdout } = await run(task.PROMPT);
   task.assertPrunedCleanly(provider);

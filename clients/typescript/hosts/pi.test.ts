@@ -28,6 +28,18 @@ test("pi: with the adapter it finishes, recalls, keeps the image and never summa
   assert.ok(provider.accepted.every((request) => allText(request).includes("Nothing is lost")));
 });
 
+test("pi: after a large result is pruned to fit, the model still has room to reply", async (t) => {
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 6);
+    yield read("appendix.txt");
+    yield { say: "All read." };
+  }
+  const { print, provider, sandbox } = await openPi(t, script(), installed);
+  sandbox.write("project/appendix.txt", [2, 3, 4].map(task.chapter).join("\n"));
+  const { stdout } = await print("-p", task.PROMPT);
+  assert.deepEqual([stdout.trim(), provider.faults, provider.summaryRequests], ["All read.", [], []]);
+});
+
 test("pi: with the kernel, the model compresses, and its malformed ranges are repaired", async (t) => {
   const { print, provider } = await openPi(t, task.compressingTask(read), installed);
   const { stdout } = await print("--turnfold-kernel", "-p", task.PROMPT);

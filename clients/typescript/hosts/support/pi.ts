@@ -34,6 +34,9 @@ export class Rpc {
   constructor(sandbox: Sandbox) {
     this.#child = sandbox.spawn(process.execPath, [...PI, "--mode", "rpc"]);
     this.#child.stderr.pipe(process.stderr);
+    this.#child.on("exit", (code) => {
+      if (this.#events.listenerCount("error")) this.#events.emit("error", new Error(`pi exited with code ${code}`));
+    });
     createInterface(this.#child.stdout).on("line", (line) => {
       const event = JSON.parse(line);
       this.#events.emit(event.type === "response" ? `response:${event.command}` : event.type, event);

@@ -7,6 +7,8 @@ const MAX_OUTPUT_TOKENS = 32_000;
 const INPUT_RESERVE_TOKENS = 20_000;
 /** OpenCode compacts when a request and its reply reach the room. Views stay this share of the window short of that. */
 const HEADROOM = 0.05;
+/** A message here is a whole step, so the kernel's usual five would leave a small window nothing to compress. */
+const KERNEL_DEFAULTS = { protectRecentMessages: 3 };
 const KEEP_HANDLES = "Keep word for word any handle (h and 15 digits) of something that is still needed.";
 
 interface Session {
@@ -17,7 +19,8 @@ interface Session {
 }
 
 async function server({ client }: Input, options: AdapterOptions = {}): Promise<Hooks> {
-  const bridge = new Bridge("opencode", options, (message) => {
+  const kernel = options.kernel && { ...KERNEL_DEFAULTS, ...(options.kernel === true ? {} : options.kernel) };
+  const bridge = new Bridge("opencode", { ...options, kernel }, (message) => {
     void Promise.allSettled([
       client.tui.showToast({ body: { message, variant: "warning" } }),
       client.app.log({ body: { service: "turnfold", level: "warn", message } }),
