@@ -12,7 +12,12 @@ _ESCAPE = re.compile(
 
 def mend(document: bytes) -> bytes:
     """The same JSON, with each unpaired surrogate read as U+FFFD."""
-    return _ESCAPE.sub(lambda escape: escape[0][: -len(_MENDED)] + _MENDED if escape[1] else escape[0], document)
+    mended = None
+    for escape in _ESCAPE.finditer(document):  # `sub` would hold an object for each match
+        if escape[1]:
+            mended = mended or bytearray(document)
+            mended[escape.end() - len(_MENDED) : escape.end()] = _MENDED
+    return bytes(mended) if mended else document
 
 
 def was_mended(document: bytes) -> bool:

@@ -73,6 +73,8 @@ def decode_message(body: bytes) -> Message:
         return _salvage(body, ErrorCode.PARSE_ERROR, str(error))
     except UnicodeDecodeError:
         return _salvage(body, ErrorCode.PARSE_ERROR, "The message is not valid UTF-8")
+    except MemoryError:
+        return _salvage(body, ErrorCode.INTERNAL_ERROR, "The server has too little memory to read the message")
     except RecursionError:
         return _salvage(body, ErrorCode.PARSE_ERROR, f"The message is nested too deeply: the limit is {MAX_DEPTH}")
 
