@@ -10,8 +10,19 @@ from random import Random
 from PIL import Image
 
 from samples import FORMAT_NAMES, requests, story
-from tests.hosting import text_of
-from tests.resilience.chats import connect, handles_in, links_in, recall, summarize
+from tests.hosting import LocalHost, text_of
+from tests.resilience.chats import (
+    assert_whole,
+    chat,
+    connect,
+    contents,
+    delete,
+    handles_in,
+    links_in,
+    process,
+    recall,
+    summarize,
+)
 from turnfold import ServerUnavailable
 from turnfold_server.stores.checkup import check_conversation
 from turnfold_server.stores.layout import conversation_folders
@@ -109,3 +120,37 @@ def test_a_killed_server_loses_nothing_that_it_has_answered(tmp_path):
     seen = {name: sum(len(getattr(agent, name)) for agent in everyone) for name in ("handles", "links", "blocks")}
     print(f"{KILLS} kills, during {dict(interrupted)}; {len(everyone)} conversations; checked {seen}")
     assert all(seen.values())
+
+
+def test_a_kill_between_any_two_steps_on_disk_leaves_a_store_that_works(tmp_path, monkeypatch):
+    """Random kills seldom land in a first write, a fork or a deletion. A copy of the folder is what a kill leaves."""
+    state_dir, history, moments = tmp_path / "state", chat("wombat", image=True), []
+    state_dir.mkdir()
+
+    def copying_first(step):
+        def run(*args):
+            if (state := contents(state_dir)) not in moments:
+                moments.append(state)
+            return step(*args)
+
+        return run
+
+    with LocalHost(state_dir) as host, monkeypatch.context() as patch:
+        for name in ("fsync", "rename", "replace", "truncate", "unlink"):
+            patch.setattr(os, name, copying_first(getattr(os, name)))
+        view = process(host, "parent", history)["messages"]
+        process(host, "fork", history, forkOf="parent")
+        assert delete(host, "parent") and delete(host, "fork")
+    assert len(moments) > 15
+
+    for state in moments:
+        for path, content in state.items():
+            (state_dir / path).parent.mkdir(parents=True, exist_ok=True)
+            (state_dir / path).write_bytes(content)
+        with LocalHost(state_dir) as host:
+            for key in ("parent", "fork"):
+                result = process(host, key, history, forkOf="parent")
+                assert result["messages"] == view
+                assert_whole(host, key, result, "wombat")
+            assert delete(host, "parent") and delete(host, "fork")
+        assert not list(state_dir.iterdir())
