@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from random import Random
 
+import msgspec
 import pytest
 
 from samples import FORMAT_NAMES, story, write
@@ -14,6 +15,8 @@ from tests.engine.formats.test_mutations import slots
 from tests.hosting import LocalHost
 from tests.raw_server import HANG_SECONDS, frame, message
 from tests.resilience.chats import chat, params, summarize
+from turnfold_engine.plans.plan import Plan
+from turnfold_engine.plans.snapshot import from_snapshot, identified, to_snapshot
 from turnfold_protocol import limits
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.examples import EXAMPLES
@@ -199,3 +202,19 @@ def test_params(host, method):
             asked | ({"messages": chat("wombat", 9, image=True), "format": "turns"} if takes_history else {}),
         )
     assert ask(host, "compact/process", params("alive", chat("wombat")))["fits"]
+
+
+def test_snapshots_whose_hash_is_right(host):
+    random, messages = Random(SEED), chat("wombat", 40, image=True)
+    snapshot = ask(host, "compact/process", params("snapshot", messages, returnSnapshot=True))["snapshot"]
+    outcomes = set()
+    for _ in range(150 * SCALE):
+        plan = json.loads(msgspec.json.encode(from_snapshot(snapshot)))
+        mutate(plan, random)
+        try:
+            remade = to_snapshot(identified(msgspec.json.decode(json.dumps(plan), type=Plan)))
+        except msgspec.ValidationError:
+            continue
+        result = ask(host, "compact/replay", {"format": "turns", "messages": messages, "snapshot": remade})
+        outcomes.add(result and result["outcome"])
+    assert "replayed" in outcomes
