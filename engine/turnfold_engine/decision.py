@@ -53,8 +53,13 @@ def propose(standing: Standing, stages: Sequence[Stage], link: Link, transcript_
     policy, budget = standing.policy, standing.budget
     start = draft_of(standing.served, policy, transcript_path)
     start.replace_notes([note for note in start.notes if note.kind == "nudge"], [])  # any plan makes them stale
-    is_optional = reason == "trigger" and view.tokens <= budget.fit
-    if is_optional and policy.bound and policy.required and open_round_reasoning(start):
+    if (
+        reason == "trigger"
+        and view.tokens <= budget.fit
+        and policy.bound
+        and policy.required
+        and open_round_reasoning(start)
+    ):
         return _DEFERRED
 
     climbed = climb_ladder(start, budget, stages, link)
@@ -67,7 +72,9 @@ def propose(standing: Standing, stages: Sequence[Stage], link: Link, transcript_
     # A view that is still too large would be nudged again, so there the nudges that go are no saving.
     before = start.size if draft.size > budget.fit else max(start.size, view.tokens)
     saves_little = before - draft.size < _LEAST_SAVING * budget.fit
-    if reason == "trigger" and saves_little and (is_optional or draft.size > budget.fit):
+    moves_files = any(at in draft.edits and at not in start.edits for at in draft.history.attachments)
+    is_routine = reason == "trigger" or (reason == "bytes" and not moves_files)
+    if is_routine and saves_little and (view.tokens <= budget.fit or draft.size > budget.fit):
         return None
     return Proposal(reason, climbed, transcript_path)
 

@@ -85,8 +85,9 @@ def _apply(history: History, plan: Plan) -> list[Shown]:
             changed = (index in unbound and format_.unbind(native)) or index in edited
             shown.append(_written(native) if changed else _untouched(history, index))
         markers += [(len(shown) - 1, history.parts[at].marker) for at in dropped if history.parts[at].marker]
+    first = 0
     for near, marker in markers:
-        _rehome(format_, shown, near, marker)
+        first = _rehome(format_, shown, first, max(near, first), marker)
     return list(_alternating(format_, shown)) if plan.policy.alternate and shown else shown
 
 
@@ -131,11 +132,18 @@ def _edit(history: History, native: Json, positions: range, edits: Mapping[int, 
             links = []
 
 
-def _rehome(format_: Format, shown: list[Shown], near: int, marker: Any) -> None:
-    for at in sorted(range(len(shown)), key=lambda at: abs(at - near - 0.25)):
+def _rehome(format_: Format, shown: list[Shown], first: int, near: int, marker: Any) -> int:
+    """Markers keep their order, so one never passes another, nor goes before `first`. Gives the next `first`."""
+    last = len(shown) - 1
+    for at in sorted(range(first, len(shown)), key=lambda at: abs(at - near - 0.25)):
+        if not first <= at <= last:
+            continue
         if format_.mark(native := decode_message(shown[at].raw), marker):
             shown[at] = _written(native)
-            return
+            return at
+        if any(part.marker for part in format_.read(native).parts):
+            first, last = (at, last) if at <= near else (first, at)
+    return first
 
 
 def _alternating(format_: Format, shown: Sequence[Shown]) -> Iterator[Shown]:

@@ -32,6 +32,14 @@ def test_cache_lost_on_every_request_when_a_view_is_sent_back_as_history(chat):
     assert all(text.count("[turnfold pruned: ") <= 1 for text in chat.texts("result"))
 
 
+def test_cache_lost_on_every_request_when_max_bytes_is_out_of_reach(chat):
+    params = {"attachments": {"key": "model", "maxBytes": 1000}}
+    assert chat.ask("Read them all.").work(40).process(32_000, **params)["outcome"] == "planned"
+    for _ in range(4):
+        result = chat.work(1).process(32_000, **params)
+        assert (result["outcome"], result["fits"]) == ("replayed", False)
+
+
 def test_a_nudge_that_is_sent_back_as_history_is_not_the_live_request(chat):
     request = lines("requirement", 3000)
     assert chat.ask(request).work(18, 1000).turn(32_000)["nudge"]["shouldInject"]

@@ -101,6 +101,16 @@ def test_a_shape_that_the_provider_refuses_from_a_step_left_with_reasoning_only(
     assert seeing.breaches(chat.format, chat.view) == []
 
 
+@pytest.mark.parametrize("chat", ["anthropic"], indirect=True)
+def test_a_shape_that_the_provider_refuses_from_cache_markers_out_of_order(chat):
+    history = chat.ask("First.").ask("Second.").work(60, 200).history
+    for message, ttl in zip(history[1:5], ["1h", "1h", "5m", "5m"], strict=True):
+        message["content"][-1]["cache_control"] = {"type": "ephemeral", "ttl": ttl}
+    chat.process(2500, history)
+    assert [marker["ttl"] for marker in seeing.markers(chat.format, chat.view)][:2] == ["1h", "1h"]
+    assert seeing.breaches(chat.format, chat.view) == []
+
+
 def test_unicode(tmp_path):
     """Node cuts an emoji in two, and writes U+2028 as it is."""
     output = f"first\u2028second 😅{lines('log', 3000)}"

@@ -51,7 +51,11 @@ def recoverable(exchange):
 def fits(exchange):
     result, overhead = exchange.result, exchange.params["overheadTokens"]
     if result["fits"]:
-        assert least_tokens(exchange.shown) + overhead <= result["tokens"]["after"] <= exchange.room
+        assert (
+            least_tokens(seeing.read_by_provider(exchange.params["format"], exchange.shown)) + overhead
+            <= result["tokens"]["after"]
+            <= exchange.room
+        )
     else:
         warning = next(each["message"] for each in result["warnings"] if each["code"] == "does-not-fit")
         assert str(result["tokens"]["after"]) in warning and str(exchange.room) in warning
@@ -105,14 +109,17 @@ def stable(exchange):
     name = params["format"]
     held_markers, shown_markers = (len(seeing.markers(name, each)) for each in (params["messages"], exchange.view))
     assert min(held_markers, 1) <= shown_markers <= held_markers
+    if exchange.replayed:
+        assert exchange.replayed.get("messages") == exchange.view
     if not previous or exchange.compressed or exchange.changed(*_POLICY, "prefixKey"):
         return
     new = exchange.held[len(previous.held) :]
     if result["outcome"] == "planned":
         if not (params.get("force") or params.get("overflowError")):
-            assert result["plan"]["reason"] == "trigger"
+            assert result["plan"]["reason"] in ("trigger", "bytes")
             assert new or exchange.changed("contextLimit") or exchange.method != previous.method or _was_asked(previous)
-            assert previous.result["tokens"]["after"] + _weight(new) >= 0.95 * result["tokens"]["trigger"]
+            is_due = previous.result["tokens"]["after"] + _weight(new) >= 0.95 * result["tokens"]["trigger"]
+            assert is_due or result["plan"]["reason"] == "bytes"
         return
 
     grown = exchange.shown[len(previous.shown) :]
@@ -161,7 +168,11 @@ def _must_stay(exchange):
     }
     pinned = seen(params["format"], [params["messages"][index] for index in indexes])
     stays = {part for part in pinned if not (part.kind == "reasoning" and params["reasoning"]["bound"])}
-    stays |= {part for part in held if part.kind == "system" or (part.call_id in ids and part.kind != "opaque")}
+    stays |= {
+        part
+        for part in held
+        if part.kind in ("system", "compaction") or (part.call_id in ids and part.kind != "opaque")
+    }
     return stays | {*[part for part in held if part.kind == "prose"][-1:]}
 
 

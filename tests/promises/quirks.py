@@ -4,8 +4,6 @@ from copy import deepcopy
 
 from turnfold_engine.formats import FORMATS
 
-_MARKER = {"type": "ephemeral"}
-
 
 def with_native_shapes(format_name, messages, serial, variant):
     """The messages of one step with calls, with something that the sample writers never add."""
@@ -53,6 +51,14 @@ def _before_calls(blocks, call_type, *added):
     blocks[at:at] = added
 
 
+def add_compaction(format_name, messages, summary):
+    """Puts the provider's own summary before a step, in the formats that have one."""
+    if format_name == "anthropic":
+        messages[0]["content"].insert(0, {"type": "compaction", "content": summary})
+    elif format_name == "openai-responses":
+        messages.insert(0, {"type": "compaction", "encrypted_content": summary})
+
+
 def without_results(format_name, messages):
     """The messages of one step, as they stand while its calls are running."""
     messages = deepcopy(messages)
@@ -76,16 +82,17 @@ def redressed(format_name, messages, random):
     order = random.choice([list, sorted, reversed])
     copies = [_reordered(message | {"x-host": {"seen": True}}, order) for message in messages]
     if format_name in ("anthropic", "openai-chat", "ai-sdk"):
-        for message in {id(each): each for each in (random.choice(copies), copies[-1])}.values():
-            _mark(format_name, message)
+        places = sorted({*random.choices(range(len(copies)), k=3), len(copies) - 1})
+        for number, at in enumerate(places):
+            _mark(format_name, copies[at], {"type": "ephemeral", "ttl": "1h" if number < 2 else "5m"})
     return copies
 
 
-def _mark(format_name, message):
+def _mark(format_name, message, marker):
     blocks = message.get("content")
     if isinstance(blocks, list) and blocks and blocks[-1]["type"] in ("text", "tool_use", "tool_result", "tool-result"):
-        field = {"providerOptions": {"anthropic": {"cacheControl": _MARKER}}}
-        blocks[-1].update(field if format_name == "ai-sdk" else {"cache_control": _MARKER})
+        field = {"providerOptions": {"anthropic": {"cacheControl": marker}}}
+        blocks[-1].update(field if format_name == "ai-sdk" else {"cache_control": marker})
 
 
 def _reordered(value, order):

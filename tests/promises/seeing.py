@@ -36,6 +36,12 @@ def _seen(part):
     return Seen(part.kind.value, text, part.call_id, part.name if part.kind == "call" else "")
 
 
+def read_by_provider(format_name, parts):
+    """Anthropic ignores all that precedes a compaction block."""
+    starts = [at for at, part in enumerate(parts) if part.kind == "compaction" and format_name == "anthropic"]
+    return parts[max(starts, default=0) :]
+
+
 def texts(parts, *kinds):
     return [part.text for part in parts if part.kind in kinds]
 

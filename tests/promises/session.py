@@ -13,6 +13,7 @@ from tests.hosting import LocalHost
 from tests.promises import quirks
 from tests.promises.inventing import Inventor
 from tests.promises.seeing import HANDLE, handles, seen, texts
+from turnfold_engine.ladder.stages import STAGES
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
 LADDER, KERNEL = "compact/process", "kernel/processTurn"
@@ -37,6 +38,8 @@ _MOVES = {
     "change_system_prompt": 0.5,
     "switch_model": 0.5,
     "clear_result": 0.7,
+    "fork": 0.7,
+    "compact_at_provider": 0.5,
     "damage": 0.4,
 }
 
@@ -60,6 +63,7 @@ class Exchange:
     written_after: dict  # what the model had been shown when it wrote each piece of reasoning
     recalled: dict = field(default_factory=dict)  # by handle or link; None where it is dead
     transcript: str = ""
+    replayed: dict | None = None  # what the snapshot of a new plan gives
 
     @cached_property
     def held(self):
@@ -102,7 +106,8 @@ class Session:
                 if self._last.result.get("nudge", {}).get("shouldInject") and random.random() < 0.5:
                     self._move = "compress"
                 getattr(self, f"_{self._move}")()
-            self._host.request("session/delete", {"sessionKey": self.key})
+            for key in {params["sessionKey"] for _, params, _ in self.calls}:
+                self._host.request("session/delete", {"sessionKey": key})
 
     def _first_settings(self):
         random, window = self._random, self._window
@@ -119,9 +124,14 @@ class Session:
             "protectedTools": random.choice([[], ["notes"]]),
             "pins": [],
             "prefixKey": "first",
+            "returnSnapshot": True,
         }
         if random.random() < 0.5:
             settings["attachments"] = {"key": "first", "keepRecentImages": random.choice([0, 2])}
+            if random.random() < 0.3:
+                settings["attachments"]["maxBytes"] = 8 * window + 20_000
+        if random.random() < 0.2:
+            settings["stages"] = random.sample(list(STAGES), len(STAGES))
         if self.format == "openai-chat" and random.random() < 0.3:
             settings["model"] = "gemma-3"
         return settings
@@ -254,6 +264,17 @@ class Session:
             self._written_after = {}
             self._send()
 
+    def _fork(self):
+        parent, self.key = self.key, f"{self.key}-fork"
+        self._settings["sessionKey"], self._recalled = self.key, {}
+        self._send(self._last.method, forkOf=parent)
+
+    def _compact_at_provider(self):
+        self._add(self._invent.step())
+        quirks.add_compaction(self.format, self._chunks[-1], self._invent.summary())
+        self._written_after.pop(self._script[-1].reasoning, None)  # it was written after the provider's summary
+        self._send()
+
     def _damage(self):
         self._add(self._invent.step())
         damage = self._random.choice([quirks.without_results, quirks.without_calls])
@@ -339,5 +360,11 @@ class Session:
         for link in findall(r"\[image/png \d+x\d+ → (.+?)\]", written):
             data = Path(link).read_bytes() if Path(link).is_file() else None
             exchange.recalled[link] = data and f"data:image/png;base64,{b64encode(data).decode()}"
-        if plan := exchange.result.get("plan"):
+        if exchange.result.get("snapshot") and exchange.result["outcome"] == "planned":
+            params = {name: exchange.params[name] for name in ("format", "messages")}
+            exchange.replayed = self._witness.request(
+                "compact/replay", params | {"snapshot": exchange.result["snapshot"], "allowRegrown": True}
+            )
+        # A fork has no transcript of its own until it prunes.
+        if (plan := exchange.result.get("plan")) and (plan["stages"] or not self.key.endswith("fork")):
             exchange.transcript = Path(plan["transcriptPath"]).read_bytes().decode()

@@ -1,4 +1,4 @@
-"""The eight promises, over seeded conversations in every format. TURNFOLD_SEEDS=50 tries more of them."""
+"""The eight promises, over seeded conversations in every format."""
 
 import os
 
@@ -6,10 +6,10 @@ import pytest
 
 from samples import FORMAT_NAMES
 from tests.promises import checks
+from tests.promises.seeds import seeds
 from tests.promises.session import Session, summarise
 from turnfold import Connection
 
-SEEDS = range(int(os.environ.get("TURNFOLD_SEEDS", "4")))
 PROMISES = [
     checks.valid,
     checks.recoverable,
@@ -35,7 +35,7 @@ def other_server(state_dir):
         yield connection
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds())
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
 def test_the_promises_hold(format_name, seed, state_dir, other_server):
     session = Session(format_name, seed, state_dir)

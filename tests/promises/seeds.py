@@ -1,0 +1,7 @@
+"""How many conversations are tried. TURNFOLD_SEEDS=50 tries many more than the usual run."""
+
+import os
+
+
+def seeds(times=1):
+    return range(times * int(os.environ.get("TURNFOLD_SEEDS", "4")))
