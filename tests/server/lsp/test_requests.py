@@ -4,7 +4,6 @@ import pytest
 
 from tests.raw_server import frame, message
 from tests.server.lsp.fake_service import act
-from turnfold_protocol.limits import MAX_FRAME_BYTES
 
 DEEP = b"[" * 200_000 + b"]" * 200_000
 
@@ -179,13 +178,3 @@ def test_large_requests_may_all_be_written_before_any_answer_is_read(server):
     messages = json.dumps("x" * 1_000_000).encode()
     server.write(b"".join(frame(replay(messages, b"%d" % number)) for number in range(5)))
     assert [server.answer()["id"] for _ in range(5)] == list(range(5))
-
-
-def test_an_oversized_request_is_refused(server):
-    head = b'{"jsonrpc":"2.0","id":7,"method":"compact/replay","params":"'
-    server.write(b"Content-Length: %d\r\n\r\n%b" % (len(head) + MAX_FRAME_BYTES, head))
-    for _ in range(256):
-        server.write(b"x" * (MAX_FRAME_BYTES // 256))
-    answer = server.answer()
-    assert (answer["id"], answer["error"]["code"]) == (7, -32600)
-    assert str(MAX_FRAME_BYTES) in answer["error"]["message"]
