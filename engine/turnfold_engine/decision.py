@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from turnfold_engine.counting.budget import Budget
 from turnfold_engine.editing.binding import first_change, open_round_reasoning, void_bound_reasoning
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.ladder.planner import Climbed, climb_ladder
 from turnfold_engine.ladder.stage import Link, Stage
 from turnfold_engine.ladder.summaries import SummaryJob, apply_summaries, summary_jobs
 from turnfold_engine.plans.adapting import attachment_key_changed
-from turnfold_engine.plans.plan import Plan
+from turnfold_engine.plans.plan import NO_PLAN, Plan
 from turnfold_engine.reading.message import Attachment
 from turnfold_engine.standing import Served, Standing, draft_of, seal
 from turnfold_engine.wording import is_stub
@@ -53,16 +54,11 @@ def propose(standing: Standing, stages: Sequence[Stage], link: Link, transcript_
     policy, budget = standing.policy, standing.budget
     start = draft_of(standing.served, policy, transcript_path)
     start.replace_notes([note for note in start.notes if note.kind == "nudge"], [])  # any plan makes them stale
-    if (
-        reason == "trigger"
-        and view.tokens <= budget.fit
-        and policy.bound
-        and policy.required
-        and open_round_reasoning(start)
-    ):
+    is_optional = reason == "trigger" and view.tokens <= budget.fit
+    if is_optional and policy.bound and policy.required and open_round_reasoning(start):
         return _DEFERRED
 
-    climbed = climb_ladder(start, budget, stages, link)
+    climbed = _climb_within_bytes(start, budget, stages, link)
     draft = climbed.draft
     if (draft.edits, draft.notes) == (start.edits, start.notes) and view.tokens <= budget.fit:
         return None
@@ -72,8 +68,7 @@ def propose(standing: Standing, stages: Sequence[Stage], link: Link, transcript_
     # A view that is still too large would be nudged again, so there the nudges that go are no saving.
     before = start.size if draft.size > budget.fit else max(start.size, view.tokens)
     saves_little = before - draft.size < _LEAST_SAVING * budget.fit
-    moves_files = any(at in draft.edits and at not in start.edits for at in draft.history.attachments)
-    is_routine = reason == "trigger" or (reason == "bytes" and not moves_files)
+    is_routine = reason == "trigger" or (reason == "bytes" and not _helps_with_bytes(start, draft))
     if is_routine and saves_little and (view.tokens <= budget.fit or draft.size > budget.fit):
         return None
     return Proposal(reason, climbed, transcript_path)
@@ -128,6 +123,28 @@ def conclude(standing: Standing, proposal: Proposal, jobs: list[SummaryJob], tex
         first,
         open_round_warnings(standing, served.plan),
     )
+
+
+def _climb_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> Climbed:
+    """Where links alone do not meet `maxBytes`, the text is pruned as if the window were smaller."""
+    climbed = climb_ladder(start, budget, stages, link)
+    if (share := _share_of_max_bytes(climbed.draft)) <= 1:
+        return climbed
+    fit = min(budget.fit, int(climbed.draft.size / share))
+    target = min(budget.target, int(fit * budget.target_ratio))
+    smaller = budget._replace(fit=fit, target=target, recent_tools=min(budget.recent_tools, target))
+    trial = climb_ladder(start, smaller, stages, link)
+    return trial if _share_of_max_bytes(trial.draft) <= 1 else climbed
+
+
+def _share_of_max_bytes(draft: Draft) -> float:
+    most = draft.policy.attachments and draft.policy.attachments.max_bytes
+    return seal(NO_PLAN, draft).view.bytes / most if most else 0
+
+
+def _helps_with_bytes(start: Draft, draft: Draft) -> bool:
+    moves_files = any(at in draft.edits and at not in start.edits for at in draft.history.attachments)
+    return moves_files or _share_of_max_bytes(draft) <= 1
 
 
 def _reason(standing: Standing) -> PlanReason | None:

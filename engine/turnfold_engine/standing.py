@@ -81,8 +81,8 @@ def assess(
 def _in_force(stored: Match, history: History, policy: Policy, record: Record, transcript_path: str) -> Adapted:
     if stored.shared:
         adapted = adapt(stored, history, policy)
-        # An empty plan is kept only to stand in for the one whose edits it lifted.
-        if not adapted.plan.is_empty or adapted.reason or stored.is_whole:
+        # An empty plan is kept only to stand in for another, whose edits would otherwise come back.
+        if not adapted.plan.is_empty or adapted.reason or stored.shared >= stored.plan.length:
             return adapted
     if policy.bound and record.prefix_key not in (None, policy.prefix_key):
         unplanned = Plan(policy=replace(policy, prefix_key=record.prefix_key), transcript_path=transcript_path)

@@ -26,7 +26,7 @@ def part_weights(history: History, edits: Mapping[int, Edit]) -> list[int]:
     hidden = history.starts[history.first_seen]
     weights = [0] * hidden + history.tokens[hidden:]
     for at, edit in edits.items():
-        weights[at] = edit_tokens(history, at, edit)
+        weights[at] = 0 if edit.action == "drop" else edit_tokens(history, at, edit)
     return weights
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from samples import FORMAT_NAMES, Prompt, write
+from samples import FORMAT_NAMES, Prompt, Step, write
 from tests.faults.chat import Chat, lines
 from tests.hosting import KEY, text_of
 from tests.promises.seeing import NUDGE
@@ -33,7 +33,7 @@ def test_cache_lost_on_every_request_when_a_view_is_sent_back_as_history(chat):
 
 
 def test_cache_lost_on_every_request_when_max_bytes_is_out_of_reach(chat):
-    params = {"attachments": {"key": "model", "maxBytes": 1000}}
+    params = {"attachments": {"key": "model", "maxBytes": 100}}
     assert chat.ask("Read them all.").work(40).process(32_000, **params)["outcome"] == "planned"
     for _ in range(4):
         result = chat.work(1).process(32_000, **params)
@@ -90,6 +90,28 @@ def test_state_lost_on_a_rewind_into_a_block(chat):
     chat.script = whole
     chat.turn(200_000)
     assert chat.view == view
+
+
+def test_state_lost_on_a_rewind_past_a_change_of_model(chat):
+    """The todo list that a later one replaced is the latest again."""
+    first, second = (chat.call("todowrite", {"todos": [lines(name, 100)]}, lines(name, 100)) for name in "ab")
+    chat.ask("Read them all.").work(1, 6000).add(Step(reasoning="A plan.", calls=[first])).work(6, thinking=True)
+    chat.process(8000, stages=["reasoning", "old-tools"])
+    chat.add(Step(calls=[second])).process(8000, reasoning={"required": True})
+    chat.script.pop()
+    chat.process(8000, reasoning={"required": True})
+    assert first.output in chat.texts("result")
+
+
+def test_state_lost_on_a_rewind_to_a_time_without_edits(chat):
+    """Edits that the rewound view lacked must not come back with the next step."""
+    chat.ask("Read them all.").work(1, 6000).work(1, 100).process(5000, stages=["old-tools"])
+    assert chat.process(64_000, pins=["read"])["outcome"] == "unchanged"
+    chat.work(20, 1000).process(64_000)
+    assert chat.process(64_000, force=True)["outcome"] == "planned"
+    del chat.script[6:]
+    assert chat.process(64_000)["outcome"] == "unchanged"
+    assert chat.work(1, 100).process(64_000)["outcome"] == "unchanged"
 
 
 def test_the_host_compacts_too(chat):

@@ -3,7 +3,8 @@
 import copy
 from bisect import insort
 from collections.abc import Iterable, Iterator
-from operator import attrgetter
+from itertools import compress, repeat
+from operator import attrgetter, ne
 from typing import Self
 
 from turnfold_engine.conventions import Conventions
@@ -58,9 +59,15 @@ class Draft:
 
     def steps(self, end: int) -> Iterator[tuple[int, Turn]]:
         """The steps before a turn that still show something, oldest first."""
-        for number in range(self.first_turn, end):
+        for number in self.turns_shown(self.first_turn, end):
             if (turn := self.history.turns[number]).role == "step" and not self.is_gone(turn):
                 yield number, turn
+
+    def turns_shown(self, first: int, end: int) -> Iterable[int]:
+        """Most turns of a long history are gone, so this finds the others without a loop in Python."""
+        positions = range(self.history.turn_start(first), self.history.turn_start(end))
+        shown = compress(positions, map(ne, map(self.edits.get, positions), repeat(DROP)))
+        return dict.fromkeys(map(self.history.turn_at, shown))
 
     def answered_tools(self, end: int) -> Iterator[tuple[Tool, Part, Part]]:
         """The tool items still in the steps before a turn, with their calls and results."""

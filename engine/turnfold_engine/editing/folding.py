@@ -31,7 +31,7 @@ def survey(draft: Draft, first: int, end: int) -> Fold | None:
     """None when there is nothing to take out."""
     history = draft.history
     steps, staying, positions = [], [], []
-    for number in range(first, end):
+    for number in draft.turns_shown(first, end):
         turn = history.turns[number]
         if turn.role == "step" and draft.must_stay(number):
             staying.append(turn)

@@ -64,9 +64,9 @@ def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: C
     created: dict[str, Tool] = {}
     updated: dict[str, Tool] = {}
     closed: set[str] = set()
+    kinds = {name: conventions.of(call).kind for name, call in {call.name: call for _, call in calls}.items()}
     for tool, call in calls:
-        kind = conventions.of(call).kind
-        if kind not in ("todo", "task-create", "task-update") or tool.result is None:
+        if (kind := kinds[call.name]) not in ("todo", "task-create", "task-update") or tool.result is None:
             continue
         result = history.parts[tool.result]
         if has_failed(result):

@@ -58,16 +58,16 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     # What follows the shared messages was not written against this view.
     if policy.bound and (stored.unseen or (found.shared < stored.length and (draft.edits or draft.notes))):
         strip_reasoning(draft, end)
-    # Stripped reasoning can lie past the shared messages.
-    added = draft.edits.keys() - inside.edits.keys()
-    length = max([found.shared, *(history.index_of(at) + 1 for at in added)])
+    # A new edit rests on the whole history, and so holds for no shorter one.
+    has_new_edits = not draft.edits.items() <= inside.edits.items()
+    length = len(history.messages) if has_new_edits else found.shared
     plan = replace(
         stored,
         digests=history.digests[: length * DIGEST_BYTES],
         policy=policy,
         edits=draft.edits,
         notes=tuple(draft.notes),
-        transcribed=len(history.messages) if added else min(stored.transcribed, found.shared),
+        transcribed=length if has_new_edits else min(stored.transcribed, found.shared),
         unseen=False,
         tail=min(stored.tail, found.shared),
     )
@@ -149,11 +149,12 @@ def _restore_pinned(draft: Draft) -> None:
 
     for number in sorted({history.turn_at(at) for at in wanted & draft.edits.keys()}):
         turn = history.turns[number]
+        returning = [tool for tool in turn.tools if draft.is_dropped(tool.positions[0])]
         for at in turn.positions:
             needed = not policy.bound if history.parts[at].kind is Kind.REASONING else turn.role == "step"
             if at in wanted or (needed and draft.is_dropped(at)):
                 draft.put(at, None)
-        for tool in turn.tools:
+        for tool in returning:
             shrink(draft, tool)
         for note in draft.notes_within(turn.start, turn.end):
             if note.kind == "tools":
