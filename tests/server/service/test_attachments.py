@@ -293,10 +293,35 @@ def test_the_byte_budget_holds_far_below_the_token_trigger(host):
     assert set(plans) == {"bytes"} and len(plans) <= 4
 
 
-def test_recent_images_yield_to_the_byte_budget_but_the_newest_never_does(host):
-    script = [Prompt("Look."), *heavy_steps(3)]
-    tight = process(host, script, attachments=ON | {"maxBytes": 50_000})
-    assert tight["fits"] and len(links_in(tight["messages"])) == 2
-    hopeless = process(host, script, attachments=ON | {"maxBytes": 20_000})
-    assert (hopeless["fits"], hopeless["messages"]) == (False, tight["messages"])
-    assert "`maxBytes` is 20000" in hopeless["warnings"][0]["message"]
+def test_recent_images_yield_to_the_byte_budget_and_the_newest_yields_last(host):
+    steps = heavy_steps(3)
+    newest = steps[-1].calls[0].images[0]
+    tight = process(host, [Prompt("Look."), *steps], attachments=ON | {"maxBytes": 50_000})
+    assert tight["fits"] and len(links_in(tight["messages"])) == 2 and newest.base64 in text_of(tight["messages"])
+    tighter = process(host, [Prompt("Look."), *steps], attachments=ON | {"maxBytes": 20_000})
+    assert tighter["fits"] and newest.base64 not in text_of(tighter["messages"])
+    recalled = "".join(host.recall(handle) for handle in handles_in(tighter["messages"]))
+    assert any(host.recall(handle) == newest.url for handle in handles_in([tighter["messages"], recalled]))
+
+
+def test_the_live_requests_image_stays_even_over_the_byte_budget(host):
+    images = heavy_steps(1)[0].calls[0].images
+    result = process(host, [Prompt("What is this?", images)], attachments=ON | {"maxBytes": 20_000})
+    assert (result["fits"], result["outcome"]) == (False, "unchanged")
+    assert "`maxBytes` is 20000" in result["warnings"][0]["message"]
+
+
+def test_text_is_pruned_where_links_do_not_meet_the_byte_budget(host):
+    histories = requests("anthropic", [Prompt("Run the jobs."), *tool_steps(0, 60)])
+    results = [host.process("anthropic", each, 1_000_000, attachments=ON | {"maxBytes": 50_000}) for each in histories]
+    assert all(result["fits"] for result in results)
+    assert 1 <= sum(result["outcome"] == "planned" for result in results) <= 5
+
+
+def test_links_give_way_only_when_they_would_crowd_the_view(host):
+    for count, key in ((8, "few"), (60, "many")):
+        script = [Prompt("Look."), *shot_steps(0, count), Step("Seen."), *chat(20, words=400)]
+        result = process(host, script, 8000, sessionKey=key, attachments=ONLY["attachments"])
+        kept = linked(result)
+        assert result["tokens"]["after"] < result["tokens"]["trigger"]
+        assert len(kept) >= 8 and kept == [shot(n).data for n in range(count - len(kept), count)]
