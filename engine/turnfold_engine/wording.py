@@ -7,8 +7,6 @@ from turnfold_engine.plans.plan import NoteKind
 from turnfold_protocol.host import AttachmentInfo
 
 _OPEN, _CLOSE = "<turnfold-history>", "</turnfold-history>"
-HANDOVER = "The conversation so far, shortened by turnfold. User requests before the latest were already dealt with."
-_HANDED_WORK = re.compile(rf"\n*{_OPEN}\nSummary of [^<]*(?:<(?!/?turnfold)[^<]*)*{_CLOSE}|\n\[turnfold: the whole .*")
 _STUB = "[turnfold pruned: "
 _OUR_MARKS = re.compile(r"[<\[](?=\s*/?\s*turnfold)", re.IGNORECASE)
 _QUOTES = str.maketrans({"«": "‹", "»": "›"})
@@ -69,20 +67,6 @@ def citation(transcript_path: str) -> str:
 
 def attachment_stub(media_type: str, handle: str) -> str:
     return stub(f"{plain_name(media_type)}; recall {handle}")
-
-
-def handed_over(heading: str, text: str, *, verbatim: bool) -> str:
-    """One entry of a handover. Only the user's own words stand outside Turnfold's marks."""
-    if verbatim:
-        return f"{'The user wrote' if heading == 'user' else 'From earlier'}:\n{text}"
-    return "\n".join([_OPEN, f"Kept as it was, {heading}:", defused(text), _CLOSE])
-
-
-def without_handed_work(text: str) -> str | None:
-    """An earlier handover less its summaries, which would otherwise pile up. None for any other text."""
-    if HANDOVER not in text[: 3 * len(HANDOVER)]:
-        return None
-    return _HANDED_WORK.sub("", text.partition(HANDOVER)[2]).strip()
 
 
 def working_set(excerpts: list[str], index: list[str]) -> str:

@@ -125,3 +125,17 @@ def test_a_host_can_leave_the_stage_out(host):
 def test_names_are_files_and_identifiers_but_not_words():
     text = "Open src/my-app.tsx, then call fetchRows or MAX_ROWS; 日本語 fetchRows ordinary sentence. " + "a_" * 500
     assert Names().within(text) == ["my-app.tsx", "fetchRows", "MAX_ROWS"]
+
+
+def test_the_working_set_gives_way_before_the_users_words_do(host):
+    rules = "\n".join(f"Rule {n}: keep the ledger of region {n} balanced." for n in range(320))
+    huge = Call("last", "bash", {"command": "make"}, "\n".join(f"line {n} of the log" for n in range(6000)))
+    script = [
+        Prompt(rules),
+        Step("Noted."),
+        *story(),
+        Step("I am thinking this through at length. " * 950, calls=[huge]),
+    ]
+    result = host.process("anthropic", write("anthropic", script), LIMIT)
+    assert result["fits"]
+    assert result["origins"][0] == 0

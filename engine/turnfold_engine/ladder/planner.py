@@ -12,6 +12,7 @@ from turnfold_engine.ladder.stage import Climb, Link, Stage, Stages
 from turnfold_engine.parts import Kind
 from turnfold_protocol.errors import invalid_params
 
+_USERS = (Kind.PROSE, Kind.CONTEXT)
 _SPARE_PARTS = 4  # where the target is out of reach, the working set may still have this part of the free room
 
 
@@ -58,16 +59,15 @@ def _until_it_fits(climbed: Climbed, budget: Budget, stages: Sequence[Stage], li
     limits = _tidy(climbed, budget, tidying, link)
     climb = Climb(draft, limits, link, draft.copy())
     if draft.size > limits.target and len(tidying) < len(ordinary):
-        size = draft.size
-        draft.replace_notes([note for note in draft.notes if note.kind == "working-set"], [])
-        savings[keepers[0].name if keepers else ordinary[-1].name] += size - draft.size
+        _clear_working_set(draft, savings)
         aim = limits._replace(target=limits.target - limits.excerpts * bool(keepers))
         _run(ordinary[len(tidying) :], climb._replace(limits=aim), savings, aim.target)
         spare = max(limits.target - draft.size, (budget.fit - draft.size + limits.excess) // _SPARE_PARTS)
         _run(keepers, climb._replace(limits=limits._replace(excerpts=min(spare, limits.excerpts))), savings, -1)
 
     newest = len(draft.history.turns) - 1
-    if draft.size - limits.excess > budget.fit:
+    if draft.size - limits.excess > budget.fit or _would_cut_prose(last_resorts, climb):
+        _clear_working_set(draft, savings)
         draft.protected = draft.pinned
         climb = climb._replace(limits=limits.from_turn(max(newest, limits.tail)))
         _run(ordinary, climb, savings, limits.target)
@@ -79,6 +79,19 @@ def _until_it_fits(climbed: Climbed, budget: Budget, stages: Sequence[Stage], li
         if trial.draft.size <= budget.fit:
             return trial
     return Climbed(draft, climb.limits, savings)
+
+
+def _clear_working_set(draft: Draft, savings: Counter[str]) -> None:
+    notes = [note for note in draft.notes if note.kind == "working-set"]
+    savings["working-set"] += draft.notes_weight(notes)
+    draft.replace_notes(notes, [])
+
+
+def _would_cut_prose(last_resorts: Sequence[Stage], climb: Climb) -> bool:
+    """The user's words give way last, so all else has to be tried first."""
+    draft, trial = climb.draft, climb.draft.copy()
+    _run(last_resorts, climb._replace(draft=trial), Counter(), climb.limits.fit)
+    return any(draft.history.parts[at].kind in _USERS for at in trial.edits.keys() - draft.edits.keys())
 
 
 def _tidy(climbed: Climbed, budget: Budget, stages: Sequence[Stage], link: Link) -> Limits:

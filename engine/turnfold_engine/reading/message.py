@@ -58,7 +58,8 @@ class Reader(NamedTuple):
             _attachment_tokens(attachments[at]) if at in attachments else self.weigh(text) * (part is not _SILENCE)
             for at, (part, text) in enumerate(zip(parts, texts, strict=True))
         ]
-        seen = [(part.kind, part.call_id, part.failed, text) for part, text in zip(parts, texts, strict=True)]
+        # As bytes, since msgspec would leave a UTF-8 copy attached to each text that is not ASCII.
+        seen = [(part.kind, part.call_id, part.failed, text.encode()) for part, text in zip(parts, texts, strict=True)]
         seen_digest = digest_of((self.format.name, role, seen))
         return Message(raw, role, parts, tokens, attachments, seen_digest, digest(raw), was_mended(raw))
 
