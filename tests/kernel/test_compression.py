@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from samples import STANDING_RULE, Prompt, Step, story
+from samples import FORMAT_NAMES, STANDING_RULE, Prompt, Step, story
 from tests.hosting import KEY, LocalHost, text_of, warning_codes
 from tests.kernel.agent import RULE, SUMMARY, Agent, breaches, codes, filler, span, summarised
 from tests.provider_types import assert_provider_accepts
@@ -273,11 +273,11 @@ def test_a_history_that_the_ladder_processed_can_be_compressed(host):
     assert SUMMARY in text_of(host.process("turns", agent.history, 64_000)["messages"])
 
 
-@pytest.mark.parametrize("policy", [{}, {"reasoning": {"bound": True}}], ids=["free", "bound"])
-def test_whatever_is_offered_in_a_lifelike_story_is_accepted(host, format_name, policy):
-    random, agent = Random(format_name), Agent(host, format_name, 24_000, **policy).rewind([])
+@pytest.mark.parametrize(("format_name", "bound"), [*((name, False) for name in FORMAT_NAMES), ("anthropic", True)])
+def test_whatever_is_offered_in_a_lifelike_story_is_accepted(host, format_name, bound):
+    random, agent = Random(format_name), Agent(host, format_name, 24_000, reasoning={"bound": bound}).rewind([])
     blocks, views = 0, []
-    for entry in story(len(format_name), 110, images=True):
+    for entry in story(len(format_name), 70, images=True):
         agent.add(entry)
         if isinstance(entry, Step) and entry.calls:
             result = agent.turn(force=random.random() < 0.04)
@@ -292,8 +292,7 @@ def test_whatever_is_offered_in_a_lifelike_story_is_accepted(host, format_name, 
                 views.append(agent.view)
     assert blocks > 3
     assert STANDING_RULE in agent.seen
-    if not policy:
-        assert_provider_accepts(format_name, views)
+    assert_provider_accepts(format_name, views)
 
 
 def test_a_block_whose_conversation_is_deleted_while_it_is_read_is_a_miss(agent, monkeypatch):

@@ -12,15 +12,14 @@ from turnfold_protocol.kernel import KernelSettings, Stamps
 NEVER = {"lastNudgeShownTokens": 0, "lastShownByTier": {}}
 
 
-def filled(host, usage, format_name="turns", limit=200_000, **params):
+def filled(host, usage, limit=200_000, **params):
     """An agent whose history is just past a usage, and has not been sent yet."""
-    agent = Agent(host, format_name, limit, **params)
-    step = limit // 200
-    while agent.host.process(format_name, agent.history, limit, method="compact/plan", stages=[])["tokens"][
-        "before"
-    ] < (usage * limit):
-        agent.work(1, step * 8 if agent.calls < usage * 20 else step)
-    return agent
+    agent = Agent(host, limit=limit, **params)
+    while True:
+        size = host.process("turns", agent.history, 10**7, method="compact/plan")["tokens"]["before"]
+        if (lacking := round(usage * limit) - size) <= 0:
+            return agent
+        agent.work(4, lacking // 10) if lacking > limit // 25 else agent.work(1, limit // 200)
 
 
 def stamps(result):
