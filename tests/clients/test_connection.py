@@ -1,4 +1,3 @@
-import os
 import queue
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +6,7 @@ import pytest
 
 from tests.raw_server import HANG_SECONDS, frame, message
 from tests.server.lsp.fake_service import COMMAND, act
-from turnfold import Connection, ErrorCode, TurnfoldError
+from turnfold import Connection, ErrorCode, ServerUnavailableError, TurnfoldError
 
 
 class QueuedHost:
@@ -121,10 +120,15 @@ OTHER_VERSION = frame(message(id=1, result={"capabilities": {"experimental": {"t
 
 @pytest.mark.parametrize(
     ("output", "problem"),
-    [(b"", "has exited"), (b"Hello!\n", "cannot be read"), (OTHER_VERSION, "version 2, and this client version 1")],
-    ids=["silent", "no frames", "other version"],
+    [
+        (b"", "has exited"),
+        (b"Hello!\n", "cannot be read"),
+        (OTHER_VERSION, "version 2, and this client version 1"),
+        (frame(message(id=1, result=None)), "not a Turnfold server"),
+    ],
+    ids=["silent", "no frames", "other version", "other server"],
 )
 def test_a_server_that_cannot_be_used_is_reported(output, problem):
     script = "import os; input(); os.write(1, bytes.fromhex(os.environ['OUTPUT']))"
-    with pytest.raises(TurnfoldError, match=problem):
-        Connection([sys.executable, "-c", script], env={**os.environ, "OUTPUT": output.hex()})
+    with pytest.raises(ServerUnavailableError, match=problem):
+        Connection([sys.executable, "-c", script], env={"OUTPUT": output.hex()})

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ import pytest
 
 from tests.clients.histories import building, summary, talking
 from tests.raw_server import HANG_SECONDS
-from turnfold import Client, ServerUnavailable, TurnfoldError, supervisor
+from turnfold import Cancellation, Client, ServerUnavailableError, TurnfoldError, connection, supervisor
 
 
 def open_session(client, key="key"):
@@ -34,18 +35,18 @@ def test_one_server_starts_on_first_use_and_ends_on_close(options, traffic):
     assert starts(traffic) == 1
     assert traffic[-1].connection.process.returncode == 0
     client.close()
-    with pytest.raises(ServerUnavailable, match="closed"):
+    with pytest.raises(ServerUnavailableError, match="closed"):
         sessions[0].status()
 
 
-def test_after_a_crash_the_view_is_the_same_and_usage_still_names_it(options, traffic):
+def test_after_a_crash_the_view_and_its_size_are_the_same(options, traffic):
     with Client(**options) as client:
         session = open_session(client)
         before = session.process(building(20))
         crash(traffic)
         after = session.process(building(20), provider_reported_tokens=before.tokens.after)
-        assert traffic[-1].params["reportedFor"] == before.revision
     assert (after.outcome, after.messages) == ("replayed", before.messages)
+    assert after.tokens.after == before.tokens.after
 
 
 def test_after_a_crash_a_tool_gets_its_history_again(options, traffic):
@@ -68,20 +69,49 @@ def test_a_call_that_a_crash_interrupts_is_made_again(options, traffic):
     assert starts(traffic) == 2
 
 
+def test_a_server_that_is_stuck_holds_up_no_cancelled_call_and_is_replaced(options, traffic, monkeypatch):
+    monkeypatch.setattr(connection, "_STUCK_SECONDS", 0)
+    submit, cancellation = connection.Connection.submit, Cancellation()
+
+    def submit_and_give_up(*call):
+        future = submit(*call)
+        cancellation.cancel()
+        return future
+
+    with Client(**options) as client:
+        client.start()
+        stuck = traffic[-1].connection.process
+        psutil.Process(stuck.pid).suspend()
+        monkeypatch.setattr(connection.Connection, "submit", submit_and_give_up)
+        with cancellation, pytest.raises(TurnfoldError, match="was cancelled"):
+            open_session(client).process(building(200))  # more than a pipe holds
+        stuck.wait(HANG_SECONDS)
+        assert open_session(client).process(building(2)).fits
+
+
+def test_the_environment_is_added_to_and_the_watched_process_can_be_left_out(options, traffic):
+    for given in ({}, {"process_id": None}):
+        with Client(env={"EXTRA": "1"}, **given, **options) as client:
+            client.start()
+            environment = psutil.Process(traffic[-1].connection.process.pid).environ()
+        assert (environment["EXTRA"], environment["PATH"]) == ("1", os.environ["PATH"])
+    assert [each.params["processId"] for each in traffic if each.method == "initialize"] == [os.getpid(), None]
+
+
 def test_restarts_are_bounded_for_a_time(traffic, monkeypatch):
     with Client(command=[sys.executable, "-c", ""], max_restarts=1) as client:
         for problem in ("has exited", "has exited", "not restarted", "not restarted"):
-            with pytest.raises(ServerUnavailable, match=problem):
+            with pytest.raises(ServerUnavailableError, match=problem):
                 client.start()
         assert starts(traffic) == 2
         monkeypatch.setattr(supervisor, "_RESTART_WINDOW_SECONDS", -1)
-        with pytest.raises(ServerUnavailable, match="has exited"):
+        with pytest.raises(ServerUnavailableError, match="has exited"):
             client.start()
         assert starts(traffic) == 3
 
 
 def test_a_missing_command_is_named(tmp_path):
-    with pytest.raises(ServerUnavailable, match=r"cannot be started.*absent"):
+    with pytest.raises(ServerUnavailableError, match=r"cannot be started.*absent"):
         Client(command=[str(tmp_path / "absent")]).start()
 
 

@@ -9,6 +9,7 @@ from turnfold_protocol import compact, kernel
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.methods import METHODS
 
+LAUNCHING = {"command", "env", "process_id", "max_restarts", "timeout"}
 SUMMARY = "Ran make on the first parts. Each gave warnings of an unused variable in util.c."
 
 
@@ -26,7 +27,7 @@ def test_each_method_is_in_both_sessions():
         (options.TurnOptions, kernel.TurnParams, {"base", "work_done_token"}, {"append_only", "on_progress"}),
         (options.ReplayOptions, compact.ReplayParams, set(), set()),
         (options.ToolOptions, kernel.ToolRunParams, set(), set()),
-        (options.ClientOptions, InitializationOptions, {"host"}, {"command", "env", "max_restarts", "timeout"}),
+        (options.ClientOptions, InitializationOptions, {"host"}, LAUNCHING),
     ],
 )
 def test_keywords_follow_the_protocol(keywords, params, set_elsewhere, own):
@@ -69,6 +70,13 @@ def test_the_ladder_and_the_archive(session):
     with pytest.raises(TurnfoldError) as raised:
         session.recall(handle)
     assert raised.value.code == ErrorCode.UNKNOWN_HANDLE
+
+
+def test_usage_that_a_retry_repeats_is_not_pinned_on_the_pruned_view(session):
+    reported = session.process(building(7)).tokens.after
+    pruned = session.process(building(8), provider_reported_tokens=reported)
+    retried = session.process(building(8), provider_reported_tokens=reported)
+    assert (pruned.outcome, retried.tokens.after) == ("planned", pruned.tokens.after)
 
 
 def test_configure_outranks_the_sessions_default(client):

@@ -4,7 +4,7 @@ from turnfold.asynchronous import AsyncClient, AsyncSession
 from turnfold.cancellation import Cancellation
 from turnfold.client import Client
 from turnfold.connection import Connection
-from turnfold.errors import ServerUnavailable
+from turnfold.errors import ServerUnavailableError
 from turnfold.results import Preview, Progress, Replay, TurnView, View
 from turnfold.session import Session
 from turnfold_protocol.compact import Refusal
@@ -12,6 +12,8 @@ from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.host import PriceAttachmentParams, StoreAttachmentParams, SummarizeParams
 from turnfold_protocol.kernel import CompressRange, HostState, KernelSettings, Stamps
 from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Reasoning
+
+ServerUnavailable = ServerUnavailableError
 
 __all__ = [
     "AsyncClient",
@@ -33,7 +35,7 @@ __all__ = [
     "Reasoning",
     "Refusal",
     "Replay",
-    "ServerUnavailable",
+    "ServerUnavailableError",
     "Session",
     "Stamps",
     "StoreAttachmentParams",

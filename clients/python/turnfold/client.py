@@ -47,8 +47,14 @@ class Client:
         ):
             if callback:
                 handlers[method.name] = answering(method, field, callback)
-        command, env = options.get("command", DEFAULT_COMMAND), options.get("env")
-        connect = partial(Connection, command, options=_initialization(options), handlers=handlers, env=env)
+        connect = partial(
+            Connection,
+            options.get("command", DEFAULT_COMMAND),
+            options=_initialization(options),
+            handlers=handlers,
+            env=options.get("env"),
+            process_id=options.get("process_id", msgspec.UNSET),
+        )
         self._supervisor = Supervisor(connect, options.get("max_restarts", _MAX_RESTARTS), options.get("timeout"))
 
     def session(self, key: str, *, format: str, context_limit: int, **defaults: Unpack[SessionOptions]) -> Session:

@@ -10,12 +10,14 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from io import BufferedReader
+from queue import SimpleQueue
 from typing import IO, Any, NamedTuple, Self, cast
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from turnfold.cancellation import Cancellation
-from turnfold.errors import ServerUnavailable
+from turnfold.errors import ServerUnavailableError
 from turnfold.values import encode
 from turnfold_protocol.base import PROTOCOL_VERSION
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
@@ -29,6 +31,7 @@ DEFAULT_COMMAND = (sys.executable, "-P", "-m", "turnfold_server", "serve")
 _HOST_PREFIX = "host/"
 _CANCEL = "$/cancelRequest"
 _START_SECONDS = 60
+_STUCK_SECONDS = 30  # a server answers every request, even a cancelled one
 
 
 class _Incoming(msgspec.Struct):
@@ -47,7 +50,7 @@ class _Pending(NamedTuple):
 class Connection:
     """Starts a server and initializes it. Params and results are plain JSON values. Any thread may call.
 
-    `options` are the `initializationOptions`, and `env` is the child's whole environment. `handlers` take the params of
+    `options` are the `initializationOptions`, and `env` adds to the child's environment. `handlers` take the params of
     what the server sends, by method. A `host/…` handler is offered to the server, and each call of it has its own
     thread. A notification's handler runs before any later answer is delivered, so it must not wait for one.
     """
@@ -59,23 +62,25 @@ class Connection:
         options: Mapping[str, Any] | None = None,
         handlers: Mapping[str, Callable[[Any], Any]] | None = None,
         env: Mapping[str, str] | None = None,
+        process_id: int | UnsetType | None = UNSET,
     ) -> None:
         self._handlers = dict(handlers or {})
         self._ids = itertools.count(1)
         self._pending: dict[object, _Pending] = {}
         self._host_calls: dict[object, Cancellation] = {}
         self._end_reason: str | None = None
-        # Two locks, so that a write that is blocked never keeps answers from being read.
         self._pending_lock = threading.Lock()
-        self._write_lock = threading.Lock()
+        # Only one thread writes, so no caller is ever stuck on a full pipe, or interrupted after half a frame.
+        self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        env = {**os.environ, **(env or {})}
         # In its own session, the server is spared the Ctrl-C that is meant to end one call.
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, start_new_session=True
         )
-        self._to_server = cast(IO[bytes], self.process.stdin)
+        threading.Thread(target=self._write, name="turnfold-writer", daemon=True).start()
         threading.Thread(target=self._read, name="turnfold-reader", daemon=True).start()
         try:
-            self.capabilities = self._initialize(options or {})
+            self.capabilities = self._initialize(options or {}, os.getpid() if process_id is UNSET else process_id)
         except BaseException:
             self.close(timeout=0)
             raise
@@ -96,31 +101,34 @@ class Connection:
         future.set_running_or_notify_cancel()  # only the server can say that it was cancelled
         with self._pending_lock:
             if self._end_reason:
-                future.set_exception(ServerUnavailable(self._end_reason))
+                future.set_exception(ServerUnavailableError(self._end_reason))
                 return future
             self._pending[request_id] = _Pending(future, result_type)
-        self._write(body)
+        self._outbox.put(body)
         return future
 
     def cancel(self, future: Future[Any]) -> None:
-        """Asks the server to cancel. The future then fails with -32800, unless the call was too far along."""
+        """Asks the server to cancel. The future then fails with -32800, unless the call was too far along.
+
+        A server that does not answer even then is stuck, and is killed.
+        """
         with self._pending_lock:
             request_ids = [request_id for request_id, pending in self._pending.items() if pending.future is future]
         for request_id in request_ids:
             self.notify(_CANCEL, {"id": request_id})
+        deadline = self._kill_after(_STUCK_SECONDS)
+        future.add_done_callback(lambda _: deadline.cancel())
 
     def notify(self, method: str, params: Any = None) -> None:
-        self._write(_encode_call(method, params))
+        self._outbox.put(_encode_call(method, params))
 
     def close(self, timeout: float = 5) -> None:
         """Shuts the server down, and kills it if it has not exited within `timeout` seconds."""
-        deadline = threading.Timer(timeout, self.process.kill)
-        deadline.start()
+        deadline = self._kill_after(timeout)
         with suppress(TurnfoldError):
             self.request("shutdown")
         self.notify("exit")
-        with self._write_lock, suppress(OSError):
-            self._to_server.close()
+        self._outbox.put(None)
         self.process.wait()
         deadline.cancel()
 
@@ -130,29 +138,31 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _initialize(self, options: Mapping[str, Any]) -> dict[str, Any]:
+    def _kill_after(self, seconds: float) -> threading.Timer:
+        deadline = threading.Timer(seconds, self.process.kill)
+        deadline.daemon = True
+        deadline.start()
+        return deadline
+
+    def _initialize(self, options: Mapping[str, Any], process_id: int | None) -> dict[str, Any]:
         offers = {name.removeprefix(_HOST_PREFIX): True for name in self._handlers if name.startswith(_HOST_PREFIX)}
-        params = {"processId": os.getpid(), "capabilities": {}, "initializationOptions": {"host": offers, **options}}
+        params = {"processId": process_id, "capabilities": {}, "initializationOptions": {"host": offers, **options}}
         try:
             answer = self.submit("initialize", params).result(_START_SECONDS)
         except TimeoutError:
-            raise ServerUnavailable(f"The server did not answer `initialize` in {_START_SECONDS} seconds") from None
-        capabilities: dict[str, Any] = answer["capabilities"].get("experimental", {}).get("turnfold", {})
-        if (version := capabilities.get("protocolVersion")) != PROTOCOL_VERSION:
-            message = f"The server speaks protocol version {version}, and this client version {PROTOCOL_VERSION}"
-            raise TurnfoldError(ErrorCode.INVALID_REQUEST, message)
+            raise ServerUnavailableError(
+                f"The server did not answer `initialize` in {_START_SECONDS} seconds"
+            ) from None
+        capabilities = _capabilities_in(answer)
         self.notify("initialized", {})
         return capabilities
 
-    def _write(self, body: bytes) -> None:
+    def _write(self) -> None:
         # When the server has gone, the reader fails the calls that wait.
-        with self._write_lock, suppress(OSError):
-            try:
-                if not self._to_server.closed:
-                    write_frame(self._to_server, body)
-            except KeyboardInterrupt:  # after half a frame, no later one could be read
-                self.process.kill()
-                raise
+        with suppress(OSError), cast(IO[bytes], self.process.stdin) as to_server:
+            while (body := self._outbox.get()) is not None:
+                write_frame(to_server, body)
+                del body  # it may be a whole history
 
     def _read(self) -> None:
         reason = "The server has exited"
@@ -171,7 +181,7 @@ class Connection:
             self._end_reason = reason
             pending, self._pending = self._pending, {}
         for future, _ in pending.values():
-            future.set_exception(ServerUnavailable(reason))
+            future.set_exception(ServerUnavailableError(reason))
         for cancellation in list(self._host_calls.values()):
             cancellation.cancel()
 
@@ -214,7 +224,17 @@ class Connection:
             code = error.code if isinstance(error, TurnfoldError) else ErrorCode.INTERNAL_ERROR
             body = _encode(id=request.id, error={"code": code, "message": f"{type(error).__name__}: {error}"})
         del self._host_calls[request.id]
-        self._write(body)
+        self._outbox.put(body)
+
+
+def _capabilities_in(answer: object) -> dict[str, Any]:
+    match answer:
+        case {"capabilities": {"experimental": {"turnfold": {"protocolVersion": version} as capabilities}}}:
+            if version == PROTOCOL_VERSION:
+                return dict(capabilities)
+            message = f"The server speaks protocol version {version}, and this client version {PROTOCOL_VERSION}"
+            raise ServerUnavailableError(message)
+    raise ServerUnavailableError("The command is not a Turnfold server")
 
 
 def _not_offered(_: object) -> None:

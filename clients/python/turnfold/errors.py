@@ -3,7 +3,7 @@
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
 
-class ServerUnavailable(TurnfoldError):
+class ServerUnavailableError(TurnfoldError):
     """The server could not be started, or it has gone."""
 
     def __init__(self, message: str) -> None:

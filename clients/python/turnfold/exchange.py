@@ -59,10 +59,6 @@ class Exchange:
         held, options = self._held, dict(options)
         append_only = options.pop("append_only", self.settings.get("append_only", False))
         listener = options.pop("on_progress", None)
-        is_aside = options.get("ephemeral", False)
-        if held and not is_aside and options.get("provider_reported_tokens"):
-            # A restarted server would take the figure for the size of the unpruned history.
-            options["reported_for"] = options.get("reported_for") or held.revision
 
         keep = held.sent.shared_with(history, append_only=append_only) if held else 0
         sent = (held.sent if held else Sent([], 0)).followed_by(keep, history)
@@ -73,7 +69,7 @@ class Exchange:
             return asdict(result)
 
         shown = (held.shown if held else Shown([], [])).after(delta_of(result))
-        if isinstance(result, ProcessResult) and not is_aside:
+        if isinstance(result, ProcessResult) and not options.get("ephemeral"):
             self._held = _Held(result.revision, sent, shown, method, options)
         return asdict(result) | {"messages": shown.messages(history), "origins": shown.origins.copy(), "delta": None}
 

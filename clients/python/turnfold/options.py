@@ -16,7 +16,8 @@ class ClientOptions(TypedDict, total=False):
     host_timeout_ms: int
     models: Sequence[ModelRule]
     command: Sequence[str]  # starts the server; by default, the one installed with this package
-    env: Mapping[str, str] | None  # the server's whole environment
+    env: Mapping[str, str] | None  # added to the server's environment
+    process_id: int | None  # the server exits when it dies; by default, this process
     max_restarts: int  # within three minutes
     timeout: float | None  # the seconds that a call waits for its answer
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from turnfold.cancellation import Cancellation
 from turnfold.connection import Connection
-from turnfold.errors import ServerUnavailable
+from turnfold.errors import ServerUnavailableError
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
 _RESTART_WINDOW_SECONDS = 180
@@ -27,7 +27,7 @@ class Supervisor:
     def connection(self) -> Connection:
         with self._lock:
             if self._is_closed:
-                raise ServerUnavailable("The client is closed")
+                raise ServerUnavailableError("The client is closed")
             if self._connection and not self._connection.is_open:
                 self._connection.close(timeout=0)
                 self._last_failure = f"It exited with code {self._connection.process.returncode}"
@@ -40,7 +40,7 @@ class Supervisor:
         connection = self.connection()
         try:
             return self._ask(connection, method, params, result_type)
-        except ServerUnavailable:
+        except ServerUnavailableError:
             return self._ask(self.connection(), method, params, result_type)
 
     def close(self) -> None:
@@ -55,7 +55,7 @@ class Supervisor:
         while self._starts and now - self._starts[0] > _RESTART_WINDOW_SECONDS:
             self._starts.popleft()
         if len(self._starts) > self._max_restarts:
-            raise ServerUnavailable(
+            raise ServerUnavailableError(
                 f"The server failed {len(self._starts)} time(s) in {_RESTART_WINDOW_SECONDS} seconds, "
                 f"and is not restarted for now. {self._last_failure}"
             )
@@ -64,7 +64,7 @@ class Supervisor:
             return self._connect()
         except OSError as error:
             self._last_failure = f"The server cannot be started: {error}"
-            raise ServerUnavailable(self._last_failure) from error
+            raise ServerUnavailableError(self._last_failure) from error
         except TurnfoldError as error:
             self._last_failure = error.message
             raise
