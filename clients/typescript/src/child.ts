@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import {
@@ -12,7 +12,7 @@ import {
   StreamMessageWriter,
 } from "vscode-jsonrpc/node";
 import { unlessAborted } from "./abort.js";
-import { type Command, notFound } from "./command.js";
+import { type Command, launch, notFound } from "./command.js";
 import { ServerUnavailableError, TurnfoldError } from "./errors.js";
 import { serveHostRequests } from "./host-requests.js";
 import type { CallOptions, Progress, TurnfoldOptions } from "./options.js";
@@ -20,6 +20,7 @@ import { type Capabilities, type InitializationOptions, PROTOCOL_VERSION } from 
 
 const START_TIMEOUT_MS = 30_000;
 const KILL_AFTER_MS = 2000;
+const STUCK_AFTER_MS = 30_000; // a server answers every request, even a cancelled one
 const LAST_OUTPUT_MS = 250;
 const STDERR_KEPT = 2000;
 const LOST: number[] = [ErrorCodes.PendingResponseRejected, ErrorCodes.MessageWriteError];
@@ -39,8 +40,8 @@ export class Child {
   #stderr = "";
 
   constructor(command: Command, options: TurnfoldOptions) {
-    const [program, ...args] = command;
-    this.#process = spawn(program, args, { env: { ...process.env, ...options.env }, windowsHide: true });
+    const [program] = command;
+    this.#process = launch(command, options.env);
     const gone = this.#watch(command);
     this.keepHostAlive(false);
     this.#process.stderr.setEncoding("utf8").on("data", (text: string) => {
@@ -53,7 +54,7 @@ export class Child {
     reader.onError(() => this.#disown(`\`${program}\` wrote something other than JSON-RPC to stdout.`));
     this.#connection = createMessageConnection(reader, new StreamMessageWriter(this.#process.stdin));
     this.#connection.onNotification("window/logMessage", ({ message }) => options.onLog?.(message));
-    this.#connection.onClose(() => this.#killSoon());
+    this.#connection.onClose(() => this.#killAfter(KILL_AFTER_MS));
     this.#connection.listen();
 
     this.ended = gone.finally(() => this.#connection.dispose());
@@ -78,10 +79,15 @@ export class Child {
       const answer = this.#connection.sendRequest<Result>(method, { ...params, workDoneToken }, source.token);
       return answer.finally(() => listener.dispose());
     };
+    const answer = this.#explained(send);
     try {
-      return await unlessAborted(this.#explained(send), signal);
+      return await unlessAborted(answer, signal);
     } catch (error) {
-      if (signal?.aborted && !this.#reason) source.cancel();
+      if (signal?.aborted && !this.#reason) {
+        source.cancel();
+        const deadline = this.#killAfter(STUCK_AFTER_MS);
+        void Promise.allSettled([answer]).then(() => clearTimeout(deadline));
+      }
       throw error;
     }
   }
@@ -93,7 +99,7 @@ export class Child {
   /** Asks the server to exit, and kills it if it does not. */
   async stop(reason: ServerUnavailableError): Promise<void> {
     this.#reason ??= reason;
-    this.#killSoon();
+    this.#killAfter(KILL_AFTER_MS);
     await this.#explained(async () => {
       await this.#connection.sendRequest("shutdown");
       await this.#connection.sendNotification("exit");
@@ -132,7 +138,7 @@ export class Child {
       if (error instanceof ResponseError && !LOST.includes(error.code)) {
         throw new TurnfoldError(error.code, error.message);
       }
-      this.#killSoon();
+      this.#killAfter(KILL_AFTER_MS);
       throw await this.ended;
     }
   }
@@ -162,8 +168,8 @@ export class Child {
     this.#process.kill("SIGKILL");
   }
 
-  #killSoon(): void {
-    setTimeout(() => this.#process.kill("SIGKILL"), KILL_AFTER_MS).unref();
+  #killAfter(ms: number): NodeJS.Timeout {
+    return setTimeout(() => this.#process.kill("SIGKILL"), ms).unref();
   }
 }
 

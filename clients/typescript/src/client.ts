@@ -169,7 +169,7 @@ export class Turnfold {
     const { exchange, result, sent } = await this.#exchange(method, params, options);
     const revision = exchange.revision(result.revision, result);
     if (!sent.ephemeral) {
-      const again = { ...sent, providerReportedTokens: 0, overflowError: null, force: false };
+      const again = { ...sent, providerReportedTokens: 0, overflowError: null, force: false, state: undefined };
       this.#hold(sent.sessionKey, { revision, method, params: again });
     }
     return withView(result, exchange, revision);
@@ -211,7 +211,7 @@ export class Turnfold {
     return this.#call(method, snapshot(params) as Params<M>, { signal: options?.signal });
   }
 
-  /** A call that a crash cuts short is sent once more. Each commits whole or not at all, so that is safe. */
+  /** A call that a crash cuts short is sent once more. Each commits whole or not at all. */
   async #call<M extends Method>(method: M, params: Params<M>, options?: CallOptions): Promise<Result<M>> {
     const send = () =>
       this.#supervisor.use((child) => child.request<Result<M>>(method, params, options), options?.signal);

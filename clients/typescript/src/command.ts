@@ -1,3 +1,4 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { ServerUnavailableError } from "./errors.js";
 
 export type Command = readonly [program: string, ...args: string[]];
@@ -8,6 +9,17 @@ export function serverCommand(option: readonly string[] | undefined): Command {
   const setting = process.env.TURNFOLD_COMMAND?.trim() || "turnfold";
   if (!setting.startsWith("[")) return [setting, "serve"];
   return checked(parsed(setting), "TURNFOLD_COMMAND");
+}
+
+export function launch(command: Command, env: Record<string, string> | undefined): ChildProcessWithoutNullStreams {
+  const [program, ...args] = command;
+  // In its own group, the server is spared the Ctrl-C that is meant to end one call. On Windows it would get a console.
+  const detached = process.platform !== "win32";
+  try {
+    return spawn(program, args, { env: { ...process.env, ...env }, detached, windowsHide: true });
+  } catch (error) {
+    throw notFound(command, error as Error); // Node throws some failures, and emits the others
+  }
 }
 
 export function notFound([program]: Command, cause: Error): ServerUnavailableError {

@@ -6,7 +6,7 @@ import { Bridge } from "../src/adapters/bridge.js";
 import opencode from "../src/adapters/opencode.js";
 import { createExtension } from "../src/adapters/pi.js";
 import type { CompactAnswer, Message, Tool } from "../src/adapters/pi-api.js";
-import type { AdapterOptions } from "../src/index.js";
+import type { AdapterOptions, View } from "../src/index.js";
 import { CHAT, chat, fixture, open, output } from "./support.js";
 
 function openBridge(t: TestContext, options: AdapterOptions = {}) {
@@ -116,8 +116,18 @@ async function openOhMyPi(t: TestContext, prose: string) {
     return (await emit("session_before_compact", { preparation, branchEntries })) as CompactAnswer | undefined;
   }
   await emit("session_start");
-  return { tools, compact, preparation };
+  return { tools, compact, preparation, messages, emit };
 }
+
+test("pi: usage from before a prune never limits the reply, on a retry either", async (t) => {
+  const { messages, emit } = await openOhMyPi(t, "Next.");
+  const usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 19_000 };
+  Object.assign(messages.at(-2) as Message, { usage });
+  for (const attempt of ["first", "retry"]) {
+    const view = (await emit("context", { messages })) as { messages: Message[] };
+    assert.ok((view.messages.at(-2)?.usage?.totalTokens as number) < 12_000, attempt);
+  }
+});
 
 test("Oh My Pi: a threshold compaction is cancelled, and an overflow gets a handover", async (t) => {
   const { tools, compact } = await openOhMyPi(t, "Next.");
@@ -156,28 +166,50 @@ test("OpenCode: an input limit is the window, and deleting a session deletes its
   assert.deepEqual(sent("session/delete"), [{ sessionKey: "opencode:s" }]);
 });
 
-test("AI SDK: the history is the same whether or not the SDK carries the view forward", async (t) => {
-  const { turnfold } = open(t);
-  const step = (id: string) => [
-    { role: "assistant", content: [{ type: "tool-call", toolCallId: id, toolName: "bash", input: {} }] },
-    {
-      role: "tool",
-      content: [{ type: "tool-result", toolCallId: id, toolName: "bash", output: { type: "text", value: output(1) } }],
-    },
+function sdkStep(id: string): object[] {
+  const names = { toolCallId: id, toolName: "bash" };
+  return [
+    { role: "assistant", content: [{ type: "tool-call", ...names, input: {} }] },
+    { role: "tool", content: [{ type: "tool-result", ...names, output: { type: "text", value: output(1) } }] },
   ];
-  const history = [{ role: "user", content: "Go" }, ...Array.from({ length: 30 }, (_, n) => step(`c${n}`)).flat()];
-  for (const carries of [true, false]) {
-    const origins: unknown[] = [];
-    const onView = (view: { origins: unknown[] }) => origins.push(view.origins.at(-1));
-    const { prepareStep } = await createPruner({
-      sessionKey: `${carries}`,
-      contextLimit: 20_000,
-      client: turnfold,
-      onView,
-    });
-    const first = await prepareStep({ model: "m", messages: history, steps: [] });
-    const messages = [...(carries ? (first?.messages ?? []) : history), ...step("last")];
-    await prepareStep({ model: "m", messages, steps: [{ usage: {} }] });
-    assert.deepEqual(origins, [60, 62]);
-  }
+}
+
+/** A pruner that has pruned the first step of a call. */
+async function openPruner(t: TestContext) {
+  const { turnfold, sent } = open(t);
+  const views: View<unknown>[] = [];
+  const onView = (view: View<unknown>) => views.push(view);
+  const { prepareStep } = await createPruner({ sessionKey: "chat", contextLimit: 20_000, client: turnfold, onView });
+  const history = [{ role: "user", content: "Go" }, ...Array.from({ length: 30 }, (_, n) => sdkStep(`c${n}`)).flat()];
+  const first = (await prepareStep({ model: "m", messages: history, steps: [] }))?.messages ?? [];
+  return { prepareStep, history, first, sent, lastOrigins: () => views.map((view) => view.origins.at(-1)) };
+}
+
+for (const carried of ["history", "view", "view with cache markers"] as const) {
+  test(`AI SDK: the history is whole when the next step builds on the ${carried}`, async (t) => {
+    const { prepareStep, history, first, lastOrigins } = await openPruner(t);
+    const marked = first.map((message) => ({ ...message, providerOptions: {} }));
+    const start = { history, view: first, "view with cache markers": marked }[carried];
+    await prepareStep({ model: "m", messages: [...start, ...sdkStep("last")], steps: [{ usage: {} }] });
+    assert.deepEqual(lastOrigins(), [60, 62]);
+  });
+}
+
+test("AI SDK: a step that steering interrupts is prepared again from the whole history, with no old usage", async (t) => {
+  const { prepareStep, first, sent, lastOrigins } = await openPruner(t);
+  const step = { model: "m", messages: [...first, ...sdkStep("last")], steps: [{ usage: { inputTokens: 6000 } }] };
+  await prepareStep(step);
+  await prepareStep({ ...step, messages: [...step.messages, { role: "user", content: "Stop that" }] });
+  assert.deepEqual(lastOrigins(), [60, 62, 63]);
+  assert.deepEqual(
+    sent("compact/process").map((params) => params.providerReportedTokens),
+    [0, 6000, 0],
+  );
+});
+
+test("AI SDK: a signal ends one step's wait, and the pruner goes on", async (t) => {
+  const { prepareStep, history } = await openPruner(t);
+  const step = { model: "m", messages: history, steps: [] };
+  assert.equal(await prepareStep(step, { signal: AbortSignal.abort() }), undefined);
+  assert.ok(await prepareStep(step));
 });

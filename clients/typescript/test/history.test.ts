@@ -118,6 +118,19 @@ test("after a restart the history is sent whole, for a view and for a tool", asy
   });
 });
 
+test("the history that a tool sends again does not bring back the host's old state", async (t) => {
+  const { turnfold, crash } = open(t);
+  const call = {
+    sessionKey: "chat",
+    name: "compress",
+    arguments: { ranges: [{ startRef: "m99", endRef: "m99", summary: "None. ".repeat(20) }] },
+  };
+  await turnfold.processTurn({ ...CHAT, messages: chat(2), state: { compressRejects: 1 } });
+  await turnfold.callTool(call);
+  crash();
+  assert.equal((await turnfold.callTool(call)).state?.compressRejects, 3);
+});
+
 test("the kernel's methods compress a range and give it back", async (t) => {
   const { turnfold } = open(t);
   const { tools } = await turnfold.tools({ format: "pi" });

@@ -5,6 +5,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { serverCommand } from "../src/command.js";
 import { PROTOCOL_VERSION, type TurnfoldOptions } from "../src/index.js";
 import { fixture, isRunning, open, until } from "./support.js";
@@ -13,7 +14,7 @@ const KEY = { sessionKey: "any" };
 
 function startHost(options: object, ending: "end" | "stay") {
   const [program = "", ...args] = fixture("host", JSON.stringify(options), ending);
-  return spawn(program, args, { stdio: ["ignore", "pipe", "inherit"] });
+  return spawn(program, args, { stdio: ["ignore", "pipe", "inherit"], detached: true });
 }
 
 function openFaulty(t: TestContext, fault: string, options: TurnfoldOptions = {}) {
@@ -51,6 +52,38 @@ test("a host that is killed leaves no server", async (t) => {
   assert.deepEqual(pids().map(isRunning), [true]);
   host.kill("SIGKILL");
   await until(() => !pids().some(isRunning));
+});
+
+test("Ctrl-C in the host's terminal spares the server", { skip: process.platform === "win32" }, async (t) => {
+  const { settings, pids } = open(t);
+  const host = startHost(settings, "stay");
+  await once(host.stdout, "data");
+  process.kill(-(host.pid as number), "SIGINT");
+  await once(host.stdout, "data");
+  const running = pids().map(isRunning);
+  host.kill("SIGKILL");
+  await until(() => !pids().some(isRunning));
+  assert.deepEqual(running, [true]);
+});
+
+test("a server that does not answer a cancelled call is replaced", async (t) => {
+  const { turnfold, pids } = openFaulty(t, "hangs");
+  await turnfold.start();
+  const giveUp = new AbortController();
+  const refused = assert.rejects(turnfold.status(KEY, { signal: giveUp.signal }), { name: "AbortError" });
+  await setImmediate();
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  giveUp.abort();
+  await refused;
+  t.mock.timers.tick(30_000);
+  t.mock.timers.reset();
+  while (pids().length < 2) await Promise.all([turnfold.start(), setImmediate()]);
+  assert.deepEqual(pids().map(isRunning), [false, true]);
+});
+
+test("a path that leads through a file is a missing server too", async (t) => {
+  const { turnfold } = open(t, { command: [join(process.execPath, "turnfold")] });
+  await assert.rejects(turnfold.start(), { reason: "not-found" });
 });
 
 test("a crash in mid-frame settles the call, and the host still ends", async () => {

@@ -1,5 +1,6 @@
 /** A `prepareStep` and tools for Vercel's AI SDK. */
 import { Turnfold } from "../client.js";
+import type { CallOptions } from "../options.js";
 import type { Refusal } from "../protocol.js";
 import { type AdapterOptions, Bridge, type Request, roughTokens, type ToolDefinition } from "./bridge.js";
 
@@ -10,8 +11,6 @@ export interface PrunerOptions extends AdapterOptions {
   contextLimit: number;
   /** Default: one client for the whole process. */
   client?: Turnfold;
-  /** Stops the wait for the server. Give the `abortSignal` of your call. */
-  signal?: AbortSignal;
 }
 
 /** What the adapter reads of the argument of `prepareStep`. */
@@ -23,7 +22,11 @@ export interface Step<Message> {
 }
 
 export interface Pruner {
-  prepareStep<Message>(step: Step<Message>): Promise<{ messages: Message[] } | undefined>;
+  /** The SDK gives it no signal. To let one stop the wait for the server, call it from your own `prepareStep`. */
+  prepareStep<Message>(
+    step: Step<Message>,
+    options?: Pick<CallOptions, "signal">,
+  ): Promise<{ messages: Message[] } | undefined>;
   /** Spread them into your own. Empty if the server cannot be had. */
   tools: Record<string, PrunerTool>;
   /** Your instructions, with a short section about those tools. */
@@ -48,41 +51,42 @@ interface UncheckedSchema {
   };
 }
 
+/** A step that was prepared. */
+interface Prepared {
+  request: Request<unknown>;
+  given: readonly unknown[];
+  sent: readonly unknown[];
+  /** The SDK's own list, to which it adds this step, at `number`, when the model has replied. */
+  steps: Step<unknown>["steps"];
+  number: number;
+}
+
 const sharedClient = new Turnfold();
 const sharedWarnings = new Set<string>();
 
 /** One for each conversation. It serves one call at a time. */
-export async function createPruner({ sessionKey, signal, ...options }: PrunerOptions): Promise<Pruner> {
+export async function createPruner({ sessionKey, ...options }: PrunerOptions): Promise<Pruner> {
   const bridge = new Bridge("ai-sdk", { ...options, client: options.client ?? sharedClient }, warnOnce);
   const { tools = [], systemPrompt } = (await bridge.toolset()) ?? {};
-  let last: { request: Request<unknown>; sent: readonly unknown[]; promptTokens(): number | undefined } | undefined;
-
-  /** From version 7, the SDK builds on the last view, so the history is ours to keep. */
-  function historyOf<Message>({ messages, steps }: Step<Message>): readonly Message[] {
-    if (!last || !steps.length || last.sent.some((message, at) => message !== messages[at])) return [...messages];
-    return [...(last.request.messages as Message[]), ...messages.slice(last.sent.length)];
-  }
+  let last: Prepared | undefined;
 
   return {
     tools: Object.fromEntries(tools.map((tool) => [tool.name, toolOf(tool, sessionKey, bridge)])),
     instructions: (own) => [own, systemPrompt].filter(Boolean).join("\n\n"),
 
-    async prepareStep(step) {
+    async prepareStep(step, { signal } = {}) {
       const request = {
         sessionKey,
-        messages: historyOf(step),
+        messages: historyOf(step, last),
         model: typeof step.model === "string" ? step.model : step.model.modelId,
         contextLimit: options.contextLimit,
         overheadTokens: roughTokens([step.instructions, tools]),
-        signal,
       };
       const { steps } = step;
-      const number = steps.length;
-      const promptTokens = number ? steps.at(-1)?.usage.inputTokens : last?.promptTokens();
-      const view = await bridge.view({ ...request, lastReply: { at: Date.now(), promptTokens } });
-      // No step follows a call's last, but the SDK adds that one to the same list.
-      const sent = [...(view?.messages ?? step.messages)];
-      last = { request, sent, promptTokens: () => steps[number]?.usage.inputTokens };
+      const promptTokens = last && (steps.length ? steps : last.steps)[last.number]?.usage.inputTokens;
+      const view = await bridge.view({ ...request, lastReply: { at: Date.now(), promptTokens }, signal });
+      const given = [...step.messages];
+      last = { request, given, sent: [...(view?.messages ?? given)], steps, number: steps.length };
       return view && { messages: view.messages };
     },
 
@@ -93,6 +97,19 @@ export async function createPruner({ sessionKey, signal, ...options }: PrunerOpt
       return view?.retry ? ([...request.messages] as Message[]) : undefined;
     },
   };
+}
+
+/** From version 7, the SDK builds on the last view, or on what it last gave if steering makes it redo a step. */
+function historyOf<Message>({ messages, steps }: Step<Message>, last: Prepared | undefined): Message[] {
+  if (!last || !steps.length) return [...messages];
+  const known = [last.sent, last.given].find((start) => start.every((each, at) => saysTheSame(each, messages[at])));
+  return known ? [...(last.request.messages as Message[]), ...messages.slice(known.length)] : [...messages];
+}
+
+/** A host may have copied a message, to add a cache marker. */
+function saysTheSame(one: unknown, other: unknown): boolean {
+  const [a, b] = [Object(one), Object(other)];
+  return a.role === b.role && a.content === b.content;
 }
 
 /** A server may make a pruner for each request that it serves. */

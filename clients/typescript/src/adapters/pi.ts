@@ -55,7 +55,7 @@ class Extension {
 
   async prune(messages: Message[], context: Context): Promise<{ messages: Message[] } | undefined> {
     const view = await this.#open(context).view(this.#request(messages, context));
-    return view && { messages: view.outcome === "planned" ? withCurrentUsage(view) : view.messages };
+    return view && { messages: view.outcome === "unchanged" ? view.messages : withCurrentUsage(view) };
   }
 
   async compact(reason: string, event: CompactEvent, context: Context): Promise<CompactAnswer | undefined> {
@@ -168,6 +168,7 @@ function withCurrentUsage({ messages, tokens }: View<Message>): Message[] {
   const reply = messages[at];
   if (!reply?.usage) return messages;
   const totalTokens = Math.max(1, tokens.after - roughTokens(messages.slice(at + 1)));
+  if (totalTokens >= reply.usage.totalTokens) return messages;
   return messages.with(at, { ...reply, usage: { ...reply.usage, totalTokens } });
 }
 
