@@ -6,6 +6,8 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+from turnfold_engine.formats import FORMATS
+from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.logs import Log, read_log
 
 STDIN = "-"
@@ -31,6 +33,17 @@ def positive_token_count(text: str) -> int:
     raise argparse.ArgumentTypeError("expected more than zero")
 
 
+def refusal(message: str) -> TurnfoldError:
+    """For arguments that parse, but will not do."""
+    return TurnfoldError(ErrorCode.INVALID_PARAMS, message)
+
+
+def add_room(parser: argparse._ActionsContainer) -> None:
+    add = parser.add_argument
+    add("--limit", metavar="N", type=positive_token_count, required=True, help="the model's window, such as 128k")
+    add("--reserve", metavar="N", type=token_count, default=0, help="room to leave for the reply (default: 0)")
+
+
 def add_state_dir(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--state-dir", metavar="DIR", help="where the store is (default: your data folder)")
 
@@ -46,9 +59,10 @@ def add_tokenizer(parser: argparse._ActionsContainer) -> None:
 
 
 def add_log_file(parser: argparse._ActionsContainer, name: str = "file", nargs: str | None = None) -> None:
-    """The argument's values are for `load_log`."""
+    """The values of it and of `--format` are for `load_log`."""
     help_text = "a host's log, a JSON list of messages or a request body; - reads stdin"
     parser.add_argument(name, metavar="FILE", nargs=nargs, help=help_text)
+    parser.add_argument("--format", choices=FORMATS, metavar="NAME", help=f"if not detected: {', '.join(FORMATS)}")
 
 
 def load_log(file: str, format_name: str | None = None) -> Log:

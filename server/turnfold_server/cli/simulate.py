@@ -9,8 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column
 
 from turnfold_engine.counting.budget import PRESETS
-from turnfold_engine.formats import FORMATS
-from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.cli import arguments
 from turnfold_server.cli.terminal import console, describe, one_line
 from turnfold_server.logs import LogError
@@ -22,18 +21,17 @@ from turnfold_server.simulation.table import tables
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_log_file(parser, "files", "+")
-    size = arguments.token_count
+    arguments.add_room(parser)
     parser.add_argument(
-        "--limit", metavar="TOKENS", type=arguments.positive_token_count, required=True, help="the model's window"
-    )
-    parser.add_argument("--reserve", metavar="TOKENS", type=size, default=0, help="room for the reply")
-    parser.add_argument(
-        "--overhead", metavar="TOKENS", type=size, default=0, help="the system prompt and tools, if the logs lack them"
+        "--overhead",
+        metavar="N",
+        type=arguments.token_count,
+        default=0,
+        help="the system prompt and tools, if the logs lack them",
     )
     parser.add_argument("--preset", action="append", choices=PRESETS, help="can be repeated (default: all)")
     parser.add_argument("--bypass-summaries", action="store_true", help="lose no assistant text or user prose")
-    parser.add_argument("--model", help="selects image prices and the reasoning policy (default: each log's own)")
-    parser.add_argument("--format", metavar="NAME", choices=FORMATS, help="of the messages (default: detected)")
+    parser.add_argument("--model", metavar="ID", help="sets image prices and reasoning rules (default: each log's)")
     arguments.add_tokenizer(parser)
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the results as JSON instead of a table")
@@ -65,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _setup(args: argparse.Namespace) -> Setup:
     if args.reserve + args.overhead >= args.limit:
-        raise _refusal(f"--reserve and --overhead leave nothing of --limit ({args.limit:,})")
+        raise arguments.refusal(f"--reserve and --overhead leave nothing of --limit ({args.limit:,})")
     return Setup(
         context_limit=args.limit,
         presets=tuple(dict.fromkeys(args.preset or PRESETS)),
@@ -80,9 +78,9 @@ def _setup(args: argparse.Namespace) -> Setup:
 def _check_destination(page: Path, files: list[str]) -> None:
     """Now, and not after the wait."""
     if page.is_dir() or not page.parent.is_dir():
-        raise _refusal(f"--html: expected a file in a folder that exists, not {page}")
+        raise arguments.refusal(f"--html: expected a file in a folder that exists, not {page}")
     if page.exists() and any(log.exists() and log.samefile(page) for log in map(Path, files)):
-        raise _refusal(f"--html: {page} is one of the logs")
+        raise arguments.refusal(f"--html: {page} is one of the logs")
 
 
 def _simulate_all(simulator: Simulator, args: argparse.Namespace) -> list[LogResult]:
@@ -97,7 +95,7 @@ def _simulate_all(simulator: Simulator, args: argparse.Namespace) -> list[LogRes
             _tell(f"turnfold: {name}: {describe(error)}")
         else:
             for warning in logs[-1].warnings:
-                _tell(f"turnfold: {name}: warning: {warning}")
+                _tell(f"turnfold: {name}: warning: {warning.message}")
     return logs
 
 
@@ -114,7 +112,3 @@ def _simulate(simulator: Simulator, args: argparse.Namespace, file: str, name: s
 
 def _tell(line: str) -> None:
     console(stderr=True).print(one_line(line), soft_wrap=True)
-
-
-def _refusal(message: str) -> TurnfoldError:
-    return TurnfoldError(ErrorCode.INVALID_PARAMS, message)

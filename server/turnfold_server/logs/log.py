@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from turnfold_engine.parts import Json
+from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.logs.records import Record
 
@@ -26,6 +27,10 @@ class Log:
     body_key: str | None = None  # where the messages stand in it
     usage: list[Usage] = field(default_factory=list)  # oldest first
     records: list[Record] = field(default_factory=list, repr=False, compare=False)  # where it can be written again
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [Notice(code="log-damaged", message=message) for message in self.warnings]
 
 
 class LogError(TurnfoldError):

@@ -88,7 +88,7 @@ def split_records(text: str) -> tuple[list[Record], list[str]]:
         except json.JSONDecodeError as error:
             if not _is_cut_off(text[start:]):
                 raise Unreadable(error.lineno, _describe(error, line)) from None
-            if not records:
+            if not records or "\n{" in text[start:]:  # the records after it would pass for its inside
                 raise Unreadable(line, "the JSON that starts here is cut off before its end") from None
             return records, [*warnings.values(), f"The last record, from line {line}, is cut off and was left out."]
         except RecursionError:
@@ -130,4 +130,6 @@ def _is_cut_off(rest: str) -> bool:
 def _describe(error: json.JSONDecodeError, first_line: int) -> str:
     within = f", in the record that starts on line {first_line}" if first_line != error.lineno else ""
     found = error.doc[error.pos : error.pos + _QUOTED].partition("\n")[0].rstrip("\r")
+    if error.doc.startswith(("\n", "\r"), error.pos):
+        return f"not valid JSON: the line ends inside a string{within}"
     return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}, found {found!r}{within}"

@@ -26,6 +26,6 @@ def _fates_under(plan: Plan, history: History) -> Iterator[Fate]:
         positions = range(history.starts[index], history.starts[index + 1])
         edits = [plan.edits.get(at) for at in positions]
         if all(edit == DROP for edit in edits):
-            yield "removed" if folded.isdisjoint(positions) else "summarised"
+            yield "removed" if folded.isdisjoint(positions) else "summarized"
         else:
             yield "kept" if all(edit is None for edit in edits) else "shortened"

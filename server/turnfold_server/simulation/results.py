@@ -6,11 +6,13 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from turnfold_engine.parts import Role
+from turnfold_protocol.base import Notice
+from turnfold_protocol.compact import StageSaving
 from turnfold_protocol.settings import Preset
 from turnfold_server.simulation.figures import Figures
 from turnfold_server.simulation.terms import TermKind
 
-Fate: TypeAlias = Literal["kept", "shortened", "summarised", "removed"]
+Fate: TypeAlias = Literal["kept", "shortened", "summarized", "removed"]
 RunName: TypeAlias = Preset | Literal["unpruned"]
 
 
@@ -51,7 +53,7 @@ class Run(_Result, frozen=True):
 
     figures: Figures
     sizes: list[int]  # of each request's view
-    stages: dict[str, int] = {}  # tokens saved, over all plans
+    stages: list[StageSaving] = []  # over all plans, the greatest first
     changes: list[Change] = []  # in order; a message with none was kept
     misses: list[Miss] = []  # examples
 
@@ -67,7 +69,7 @@ class LogResult(_Result, frozen=True):
     source: str
     format: str
     model: str | None
-    warnings: list[str]
+    warnings: list[Notice]
     messages: list[MessageOutline]
     history_lengths: list[int]  # in messages, at each request
     runs: dict[RunName, Run]

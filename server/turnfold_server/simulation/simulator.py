@@ -11,7 +11,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from turnfold_engine.plans.snapshot import from_snapshot
-from turnfold_protocol.compact import Base, ProcessParams, ProcessResult
+from turnfold_protocol.compact import Base, ProcessParams, ProcessResult, StageSaving
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.session import SessionParams
 from turnfold_protocol.settings import Preset
@@ -62,7 +62,7 @@ class Simulator:
             source=log.source,
             format=log.format,
             model=log.model,
-            warnings=log.warnings,
+            warnings=log.notices,
             messages=[
                 MessageOutline(message.role, sum(message.tokens), preview(message) if setup.log_text else "")
                 for message in recording.history.messages
@@ -96,7 +96,7 @@ class Simulator:
         return Run(
             figures=replace(scorer.figures, plans=plans),
             sizes=[verdict.tokens for verdict in verdicts],
-            stages=dict(savings.most_common()),
+            stages=[StageSaving(name=name, saved_tokens=saved) for name, saved in savings.most_common()],
             changes=fates.changes,
             misses=miss_examples(recording, verdicts) if self.setup.log_text else [],
         )

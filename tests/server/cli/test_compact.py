@@ -169,10 +169,10 @@ def test_older_images_become_files(compact):
 
 
 def test_a_session_replays_its_plan_as_the_conversation_grows(compact, saved):
-    first = compact(saved, "--limit", "16k", "--session", "shop", "--json").json
+    first = compact(saved, "--limit", "16k", "--key", "shop", "--json").json
     more = {"role": "user", "content": "Thanks"}
 
-    second = compact(compact.save([*MESSAGES, more]), "--limit", "16k", "--session", "shop", "--json").json
+    second = compact(compact.save([*MESSAGES, more]), "--limit", "16k", "--key", "shop", "--json").json
 
     assert (second["outcome"], second["sessionKey"], second["view"]) == ("replayed", "shop", [*first["view"], more])
 
@@ -211,14 +211,15 @@ def test_a_real_vocabulary_counts(compact, saved, vocabularies):
         ("--limit lots", 2, "--limit: expected a whole number"),
         ("--limit 8k --target 35", 2, "--target: expected a share"),
         ("--limit 8k --trigger nan", 2, "--trigger: expected a share"),
-        ("--limit 8k --session=", 2, "--session: expected a name"),
+        ("--limit 8k --output .", 1, "--output: . is a folder"),
+        ("--limit 8k --key=", 2, "--key: expected a name"),
         ("--limit 8k --reserve 8k", 1, "--reserve: Expected less than --limit (8000)"),
         ("--limit 8k --trigger 0.5 --target 0.6", 1, "--target: Expected less than"),
         ("--limit 8k --stages old-tools,magic", 1, "--stages: Unknown stage 'magic'"),
         ("--limit 8k --tokenizer gpt2", 1, "--tokenizer: Expected"),
         ("--limit 8k --format gemini", 1, "saved.json, line 1: "),
         ("--limit 8k --calibrate", 1, "--calibrate: found no provider's counts in this message list"),
-        ("--limit 8k --calibrate --session shop", 1, "cannot be combined"),
+        ("--limit 8k --calibrate --key shop", 1, "cannot be combined"),
         ("--limit 8k --write-log new.jsonl", 1, "--write-log takes a Claude Code log"),
         ("--limit 8k --output saved.json", 1, "--output: saved.json is the input file"),
         ("--limit 8k --output nowhere/view.json", 1, "--output: there is no folder nowhere"),

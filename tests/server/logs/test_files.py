@@ -65,6 +65,8 @@ def test_a_last_line_cut_off_anywhere_is_a_warning(ensure_ascii, ending):
         (SAVED + b"goodbye", "saved, line 4: not valid JSON"),
         (b'{"role": "user"\n' + SAVED, "saved, line 2: not valid JSON: .* in the record that starts on line 1"),
         (json.dumps(MESSAGES).encode()[:-9], "saved, line 1: the JSON that starts here is cut off"),
+        (SAVED + b'{"role":\n' + as_lines(MESSAGES[:1]), "saved, line 4: the JSON that starts here is cut off"),
+        (b'{"role": "us\r\n' + SAVED, "saved, line 1: not valid JSON: the line ends inside a string"),
         (b"[]", "saved: not a conversation"),
         (b"17", "saved: not a conversation"),
         (b'{"name": "shop", "type": "module"}', "saved: not a conversation"),

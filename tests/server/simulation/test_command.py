@@ -34,7 +34,7 @@ def test_every_format(report, save, format_name):
     assert 0 < light["rewrites"] <= light["plans"]
     assert light["names"]["needed"] == unpruned["names"]["needed"] > 0
     assert light["prompts"]["missed"] == 0
-    assert sum(log["runs"]["light"]["stages"].values()) > 0
+    assert sum(stage["savedTokens"] for stage in log["runs"]["light"]["stages"]) > 0
     changes = log["runs"]["light"]["changes"]
     assert changes and all(change["message"] < log["historyLengths"][change["request"]] for change in changes)
 
@@ -78,7 +78,7 @@ def test_bypassing_summaries_summarises_nothing(report, save):
             change["fate"] for change in report(file, "--preset", "max", *flags)["logs"][0]["runs"]["max"]["changes"]
         }
 
-    assert "summarised" in fates() - fates("--bypass-summaries")
+    assert "summarized" in fates() - fates("--bypass-summaries")
 
 
 def test_a_vocabulary_is_reported_by_name(report, log, vocabularies):
@@ -98,6 +98,14 @@ def test_the_table_has_each_log_and_the_total(simulate, report, log, save):
     assert [out.count(f"\n {name} ") for name in ("no pruning", "light", "moderate", "max")] == [3] * 4
     assert rows[1][-3:] == ["–", "–", "0%"]
     assert (rows[2][1], *rows[2][3:5]) == ("0", f"{total['cost']:.3f}", str(total["plans"]))
+
+
+def test_a_log_that_was_cut_off_is_replayed_with_a_warning(simulate, log, tmp_path):
+    log.write_text("\n".join(map(json.dumps, json.loads(log.read_bytes())))[:-5])
+    status, out, err = simulate(log, "--preset", "light", "--json", "--html", tmp_path / "page.html")
+    (warning,) = json.loads(out)["logs"][0]["warnings"]
+    assert (status, warning["code"]) == (0, "log-damaged")
+    assert warning["message"] in err and warning["message"] in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_bad_logs_fail_the_command_but_not_the_other_logs(simulate, log, save, tmp_path):

@@ -24,6 +24,6 @@ def test_each_change_of_fate_is_recorded_once():
         Change(message=2, request=1, fate="shortened"),
         Change(message=1, request=3, fate="shortened"),
         Change(message=2, request=3, fate="removed"),
-        Change(message=1, request=4, fate="summarised"),
-        Change(message=2, request=4, fate="summarised"),
+        Change(message=1, request=4, fate="summarized"),
+        Change(message=2, request=4, fate="summarized"),
     ]

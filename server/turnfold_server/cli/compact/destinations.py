@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
-from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.cli.arguments import STDIN, file_name
+from turnfold_server.cli.arguments import STDIN, file_name, refusal
 from turnfold_server.logs import Log
 from turnfold_server.logs.readers import claude_code
 
@@ -22,15 +21,15 @@ def new_log_target(args: argparse.Namespace, log: Log) -> NewLog | None:
     if args.write_log is None:
         return None
     if log.source != claude_code.SOURCE:
-        raise _refusal(f"--write-log takes a Claude Code log, not this {log.source}: {file_name(args.file)}")
+        raise refusal(f"--write-log takes a Claude Code log, not this {log.source}: {file_name(args.file)}")
     path, session = Path(args.write_log), uuid4()
     if args.write_log in ("", "-"):
-        raise _refusal("--write-log takes the name of a new file, or of a folder")
+        raise refusal("--write-log takes the name of a new file, or of a folder")
     if path.is_dir() or args.write_log.endswith(("/", os.sep)):
         path /= f"{session}.jsonl"
     _check("--write-log", path, args.file)
     if os.path.lexists(path) and not (args.overwrite and path.is_file()):
-        raise _refusal(f"--write-log: {path} exists. Choose another name{', or add --overwrite' * path.is_file()}")
+        raise refusal(f"--write-log: {path} exists. Choose another name{', or add --overwrite' * path.is_file()}")
     try:
         return NewLog(path, UUID(path.stem))  # Claude Code finds a session by its file's name
     except ValueError:
@@ -40,21 +39,19 @@ def new_log_target(args: argparse.Namespace, log: Log) -> NewLog | None:
 def check_output(args: argparse.Namespace, new_log: NewLog | None) -> None:
     if args.output is None:
         return
+    if args.output.is_dir():
+        raise refusal(f"--output: {args.output} is a folder")
     _check("--output", args.output, args.file)
     if new_log and os.path.realpath(args.output) == os.path.realpath(new_log.path):
-        raise _refusal("--output and --write-log name the same file")
+        raise refusal("--output and --write-log name the same file")
 
 
 def _check(flag: str, path: Path, input_file: str) -> None:
     if not path.parent.is_dir():
-        raise _refusal(f"{flag}: there is no folder {path.parent}")
+        raise refusal(f"{flag}: there is no folder {path.parent}")
     if path.is_file() and os.path.samestat(path.stat(), _input_stat(input_file)):
-        raise _refusal(f"{flag}: {path} is the input file, which is never changed. Choose another name")
+        raise refusal(f"{flag}: {path} is the input file, which is never changed. Choose another name")
 
 
 def _input_stat(file: str) -> os.stat_result:
     return os.fstat(sys.stdin.fileno()) if file == STDIN else Path(file).stat()
-
-
-def _refusal(message: str) -> TurnfoldError:
-    return TurnfoldError(ErrorCode.INVALID_PARAMS, message)

@@ -5,26 +5,30 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from turnfold_engine.formats import FORMATS
 from turnfold_engine.ladder.stages import STAGES
 from turnfold_protocol.settings import Preset
-from turnfold_server.cli.arguments import add_log_file, add_state_dir, add_tokenizer, positive_token_count, token_count
+from turnfold_server.cli.arguments import (
+    add_log_file,
+    add_room,
+    add_state_dir,
+    add_tokenizer,
+    positive_token_count,
+    token_count,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE --limit N [options]"
     parser.epilog = "The view goes to stdout and the report to stderr. Exit status 3: the view does not fit."
     add_log_file(parser)
-    parser.add_argument("--format", choices=FORMATS, metavar="NAME", help=f"if not detected: {', '.join(FORMATS)}")
     _window(parser.add_argument_group("the window"))
     _pruning(parser.add_argument_group("what is pruned"))
     _output(parser.add_argument_group("output"))
 
 
 def _window(group: argparse._ArgumentGroup) -> None:
+    add_room(group)
     add = group.add_argument
-    add("--limit", metavar="N", type=positive_token_count, required=True, help="the model's window, such as 128k")
-    add("--reserve", metavar="N", type=token_count, default=0, help="room to leave for the reply (default: 0)")
     add(
         "--overhead",
         metavar="N",
@@ -63,7 +67,7 @@ def _output(group: argparse._ArgumentGroup) -> None:
     add("--overwrite", action="store_true", help="let --write-log replace a file, though never the input")
     add("--json", action="store_true", help="print the report as JSON on stdout, with the view unless that is written")
     add("-q", "--quiet", action="store_true", help="report only warnings")
-    add("--session", metavar="KEY", type=_name, help="keep the plan under this key, and replay it on later runs")
+    add("--key", metavar="KEY", type=_name, help="keep the plan under this key, and replay it on later runs")
     add_state_dir(group)
 
 

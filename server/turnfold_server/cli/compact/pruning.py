@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from turnfold_engine.models import profile
 from turnfold_engine.parts import Json
 from turnfold_protocol.compact import ProcessParams, ProcessResult
-from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.settings import Attachments, Reasoning
+from turnfold_server.cli.arguments import refusal
 from turnfold_server.logs import Log
 from turnfold_server.logs.claude_code_writer import as_sent, without_thinking
 from turnfold_server.logs.readers import claude_code
@@ -47,8 +47,8 @@ def _params(args: argparse.Namespace, log: Log) -> ProcessParams:
     if overhead is None:
         overhead = sum(map(open_counter(args.tokenizer).count, overhead_texts(log.body))) if log.body else 0
     return ProcessParams(
-        session_key=args.session or _key(log, calibrated=args.calibrate),
-        ephemeral=args.session is None,  # the originals are stored but not the plan, so each run starts afresh
+        session_key=args.key or _key(log, calibrated=args.calibrate),
+        ephemeral=args.key is None,  # the originals are stored but not the plan, so each run starts afresh
         format=log.format,
         messages=messages,
         model=args.model or log.model,
@@ -77,9 +77,9 @@ def _key(log: Log, *, calibrated: bool) -> str:
 async def _calibrated(params: ProcessParams, log: Log, service: Service) -> ProcessParams:
     """Tells the service of the first and the last request that the provider counted, as a host would have."""
     if not params.ephemeral:
-        raise TurnfoldError(ErrorCode.INVALID_PARAMS, "--calibrate cannot be combined with --session")
+        raise refusal("--calibrate cannot be combined with --key")
     if not log.usage:
-        raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"--calibrate: found no provider's counts in this {log.source}")
+        raise refusal(f"--calibrate: found no provider's counts in this {log.source}")
     figure, revision = 0, None
     for usage in dict.fromkeys([log.usage[0], log.usage[-1]]):
         request = ProcessParams(

@@ -54,7 +54,7 @@ class Report(Wire, kw_only=True, frozen=True):
 def report_of(args: argparse.Namespace, log: Log, pruned: Pruned, new_log: NewLog | None) -> Report:
     params, result = pruned.params, pruned.result
     warnings = [
-        *(Notice(code="log-damaged", message=message) for message in log.warnings),
+        *log.notices,
         *_breaches(log.format, log.messages),
         *_idle_pins(params, log),
         *(notice for notice in result.warnings if notice.code != "history-damaged"),
