@@ -1,7 +1,8 @@
 """What a history weighs once a plan's edits are applied."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 
 from turnfold_engine import wording
 from turnfold_engine.plans.plan import Edit, Note, Plan
@@ -31,7 +32,13 @@ def part_weights(history: History, edits: Mapping[int, Edit]) -> list[int]:
 
 
 def note_tokens(history: History, note: Note) -> int:
-    return history.reader.weigh(note.text) if note.end > history.starts[history.first_seen] else 0
+    return _remembered(history.reader.weigh, note.text) if note.end > history.starts[history.first_seen] else 0
+
+
+@lru_cache(maxsize=256)
+def _remembered(weigh: Callable[[str], int], text: str) -> int:
+    """Every kernel turn weighs the same blocks again."""
+    return weigh(text)
 
 
 def citation_tokens(history: History, transcript_path: str) -> int:

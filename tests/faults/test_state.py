@@ -3,10 +3,10 @@
 import json
 import re
 
-from samples import FORMAT_NAMES, Prompt, Step, write
+from samples import FORMAT_NAMES, Call, Prompt, Step, write
 from tests.faults.chat import Chat, lines
 from tests.hosting import KEY, text_of
-from tests.promises.seeing import NUDGE
+from tests.promises.seeing import NUDGE, handles
 from turnfold import Connection
 from turnfold_engine.record import KEPT_PLANS
 
@@ -127,6 +127,25 @@ def test_dead_handles(chat):
     chat.ask("Read both.").work(1, 6000).work(1, 100).process(5000)
     chat.host.restart()
     assert chat.recalled() == [lines("file_1", 6000)]
+
+
+def test_dead_handles_when_a_pin_brings_back_the_result_of_a_trimmed_call(chat):
+    edit = chat.call("edit", {"path": "a.py", "oldText": lines("old", 3000)}, "Error: no match", failed=True)
+    pin = len(chat.ask("Fix it.").add(Step(calls=[edit])).history) - 1
+    chat.work(6).process(7000, stages=["failed-inputs"])
+    assert json.loads(chat.texts("call")[0]) == {"path": "a.py"}
+    chat.process(64_000, pins=[pin])
+    assert (json.loads(chat.texts("call")[0]), chat.texts("result")[0]) == (edit.input, edit.output)
+
+
+def test_dead_handles_when_the_host_respells_a_calls_arguments(chat):
+    arguments = {"path": "a.py", "content": lines("source", 3000)}
+    for key, spelling in ((KEY, arguments), ("other", dict(reversed(arguments.items())))):
+        chat.script = [Prompt("Write it."), Step(calls=[Call("call_1", "write", spelling, "Done")]), Step("Written.")]
+        chat.ask("Go on.").process(2000, sessionKey=key)
+    # A plan may name an input that was archived in its earlier spelling.
+    assert handles(chat.shown)
+    assert all(chat.host.recall(handle) for handle in handles(chat.shown))
 
 
 def test_two_histories_under_one_key(chat):

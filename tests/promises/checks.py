@@ -10,6 +10,7 @@ from tests.promises.inventing import FORGED_ORDER
 from tests.promises.seeing import NUDGE, USER_SIDE, least_tokens, seen
 
 _POLICY = ("pins", "attachments", "bypassSummaries", "reasoning")
+_STUB_TOKENS = 250  # for the stubs and notes around what must stay
 _MARKS = re.compile(r"</?turnfold-history>")
 
 
@@ -60,7 +61,7 @@ def fits(exchange):
         warning = next(each["message"] for each in result["warnings"] if each["code"] == "does-not-fit")
         assert str(result["tokens"]["after"]) in warning and str(exchange.room) in warning
         assert result["needsNativeCompaction"]
-        assert _weight(_cannot_go(exchange)) > 0.5 * (result["tokens"]["trigger"] - overhead)
+        assert _crowds_the_room(exchange, _cannot_go(exchange))
 
 
 def verbatim(exchange):
@@ -81,8 +82,7 @@ def verbatim(exchange):
         assert not gave_way
     elif exchange.previous and (now := gave_way - (Counter(exchange.previous.held) - Counter(exchange.previous.shown))):
         assert exchange.result["fits"]
-        needed = _weight([*prose.elements(), *_cannot_go(exchange)])
-        assert needed > 0.5 * (exchange.result["tokens"]["trigger"] - exchange.params["overheadTokens"])
+        assert _crowds_the_room(exchange, [*prose.elements(), *_cannot_go(exchange)])
         spared = (prose & shown) - Counter(_must_stay(exchange))
         assert all(least_tokens([paste]) < max(400, 2 * least_tokens([part])) for paste in spared for part in now)
 
@@ -183,7 +183,16 @@ def _cannot_go(exchange):
     kinds = ["prose", "context", "reply", "opaque", "attachment"] if params["bypassSummaries"] else []
     kinds += ["reasoning"] * (params["bypassSummaries"] and params["reasoning"]["required"])
     pending = [part for part in held if part.kind == "call" and part.call_id not in answered]
-    return [*_must_stay(exchange), *pending, *(part for part in held if part.kind in kinds)]
+    live = max(at for at, part in enumerate(held) if part.kind == "prose")
+    images = [part for part in held[live:] if part.kind == "attachment" and not part.call_id]
+    return [*_must_stay(exchange), *pending, *images, *(part for part in held if part.kind in kinds)]
+
+
+def _crowds_the_room(exchange, parts):
+    """The trigger stands in for the room, which an overflow may have lowered."""
+    return (
+        _weight(parts) + _STUB_TOKENS > (exchange.result["tokens"]["trigger"] - exchange.params["overheadTokens"]) / 2
+    )
 
 
 def _weight(parts):

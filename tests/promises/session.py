@@ -183,7 +183,7 @@ class Session:
             failed = answer["isError"]
         self._compressed = not failed
         self._add(self._invent.step(Call(call_id, "compress", {"ranges": ranges}, answer["text"], failed)))
-        self._send(KERNEL)
+        self._send()
 
     def _retry(self):
         self._send(self._last.method)

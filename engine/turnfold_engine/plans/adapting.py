@@ -149,6 +149,8 @@ def _restore_pinned(draft: Draft) -> None:
 
     for number in sorted({history.turn_at(at) for at in wanted & draft.edits.keys()}):
         turn = history.turns[number]
+        # The handle of a trimmed input is in its result's stub, so the two come back together.
+        wanted.update(tool.call for tool in turn.tools if tool.result in wanted and tool.call is not None)
         returning = [tool for tool in turn.tools if draft.is_dropped(tool.positions[0])]
         for at in turn.positions:
             needed = not policy.bound if history.parts[at].kind is Kind.REASONING else turn.role == "step"
