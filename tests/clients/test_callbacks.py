@@ -74,6 +74,12 @@ def test_another_thread_cancels_a_call(options):
         assert session.status().plans == 0
 
 
+def test_a_cancellation_reaches_the_blocks_inside_it(session):
+    with Cancellation() as outer, Cancellation(), pytest.raises(TurnfoldError, match="was cancelled"):
+        outer.cancel()
+        session.status()
+
+
 def test_a_call_times_out(options):
     with Client(summarize=StalledSummariser(), timeout=0.2, **options) as client:
         session = client.session("key", **SETTINGS)

@@ -33,6 +33,7 @@ class Cancellation:
         self.signal.add_done_callback(lambda _: callback())
 
     def __enter__(self) -> Self:
+        Cancellation.current().on_cancel(self.cancel)
         self._token = _current.set(self)
         return self
 

@@ -1,8 +1,9 @@
-// Packs the package, installs it in an empty folder, and runs the first JavaScript example of the README there.
+// Packs the package, installs it in an empty folder, runs the README's JavaScript example there, and checks the types.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 
 const readme = readFileSync(new URL("../../../README.md", import.meta.url), "utf8");
 const example = /^```js\r?\n(.*?)^```/ms.exec(readme)?.[1];
@@ -21,8 +22,11 @@ try {
   npm(["install", "--no-audit", "--no-fund", `./${tarball}`]);
   writeFileSync(join(folder, "example.mjs"), example);
   node(["example.mjs"]);
-  const adapters = ["pi", "opencode", "ai-sdk"].map((name) => `import "turnfold/${name}";`);
-  node(["--input-type=module", "--eval", adapters.join("")]);
+  const imports = ["", "/pi", "/opencode", "/ai-sdk"].map((path) => `import "turnfold${path}";`).join("");
+  node(["--input-type=module", "--eval", imports]);
+  writeFileSync(join(folder, "types.mts"), imports);
+  const tsc = fileURLToPath(new URL("../node_modules/typescript/bin/tsc", import.meta.url));
+  node([tsc, "types.mts", "--noEmit", "--strict", "--module", "nodenext", "--target", "es2022"]);
 } finally {
   rmSync(folder, { recursive: true });
 }

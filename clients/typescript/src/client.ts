@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 import { ServerUnavailableError, TurnfoldError } from "./errors.js";
 import { Exchange, type Revision, type WireView } from "./exchange.js";
 import type { CallOptions, TurnfoldOptions } from "./options.js";
