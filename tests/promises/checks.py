@@ -143,11 +143,9 @@ def monotonic(exchange):
             assert len(part.text) <= clipped[part.call_id] + 300  # it may take on the transcript's path
 
 
-def deterministic(session, other_server):
-    """The other server is never restarted and is always sent whole histories, so neither of those may show."""
-    for method, params, answer in session.calls:
-        again = other_server.request(method, params)
-        assert {name: again[name] for name in answer} == answer
+def deterministic(calls, second_answers):
+    for (_, _, first), second in zip(calls, second_answers, strict=True):
+        assert second == first
 
 
 def _was_asked(exchange):

@@ -17,6 +17,7 @@ from turnfold_engine.ladder.stages import STAGES
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
 LADDER, KERNEL = "compact/process", "kernel/processTurn"
+_RESTART = "restart"
 _MOVES = {
     "work": 40,
     "finish": 8,
@@ -46,6 +47,16 @@ _MOVES = {
 
 def summarise(job):
     return {"text": "\n".join(f"{heading}\nNothing of note in {job['key']}." for heading in job["sections"])}
+
+
+def answers_to(calls, state_dir):
+    """Makes a session's calls again, each with its whole history, and gives the same fields of their answers."""
+    answers = []
+    with LocalHost(state_dir, handlers={"host/summarize": summarise}) as host:
+        for method, params, fields in calls:
+            answer = host.restart() if method == _RESTART else host.request(method, params)
+            answers.append({name: answer[name] for name in fields})
+    return answers
 
 
 @dataclass
@@ -190,6 +201,7 @@ class Session:
 
     def _restart(self):
         self._host.restart()
+        self.calls.append((_RESTART, {"sessionKey": self.key}, {}))
         self._random.choice([self._retry, self._work])()
 
     def _rewind(self):

@@ -1,14 +1,14 @@
 """The eight promises, over seeded conversations in every format."""
 
-import os
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import pytest
 
 from samples import FORMAT_NAMES
 from tests.promises import checks
 from tests.promises.seeds import seeds
-from tests.promises.session import Session, summarise
-from turnfold import Connection
+from tests.promises.session import Session, answers_to
 
 PROMISES = [
     checks.valid,
@@ -22,23 +22,16 @@ PROMISES = [
 
 
 @pytest.fixture(scope="module")
-def state_dir(tmp_path_factory):
-    return tmp_path_factory.mktemp("state")
-
-
-@pytest.fixture(scope="module")
-def other_server(state_dir):
-    """Another process, whose sets have another order. It shares the state folder, since views name paths in it."""
-    options = {"stateDir": str(state_dir), "tokenizer": "estimate"}
-    env = os.environ | {"PYTHONHASHSEED": "1"}
-    with Connection(options=options, handlers={"host/summarize": summarise}, env=env) as connection:
-        yield connection
+def other_process():
+    """Its sets have another order."""
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        yield pool
 
 
 @pytest.mark.parametrize("seed", seeds())
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
-def test_the_promises_hold(format_name, seed, state_dir, other_server):
-    session = Session(format_name, seed, state_dir)
+def test_the_promises_hold(format_name, seed, tmp_path, other_process):
+    session = Session(format_name, seed, tmp_path)
     for number, exchange in enumerate(session.exchanges):
         for promise in PROMISES:
             try:
@@ -46,4 +39,5 @@ def test_the_promises_hold(format_name, seed, state_dir, other_server):
             except AssertionError as error:
                 error.add_note(f"Broken: {promise.__name__}, at request {number}, after the move `{exchange.move}`")
                 raise
-    checks.deterministic(session, other_server)
+    # The session has deleted its state, and the folder is the same because views name paths in it.
+    checks.deterministic(session.calls, other_process.submit(answers_to, session.calls, tmp_path).result())
