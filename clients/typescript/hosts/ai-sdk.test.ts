@@ -90,6 +90,21 @@ test("AI SDK: streamText finishes, and a steering message stays", async (t) => {
   assert.ok(!outcomes.slice(outcomes.indexOf("planned")).includes("unchanged"), outcomes.join());
 });
 
+test("AI SDK: steering that interrupts a step loses none of the history", async (t) => {
+  const outcomes: string[] = [];
+  const steering = experimental_createSteering();
+  function onView({ outcome }: { outcome: string }) {
+    if (outcome === "planned" && !outcomes.includes(outcome)) steering.steer(task.STEERING, { interrupt: true });
+    outcomes.push(outcome);
+  }
+  const { pruned, provider } = await open(t, task.wholeTask(read), { onView });
+  const { text, steps } = await generateText({ ...pruned, prompt: task.PROMPT, experimental_steering: steering });
+  assert.equal(text, task.ANSWER);
+  task.assertSteered(provider);
+  assert.equal(outcomes.length, steps.length + 1);
+  assert.equal(outcomes[outcomes.indexOf("planned") + 1], "replayed");
+});
+
 test("AI SDK: the provider's usage is passed on, from step to step and from call to call", async (t) => {
   async function* script(): Script {
     yield read("chapter-1.txt");
