@@ -106,6 +106,6 @@ def _fields(struct: type[Struct]) -> dict[str, inspect.Field]:
 
 def _unknown_field(prefix: str, name: str, known: list[str]) -> Notice:
     message = f"Unknown field `$.{prefix}{name}` was ignored"
-    for closest in get_close_matches(name, known, n=1, cutoff=0):
+    for closest in get_close_matches(name, known, n=1):
         message += f"; the closest known field is `{closest}`"
     return Notice(code="unknown-field", message=message)

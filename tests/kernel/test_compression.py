@@ -327,3 +327,17 @@ def test_parallel_calls_from_two_servers_each_get_a_block(agent):
         assert sorted(call.result()["blockIds"] for call in calls) == [["b1"], ["b2"], ["b3"]]
     agent.turn()
     assert steps_seen(agent) == list(range(12, 21))
+
+
+def test_steps_that_the_ladder_removed_are_covered_and_not_called_protected(host):
+    agent = Agent(host, limit=36_000).work(40)
+    assert agent.turn()["outcome"] == "planned"
+    assert "src/file_1.py" not in text_of([message for message in agent.view if message["role"] == "assistant"])
+    assert codes(agent.apply(span("m2", "m5"), span("m41", "m41"))) == ["already-covered", "protected"]
+
+
+def test_a_block_is_recalled_by_its_ref_as_by_its_handle(agent):
+    agent.apply(span("m3", "m6"))
+    assert agent.request("archive/recall", handle="b1") == agent.request("kernel/decompress", blockId="b1")
+    with pytest.raises(TurnfoldError, match="no block 'b2'"):
+        agent.request("archive/recall", handle="b2")

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from samples import STANDING_RULE, Call, Prompt, Step, System, screenshot, story, write
-from tests.hosting import LocalHost, text_of
+from tests.hosting import LocalHost, text_of, warning_codes
 from tests.kernel.agent import RULE, SUMMARY, Agent, breaches, filler, span
 from turnfold_engine.ladder.summaries import SECTIONS
 
@@ -191,3 +191,15 @@ def test_the_hosts_model_writes_the_summary_of_the_work():
         summary = hand_over(host, "turns", Agent(host).work(20).history, 32_000)["summary"]
     assert text in summary
     assert RULE in summary
+
+
+@pytest.mark.parametrize(
+    ("bound", "thought", "expected"), [(True, "Hm.", ["reasoning-voided"]), (True, "", []), (False, "Hm.", [])]
+)
+def test_a_cut_that_voids_bound_reasoning_says_so(host, bound, thought, expected):
+    agent = Agent(host, "anthropic")
+    agent.add(Step("Reading.", "An early thought.", [agent.call("read", {"path": "a"}, filler(600))])).work(20, 600)
+    agent.add(Step("Reading.", thought, [agent.call("read", {"path": "b"}, filler(600))]))
+    result = hand_over(host, "anthropic", agent.history, reasoning={"bound": bound})
+    assert result["firstKeptIndex"] > 2
+    assert warning_codes(result) == expected

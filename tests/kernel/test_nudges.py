@@ -304,3 +304,9 @@ def test_a_model_that_demands_alternation_gets_the_nudge_inside_the_users_messag
     agent.turn()
     assert [message["role"] for message in agent.view[-2:]] == ["assistant", "user"]
     assert re.match(r"Next\.\s+\[turnfold\] Context", agent.last_text)
+
+
+def test_the_first_nudge_waits_for_the_growth_floor_too_but_not_in_the_pressure_band():
+    settings, never = KernelSettings(growth_floor=170_000), Stamps(last_nudge_shown_tokens=0, last_shown_by_tier={})
+    verdicts = [judge(size, size / 200_000, {1: 90_000}, never, settings, 200_000) for size in (120_000, 160_000)]
+    assert [verdict.reason for verdict in verdicts] == ["little-growth", "pressure"]

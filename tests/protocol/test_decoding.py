@@ -111,3 +111,8 @@ def test_fields_that_take_any_json_are_kept_whole():
     value = {"a": [1, {"b": None}]}
     params, notices = decode_params(Loose, json.dumps({"raw": value, "anything": value, "table": value}).encode())
     assert (json.loads(bytes(params.raw)), params.anything, params.table, notices) == (value, value, value, [])
+
+
+def test_an_unknown_field_that_resembles_none_gets_no_suggestion():
+    [notice] = decode(colour=1)[1]
+    assert notice.message == "Unknown field `$.colour` was ignored"

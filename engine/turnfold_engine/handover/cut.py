@@ -12,7 +12,14 @@ from turnfold_engine.ladder.limits import limits_of
 from turnfold_engine.ladder.planner import Climbed
 from turnfold_engine.parts import Kind
 from turnfold_engine.plans.plan import DROP, Edit
-from turnfold_engine.standing import Standing, draft_of
+from turnfold_engine.standing import Served, Standing, draft_of
+from turnfold_protocol.base import Notice
+
+_VOIDED = Notice(
+    code="reasoning-voided",
+    message="The messages from `firstKeptIndex` on have bound reasoning, which the cut voids. "
+    "Remove it from them, or have the provider drop it.",
+)
 
 
 def propose_cut(standing: Standing, transcript_path: str) -> Proposal | None:
@@ -32,6 +39,13 @@ def propose_cut(standing: Standing, transcript_path: str) -> Proposal | None:
     fold_with_digest(draft, fold, "prefix", limits.notes)
     _make_text_only(draft, draft.history.turn_start(cut))
     return Proposal("forced", Climbed(draft, limits.from_turn(cut), Counter()), transcript_path)
+
+
+def cut_warnings(served: Served) -> list[Notice]:
+    """The host keeps its own messages, so no plan can take out the reasoning that the cut voids."""
+    history, plan, _ = served
+    kept = history.parts[history.starts[plan.tail] :]
+    return [_VOIDED] if plan.policy.bound and any(part.kind is Kind.REASONING for part in kept) else []
 
 
 def _whole_messages(draft: Draft, number: int) -> int:

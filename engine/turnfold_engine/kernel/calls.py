@@ -37,7 +37,7 @@ def compress_calls(history: History, position: int) -> Iterator[CompressCall]:
             if tool.call is None or tool.result is None or tool.result < position:
                 continue
             if is_compress(call := history.parts[tool.call]):
-                yield CompressCall(number, tool, tool.result, call.call_id * (call.call_id != call.name))
+                yield CompressCall(number, tool, tool.result, "" if call.call_id == call.name else call.call_id)
 
 
 def remembered(memory: KernelMemory, call_id: str | None, result: CompressResult) -> KernelMemory:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from turnfold_engine import wording
 from turnfold_engine.decision import open_round_warnings
 from turnfold_engine.editing.binding import void_bound_reasoning
+from turnfold_engine.editing.draft import Draft
 from turnfold_engine.editing.folding import Fold, apply_fold
 from turnfold_engine.editing.notes import lines_of, make_note, split_lasting, tool_lines
 from turnfold_engine.kernel.calls import clear_out, remembered
@@ -146,12 +147,20 @@ def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: l
         raise _Refused("already-covered", ref=_name(asked))
     recent = ranges.first_recent
     fold = ranges.fold(first, min(end, recent)) if first < recent else None
-    if fold is None:
+    size, least = ranges.characters(fold) if fold else 0, ranges.settings.min_compress_range
+    if fold and (size >= least or any(note.kind == "block" for note in fold.notes)):
+        return fold, end > recent
+    if _is_pruned(ranges.draft, first, end):
+        raise _Refused("already-covered", ref=_name(asked))
+    if fold is None or end > recent:
         raise _Refused("protected")
-    size, least = ranges.characters(fold), ranges.settings.min_compress_range
-    if size < least and not any(note.kind == "block" for note in fold.notes):
-        raise _Refused("protected") if end > recent else _Refused("range-too-small", size=size, limit=least)
-    return fold, end > recent
+    raise _Refused("range-too-small", size=size, limit=least)
+
+
+def _is_pruned(draft: Draft, first: int, end: int) -> bool:
+    """Whether these turns have steps, and all of those have left the view."""
+    steps = [turn for turn in draft.history.turns[first:end] if turn.role == "step"]
+    return bool(steps) and all(map(draft.is_gone, steps))
 
 
 def _turns(ranges: Ranges, ref: str, blocks_made: int, siblings: list[str]) -> tuple[int, int]:

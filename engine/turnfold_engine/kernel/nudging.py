@@ -43,9 +43,6 @@ def judge(
     floor = _FLOOR_SHARE * growth if settings.growth_floor is None else settings.growth_floor
     most = max(pending, key=pending.__getitem__, default=None)
 
-    def has_grown(stamp: int | None) -> bool:
-        return not stamp or size - stamp >= floor
-
     if usage >= settings.emergency_threshold_pct:
         return Verdict("emergency", most)
     if usage < least_usage(settings):
@@ -54,10 +51,9 @@ def judge(
         return Verdict("nothing-pending")
     if usage >= settings.max_context_limit_pct:
         # No other tier takes over from one that is suppressed: that would nudge on every call again.
-        return Verdict(
-            "pressure" if has_grown(stamps.last_shown_by_tier.get(TIER_KEYS[most])) else "little-growth", most
-        )
-    if not has_grown(stamps.last_nudge_shown_tokens):
+        stamp = stamps.last_shown_by_tier.get(TIER_KEYS[most])
+        return Verdict("little-growth" if stamp and size - stamp < floor else "pressure", most)
+    if size - stamps.last_nudge_shown_tokens < floor:
         return Verdict("little-growth")
     ripe = [tier for tier, tokens in pending.items() if tokens >= growth * (1 if tier == 1 else _HIGHER_TIER_FACTOR)]
     return Verdict("growth", min(ripe)) if ripe else Verdict("little-pending")

@@ -109,17 +109,16 @@ class Ranges(NamedTuple):
         fold, history = self.fold(first, end), self.draft.history
         if fold is None or not self._is_worth_offering(fold):
             return None
-        refs = (self.refs.ref(history.index_of(at)) for at in (fold.start, fold.end - 1))
-        return Offer(1, next(refs), next(refs), fold.weight, fold)
+        start_ref, end_ref = (self.refs.ref(history.index_of(at)) for at in (fold.start, fold.end - 1))
+        return Offer(1, start_ref, end_ref, fold.weight, fold)
 
     def _merger(self, blocks: list[Note]) -> list[Offer]:
         history = self.draft.history
         # Their steps are gone already, so there is no need to walk them.
         fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], blocks, self.draft.notes_weight(blocks))
-        is_seen = fold.start >= history.turn_start(self.draft.first_turn)
-        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.weight, fold)] * (
-            is_seen and self._is_worth_offering(fold)
-        )
+        if fold.start < history.turn_start(self.draft.first_turn) or not self._is_worth_offering(fold):
+            return []
+        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.weight, fold)]
 
     def _is_worth_offering(self, fold: Fold) -> bool:
         """Long enough to be accepted, and heavy enough for a summary to save something."""

@@ -72,7 +72,8 @@ def fault_in(text: str, job: SummaryJob, draft: Draft) -> str | None:
         return "it was blank"
     if missing := [heading for heading in SECTIONS if heading not in sections]:
         return f"it lacked {len(missing)} of the {len(SECTIONS)} sections"
-    if not sections[SECTIONS[-1]]:
+    # A model that leaves other headings bare has simply had nothing to put under the last.
+    if [heading for heading in SECTIONS if not sections[heading]] == SECTIONS[-1:]:
         return "it was cut off"
     if any(sentence in text for sentence in (*_INSTRUCTIONS.splitlines(), _TASK)):
         return "it repeated the prompt"

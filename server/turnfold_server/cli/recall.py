@@ -1,17 +1,13 @@
 """`turnfold recall`."""
 
 import argparse
-import re
 import sys
 
 from turnfold_protocol.archive import RecallParams
-from turnfold_protocol.kernel import DecompressParams
 from turnfold_server.cli.arguments import add_state_dir, positive_token_count, token_count
 from turnfold_server.cli.running import with_service
 from turnfold_server.cli.stored import add_key, session_key, text
 from turnfold_server.cli.terminal import one_line
-
-_BLOCK = re.compile(r"b\d+")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,13 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    page = {"session_key": session_key(args), "offset": args.offset, "limit": args.limit}
-    if _BLOCK.fullmatch(args.handle):
-        block = DecompressParams(block_id=args.handle, **page)
-        found = with_service(lambda service: service.decompress(block), args.state_dir)
-    else:
-        original = RecallParams(handle=args.handle, **page)
-        found = with_service(lambda service: service.recall(original), args.state_dir)
+    params = RecallParams(session_key=session_key(args), handle=args.handle, offset=args.offset, limit=args.limit)
+    found = with_service(lambda service: service.recall(params), args.state_dir)
 
     if sys.stdout.isatty():  # a tool's output may hold escape sequences
         for line in found.text.splitlines():

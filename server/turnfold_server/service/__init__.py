@@ -1,8 +1,22 @@
 """Load, replay or plan, resolve jobs, commit. Python code can embed it with its own stores, counter and stages."""
 
+from turnfold_engine.archive import Original
+from turnfold_engine.record import Record
 from turnfold_server.service.host import Host
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.service import Service
-from turnfold_server.service.storage import FileStore, RecordStore
+from turnfold_server.service.storage import UNSAVED, Change, Conflict, FileStore, RecordStore, Saved
 
-__all__ = ["FileStore", "Host", "RecordStore", "Resources", "Service"]
+__all__ = [
+    "UNSAVED",
+    "Change",
+    "Conflict",
+    "FileStore",
+    "Host",
+    "Original",
+    "Record",
+    "RecordStore",
+    "Resources",
+    "Saved",
+    "Service",
+]

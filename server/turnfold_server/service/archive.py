@@ -1,5 +1,7 @@
 """Reads from a conversation's archive. Every function blocks."""
 
+import re
+
 from turnfold_engine import archive
 from turnfold_engine.kernel.repair import spelt_ref
 from turnfold_engine.search import hit, search_terms
@@ -7,12 +9,16 @@ from turnfold_protocol.archive import Hit, RecallResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.service.storage import RecordStore
 
+_BLOCK = re.compile(r"b\d+")
+
 
 def recall(records: RecordStore, key: str, handle: str, offset: int, limit: int | None) -> RecallResult:
     return page_of(records, key, stored(records, key, handle), offset, limit)
 
 
 def stored(records: RecordStore, key: str, handle: str) -> archive.Original:
+    """A view names a block beside its handle, so either will do."""
+    handle = block_handle(records, key, handle) if _BLOCK.fullmatch(handle) else handle
     if (wanted := records.originals(key, [handle]).get(handle)) is None:
         raise _miss("handle", handle)
     return wanted

@@ -6,7 +6,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from turnfold_engine.decision import Decision, Proposal, attachment_jobs, conclude, jobs_of, keep, propose
-from turnfold_engine.handover import handover_text, propose_cut
+from turnfold_engine.handover import cut_warnings, handover_text, propose_cut
 from turnfold_engine.ladder.planner import chosen_stages
 from turnfold_engine.models import profile
 from turnfold_engine.plans.snapshot import to_snapshot
@@ -133,12 +133,14 @@ class HandoverCall(Call):
 
     async def hand_over(self) -> HandoverResult:
         standing, decision = await despite_conflicts(self._decide_and_commit)
-        is_cut = decision.served.plan is not standing.served.plan
+        cut, before = decision.served, standing.budget.scale.real(standing.served.history.tokens_from(0))
+        if cut.plan is standing.served.plan:
+            return HandoverResult(summary="", first_kept_index=0, tokens_before=before, warnings=standing.warnings)
         return HandoverResult(
-            summary=handover_text(decision.served) if is_cut else "",
-            first_kept_index=decision.served.plan.tail if is_cut else 0,
-            tokens_before=standing.budget.scale.real(standing.served.history.tokens_from(0)),
-            warnings=standing.warnings,
+            summary=await to_thread.run_sync(handover_text, cut),
+            first_kept_index=cut.plan.tail,
+            tokens_before=before,
+            warnings=standing.warnings + cut_warnings(cut),
         )
 
     def _propose(self, standing: Standing) -> Proposal | None:

@@ -5,7 +5,7 @@ import re
 from anyio import to_thread
 
 from turnfold_engine.counting.budget import room_of
-from turnfold_engine.kernel.repair import Unreadable, compress_ranges, named_arguments
+from turnfold_engine.kernel.repair import Unreadable, compress_ranges, named_arguments, spelt_ref
 from turnfold_engine.kernel.status import status_text
 from turnfold_engine.kernel.texts import Texts
 from turnfold_engine.kernel.tools import TOOL_NAMES
@@ -61,7 +61,7 @@ def _recall(resources: Resources, conversation: Conversation, params: CallToolPa
     page = min(_PAGE_CHARS, max(_LEAST_PAGE_CHARS, int(room_of(last) * _PAGE_CHARS_A_TOKEN))) if last else _PAGE_CHARS
     try:
         digits = _HANDLE.search(name)
-        wanted = archive.stored(records, key, f"h{digits[0]}" if digits else archive.block_handle(records, key, name))
+        wanted = archive.stored(records, key, f"h{digits[0]}" if digits else spelt_ref(name))
     except TurnfoldError as error:
         if error.code != ErrorCode.UNKNOWN_HANDLE:
             raise

@@ -16,6 +16,7 @@ from turnfold_protocol.session import DeleteResult, SessionParams, StatusResult
 from turnfold_server.service import archive
 from turnfold_server.service.call import Call, HandoverCall
 from turnfold_server.service.conversations import Conversation, Conversations
+from turnfold_server.service.deletion import delete
 from turnfold_server.service.kernel_calls import ToolRun, TurnCall
 from turnfold_server.service.model_tools import call_tool
 from turnfold_server.service.replay import replay_stored
@@ -81,16 +82,9 @@ class Service:
         return await to_thread.run_sync(status, self._resources, self._conversations.peek(key), key)
 
     async def delete(self, params: SessionParams) -> DeleteResult:
-        def remove() -> bool:
-            # The record goes first, so that a failure never leaves a plan whose files are gone.
-            return self._records.delete(params.session_key) | self._resources.files.delete(params.session_key)
-
         with self._conversations.using(params.session_key) as conversation:
             async with conversation.lock:
-                deleted = await to_thread.run_sync(remove) or bool(conversation.revisions)
-                conversation.forget()
-                conversation.bypass_summaries, conversation.summary_failures, conversation.cool_until = False, 0, 0
-        return DeleteResult(deleted=deleted, warnings=[])
+                return await delete(self._resources, conversation, params.session_key)
 
     async def process_turn(self, params: kernel.TurnParams) -> kernel.TurnResult:
         with self._conversations.using(params.session_key) as conversation:

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from samples import Prompt, write
-from tests.hosting import KEY, text_of
+from tests.hosting import KEY, text_of, warning_codes
 from tests.server.service.talk import (
     Summariser,
     chat,
@@ -107,3 +107,10 @@ def test_a_parent_that_is_deleted_while_its_fork_waits_leaves_no_dead_handle(new
     delete(host, KEY)
     model.gate.set()
     assert_recallable(host, "b", call.result()["messages"])
+
+
+def test_a_deletion_says_when_files_stay_for_a_fork(host):
+    process(host, KEY)
+    process(host, "fork", forkOf=KEY)
+    assert warning_codes(host.request("session/delete", {"sessionKey": KEY})) == ["kept-for-fork"]
+    assert warning_codes(host.request("session/delete", {"sessionKey": "fork"})) == []

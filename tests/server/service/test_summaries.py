@@ -123,6 +123,7 @@ def throws(_):
         (lambda job: summary_for(job).rpartition("\n")[0], "cut off"),
         (lambda job: job["prompt"] + "\nCarry on.", "repeated the prompt"),
         (lambda job: "\n".join(f"{heading}\n- None." for heading in job["sections"]), "said nothing"),
+        (lambda job: "\n".join(job["sections"]), "said nothing"),
         (lambda job: summary_for(job) + "\n- import copy_store" * 20, "repeated itself"),
         (lambda job: summary_for(job) + prose("More", 20_000), "too long"),
     ],
@@ -132,6 +133,12 @@ def test_a_bad_answer_leaves_the_digest_and_a_warning(hosted, answer, fault):
     expected, result = digests(host, PREFIX), process(host, PREFIX)
     assert (result["messages"], warning_codes(result)) == (expected, ["summary-failed"])
     assert fault in result["warnings"][0]["message"] and "SECRET" not in text_of(result)
+
+
+def test_a_model_may_leave_bare_the_headings_that_it_has_nothing_for(hosted):
+    host, _ = hosted(lambda job: "\n".join([job["sections"][0], "- WRITTEN: keep the parser.", *job["sections"][1:]]))
+    result = process(host, PREFIX)
+    assert ("WRITTEN" in text_of(result["messages"]), result["warnings"]) == (True, [])
 
 
 def test_a_summariser_that_never_answers_is_given_up_and_told_so(hosted):
