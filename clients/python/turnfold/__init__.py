@@ -13,8 +13,6 @@ from turnfold_protocol.host import PriceAttachmentParams, StoreAttachmentParams,
 from turnfold_protocol.kernel import CompressRange, HostState, KernelSettings, Stamps
 from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Reasoning
 
-ServerUnavailable = ServerUnavailableError
-
 __all__ = [
     "AsyncClient",
     "AsyncSession",
