@@ -14,6 +14,7 @@ from turnfold_engine.plans.adapting import attachment_key_changed
 from turnfold_engine.plans.plan import NO_PLAN, Plan
 from turnfold_engine.reading.message import Attachment
 from turnfold_engine.standing import Served, Standing, draft_of, seal
+from turnfold_engine.weights import note_tokens
 from turnfold_engine.wording import is_stub
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import PlanReason
@@ -162,7 +163,9 @@ def _reason(standing: Standing) -> PlanReason | None:
         return "policy-changed"
     if attachments and attachments.max_bytes and view.bytes > attachments.max_bytes:
         return "bytes"
-    if view.tokens < budget.trigger:
+    # A nudge that was written for this very history did not count the first time, so it must not on a retry.
+    nudges = [note for note in plan.notes[-1:] if note.kind == "nudge" and plan.length == len(history.messages)]
+    if view.tokens - sum(note_tokens(history, note) for note in nudges) < budget.trigger and view.tokens <= budget.fit:
         return None
     return standing.adapted.reason or (None if _is_settled(standing) else "trigger")
 

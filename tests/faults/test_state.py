@@ -40,6 +40,18 @@ def test_cache_lost_on_every_request_when_max_bytes_is_out_of_reach(chat):
         assert (result["outcome"], result["fits"]) == ("replayed", False)
 
 
+def test_cache_lost_on_a_retry_when_the_nudge_itself_crossed_the_trigger(chat):
+    kernel = {"protectRecentTokens": 0, "minCompressRange": 500}
+    chat.ask("Read them all.").add(Step(calls=[chat.call("skill", {"name": "read"}, lines("advice", 3000))]))
+    size = chat.work(8, 200).process(4000, stages=["skills"])["tokens"]["after"]
+    crossed = 0
+    for limit in range(int(size * 1.14), int(size * 1.24), 20):
+        result = chat.turn(limit, kernel=kernel, sessionKey=str(limit), forkOf=KEY)
+        crossed += result["tokens"]["after"] >= result["tokens"]["trigger"]
+        assert chat.turn(limit, kernel=kernel, sessionKey=str(limit))["messages"] == result["messages"]
+    assert crossed
+
+
 def test_a_nudge_that_is_sent_back_as_history_is_not_the_live_request(chat):
     request = lines("requirement", 3000)
     assert chat.ask(request).work(18, 1000).turn(32_000)["nudge"]["shouldInject"]
