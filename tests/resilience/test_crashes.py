@@ -23,7 +23,7 @@ from tests.resilience.chats import (
     recall,
     summarize,
 )
-from turnfold import ServerUnavailable
+from turnfold import ServerUnavailableError
 from turnfold_server.stores.checkup import check_conversation
 from turnfold_server.stores.layout import conversation_folders
 
@@ -107,7 +107,7 @@ def test_a_killed_server_loses_nothing_that_it_has_answered(tmp_path):
                 while True:
                     agent.step(server)
                     agent = next_agent()
-            except ServerUnavailable:
+            except ServerUnavailableError:
                 killer.join()
                 interrupted[agent.doing] += 1
 
