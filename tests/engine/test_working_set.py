@@ -3,7 +3,7 @@ import re
 import pytest
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, write
-from tests.hosting import LocalHost
+from tests.hosting import LocalHost, text_of
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.working_set.names import Names
 
@@ -139,3 +139,20 @@ def test_the_working_set_gives_way_before_the_users_words_do(host):
     result = host.process("anthropic", write("anthropic", script), LIMIT)
     assert result["fits"]
     assert result["origins"][0] == 0
+
+
+def test_output_that_the_agent_never_used_is_not_kept_at_the_cost_of_its_words(host):
+    answers = [f"Answer {n}. " + "The batch went through as it should have. " * 8 for n in range(20)]
+    script = [entry for n, text in enumerate(answers) for entry in (Prompt(f"Run {n}"), *chores(n, 1), Step(text))]
+    result = host.process("anthropic", write("anthropic", [*script, Prompt("Next")]), LIMIT)
+    assert result["tokens"]["after"] <= result["tokens"]["target"]
+    assert all(answer in text_of(result["messages"]) for answer in answers)
+
+
+def test_with_no_tools_the_summaries_stop_at_the_target(host):
+    runs = [
+        (Prompt(f"Part {n}?"), Step(f"Part {n}. " + "It is a long story, told at length. " * 80)) for n in range(20)
+    ]
+    result = host.process("anthropic", write("anthropic", [*(x for run in runs for x in run), Prompt("Next")]), LIMIT)
+    assert [stage["name"] for stage in result["plan"]["stages"]] == ["assistant-runs"]
+    assert 0.8 * result["tokens"]["target"] < result["tokens"]["after"] <= result["tokens"]["target"]

@@ -51,19 +51,15 @@ def climb_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Li
 
 def _until_it_fits(climbed: Climbed, budget: Budget, stages: Sequence[Stage], link: Link) -> Climbed:
     draft, _, savings = climbed
-    keepers = [stage for stage in stages if stage.rank == "keep"]
-    ordinary = [stage for stage in stages if stage.rank not in ("keep", "last-resort")]
+    usual = [stage for stage in stages if stage.rank != "last-resort"]
+    ordinary = [stage for stage in usual if stage.rank != "keep"]
     last_resorts = [stage for stage in stages if stage.rank == "last-resort"]
-    tidying = list(takewhile(lambda stage: stage.rank == "tidy", ordinary))
+    tidying = list(takewhile(lambda stage: stage.rank == "tidy", usual))
 
     limits = _tidy(climbed, budget, tidying, link)
     climb = Climb(draft, limits, link, draft.copy())
     if draft.size > limits.target and len(tidying) < len(ordinary):
-        _clear_working_set(draft, savings)
-        aim = limits._replace(target=limits.target - limits.excerpts * bool(keepers))
-        _run(ordinary[len(tidying) :], climb._replace(limits=aim), savings, aim.target)
-        spare = max(limits.target - draft.size, (budget.fit - draft.size + limits.excess) // _SPARE_PARTS)
-        _run(keepers, climb._replace(limits=limits._replace(excerpts=min(spare, limits.excerpts))), savings, -1)
+        _toward_target(usual[len(tidying) :], climb, savings)
 
     newest = len(draft.history.turns) - 1
     if draft.size - limits.excess > budget.fit or _would_cut_prose(last_resorts, climb):
@@ -79,6 +75,21 @@ def _until_it_fits(climbed: Climbed, budget: Budget, stages: Sequence[Stage], li
         if trial.draft.size <= budget.fit:
             return trial
     return Climbed(draft, climb.limits, savings)
+
+
+def _toward_target(stages: Sequence[Stage], climb: Climb, savings: Counter[str]) -> None:
+    """The stages ahead of one that keeps something leave room for it."""
+    draft, limits = climb.draft, climb.limits
+    _clear_working_set(draft, savings)
+    for at, stage in enumerate(stages):
+        later = {each.rank for each in stages[at + 1 :]}
+        if stage.rank == "keep":
+            spare = max(limits.target - draft.size, (limits.fit - draft.size + limits.excess) // _SPARE_PARTS)
+            excerpts = limits.excerpts if "summary" in later else min(spare, limits.excerpts)
+            _run([stage], climb._replace(limits=limits._replace(excerpts=excerpts)), savings, -1)
+        else:
+            aim = limits.target - limits.excerpts * ("keep" in later)
+            _run([stage], climb._replace(limits=limits._replace(target=aim)), savings, aim)
 
 
 def _clear_working_set(draft: Draft, savings: Counter[str]) -> None:

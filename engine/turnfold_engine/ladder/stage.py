@@ -29,7 +29,7 @@ class Stage(NamedTuple):
     run: Callable[[Climb], None]
     # tidy: loses nothing that is still of use, so a plan that starts under its target runs it too.
     # prune: runs while the view is over the target. summary: likewise, unless summaries are bypassed.
-    # keep: adds back a little of what prune and summary stages removed, in room that they leave for it.
+    # keep: adds back a little of what the stages before it removed, in room that they leave for it.
     # last-resort: runs after all the others, and only if the view would not fit.
     rank: Literal["tidy", "prune", "summary", "keep", "last-resort"]
 

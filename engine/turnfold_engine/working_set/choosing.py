@@ -41,11 +41,15 @@ class Chooser:
         self._names = [names.within(line.text) for line in candidates]
         self._interest = {at: _interest(source, heat) for at, source in sources.items()}
 
-    def excerpts(self, known: set[str], budget: int) -> list[Line]:
-        """Greedy by worth for each token. A line that is `known`, or has been chosen, is worth nothing again."""
+    def excerpts(self, known: set[str], budget: int, free: int) -> tuple[list[Line], int]:
+        """Greedy by worth for each token, with the tokens spent. Past `free` tokens, it takes only pieces in use.
+
+        A line that is `known`, or has been chosen, is worth nothing again.
+        """
+        spent = 0
         queue = self._ranked(known)
         chosen, known, headed, topics = [], set[str](), set[int](), set[str]()
-        while queue and budget > _LEAST_PIECE_TOKENS:
+        while queue and budget - spent > _LEAST_PIECE_TOKENS:
             _, order, worth, lines = heapq.heappop(queue)
             if len(fresh := lines - known) < len(lines):
                 if fresh:
@@ -56,13 +60,14 @@ class Chooser:
             cost = (
                 _GAP_TOKENS + _HEADING_TOKENS * (piece.position not in headed) + _TOPIC_TOKENS * (topic not in topics)
             )
-            if cost < budget and (cost := cost + self._count(piece.text)) <= budget:
+            left = (budget if self._is_in_use(-order) else min(budget, free)) - spent
+            if cost < left and (cost := cost + self._count(piece.text)) <= left:
                 chosen.append(piece)
                 known |= lines
                 headed.add(piece.position)
                 topics.add(topic)
-                budget -= cost
-        return chosen
+                spent += cost
+        return chosen, spent
 
     def names(self, known: set[str], budget: int) -> list[Line]:
         """Names that the view would otherwise lose, each under the source that is most likely to be wanted for it."""
@@ -87,6 +92,10 @@ class Chooser:
             headed.add(position)
             topics.add(topic)
         return chosen
+
+    def _is_in_use(self, number: int) -> bool:
+        """Whether the agent or the user has lately named something in a piece."""
+        return any(name in self._heat for name in self._names[number])
 
     def _ranked(self, known: set[str]) -> list[tuple[float, int, float, set[str]]]:
         """A heap of each piece's rank, its number, the worth of one of its lines, and its new lines."""

@@ -22,9 +22,9 @@ STAGES: Stages = {
         Stage("old-tools", prune_old_tools, "prune"),
         Stage("reasoning", drop_reasoning, "prune"),
         Stage("remaining-tools", prune_remaining_tools, "prune"),
+        Stage("working-set", keep_working_set, "keep"),
         Stage("assistant-runs", summarise_runs, "summary"),
         Stage("prefix-summary", summarise_prefix, "summary"),
-        Stage("working-set", keep_working_set, "keep"),
         Stage("clip", clip, "last-resort"),
     )
 }

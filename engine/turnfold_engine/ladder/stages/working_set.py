@@ -6,7 +6,6 @@ from turnfold_engine.conventions import has_failed
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.editing.protection import can_precede
 from turnfold_engine.ladder.stage import Climb
-from turnfold_engine.parts import Kind
 from turnfold_engine.plans.plan import Line
 from turnfold_engine.reading.message import seen_text
 from turnfold_engine.working_set.attention import attention
@@ -32,10 +31,12 @@ def keep_working_set(climb: Climb) -> None:
     heat = attention(history, draft.conventions, names)
     chooser = Chooser(candidates, sources, heat, names, history.reader.counter.count)
 
-    shown = "\n".join(_shown_texts(draft))
-    chosen = chooser.excerpts(substance(shown) | replaced, int(budget * (1 - _INDEX_SHARE)))
+    shown = "\n".join(_lasting_texts(draft, position))
+    # Past the target, the model's own words would pay for it. Only what the agent is seen to use is worth that.
+    most, free = (int(tokens * (1 - _INDEX_SHARE)) for tokens in (budget, limits.target - draft.size - _HEADING_TOKENS))
+    chosen, spent = chooser.excerpts(substance(shown) | replaced, most, free)
     known = set(names.within("\n".join([shown, *(line.text for line in chosen)])))
-    chosen += chooser.names(known, int(budget * _INDEX_SHARE))
+    chosen += chooser.names(known, int(min(most, max(free, spent)) * _INDEX_SHARE / (1 - _INDEX_SHARE)))
 
     while chosen:
         note = working_set_note(draft, position, chosen, sources, edited_at)
@@ -85,10 +86,9 @@ def _edits(draft: Draft, start: int, names: Names) -> tuple[dict[str, int], set[
     return edited_at, replaced
 
 
-def _shown_texts(draft: Draft) -> Iterator[str]:
-    yield from (note.text for note in draft.notes)
-    for at, part in enumerate(draft.history.parts):
-        if edit := draft.edits.get(at):
-            yield edit.text
-        elif part.kind is not Kind.ATTACHMENT:
-            yield seen_text(part)
+def _lasting_texts(draft: Draft, position: int) -> Iterator[str]:
+    """What the view will show even if the steps before a position are summarised."""
+    for turn in draft.history.turns:
+        for at in turn.positions:
+            if at >= position or turn.role != "step" or at in draft.protected:
+                yield draft.edits[at].text if at in draft.edits else seen_text(draft.history.parts[at])
