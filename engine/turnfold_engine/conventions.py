@@ -30,7 +30,7 @@ _FAILURE = re.compile(
     r"|^(?:process exited with code|exit code:?|<returncode>) ?-?[1-9]",
     re.IGNORECASE | re.MULTILINE,
 )
-_REFUSAL = re.compile(r"\s*(?:STOP\b|(?i:invalid|validation failed))")
+_REFUSAL = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|expected|\bmust\b)")
 _EXIT_CODE_FIELD = re.compile(r'"metadata":\s*\{\s*"exit_code":\s*-?[1-9]')
 _TROUBLE = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
 _NAMED_ERROR = re.compile(r"(?:error|exception|fatal|panic)(?:\[\w+\]| \w+\d)?:", re.IGNORECASE)
@@ -76,7 +76,8 @@ def is_compress(call: Part) -> bool:
 
 def is_refusal(result: Part) -> bool:
     """Of a `compress` call. A format may have no error flag."""
-    return has_failed(result) or bool(_REFUSAL.match(result.text))
+    opening = result.text[:_EDGE_CHARS].strip().partition("\n")[0]
+    return has_failed(result) or bool(_REFUSAL.search(opening) or _TROUBLE.search(opening))
 
 
 def has_failed(result: Part) -> bool:

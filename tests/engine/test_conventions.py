@@ -1,6 +1,6 @@
 import pytest
 
-from turnfold_engine.conventions import Conventions, has_failed, telling_line
+from turnfold_engine.conventions import Conventions, has_failed, is_refusal, telling_line
 from turnfold_engine.parts import Kind, Part
 from turnfold_protocol.settings import Convention
 
@@ -55,3 +55,18 @@ def test_a_failure_is_told_from_the_text_where_there_is_no_flag(text, failed):
 )
 def test_the_telling_line_of_a_failure(error, line):
     assert telling_line(error) == line
+
+
+@pytest.mark.parametrize(
+    ("text", "refused"),
+    [
+        ("Tool compress not found", True),
+        ("ranges: must be array", True),
+        ("Validation failed for tool compress", True),
+        ("STOP. Do not call compress again.", True),
+        ("Compressed into b1.\nThese ranges were refused: m9 is unknown.", False),
+        ("ok", False),
+    ],
+)
+def test_a_refusal_of_compress_is_told_from_its_first_line(text, refused):
+    assert is_refusal(Part(Kind.RESULT, (), text)) == refused

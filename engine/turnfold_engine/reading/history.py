@@ -1,9 +1,11 @@
 """What the host holds, indexed so that a new step costs only its own reading."""
 
+from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from operator import attrgetter
+from typing import TypeAlias, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +19,10 @@ from turnfold_engine.reading.turns import Turn, group
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.limits import MAX_DEPTH, MAX_MESSAGES, is_too_deep
 
+T = TypeVar("T")
+Sums: TypeAlias = "array[int]"
+
+_NO_SUMS = array("q", [0])
 _RECHECKED_TURNS = 2  # a new message can mend or break the turns just before it
 
 
@@ -30,10 +36,10 @@ class History(Struct, frozen=True):
     turns: list[Turn] = []
     attachments: dict[int, Attachment] = {}  # by position
     digests: bytes = b""  # each message's, end to end
-    # These four have an entry for each prefix of the messages, the empty one too.
-    starts: list[int] = msgspec.field(default_factory=lambda: [0])
-    totals: list[int] = msgspec.field(default_factory=lambda: [0])
-    sizes: list[int] = msgspec.field(default_factory=lambda: [0])  # in bytes
+    # These four have an entry for each prefix of the messages, the empty one too. An array is quick to copy.
+    starts: Sums = _NO_SUMS
+    totals: Sums = _NO_SUMS
+    sizes: Sums = _NO_SUMS  # in bytes
     raw_digests: list[bytes] = msgspec.field(default_factory=lambda: [b""])
     compactions: list[int] = []  # indexes of the messages that hide all before them
     mended: list[int] = []  # indexes of the messages that had an unpaired surrogate
@@ -84,9 +90,10 @@ def read_history(reader: Reader, earlier: History | None, keep: int, raws: Seque
             try:
                 natives[index] = decode_message(raw)
                 message = reader.read(raw, natives[index])
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                cause = "nested too deeply" if isinstance(error, RecursionError) else error
-                raise invalid_params(where, f"Not a message in the `{reader.format.name}` format: {cause}") from None
+            except (msgspec.DecodeError, UnicodeError) as error:
+                cause, _, inside = str(error).partition(" - at `$")
+                problem = f"Not a message in the `{reader.format.name}` format: {cause}"
+                raise invalid_params(where + inside.removesuffix("`"), problem) from None
         messages.append(message)
     return _checked(_extended(earlier, keep, messages), keep, natives)
 
@@ -102,8 +109,8 @@ def with_prices(history: History, prices: Mapping[str, int]) -> History:
 
 def _extended(earlier: History, keep: int, new: list[Message]) -> History:
     cut = earlier.starts[keep]
-    messages = earlier.messages[:keep] + new
-    starts = earlier.starts[:keep] + list(accumulate((len(message.parts) for message in new), initial=cut))
+    messages = _spliced(earlier.messages, keep, new)
+    starts = _summed(earlier.starts, keep, (len(message.parts) for message in new))
 
     # The last kept turn may go on, and it may share its message with the turn before.
     reopened = earlier.turn_at(cut - 1) if cut else 0
@@ -122,18 +129,31 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
     return replace(
         earlier,
         messages=messages,
-        parts=earlier.parts[:cut] + [part for message in new for part in message.parts],
-        tokens=earlier.tokens[:cut] + [tokens for message in new for tokens in message.tokens],
-        turns=earlier.turns[:reopened] + list(group(messages[earlier.index_of(position) :], position)),
+        parts=_spliced(earlier.parts, cut, (part for message in new for part in message.parts)),
+        tokens=_spliced(earlier.tokens, cut, (tokens for message in new for tokens in message.tokens)),
+        turns=_spliced(earlier.turns, reopened, group(messages[earlier.index_of(position) :], position)),
         attachments=attachments,
         digests=earlier.digests[: keep * DIGEST_BYTES] + b"".join(message.digest for message in new),
         starts=starts,
-        totals=earlier.totals[:keep] + list(accumulate((sum(m.tokens) for m in new), initial=earlier.totals[keep])),
-        sizes=earlier.sizes[:keep] + list(accumulate((len(m.raw) for m in new), initial=earlier.sizes[keep])),
+        totals=_summed(earlier.totals, keep, (sum(message.tokens) for message in new)),
+        sizes=_summed(earlier.sizes, keep, (len(message.raw) for message in new)),
         raw_digests=raw_digests,
         compactions=compactions,
         mended=[at for at in earlier.mended if at < keep] + [at for at, each in enumerate(new, keep) if each.mended],
     )
+
+
+def _spliced(earlier: list[T], keep: int, new: Iterable[T]) -> list[T]:
+    """One copy, where `+` would make two."""
+    items = earlier[:keep]
+    items.extend(new)
+    return items
+
+
+def _summed(earlier: Sums, keep: int, amounts: Iterable[int]) -> Sums:
+    sums = earlier[:keep]
+    sums.extend(accumulate(amounts, initial=earlier[keep]))
+    return sums
 
 
 def _checked(history: History, keep: int, natives: Mapping[int, Json]) -> History:
