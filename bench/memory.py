@@ -6,7 +6,7 @@ import psutil
 
 from bench.measuring import Ratio, connection
 from bench.speed import LIMIT
-from bench.workloads import Workload
+from bench.workloads import FORMAT, Workload
 from turnfold_protocol import methods
 
 _IDLE_BYTES = 100e6
@@ -20,7 +20,7 @@ def footprint(workload: Workload) -> Iterator[Ratio]:
         idle = process.memory_info().rss
         for number in range(_HELD):
             for history in workload.histories(_STEPS):
-                params = {"sessionKey": str(number), "format": workload.format, "contextLimit": LIMIT}
+                params = {"sessionKey": str(number), "format": FORMAT, "contextLimit": LIMIT}
                 server.request(methods.PROCESS.name, params | {"messages": history})
         held = process.memory_info().rss - idle
     yield Ratio("Memory when idle, against 100 MB", idle, _IDLE_BYTES, 1, "MB")

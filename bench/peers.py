@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cliffcompaction.config import Config
-from cliffcompaction.dialects import anthropic, openai_chat, openai_responses
+from cliffcompaction.dialects.openai_chat import DIALECT
 from cliffcompaction.engine import Engine
 from langchain.agents.middleware import ClearToolUsesEdit
 from langchain_core.messages import convert_to_messages
@@ -15,11 +15,6 @@ from turnfold_engine.parts import Json
 Pruner = Callable[[list[Json]], list[Json]]
 
 _TRIGGER_RATIO = 0.85
-CLIFF_DIALECTS = {
-    "anthropic": anthropic.DIALECT,
-    "openai-chat": openai_chat.DIALECT,
-    "openai-responses": openai_responses.DIALECT,
-}
 
 
 class LangChain:
@@ -40,12 +35,12 @@ class LangChain:
         return [sent if after is before else sent | {"content": after.content} for sent, before, after in triples]
 
 
-def cliff_compaction(format_name: str, limit: int) -> Pruner:
+def cliff_compaction(limit: int) -> Pruner:
     """Its engine, with no proxy and no parsing."""
-    dialect, engine = CLIFF_DIALECTS[format_name], Engine(Config(threshold_tokens=int(_TRIGGER_RATIO * limit)))
+    engine = Engine(Config(threshold_tokens=int(_TRIGGER_RATIO * limit)))
 
     def prune(history: list[Json]) -> list[Json]:
-        body = engine.prepare({"model": "benchmark", dialect.messages_key: history}, dialect).outgoing_body()
-        return list(body[dialect.messages_key])
+        body = engine.prepare({"model": "benchmark", "messages": history}, DIALECT).outgoing_body()
+        return list(body["messages"])
 
     return prune

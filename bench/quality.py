@@ -9,7 +9,7 @@ import msgspec
 import turnfold
 from bench.measuring import client
 from bench.peers import LangChain, Pruner, cliff_compaction
-from bench.workloads import Workload
+from bench.workloads import FORMAT, Workload
 from turnfold_engine.counting.counter import Counter
 from turnfold_protocol.settings import Preset
 from turnfold_server.simulation.figures import Figures
@@ -21,9 +21,8 @@ HEADING = """| Pruner | Overflows | Rewrites | Cost | Names missed | Lines misse
 _keys = map(str, count())
 
 
-def rows(workloads: Sequence[Workload], limit: int, counter: Counter) -> Iterator[str]:
-    chats = [workload.as_chat() for workload in workloads]
-    recordings = [Recording(chat.format, chat.messages, counter) for chat in chats]
+def rows(chats: Sequence[Workload], limit: int, counter: Counter) -> Iterator[str]:
+    recordings = [Recording(FORMAT, chat.messages, counter) for chat in chats]
     with client() as started:
         pruners: dict[str, Callable[[Workload], Pruner]] = {
             "Turnfold `light`": partial(_turnfold, started, limit, "light", False),
@@ -31,7 +30,7 @@ def rows(workloads: Sequence[Workload], limit: int, counter: Counter) -> Iterato
             "Turnfold `max`": partial(_turnfold, started, limit, "max", False),
             "Turnfold `light`, `bypassSummaries`": partial(_turnfold, started, limit, "light", True),
             "LangChain `ClearToolUsesEdit`": lambda chat: LangChain(chat.messages, limit).prune,
-            "CliffCompaction": lambda chat: cliff_compaction(chat.format, limit),
+            "CliffCompaction": lambda chat: cliff_compaction(limit),
         }
         for name, pruner_for in pruners.items():
             pairs = zip(chats, recordings, strict=True)
@@ -41,9 +40,7 @@ def rows(workloads: Sequence[Workload], limit: int, counter: Counter) -> Iterato
 
 
 def _turnfold(started: turnfold.Client, limit: int, preset: Preset, bypass: bool, chat: Workload) -> Pruner:
-    session = started.session(
-        next(_keys), format=chat.format, context_limit=limit, preset=preset, bypass_summaries=bypass
-    )
+    session = started.session(next(_keys), format=FORMAT, context_limit=limit, preset=preset, bypass_summaries=bypass)
     return lambda history: session.process(history).messages
 
 

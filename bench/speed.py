@@ -12,24 +12,21 @@ from statistics import median
 import msgspec
 
 from bench.measuring import Ratio, client, connection, median_after_first, seconds
-from bench.peers import CLIFF_DIALECTS, LangChain, cliff_compaction
-from bench.workloads import Workload
+from bench.peers import LangChain, cliff_compaction
+from bench.workloads import FORMAT, Workload
 from turnfold_engine.parts import Json
 from turnfold_protocol import methods
 
 LIMIT = 200_000
 _STEPS = 41
-_PEER_STEPS = 11
 _REPEATS = 5
 _SPAWNS = 15
 _NODE_SCRIPT = Path(__file__).parent.parent / "clients/typescript/bench/step.mjs"
 
 
 def delays(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
-    chat = workload.as_chat()
-    for_cliff = workload if workload.format in CLIFF_DIALECTS else chat
-    langchain = median_after_first(LangChain(chat.messages, LIMIT).edited, map(len, chat.histories(_PEER_STEPS)))
-    parsing = median_after_first(json.loads, [msgspec.json.encode(workload.messages)] * _PEER_STEPS)
+    langchain = median_after_first(LangChain(workload.messages, LIMIT).edited, map(len, workload.histories(_STEPS)))
+    parsing = median_after_first(json.loads, [msgspec.json.encode(workload.messages)] * _STEPS)
     step = _one_step(workload, append_only=True)
     yield Ratio("One step, against LangChain", step, langchain, 0.25)
     yield Ratio("One step, against `json.loads` of the history", step, parsing, 0.5)
@@ -37,11 +34,11 @@ def delays(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
     yield Ratio("One step at ten times the length", _one_step(tenfold, append_only=True), step, 1.5)
     yield Ratio("One step from TypeScript, copied history, against LangChain", _from_node(workload), langchain, 1)
 
-    cliff = median_after_first(cliff_compaction(for_cliff.format, LIMIT), for_cliff.histories(_PEER_STEPS))
+    cliff = median_after_first(cliff_compaction(LIMIT), workload.histories(_STEPS))
     yield Ratio("Whole history again, against CliffCompaction", _whole_again(workload), cliff, 0.5)
 
-    first, (history,) = _first_plan(workload), for_cliff.histories(1)
-    cliff = median(seconds(partial(cliff_compaction(for_cliff.format, LIMIT), history)) for _ in range(_REPEATS))
+    first, (history,) = _first_plan(workload), workload.histories(1)
+    cliff = median(seconds(partial(cliff_compaction(LIMIT), history)) for _ in range(_REPEATS))
     yield Ratio("First plan, against CliffCompaction's first call", first, cliff, 2)
     yield Ratio("First plan at ten times the length", _first_plan(tenfold), first, 15)
 
@@ -59,7 +56,7 @@ def start_up() -> Ratio:
 
 def _one_step(workload: Workload, *, append_only: bool = False) -> float:
     with client() as started:
-        session = started.session("bench", format=workload.format, context_limit=LIMIT, append_only=append_only)
+        session = started.session("bench", format=FORMAT, context_limit=LIMIT, append_only=append_only)
         return median_after_first(session.process, workload.histories(_STEPS))
 
 
@@ -67,14 +64,14 @@ def _from_node(workload: Workload) -> float:
     steps = [len(history) for history in workload.histories(_STEPS)]
     with tempfile.TemporaryDirectory() as folder:
         task = Path(folder) / "task.json"
-        body = {"format": workload.format, "messages": workload.messages, "contextLimit": LIMIT, "steps": steps}
+        body = {"format": FORMAT, "messages": workload.messages, "contextLimit": LIMIT, "steps": steps}
         task.write_bytes(msgspec.json.encode(body))
         answer = subprocess.run(["node", _NODE_SCRIPT, task], stdout=subprocess.PIPE, check=True).stdout
     return median(msgspec.json.decode(answer, type=dict[str, list[float]])["seconds"])
 
 
 def _params(workload: Workload, history: list[Json]) -> Json:
-    return {"sessionKey": "bench", "format": workload.format, "contextLimit": LIMIT, "messages": history}
+    return {"sessionKey": "bench", "format": FORMAT, "contextLimit": LIMIT, "messages": history}
 
 
 def _whole_again(workload: Workload) -> float:

@@ -1,88 +1,71 @@
-"""The conversations that are measured, and the same at ten times the length."""
+"""The conversations that are measured, as valid, text-only messages in the one format that every pruner reads."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
 import samples
 from turnfold_engine.counting.estimate import ESTIMATE
-from turnfold_engine.formats import FORMATS
-from turnfold_engine.parts import Json, Kind, to_json
+from turnfold_engine.parts import Json, Kind, Part, to_json
+from turnfold_engine.reading.history import History
 from turnfold_server.logs import read_log
 from turnfold_server.simulation.recording import Recording
 
-_GENERATED = {"pi": 430, "openai-responses": 970}  # steps, for about 1.7 and 3.3 MB
-_REWORDED = (Kind.PROSE, Kind.RESULT)
+FORMAT = "openai-chat"
+_GENERATED_STEPS = (600, 1200)
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
-    format: str
-    messages: list[Json]
+    source: History
+    copies: int = 1
 
     @cached_property
-    def recording(self) -> Recording:
-        return Recording(self.format, self.messages, ESTIMATE)
+    def messages(self) -> list[Json]:
+        return [message for copy in range(self.copies) for message in _as_chat(self.source, copy)]
 
     @property
     def size(self) -> int:
-        return self.recording.history.sizes[-1]
+        return len(to_json(self.messages).encode())
 
     def histories(self, count: int) -> list[list[Json]]:
         """Of the last requests. Each is one step longer than the one before."""
-        return [self.messages[:end] for end in self.recording.reply_indexes[-count:]]
+        replies = [index for index, message in enumerate(self.messages) if message["role"] == "assistant"]
+        return [self.messages[:end] for end in replies[-count:]]
 
     def times(self, copies: int) -> "Workload":
-        """Earlier copies have their own call ids and texts, so that nothing is saved by having seen them."""
-        earlier = [self._varied(message, copy) for copy in range(1, copies) for message in self.messages]
-        return Workload(f"{self.name} ×{copies}", self.format, earlier + self.messages)
-
-    def as_chat(self) -> "Workload":
-        """As valid, text-only `openai-chat` messages, which every pruner reads."""
-        history = self.recording.history
-        messages: list[Json] = []
-        for turn in history.turns:
-            parts = history.parts[turn.start : turn.end]
-            words = (Kind.REPLY,) if turn.role == "step" else (Kind.SYSTEM, Kind.PROSE, Kind.CONTEXT)
-            text = "\n".join(part.text for part in parts if part.kind in words).strip()
-            pairs = [(history.parts[c], history.parts[r]) for c, r, _ in turn.tools if c is not None and r is not None]
-            calls = [
-                {
-                    "id": call.call_id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": _json(call.input)},
-                }
-                for call, _ in pairs
-            ]
-            if text or calls:
-                role = "assistant" if turn.role == "step" else turn.role
-                messages.append({"role": role, "content": text} | ({"tool_calls": calls} if calls else {}))
-                messages += [{"role": "tool", "tool_call_id": call.call_id, "content": got.text} for call, got in pairs]
-        return Workload(self.name, "openai-chat", messages)
-
-    def _varied(self, message: Json, copy: int) -> Json:
-        format_, text = FORMATS[self.format], to_json(message)
-        for call_id in {part.call_id for part in format_.read(message).parts if part.call_id}:
-            text = text.replace(to_json(call_id), to_json(f"{call_id}_{copy}"))
-        varied: Json = msgspec.json.decode(text)
-        for part in reversed(format_.read(varied).parts):
-            if part.kind in _REWORDED and not part.fixed:
-                format_.set_text(varied, part, f"{part.text} ({copy})")
-        return varied
+        return Workload(self.name, self.source, copies)
 
 
 def from_log(path: Path) -> Workload:
     log = read_log(path.read_bytes(), path.name)
-    return Workload(path.stem, log.format, log.messages)
+    return Workload(path.stem, Recording(log.format, log.messages, ESTIMATE).history)
 
 
 def generated() -> list[Workload]:
-    stories = ((name, samples.story(seed, steps)) for seed, (name, steps) in enumerate(_GENERATED.items()))
-    return [Workload(f"generated {name}", name, samples.write(name, story)) for name, story in stories]
+    stories = {steps: samples.write(FORMAT, samples.story(steps, steps)) for steps in _GENERATED_STEPS}
+    return [
+        Workload(f"{n:,} made-up steps", Recording(FORMAT, story, ESTIMATE).history) for n, story in stories.items()
+    ]
 
 
-def _json(arguments: object) -> str:
-    return to_json(arguments if isinstance(arguments, dict) else {"input": arguments})
+def _as_chat(history: History, copy: int) -> Iterator[Json]:
+    """A later copy has its own ids and texts, so that nothing is saved by having seen it, and no system messages."""
+    mark = f"-{copy}" if copy else ""
+    for turn in history.turns:
+        words = (Kind.REPLY,) if turn.role == "step" else (Kind.SYSTEM, Kind.PROSE, Kind.CONTEXT)
+        text = "\n".join(part.text for part in history.parts[turn.start : turn.end] if part.kind in words).strip()
+        tools = [(history.parts[c], history.parts[r]) for c, r, _ in turn.tools if c is not None and r is not None]
+        if not (text or tools) or (copy and turn.role == "system"):
+            continue
+        calls = {"tool_calls": [_call(call, mark) for call, _ in tools]} if tools else {}
+        yield {"role": "assistant" if turn.role == "step" else turn.role, "content": text and text + mark, **calls}
+        for call, result in tools:
+            yield {"role": "tool", "tool_call_id": call.call_id + mark, "content": result.text + mark}
+
+
+def _call(call: Part, mark: str) -> Json:
+    arguments = to_json(call.input if isinstance(call.input, dict) else {"input": call.input})
+    return {"id": call.call_id + mark, "type": "function", "function": {"name": call.name, "arguments": arguments}}
