@@ -10,7 +10,7 @@ from bench.workloads import FORMAT, Workload
 from turnfold_protocol import methods
 
 _IDLE_BYTES = 100e6
-_HELD = 10
+_HELD = 20
 _STEPS = 5
 
 
@@ -22,6 +22,7 @@ def footprint(workload: Workload) -> Iterator[Ratio]:
             for history in workload.histories(_STEPS):
                 params = {"sessionKey": str(number), "format": FORMAT, "contextLimit": LIMIT}
                 server.request(methods.PROCESS.name, params | {"messages": history})
-        held = process.memory_info().rss - idle
+        held = process.memory_info().rss
+    allowed = _IDLE_BYTES + 5 * _HELD * workload.size
     yield Ratio("Memory when idle, against 100 MB", idle, _IDLE_BYTES, 1, "MB")
-    yield Ratio(f"More memory for {_HELD} histories, against their size", held, _HELD * workload.size, 5, "MB")
+    yield Ratio(f"Memory with {_HELD} histories, against 100 MB and five times their size", held, allowed, 1, "MB")

@@ -9,7 +9,7 @@ from turnfold_engine.reading.history import History
 from turnfold_engine.standing import Served, Standing
 from turnfold_engine.view import Shown, View
 from turnfold_protocol.base import Notice
-from turnfold_protocol.compact import Delta, PlanReport, StageSaving, Tokens
+from turnfold_protocol.compact import Delta, Outcome, PlanReport, StageSaving, Tokens
 
 _BREACHES_NAMED = 5
 
@@ -22,7 +22,7 @@ def view_fields(standing: Standing, decision: Decision, base: Served | None) -> 
     target = max(budget.target, plan.target if plan.trigger == budget.trigger else 0)
     too_large = _too_large(standing, view)
     fields: dict[str, Any] = {
-        "outcome": "unchanged" if plan.is_empty else "planned" if decision.reason else "replayed",
+        "outcome": _outcome(decision),
         "tokens": Tokens(
             before=real(history.tokens_from(0)),
             after=real(view.tokens),
@@ -67,6 +67,13 @@ def damage_warnings(history: History) -> list[Notice]:
     return warnings
 
 
+def _outcome(decision: Decision) -> Outcome:
+    history, plan, _ = decision.served
+    if plan.is_empty:  # a host may take `unchanged` at its word, and send a surrogate that the provider refuses
+        return "replayed" if history.mended else "unchanged"
+    return "planned" if decision.reason else "replayed"
+
+
 def _delta(base: View, view: View) -> Delta:
     pairs = zip(base.messages, view.messages, strict=False)
     keep = next((at for at, (old, new) in enumerate(pairs) if old != new), min(len(base.messages), len(view.messages)))
@@ -77,8 +84,9 @@ def _too_large(standing: Standing, view: View) -> list[Notice]:
     budget, attachments = standing.budget, standing.policy.attachments
     room = standing.params.context_limit - standing.params.reserve_tokens
     if view.tokens > budget.fit:
-        size, safe = budget.scale.real(view.tokens), budget.scale.real(budget.fit)
-        problem = f"The view is {size} tokens; the room is {room}, of which {safe} can safely be filled."
+        size, safe = budget.scale.real(view.tokens), min(room, budget.scale.real(budget.fit))
+        overhead = f", {tokens} of them overhead" if (tokens := standing.params.overhead_tokens) else ""
+        problem = f"The view is {size} tokens{overhead}; the room is {room}, of which {safe} can safely be filled."
     elif attachments and attachments.max_bytes and view.bytes > attachments.max_bytes:
         problem = f"The view is {view.bytes} bytes; `maxBytes` is {attachments.max_bytes}."
     else:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from turnfold_engine.counting.budget import Budget, budget_of
 from turnfold_engine.counting.overflow import read_refusal
-from turnfold_engine.counting.usage import Revision, learn_overflow, learn_usage
+from turnfold_engine.counting.usage import Revision, is_lasting, learn_overflow, learn_usage
 from turnfold_engine.editing.draft import Draft
 from turnfold_engine.plans.adapting import Adapted, adapt
 from turnfold_engine.plans.matching import Match, best_match
@@ -72,7 +72,7 @@ def assess(
     if params.overflow_error and (overflow := read_refusal(params.overflow_error)):
         refused = (last or served).view.tokens
         for_now = learn_overflow(calibration, params, overflow, refused)
-        calibration = for_now if overflow.lasting else calibration
+        calibration = for_now if is_lasting(overflow, refused, params) else calibration
     budget = budget_of(params, for_now, history.reader.counter)
     record = replace(record, calibration=calibration)
     return Standing(params, policy, record, stored, adapted, served, budget, refused, warnings)

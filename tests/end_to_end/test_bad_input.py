@@ -80,6 +80,7 @@ def test_awkward_text_is_served_pruned_and_recalled_like_any_other(server, text,
     whole = server.request("compact/process", params_of(history(text), 200_000))["result"]
     assert whole["messages"] == history(served)
     assert (whole["origins"][0] is None) == (text != served)
+    assert whole["outcome"] == ("unchanged" if text == served else "replayed")
 
     pruned = server.request("compact/process", params_of(history(text), 8000, stages=["old-tools"]))["result"]
     assert pruned["outcome"] == "planned" and text_of(served * 200) not in text_of(pruned["messages"])

@@ -40,20 +40,35 @@ class Sent(NamedTuple):
         return self.copies[keep : self.length]
 
 
-class Shown(NamedTuple):
-    """A view: for each message, its index in the history, or else its JSON."""
+class Edited:
+    """A message that the server wrote. What the host has done to it in one view never shows in the next."""
 
-    sources: list[int | bytes]
+    __slots__ = ("_copy", "_message", "_raw")
+
+    def __init__(self, raw: bytes) -> None:
+        self._raw, self._message = raw, _decode(raw)
+        self._copy = frozen(self._message)
+
+    def intact(self) -> Any:
+        if self._copy != self._message:  # far quicker than decoding it for each view
+            self._message = _decode(self._raw)
+            self._copy = frozen(self._message)
+        return self._message
+
+
+class Shown(NamedTuple):
+    """A view: for each message, its index in the history, or else what the server wrote."""
+
+    sources: list[int | Edited]
     origins: list[int | None]
 
     def after(self, delta: Delta) -> "Shown":
         pairs = zip(delta.messages, delta.origins, strict=True)
-        new = [bytes(raw) if origin is None else origin for raw, origin in pairs]
+        new = [Edited(bytes(raw)) if origin is None else origin for raw, origin in pairs]
         return Shown(self.sources[: delta.keep] + new, self.origins[: delta.keep] + delta.origins)
 
     def messages(self, history: Sequence[Any]) -> list[Any]:
-        """Edited messages are decoded anew, so that what the host does to one view never shows in the next."""
-        return [history[source] if isinstance(source, int) else _decode(source) for source in self.sources]
+        return [history[source] if isinstance(source, int) else source.intact() for source in self.sources]
 
 
 def delta_of(result: ViewResult | ReplayResult) -> Delta:

@@ -1,7 +1,7 @@
 """Reads a provider's refusal: was the request too large, and by how much?"""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from turnfold_protocol.compact import Refusal
 
@@ -28,7 +28,7 @@ _GUESSED_SHARE = 0.9
 
 class Overflow(NamedTuple):
     share: float  # of the refused view, at most this much will be taken
-    lasting: bool  # whether that says something about the window, and so about later views too
+    cause: Literal["counted", "tokens", "bytes"]  # counted: too many tokens, and it says by how many
 
 
 def read_refusal(refusal: Refusal) -> Overflow | None:
@@ -38,8 +38,9 @@ def read_refusal(refusal: Refusal) -> Overflow | None:
         return None
     if _TOO_MANY_TOKENS.search(message):
         sizes = next(filter(None, (pattern.search(message.replace(",", "")) for pattern in _SIZES)), None)
-        known = sizes and 0 < int(sizes["most"]) < int(sizes["sent"])
-        return Overflow(int(sizes["most"]) / int(sizes["sent"]) if sizes and known else _GUESSED_SHARE, True)
+        if sizes and 0 < int(sizes["most"]) < int(sizes["sent"]):
+            return Overflow(int(sizes["most"]) / int(sizes["sent"]), "counted")
+        return Overflow(_GUESSED_SHARE, "tokens")
     if refusal.status == 413 or _TOO_MANY_BYTES.search(message):
-        return Overflow(_GUESSED_SHARE, False)
+        return Overflow(_GUESSED_SHARE, "bytes")
     return None

@@ -11,6 +11,7 @@ from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
 
 _LEAST_PLAUSIBLE = 0.5
+_LEAST_REFUSED = 0.1  # of the room
 
 
 class Revision(NamedTuple):
@@ -58,6 +59,13 @@ def learn_usage(
         if figure < expected:
             return replace(calibration, last_figure=figure)
     return calibration.with_sample(measured.tokens, figure, params.overhead_tokens)
+
+
+def is_lasting(overflow: Overflow, refused: int, params: ProcessParams) -> bool:
+    """Whether a refusal says something about later views. One with no sizes, of a small view, is likely a stray."""
+    if overflow.cause == "tokens":
+        return refused >= _LEAST_REFUSED * (room_of(params) - params.overhead_tokens)
+    return overflow.cause == "counted"
 
 
 def learn_overflow(calibration: Calibration, params: ProcessParams, overflow: Overflow, refused: int) -> Calibration:

@@ -44,11 +44,19 @@ def test_a_ceiling_is_lifted_when_the_provider_takes_a_larger_view():
 @pytest.mark.parametrize(
     ("message", "status", "overflow"),
     [
-        ("prompt is too long: 250,000 tokens > 200,000 maximum", 400, Overflow(0.8, True)),
-        ("The input token count (200) exceeds the maximum number of tokens allowed (100).", 400, Overflow(0.5, True)),
-        ("This model's maximum context length is 100 tokens. However, you requested 400", None, Overflow(0.25, True)),
-        ("context_length_exceeded", None, Overflow(0.9, True)),
-        ("Request Entity Too Large", 413, Overflow(0.9, False)),
+        ("prompt is too long: 250,000 tokens > 200,000 maximum", 400, Overflow(0.8, "counted")),
+        (
+            "The input token count (200) exceeds the maximum number of tokens allowed (100).",
+            400,
+            Overflow(0.5, "counted"),
+        ),
+        (
+            "This model's maximum context length is 100 tokens. However, you requested 400",
+            None,
+            Overflow(0.25, "counted"),
+        ),
+        ("context_length_exceeded", None, Overflow(0.9, "tokens")),
+        ("Request Entity Too Large", 413, Overflow(0.9, "bytes")),
         ("Request too large on tokens per min: reduce the length of the messages", 400, None),
         ("prompt is too long", 429, None),
         ("invalid api key", 401, None),

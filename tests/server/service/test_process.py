@@ -214,3 +214,8 @@ def test_calls_on_one_key_run_in_the_order_sent(host):
     calls.append(host.submit("compact/process", params_of(history, 12_000)))
     assert [call.result()["outcome"] for call in calls] == ["planned", "replayed", "replayed", "planned"]
     assert deletion.result()["deleted"]
+
+
+def test_overhead_beyond_the_room_is_named(host):
+    result = host.process("anthropic", write("anthropic", [Prompt("Hello")]), 10_000, overheadTokens=20_000)
+    assert "20000 of them overhead; the room is 10000, of which 10000 can" in result["warnings"][0]["message"]

@@ -100,3 +100,8 @@ def test_a_refusal_that_is_no_overflow_changes_nothing(host, error):
     result = process(host, WORK, 99_000, overflowError=error)
     assert "retry" not in before
     assert (result["retry"], result["outcome"], result["tokens"]) == (False, "unchanged", before["tokens"])
+
+
+def test_a_stray_overflow_of_a_small_view_sets_no_ceiling(host):
+    process(host, WORK[:3], 99_000, overflowError={"message": "context_length_exceeded"})
+    assert process(host, WORK, 99_000)["tokens"]["trigger"] > 80_000
