@@ -28,7 +28,8 @@ def main() -> None:
         print(f"\n{RATIO_HEADING}\n{speed.start_up()}")
         for workload in workloads:
             print(f"\n{workload.name}, {workload.size / 1e6:.1f} MB, window {speed.LIMIT:,}\n\n{RATIO_HEADING}")
-            for ratio in (*speed.delays(workload, workload.times(10)), *memory.footprint(workload)):
+            tenfold = workload.times(10)
+            for ratio in (*speed.delays(workload, tenfold), *memory.footprint(workload, tenfold)):
                 print(ratio, flush=True)
 
 

@@ -70,20 +70,20 @@ def _from_node(workload: Workload) -> float:
     return median(msgspec.json.decode(answer, type=dict[str, list[float]])["seconds"])
 
 
-def _params(workload: Workload, history: list[Json]) -> Json:
-    return {"sessionKey": "bench", "format": FORMAT, "contextLimit": LIMIT, "messages": history}
+def params_of(history: list[Json], key: str = "bench") -> Json:
+    return {"sessionKey": key, "format": FORMAT, "contextLimit": LIMIT, "messages": history}
 
 
 def _whole_again(workload: Workload) -> float:
     """From the host's objects to the view's, with no `base`."""
     with connection() as server:
-        requests = (_params(workload, history) for history in workload.histories(_STEPS))
+        requests = (params_of(history) for history in workload.histories(_STEPS))
         return median_after_first(partial(server.request, methods.PROCESS.name), requests)
 
 
 def _first_plan(workload: Workload) -> float:
     """Each time in a new server, with an empty state folder."""
-    params, times = _params(workload, *workload.histories(1)), []
+    params, times = params_of(workload.histories(1)[0]), []
     for _ in range(_REPEATS):
         with connection() as server:
             times.append(seconds(partial(server.request, methods.PROCESS.name, params)))
