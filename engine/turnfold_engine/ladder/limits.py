@@ -12,8 +12,9 @@ _WORKING_SHARE = 0.1
 _NOTES_SHARE = 0.06
 _EXCERPTS_SHARE = 0.7
 _MOST_RATIO = 0.5
+_AHEAD_SHARE = 0.5
 _LAST_STEPS = 2  # before the newest: a long file is read in pages, and then acted on
-_LAST_STEPS_SHARE = 0.4  # of the free room, which they may fill with the newest
+_LAST_STEPS_SHARE = 0.4  # of the way to the trigger, which they may fill with the newest
 
 
 class Limits(NamedTuple):
@@ -50,11 +51,13 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
     space = max(0, budget.fit - fixed)
     whole = draft.weight(at for at in turns[newest].positions if at not in draft.protected and free(turns[newest]))
     kept = whole if whole < space else space // 3
-    nominal = min(budget.fit * min(budget.target_ratio, _MOST_RATIO), (space - kept) / 2)
+    # What is kept must leave a long way to the trigger, or the next plan would follow at once.
+    ahead = max(budget.trigger - fixed - kept, (space - kept) / 2)
+    nominal = min(budget.fit * min(budget.target_ratio, _MOST_RATIO), ahead * _AHEAD_SHARE)
     working, notes, excerpts = (int(nominal * share) for share in (_WORKING_SHARE, _NOTES_SHARE, _EXCERPTS_SHARE))
     for turn_count in range(1, min(_LAST_STEPS, newest) + 1):
         shown = draft.weight(at for turn in turns[newest - turn_count : newest] if free(turn) for at in turn.positions)
-        if kept + shown <= _LAST_STEPS_SHARE * space:
+        if kept + shown <= _LAST_STEPS_SHARE * (kept + ahead):
             working = max(working, shown)
     target = max(budget.target, fixed + kept + working + notes + excerpts)
 
