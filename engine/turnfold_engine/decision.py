@@ -133,7 +133,9 @@ def _climb_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], l
         return climbed
     fit = min(budget.fit, int(climbed.draft.size / share))
     target = min(budget.target, int(fit * budget.target_ratio))
-    smaller = budget._replace(fit=fit, target=target, recent_tools=min(budget.recent_tools, target))
+    smaller = budget._replace(
+        fit=fit, trigger=min(budget.trigger, fit), target=target, recent_tools=min(budget.recent_tools, target)
+    )
     trial = climb_ladder(start, smaller, stages, link)
     return trial if _share_of_max_bytes(trial.draft) <= 1 else climbed
 

@@ -29,7 +29,7 @@ class Served(NamedTuple):
 
     @property
     def revision(self) -> Revision:
-        return Revision(self.history.raw_digests[-1].hex(), self.plan.id, self.view.tokens)
+        return Revision(self.history.raw_digest(len(self.history.messages)).hex(), self.plan.id, self.view.tokens)
 
 
 class Standing(NamedTuple):

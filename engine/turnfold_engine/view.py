@@ -36,7 +36,7 @@ def render(history: History, plan: Plan, earlier: View | None = None) -> View:
     """An earlier view of the same plan saves applying the edits again."""
     source = (
         plan.id,
-        history.raw_digests[plan.length],
+        history.raw_digest(plan.length),
         history.totals[plan.length],
         history.first_seen,
         history.reader,

@@ -25,7 +25,7 @@ def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
 
 def part_weights(history: History, edits: Mapping[int, Edit]) -> list[int]:
     hidden = history.starts[history.first_seen]
-    weights = [0] * hidden + history.tokens[hidden:]
+    weights = [0] * hidden + history.tokens[hidden:].tolist()
     for at, edit in edits.items():
         weights[at] = 0 if edit.action == "drop" else edit_tokens(history, at, edit)
     return weights

@@ -20,8 +20,9 @@ from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.limits import MAX_DEPTH, MAX_MESSAGES, is_too_deep
 
 T = TypeVar("T")
-Sums: TypeAlias = "array[int]"
+Counts: TypeAlias = "array[int]"
 
+_NO_COUNTS = array("q")
 _NO_SUMS = array("q", [0])
 _RECHECKED_TURNS = 2  # a new message can mend or break the turns just before it
 
@@ -32,15 +33,15 @@ class History(Struct, frozen=True):
     reader: Reader
     messages: list[Message] = []
     parts: list[Part] = []
-    tokens: list[int] = []  # by position
+    tokens: Counts = _NO_COUNTS  # by position
     turns: list[Turn] = []
     attachments: dict[int, Attachment] = {}  # by position
     digests: bytes = b""  # each message's, end to end
-    # These four have an entry for each prefix of the messages, the empty one too. An array is quick to copy.
-    starts: Sums = _NO_SUMS
-    totals: Sums = _NO_SUMS
-    sizes: Sums = _NO_SUMS  # in bytes
-    raw_digests: list[bytes] = msgspec.field(default_factory=lambda: [b""])
+    # These four have an entry for each prefix of the messages, the empty one too. Arrays are quick to copy.
+    starts: Counts = _NO_SUMS
+    totals: Counts = _NO_SUMS
+    sizes: Counts = _NO_SUMS  # in bytes
+    raw_digests: bytes = bytes(DIGEST_BYTES)
     compactions: list[int] = []  # indexes of the messages that hide all before them
     mended: list[int] = []  # indexes of the messages that had an unpaired surrogate
     breaches: list[Breach] = []
@@ -49,6 +50,10 @@ class History(Struct, frozen=True):
     def first_seen(self) -> int:
         """The index of the first message that the provider reads."""
         return self.compactions[-1] if self.compactions else 0
+
+    def raw_digest(self, length: int) -> bytes:
+        """Of the exact bytes of the first messages."""
+        return self.raw_digests[length * DIGEST_BYTES : (length + 1) * DIGEST_BYTES]
 
     def tokens_from(self, index: int) -> int:
         return self.totals[-1] - self.totals[max(index, self.first_seen)]
@@ -120,7 +125,7 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
 
     attachments = {at: held for at, held in earlier.attachments.items() if at < cut}
     compactions = earlier.compactions[: bisect_left(earlier.compactions, keep)]
-    raw_digests = earlier.raw_digests[: keep + 1]
+    raw_digests = [earlier.raw_digest(keep)]
     for index, message in enumerate(new, keep):
         attachments.update({starts[index] + at: held for at, held in message.attachments.items()})
         raw_digests.append(digest(raw_digests[-1] + message.raw_digest))
@@ -130,14 +135,14 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
         earlier,
         messages=messages,
         parts=_spliced(earlier.parts, cut, (part for message in new for part in message.parts)),
-        tokens=_spliced(earlier.tokens, cut, (tokens for message in new for tokens in message.tokens)),
+        tokens=earlier.tokens[:cut] + array("q", (tokens for message in new for tokens in message.tokens)),
         turns=_spliced(earlier.turns, reopened, group(messages[earlier.index_of(position) :], position)),
         attachments=attachments,
         digests=earlier.digests[: keep * DIGEST_BYTES] + b"".join(message.digest for message in new),
         starts=starts,
         totals=_summed(earlier.totals, keep, (sum(message.tokens) for message in new)),
         sizes=_summed(earlier.sizes, keep, (len(message.raw) for message in new)),
-        raw_digests=raw_digests,
+        raw_digests=earlier.raw_digests[: keep * DIGEST_BYTES] + b"".join(raw_digests),
         compactions=compactions,
         mended=[at for at in earlier.mended if at < keep] + [at for at, each in enumerate(new, keep) if each.mended],
     )
@@ -150,7 +155,7 @@ def _spliced(earlier: list[T], keep: int, new: Iterable[T]) -> list[T]:
     return items
 
 
-def _summed(earlier: Sums, keep: int, amounts: Iterable[int]) -> Sums:
+def _summed(earlier: Counts, keep: int, amounts: Iterable[int]) -> Counts:
     sums = earlier[:keep]
     sums.extend(accumulate(amounts, initial=earlier[keep]))
     return sums
