@@ -9,6 +9,7 @@ from urllib.parse import unquote_to_bytes
 import msgspec
 
 from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role, to_json
+from turnfold_protocol.limits import is_too_deep
 
 ANY_IMAGE = "image/*"
 ANY_FILE = "application/octet-stream"
@@ -53,8 +54,8 @@ def call(path: Path, call_id: str, name: str, value: Any, *, fixed: bool = False
 def encoded_call(path: Path, call_id: str, name: str, arguments: str) -> Part:
     """A call whose input is a string of JSON, if the model wrote it well."""
     try:
-        value = msgspec.json.decode(arguments)
-    except (msgspec.DecodeError, RecursionError):
+        value = arguments if is_too_deep(encoded := arguments.encode()) else msgspec.json.decode(encoded)
+    except msgspec.DecodeError:
         value = arguments
     return Part(Kind.CALL, path, arguments, call_id, name, value)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from turnfold_engine.parts import Json
 from turnfold_protocol.kernel import CompressRange
+from turnfold_protocol.limits import is_too_deep
 
 _FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
 _REF = re.compile(r"[\W_]*(m|msg|message|b|block)?[\W_]*0*(\d{1,12})[\W_]*", re.IGNORECASE)
@@ -81,11 +82,13 @@ def _parsed(value: Any) -> Any:
     for _ in range(_MOST_WRAPPINGS):
         if not (isinstance(value, str) and value):
             break
+        if is_too_deep(value.encode()):
+            raise Unreadable("they are not JSON")
         try:
             value = json.loads(_FENCE.sub("", value), strict=False, object_pairs_hook=_object)
         except json.JSONDecodeError as error:
             raise Unreadable("the JSON is cut off" if _is_cut(error) else "they are not JSON") from None
-        except (ValueError, RecursionError):
+        except ValueError:
             raise Unreadable("they are not JSON") from None
     return value
 
