@@ -1,4 +1,4 @@
-"""What a model sees of a native message, in one shape for every format."""
+"""The pieces that every format is read into."""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -57,12 +57,14 @@ def to_json(value: Any) -> str:
 
 def strings(value: Any) -> Iterator[str]:
     """Every key and scalar of a JSON value, in key order: what a model reads of it, less the punctuation."""
-    if isinstance(value, dict):
-        for key in sorted(value):
-            yield key
-            yield from strings(value[key])
-    elif isinstance(value, list):
-        for inner in value:
-            yield from strings(inner)
-    elif value is not None:
-        yield str(value)
+    waiting = [value]
+    while waiting:
+        match waiting.pop():
+            case dict(members):
+                waiting += (each for key in sorted(members, reverse=True) for each in (members[key], key))
+            case list(items):
+                waiting += reversed(items)
+            case None:
+                pass
+            case scalar:
+                yield str(scalar)

@@ -2,14 +2,30 @@
 
 import re
 import string
+from collections.abc import Iterator
 from itertools import chain
 
-_NAME = re.compile(r"[\w-]+\.[a-z]{1,4}\b|[A-Za-z_]\w{5,}")
-_CODE_LIKE = re.compile(r"[._\d]|[a-z][A-Z]")
+_SHORTEST_IDENTIFIER = 6  # anything shorter, a model could as well have written without seeing it
+_EXTENSION = re.compile(r"[a-z]{1,4}")
+_NOT_PLAIN_ENGLISH = re.compile(r"[0-9_]|(?<=[a-z])[A-Z]")
 _IN_WORDS = f"{string.ascii_letters}{string.digits}_.-".encode()
 _OTHERS_AS_SPACE = bytes(byte if byte in _IN_WORDS else ord(" ") for byte in range(256))
 _MOST_NAME_CHARS = 60
-_MOST_WORD_CHARS = 200  # the pattern is quadratic in a word's length
+_MOST_WORD_CHARS = 200  # anything longer is encoded data
+
+
+def words_in(text: str) -> list[bytes]:
+    """The runs of ASCII letters, digits, underscores, dots and hyphens."""
+    return text.encode(errors="replace").translate(_OTHERS_AS_SPACE).split()
+
+
+def names_in_word(word: bytes) -> Iterator[str]:
+    pieces = word.decode().split(".")
+    for piece, following in zip(pieces, [*pieces[1:], ""], strict=True):
+        if piece and _EXTENSION.fullmatch(following):
+            yield f"{piece}.{following}"
+        else:
+            yield from filter(_is_identifier, piece.split("-"))
 
 
 class Names(dict[bytes, list[str]]):
@@ -17,10 +33,13 @@ class Names(dict[bytes, list[str]]):
 
     def within(self, text: str) -> list[str]:
         """In order, each once."""
-        words = text.encode().translate(_OTHERS_AS_SPACE).split()
-        return list(dict.fromkeys(chain.from_iterable(filter(None, map(self.__getitem__, words)))))
+        return list(dict.fromkeys(chain.from_iterable(filter(None, map(self.__getitem__, words_in(text))))))
 
     def __missing__(self, word: bytes) -> list[str]:
-        found = _NAME.findall(word.decode()) if len(word) <= _MOST_WORD_CHARS else []
-        names = self[word] = [name for name in found if len(name) <= _MOST_NAME_CHARS and _CODE_LIKE.search(name)]
+        found = names_in_word(word) if len(word) <= _MOST_WORD_CHARS else ()
+        names = self[word] = [name for name in found if len(name) <= _MOST_NAME_CHARS]
         return names
+
+
+def _is_identifier(word: str) -> bool:
+    return len(word) >= _SHORTEST_IDENTIFIER and not word[0].isdigit() and bool(_NOT_PLAIN_ENGLISH.search(word))
