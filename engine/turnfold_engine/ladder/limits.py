@@ -11,8 +11,9 @@ from turnfold_engine.reading.turns import Turn
 _WORKING_SHARE = 0.1
 _NOTES_SHARE = 0.06
 _EXCERPTS_SHARE = 0.7
-_MOST_RATIO = 0.5
-_AHEAD_SHARE = 0.5
+
+_MOST_RATIO = 0.5  # of the room, for the nominal target
+_AHEAD_SHARE = 0.5  # and of the way to the trigger
 _LAST_STEPS = 2  # before the newest: a long file is read in pages, and then acted on
 _LAST_STEPS_SHARE = 0.4  # of the way to the trigger, which they may fill with the newest
 
@@ -49,7 +50,9 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
 
     # An outsize newest result is no reason to give up the rest of the context.
     space = max(0, budget.fit - fixed)
-    whole = draft.weight(at for at in turns[newest].positions if at not in draft.protected and free(turns[newest]))
+    whole = (
+        draft.weight(at for at in turns[newest].positions if at not in draft.protected) if free(turns[newest]) else 0
+    )
     kept = whole if whole < space else space // 3
     # What is kept must leave a long way to the trigger, or the next plan would follow at once.
     ahead = max(budget.trigger - fixed - kept, (space - kept) / 2)
