@@ -1,1 +1,1 @@
-"""Turns a history into a view that fits. Pure: work for the outside comes back as values."""
+"""Turns a history into a view that fits. It does no I/O: it returns jobs for the server to run."""

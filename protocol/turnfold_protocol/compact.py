@@ -12,12 +12,12 @@ Outcome = Literal["unchanged", "replayed", "planned"]
 PlanReason = Literal["trigger", "forced", "overflow", "bytes", "prefix-changed", "policy-changed", "summaries-bypassed"]
 Rejection = Literal["no-plan", "prefix-changed", "regrown", "policy-changed", "summaries-bypassed"]
 Origins = Annotated[
-    list[int | None], Meta(description="Each message's index in the history, or null where it was edited.")
+    list[int | None], Meta(description="Where each message stands in the history; null for a changed or added one.")
 ]
 
 
 class Base(Wire, kw_only=True, frozen=True):
-    """The history is the first `keep` messages of that revision, then `messages`."""
+    """Reuses `keep` messages from the start of an earlier history. `messages` follow them."""
 
     revision: str
     keep: Count

@@ -72,7 +72,7 @@ class HostState(Wire, kw_only=True, frozen=True):
 
 class TurnParams(ProcessParams, kw_only=True, frozen=True):
     kernel: KernelSettings = KernelSettings()
-    backstop: Annotated[bool, Meta(description="The ladder plans when the view would not fit.")] = True
+    backstop: Annotated[bool, Meta(description="Fall back on the ladder if the view outgrows the room.")] = True
     state: HostState | None = None
 
 

@@ -44,7 +44,7 @@ class Session:
         return HandoverResult(**self._exchange.send(methods.HANDOVER, history, options))
 
     def configure(self, *, bypass_summaries: bool) -> None:
-        """Holds for the calls under way, and is the default for later ones."""
+        """Takes effect at once, in running calls too. A later call may override it."""
         self._exchange.settings = self._exchange.settings | {"bypass_summaries": bypass_summaries}
         self._exchange.request(methods.CONFIGURE)
 

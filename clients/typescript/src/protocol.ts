@@ -296,7 +296,7 @@ export interface Attachments {
   maxBytes?: number | null;
 }
 /**
- * The history is the first `keep` messages of that revision, then `messages`.
+ * Reuses `keep` messages from the start of an earlier history. `messages` follow them.
  */
 export interface Base {
   revision: string;
@@ -329,7 +329,7 @@ export interface ProcessResult {
    */
   messages?: unknown[] | null;
   /**
-   * Each message's index in the history, or null where it was edited.
+   * Where each message stands in the history; null for a changed or added one.
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;
@@ -382,7 +382,7 @@ export interface Delta {
    */
   messages: unknown[];
   /**
-   * Each message's index in the history, or null where it was edited.
+   * Where each message stands in the history; null for a changed or added one.
    */
   origins: (number | null)[];
 }
@@ -426,7 +426,7 @@ export interface PlanResult {
    */
   messages?: unknown[] | null;
   /**
-   * Each message's index in the history, or null where it was edited.
+   * Where each message stands in the history; null for a changed or added one.
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;
@@ -527,7 +527,7 @@ export interface ReplayResult {
    */
   messages?: unknown[] | null;
   /**
-   * Each message's index in the history, or null where it was edited.
+   * Where each message stands in the history; null for a changed or added one.
    */
   origins?: (number | null)[] | null;
   reason?: ("no-plan" | "policy-changed" | "prefix-changed" | "regrown" | "summaries-bypassed") | null;
@@ -767,7 +767,7 @@ export interface TurnParams {
   workDoneToken?: number | string | null;
   kernel?: KernelSettings;
   /**
-   * The ladder plans when the view would not fit.
+   * Fall back on the ladder if the view outgrows the room.
    */
   backstop?: boolean;
   state?: HostState | null;
@@ -847,7 +847,7 @@ export interface TurnResult {
    */
   messages?: unknown[] | null;
   /**
-   * Each message's index in the history, or null where it was edited.
+   * Where each message stands in the history; null for a changed or added one.
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;

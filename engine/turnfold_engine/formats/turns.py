@@ -1,4 +1,4 @@
-"""Turnfold's own form, for hosts with their own codec."""
+"""The neutral format, for a host that converts its messages itself."""
 
 from collections.abc import Iterator, Sequence
 

@@ -95,7 +95,7 @@ class Texts:
         return Template(self._texts[text_name]).safe_substitute(values)
 
     def feedback(self, detail: str, rejects: int) -> str:
-        """Weak models take an unchanging error for an order to retry, and its detail feeds the loop."""
+        """Escalates, since a weak model that reads the same detailed error again just repeats its call."""
         if rejects < STOP_AT:
             return detail
         return f"{detail}\n{self('stop')}" if rejects == STOP_AT else self("stop.short")

@@ -23,7 +23,7 @@ class Tool(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """One user or system message, or one step: a model's reply with the results of its calls."""
+    """A message from the user or the system, or a step: one answer and what its tools returned."""
 
     role: TurnRole
     start: int

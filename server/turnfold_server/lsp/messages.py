@@ -1,6 +1,6 @@
 """JSON-RPC messages to and from a frame's body, by msgspec. Params and results stay `Raw`.
 
-pygls' own reader takes any nested object with a `jsonrpc` key for a message, answers nothing that it cannot parse,
+pygls' own reader misreads a tool input that has a `jsonrpc` key, answers nothing that it cannot parse,
 and is a hundred times slower on a long conversation.
 """
 

@@ -1,4 +1,4 @@
-"""Drops the input of stale failed calls. The error's telling line stays."""
+"""Removes the arguments of old calls that failed, and keeps the line that says why."""
 
 from turnfold_engine.conventions import has_failed
 from turnfold_engine.editing.stubs import stub_input_and_result
