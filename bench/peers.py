@@ -10,7 +10,7 @@ from langchain.agents.middleware import ClearToolUsesEdit
 from langchain_core.messages import convert_to_messages
 from langchain_core.messages.utils import count_tokens_approximately
 
-from turnfold_engine.parts import Json
+from turnfold_engine.base.parts import Json
 
 Pruner = Callable[[list[Json]], list[Json]]
 

@@ -10,7 +10,7 @@ import turnfold
 from bench.measuring import client
 from bench.peers import LangChain, Pruner, cliff_compaction
 from bench.workloads import FORMAT, Workload
-from turnfold_engine.counting.counter import Counter
+from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_protocol.settings import Preset
 from turnfold_server.simulation.figures import Figures
 from turnfold_server.simulation.recording import Recording
@@ -21,7 +21,7 @@ HEADING = """| Pruner | Overflows | Rewrites | Cost | Names missed | Lines misse
 _keys = map(str, count())
 
 
-def rows(chats: Sequence[Workload], limit: int, counter: Counter) -> Iterator[str]:
+def rows(chats: Sequence[Workload], limit: int, counter: Tokenizer) -> Iterator[str]:
     recordings = [Recording(FORMAT, chat.messages, counter) for chat in chats]
     with client() as started:
         pruners: dict[str, Callable[[Workload], Pruner]] = {

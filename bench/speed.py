@@ -14,7 +14,7 @@ import msgspec
 from bench.measuring import Ratio, client, connection, median_after_first, seconds
 from bench.peers import LangChain, cliff_compaction
 from bench.workloads import FORMAT, Workload
-from turnfold_engine.parts import Json
+from turnfold_engine.base.parts import Json
 from turnfold_protocol import methods
 
 LIMIT = 200_000

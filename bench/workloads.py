@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 import samples
-from turnfold_engine.counting.estimate import ESTIMATE
-from turnfold_engine.parts import Json, Kind, Part, to_json
-from turnfold_engine.reading.history import History
+from turnfold_engine.base.parts import Json, Kind, Part, to_json
+from turnfold_engine.history.counting.estimate import ESTIMATE
+from turnfold_engine.history.history import History
 from turnfold_server.logs import read_log
 from turnfold_server.simulation.recording import Recording
 

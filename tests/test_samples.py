@@ -102,7 +102,7 @@ class TestEveryFormat:
         ]
         histories = [history for script in scripts for history in requests(format_name, script)]
 
-        assert [breach for history in histories for breach in FORMATS[format_name].check(history)] == []
+        assert [violation for history in histories for violation in FORMATS[format_name].check(history)] == []
         assert_provider_accepts(format_name, histories)
 
     def test_a_longer_script_only_adds_messages(self, format_name):

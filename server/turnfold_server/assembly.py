@@ -2,7 +2,7 @@
 
 import logging
 
-from turnfold_engine.models import check_rules
+from turnfold_engine.base.models import check_rules
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.service import Host, Resources, Service
 from turnfold_server.stores.files import Folders

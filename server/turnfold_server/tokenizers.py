@@ -7,8 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from turnfold_engine.counting.counter import Counter
-from turnfold_engine.counting.estimate import ESTIMATE
+from turnfold_engine.base.tokenizer import Tokenizer
+from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_protocol.errors import invalid_params
 from turnfold_server.vocabularies import NAMES, Vocabulary, definition, find, read
 
@@ -24,12 +24,12 @@ _PIECE = 16_384
 _LAST_SEAM = re.compile(r".*(?:[^\W\d_](?=[\s!-&(-/:-@\[-`{-~、。，])|[0-9](?=\W))", re.DOTALL)
 
 
-def open_counter(choice: str) -> Counter:
+def open_counter(choice: str) -> Tokenizer:
     """Never downloads, and leaves the slow work of loading a vocabulary to the first count."""
     if choice == "estimate":
         return ESTIMATE
     vocabulary = find("o200k_base") if choice == "auto" else _chosen(choice)
-    return Counter(vocabulary.name, partial(_count, vocabulary), True) if vocabulary else ESTIMATE
+    return Tokenizer(vocabulary.name, partial(_count, vocabulary), True) if vocabulary else ESTIMATE
 
 
 def _chosen(choice: str) -> Vocabulary:

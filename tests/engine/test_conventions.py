@@ -1,7 +1,7 @@
 import pytest
 
-from turnfold_engine.conventions import Conventions, has_failed, is_refusal, telling_line
-from turnfold_engine.parts import Kind, Part
+from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.history.conventions import Conventions, error_summary_line, has_failed, is_failed_compress
 from turnfold_protocol.settings import Convention
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n*** Add File: b.py\n+z\n*** End Patch"
@@ -54,7 +54,7 @@ def test_a_failure_is_told_from_the_text_where_there_is_no_flag(text, failed):
     ],
 )
 def test_the_telling_line_of_a_failure(error, line):
-    assert telling_line(error) == line
+    assert error_summary_line(error) == line
 
 
 @pytest.mark.parametrize(
@@ -69,4 +69,4 @@ def test_the_telling_line_of_a_failure(error, line):
     ],
 )
 def test_a_refusal_of_compress_is_told_from_its_first_line(text, refused):
-    assert is_refusal(Part(Kind.RESULT, (), text)) == refused
+    assert is_failed_compress(Part(Kind.RESULT, (), text)) == refused

@@ -4,15 +4,15 @@ import msgspec
 import pytest
 
 from samples import FORMAT_NAMES, story, write
-from turnfold_engine.counting.counter import Counter
-from turnfold_engine.counting.estimate import estimate
+from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.reading.history import read_history
-from turnfold_engine.reading.message import Reader
+from turnfold_engine.history.counting.estimate import estimate
+from turnfold_engine.history.history import read_history
+from turnfold_engine.history.message import Reader
 
 
 def reader_of(format_name, count=estimate):
-    return Reader(FORMATS[format_name], Counter("test", count, False), "claude")
+    return Reader(FORMATS[format_name], Tokenizer("test", count, False), "claude")
 
 
 def raws_of(format_name, seed, steps):

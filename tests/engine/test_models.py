@@ -1,6 +1,6 @@
 import pytest
 
-from turnfold_engine.models import Profile, check_rules, profile
+from turnfold_engine.base.models import Profile, check_rules, profile
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.settings import ModelRule
 

@@ -5,7 +5,7 @@ import pytest
 from samples import FORMAT_NAMES, Call, Prompt, Step, write
 from tests.hosting import LocalHost, text_of
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.working_set.names import Names
+from turnfold_engine.pruning.ladder.working_set.names import Names
 
 LIMIT = 16_000
 

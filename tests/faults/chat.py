@@ -5,7 +5,7 @@ from itertools import count
 
 from samples import Call, Prompt, Step, write
 from tests.hosting import KEY
-from tests.promises.seeing import breaches, handles, seen, texts
+from tests.promises.seeing import handles, seen, texts, violations
 
 SUMMARY = "Read the sources one by one. Nothing has been changed so far, and the cause is not yet known."
 
@@ -49,7 +49,7 @@ class Chat:
         result = self.host.process(self.format, messages, limit, **params)
         self.view = result["messages"]
         self.shown = seen(self.format, self.view)
-        assert not Counter(breaches(self.format, self.view)) - Counter(breaches(self.format, messages))
+        assert not Counter(violations(self.format, self.view)) - Counter(violations(self.format, messages))
         return result
 
     def turn(self, limit, messages=None, **params):

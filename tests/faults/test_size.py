@@ -11,7 +11,7 @@ from samples import Image, Step, requests, screenshot
 from tests.faults.chat import Chat, lines
 from tests.hosting import LocalHost, warning_codes
 from tests.promises.seeing import least_tokens, seen
-from turnfold_engine.ladder.planner import climb_ladder
+from turnfold_engine.pruning.ladder.replay_or_plan import run_ladder
 from turnfold_server.tokenizers import open_counter
 
 
@@ -113,7 +113,9 @@ def test_stalls_from_counting_a_long_history_again(chat, monkeypatch):
     assert chat.process(32_000)["outcome"] == "planned"
 
     counted = []
-    monkeypatch.setattr("turnfold_engine.reading.message.Reader.weigh", lambda _, text: counted.append(text) or 1)
+    monkeypatch.setattr(
+        "turnfold_engine.history.message.Reader.block_tokens", lambda _, text: counted.append(text) or 1
+    )
     assert chat.ask("And now?").process(32_000)["outcome"] == "replayed"
     assert counted == ["And now?"]
 
@@ -132,8 +134,8 @@ def test_stalls_from_planning_in_vain_while_protected_content_holds_the_view_pas
     chat.ask(lines("requirement", 12_000)).work(8, 1000)
     assert chat.process(20_000, triggerRatio=0.6)["outcome"] == "planned"
 
-    climbs = Mock(wraps=climb_ladder)
-    monkeypatch.setattr("turnfold_engine.decision.climb_ladder", climbs)
+    climbs = Mock(wraps=run_ladder)
+    monkeypatch.setattr("turnfold_engine.pruning.ladder.replay_or_plan.run_ladder", climbs)
     for _ in range(3):
         result = chat.work(1, 20).process(20_000, triggerRatio=0.6)
         assert result["tokens"]["after"] > result["tokens"]["trigger"]

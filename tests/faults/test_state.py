@@ -8,7 +8,7 @@ from tests.faults.chat import Chat, lines
 from tests.hosting import KEY, text_of
 from tests.promises.seeing import NUDGE, handles
 from turnfold import Connection
-from turnfold_engine.record import KEPT_PLANS
+from turnfold_engine.base.record import KEPT_PLANS
 
 
 def test_cache_lost_on_every_request(chat):

@@ -78,10 +78,10 @@ def test_a_shape_that_the_provider_refuses_from_a_nudge_after_an_assistant_messa
     assert chat.turn(32_000)["nudge"]["shouldInject"]
     assert [part.kind for part in chat.shown[-2:]] in (["reply", "prose"], ["reply", "context"])
     assert chat.shown[-1].text.startswith(NUDGE)
-    assert seeing.breaches(chat.format, chat.view) == []
+    assert seeing.violations(chat.format, chat.view) == []
 
     chat.ask("Now fix it.").turn(32_000)
-    assert seeing.breaches(chat.format, chat.view) == []
+    assert seeing.violations(chat.format, chat.view) == []
 
 
 @pytest.mark.parametrize("chat", ["openai-chat"], indirect=True)
@@ -98,7 +98,7 @@ def test_a_shape_that_the_provider_refuses_from_a_step_left_with_reasoning_only(
     assert len(chat.texts("call")) < 60
     kinds = [part.kind for part in chat.shown]
     assert {kinds[at + 1] for at, kind in enumerate(kinds) if kind == "reasoning"} == {"call"}
-    assert seeing.breaches(chat.format, chat.view) == []
+    assert seeing.violations(chat.format, chat.view) == []
 
 
 @pytest.mark.parametrize("chat", ["anthropic"], indirect=True)
@@ -108,7 +108,7 @@ def test_a_shape_that_the_provider_refuses_from_cache_markers_out_of_order(chat)
         message["content"][-1]["cache_control"] = {"type": "ephemeral", "ttl": ttl}
     chat.process(2500, history)
     assert [marker["ttl"] for marker in seeing.markers(chat.format, chat.view)][:2] == ["1h", "1h"]
-    assert seeing.breaches(chat.format, chat.view) == []
+    assert seeing.violations(chat.format, chat.view) == []
 
 
 def test_unicode(tmp_path):

@@ -28,7 +28,7 @@ def codes(result):
     return [error["code"] for error in result["errors"]]
 
 
-def breaches(format_name, messages):
+def violations(format_name, messages):
     return list(FORMATS[format_name].check(messages))
 
 

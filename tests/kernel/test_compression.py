@@ -5,7 +5,7 @@ import pytest
 
 from samples import FORMAT_NAMES, STANDING_RULE, Prompt, Step, story
 from tests.hosting import KEY, LocalHost, text_of, warning_codes
-from tests.kernel.agent import RULE, SUMMARY, Agent, breaches, codes, filler, span, summarised
+from tests.kernel.agent import RULE, SUMMARY, Agent, codes, filler, span, summarised, violations
 from tests.provider_types import assert_provider_accepts
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.stores.records import SqliteRecords
@@ -78,7 +78,7 @@ def test_a_range_widens_to_whole_steps(host):
     agent.apply(span("m5", "m8"))  # from the second step's result to the fourth step's call
     agent.turn()
     assert steps_seen(agent) == [1, *range(5, 21)]
-    assert not breaches("openai-chat", agent.view)
+    assert not violations("openai-chat", agent.view)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_protected_content_stays_out_word_for_word(host, format_name):
     agent.turn()
     assert all(text in agent.seen for text in (RULE, "Use tabs.", "new list", "the vault's answer", "contents_3_"))
     assert not any(text in agent.seen for text in ("old list", "contents_2_", "contents_7_"))
-    assert not breaches(format_name, agent.view)
+    assert not violations(format_name, agent.view)
 
 
 @pytest.mark.parametrize(
@@ -223,7 +223,7 @@ def test_a_spent_call_leaves_the_view(host, format_name):
     agent.restart()
     agent.work(1).turn()
     assert agent.view[: len(view)] == view
-    assert not breaches(format_name, agent.view)
+    assert not violations(format_name, agent.view)
 
 
 def test_parallel_spent_calls_leave_together(host, format_name):
@@ -237,7 +237,7 @@ def test_parallel_spent_calls_leave_together(host, format_name):
     agent.add(Step(calls=calls)).turn()
     assert agent.seen.count(SUMMARY) == 2
     assert '"compress"' not in agent.seen
-    assert not breaches(format_name, agent.view)
+    assert not violations(format_name, agent.view)
 
 
 def test_a_spent_call_beside_another_tool_loses_its_summary(host, format_name):
@@ -247,7 +247,7 @@ def test_a_spent_call_beside_another_tool_loses_its_summary(host, format_name):
     agent.add(Step(calls=[agent.call("compress", arguments, done["text"]), agent.call("ls", {}, "a.py b.py")])).turn()
     assert agent.seen.count(SUMMARY) == 1
     assert "a.py b.py" in agent.seen
-    assert not breaches(format_name, agent.view)
+    assert not violations(format_name, agent.view)
 
 
 def test_the_latest_failed_call_stays_through_a_plan(agent):
@@ -288,7 +288,7 @@ def test_whatever_is_offered_in_a_lifelike_story_is_accepted(host, format_name, 
                 assert done["text"].count("\n") == 0, done["text"]
                 blocks += len(wanted)
                 agent.turn()
-                assert not breaches(format_name, agent.view)
+                assert not violations(format_name, agent.view)
                 views.append(agent.view)
     assert blocks > 3
     assert STANDING_RULE in agent.seen

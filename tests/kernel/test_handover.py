@@ -4,8 +4,8 @@ import pytest
 
 from samples import STANDING_RULE, Call, Prompt, Step, System, screenshot, story, write
 from tests.hosting import LocalHost, text_of, warning_codes
-from tests.kernel.agent import RULE, SUMMARY, Agent, breaches, filler, span
-from turnfold_engine.ladder.summaries import SECTIONS
+from tests.kernel.agent import RULE, SUMMARY, Agent, filler, span, violations
+from turnfold_engine.pruning.ladder.summaries import SECTIONS
 
 
 def hand_over(host, format_name, history, limit=16_000, **params):
@@ -29,7 +29,7 @@ def test_the_summary_has_the_users_words_and_handles_that_outlive_the_cut(host, 
     kept = text_of(after[1:])
     assert all(entry.text in summary or entry.text in kept for entry in script if isinstance(entry, Prompt))
     assert script[0].text not in summary
-    assert not breaches(format_name, after)
+    assert not violations(format_name, after)
     host.restart()
     served = host.process(format_name, after, 32_000)
     assert (served["outcome"], served["tokens"]["after"] < 16_000) == ("unchanged", True)
@@ -51,7 +51,7 @@ def test_the_cut_never_parts_a_call_from_its_result(host, format_name):
         assert bool(result["summary"]) == bool(result["firstKeptIndex"])
         if result["summary"]:
             rules = [
-                {each.rule for each in breaches(format_name, x)}
+                {each.rule for each in violations(format_name, x)}
                 for x in (compacted(format_name, history, result), history)
             ]
             assert rules[0] <= rules[1]

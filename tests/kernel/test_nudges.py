@@ -4,8 +4,8 @@ from itertools import pairwise
 import pytest
 
 from samples import Prompt, Step, write
-from tests.kernel.agent import RULE, Agent, breaches, filler, span, summarised
-from turnfold_engine.kernel.nudging import judge
+from tests.kernel.agent import RULE, Agent, filler, span, summarised, violations
+from turnfold_engine.pruning.kernel.nudging import decide_nudge
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.kernel import KernelSettings, Stamps
 
@@ -50,13 +50,13 @@ def stamps(result):
 )
 def test_the_table(usage, pending, last, by_tier, expected):
     shown = Stamps(last_nudge_shown_tokens=last, last_shown_by_tier=by_tier)
-    assert judge(round(usage * 200_000), usage, pending, shown, KernelSettings(), 200_000) == expected
+    assert decide_nudge(round(usage * 200_000), usage, pending, shown, KernelSettings(), 200_000) == expected
 
 
 def test_growth_tokens_stop_at_a_hundred_thousand():
     never = Stamps(last_nudge_shown_tokens=0, last_shown_by_tier={})
-    assert judge(500_000, 0.5, {1: 100_000}, never, KernelSettings(), 1_000_000).is_due
-    assert not judge(500_000, 0.5, {1: 99_999}, never, KernelSettings(), 1_000_000).is_due
+    assert decide_nudge(500_000, 0.5, {1: 100_000}, never, KernelSettings(), 1_000_000).is_due
+    assert not decide_nudge(500_000, 0.5, {1: 99_999}, never, KernelSettings(), 1_000_000).is_due
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_the_first_nudge_describes_its_ranges_and_a_repeat_is_one_line(host, for
     assert agent.view[: len(earlier)] == earlier
     assert f"{offer['startRef']} to {offer['endRef']}" in agent.last_text
     assert "\n" not in agent.last_text
-    assert not breaches(format_name, agent.view)
+    assert not violations(format_name, agent.view)
 
 
 def test_a_range_is_described_by_what_tells_its_ends_apart(host):
@@ -242,7 +242,7 @@ def test_a_nudge_after_a_reply_is_valid_and_stays(host, format_name):
     history = write(format_name, [*script, Prompt("Go on.")])
     later = host.process(format_name, history, 32_000, method="kernel/processTurn")["messages"]
     assert later == [*view, history[-1]]
-    assert not breaches(format_name, view) + breaches(format_name, later)
+    assert not violations(format_name, view) + violations(format_name, later)
 
 
 def test_no_nudge_comes_between_a_call_and_its_result(host):
@@ -308,5 +308,7 @@ def test_a_model_that_demands_alternation_gets_the_nudge_inside_the_users_messag
 
 def test_the_first_nudge_waits_for_the_growth_floor_too_but_not_in_the_pressure_band():
     settings, never = KernelSettings(growth_floor=170_000), Stamps(last_nudge_shown_tokens=0, last_shown_by_tier={})
-    verdicts = [judge(size, size / 200_000, {1: 90_000}, never, settings, 200_000) for size in (120_000, 160_000)]
+    verdicts = [
+        decide_nudge(size, size / 200_000, {1: 90_000}, never, settings, 200_000) for size in (120_000, 160_000)
+    ]
     assert [verdict.reason for verdict in verdicts] == ["little-growth", "pressure"]

@@ -1,8 +1,8 @@
 import pytest
 
 from samples import Prompt
-from tests.kernel.agent import Agent, breaches, span
-from turnfold_engine.kernel.texts import DEFAULTS
+from tests.kernel.agent import Agent, span, violations
+from turnfold_engine.model_text.kernel_texts import DEFAULTS
 from turnfold_protocol.errors import TurnfoldError
 
 BAD = span("m900", "m901")
@@ -83,7 +83,7 @@ def test_calls_that_the_host_refused_count_once_and_get_the_same_feedback(host, 
         assert agent.view[: len(view)] == view
         agent.restart()
         assert streak(agent.turn()) == expected
-    assert breaches(format_name, agent.view) == breaches(format_name, agent.history)
+    assert violations(format_name, agent.view) == violations(format_name, agent.history)
 
 
 def test_a_refusal_under_the_id_of_an_earlier_success_counts_and_stays(agent):

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from tests.kernel.agent import SUMMARY, span
-from turnfold_engine.kernel.repair import Unreadable, compress_ranges, named_arguments, spelt_ref
+from turnfold_engine.pruning.kernel.repair import Unreadable, compress_ranges, named_arguments, normalize_ref
 
 TEXT = 'Read "a.py" ✅ and 東京.\nUsed ```x```, {"k": [1]} and C:\\tmp.'
 ONE, TWO = span("m2", "m9", TEXT), span("m10", "m12", "The second summary.")
@@ -12,7 +12,8 @@ ONE, TWO = span("m2", "m9", TEXT), span("m10", "m12", "The second summary.")
 
 def read(arguments):
     return [
-        span(spelt_ref(each.start_ref), spelt_ref(each.end_ref), each.summary) for each in compress_ranges(arguments)
+        span(normalize_ref(each.start_ref), normalize_ref(each.end_ref), each.summary)
+        for each in compress_ranges(arguments)
     ]
 
 
@@ -86,7 +87,7 @@ def test_wherever_the_json_is_cut_nothing_of_it_is_kept(options):
     ],
 )
 def test_the_spelling_of_a_ref(written, ref):
-    assert spelt_ref(written) == ref
+    assert normalize_ref(written) == ref
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from collections import Counter
 from itertools import cycle
 
 from samples import Prompt, Step
-from tests.kernel.agent import RULE, Agent, breaches, filler, span, summarised
-from turnfold_engine.kernel.texts import DEFAULTS
+from tests.kernel.agent import RULE, Agent, filler, span, summarised, violations
+from turnfold_engine.model_text.kernel_texts import DEFAULTS
 
 STEPS, WINDOW = 2000, 64_000
 FACT = "deploy_key_id = zq-7741-kestrel\n\tfrom /etc/shop/東京.toml\r\n"
@@ -57,7 +57,9 @@ def run(host, format_name, model):
         # What the view shares with the last one has been checked, but for the step where the two meet.
         start = max(0, agent.kept - 4) if agent.kept > 8 else 0
         assert not [
-            breach for breach in breaches(format_name, agent.view[start:]) if breach.position >= 2 * bool(start)
+            violation
+            for violation in violations(format_name, agent.view[start:])
+            if violation.message_index >= 2 * bool(start)
         ]
         calls, answer = model(result["nudge"], answer), None
         for arguments in calls:

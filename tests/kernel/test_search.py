@@ -8,7 +8,7 @@ import pytest
 from samples import Prompt
 from tests.hosting import LocalHost
 from tests.kernel.agent import Agent, filler, span
-from turnfold_engine.ladder.summaries import SECTIONS
+from turnfold_engine.pruning.ladder.summaries import SECTIONS
 
 TEXTS = {
     "identifier": "def parseRetryAfter(header): return MAX_RETRY_COUNT",

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from samples import Call, Step, screenshot
 from tests.kernel.agent import SUMMARY, Agent, filler, span
-from turnfold_engine.kernel.texts import DEFAULTS, Texts, placeholders
+from turnfold_engine.model_text.kernel_texts import DEFAULTS, Texts, placeholders
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
 NAMES = ["compress", "recall", "search_context", "context_status"]

@@ -17,8 +17,8 @@ _MARKS = re.compile(r"</?turnfold-history>")
 def valid(exchange):
     params, view = exchange.params, exchange.view
     name, history, policy = params["format"], params["messages"], params["reasoning"]
-    came_in = Counter(seeing.breaches(name, history))
-    assert not Counter(seeing.breaches(name, view)) - came_in
+    came_in = Counter(seeing.violations(name, history))
+    assert not Counter(seeing.violations(name, view)) - came_in
     assert ("history-damaged" in warning_codes(exchange.result)) == bool(came_in)
     if policy["bound"]:
         assert not seeing.voided_reasoning(exchange.shown, exchange.written_after)

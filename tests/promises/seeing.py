@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from turnfold_engine.counting.estimate import estimate
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.formats.values import sorted_json
+from turnfold_engine.history.counting.estimate import estimate
 
 HANDLE = re.compile(r"\bh\d{15}\b")
 NUDGE = "[turnfold] "
@@ -62,8 +62,8 @@ def markers(format_name, messages):
     return [part.marker for message in messages for part in FORMATS[format_name].read(message).parts if part.marker]
 
 
-def breaches(format_name, messages):
-    return [breach.rule for breach in FORMATS[format_name].check(messages)]
+def violations(format_name, messages):
+    return [violation.rule for violation in FORMATS[format_name].check(messages)]
 
 
 def steps_without_their_reasoning(history, view):

@@ -13,7 +13,7 @@ from tests.hosting import LocalHost
 from tests.promises import quirks
 from tests.promises.inventing import Inventor
 from tests.promises.seeing import HANDLE, handles, seen, texts
-from turnfold_engine.ladder.stages import STAGES
+from turnfold_engine.pruning.ladder.stages import STAGES
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
 LADDER, KERNEL = "compact/process", "kernel/processTurn"

@@ -12,7 +12,7 @@ from tests.hosting import LocalHost
 from tests.promises import quirks
 from tests.promises.inventing import Inventor
 from tests.promises.seeds import seeds
-from tests.promises.seeing import breaches, handles, seen
+from tests.promises.seeing import handles, seen, violations
 from turnfold_engine.formats import FORMATS
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
@@ -64,13 +64,13 @@ def damaged_history(format_name, random):
     return messages
 
 
-def new_breaches(format_name, history, view):
+def new_violations(format_name, history, view):
     """In a damaged history, one call can mask a fault in another of the same id, so those are not compared."""
-    came_in = Counter(breaches(format_name, history))
+    came_in = Counter(violations(format_name, history))
     calls = Counter(part.call_id for part in seen(format_name, history) if part.kind == "call")
     masked = {call_id for call_id, times in calls.items() if times > 1 and came_in}
     found = FORMATS[format_name].check(view)
-    return Counter(breach.rule for breach in found if masked.isdisjoint(breach.detail.split())) - came_in
+    return Counter(violation.rule for violation in found if masked.isdisjoint(violation.detail.split())) - came_in
 
 
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
@@ -93,7 +93,7 @@ def test_damage_is_never_made_worse(format_name, tmp_path):
                     assert error.code == ErrorCode.INVALID_PARAMS, key
                     assert "messages[" in str(error), key
                     break
-                assert not new_breaches(format_name, messages, view), key
+                assert not new_violations(format_name, messages, view), key
             else:
                 for handle in handles(seen(format_name, view)):
                     host.recall(handle, key)

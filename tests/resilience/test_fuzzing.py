@@ -15,8 +15,8 @@ from tests.engine.formats.test_mutations import slots
 from tests.hosting import LocalHost
 from tests.raw_server import HANG_SECONDS, frame, message
 from tests.resilience.chats import chat, params, summarize
-from turnfold_engine.plans.plan import Plan
-from turnfold_engine.plans.snapshot import from_snapshot, identified, to_snapshot
+from turnfold_engine.base.plan import Plan
+from turnfold_engine.plans.snapshot import from_snapshot, to_snapshot, with_id
 from turnfold_protocol import limits
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.examples import EXAMPLES
@@ -212,7 +212,7 @@ def test_snapshots_whose_hash_is_right(host):
         plan = json.loads(msgspec.json.encode(from_snapshot(snapshot)))
         mutate(plan, random)
         try:
-            remade = to_snapshot(identified(msgspec.json.decode(json.dumps(plan), type=Plan)))
+            remade = to_snapshot(with_id(msgspec.json.decode(json.dumps(plan), type=Plan)))
         except msgspec.ValidationError:
             continue
         result = ask(host, "compact/replay", {"format": "turns", "messages": messages, "snapshot": remade})

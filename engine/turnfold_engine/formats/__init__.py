@@ -2,7 +2,7 @@
 
 from turnfold_engine.formats.ai_sdk import AiSdk
 from turnfold_engine.formats.anthropic import Anthropic
-from turnfold_engine.formats.base import Breach, Format, Reading
+from turnfold_engine.formats.base import Format, Reading, Violation
 from turnfold_engine.formats.gemini import Gemini
 from turnfold_engine.formats.openai_chat import OpenAIChat
 from turnfold_engine.formats.openai_responses import OpenAIResponses
@@ -10,7 +10,7 @@ from turnfold_engine.formats.opencode import OpenCode
 from turnfold_engine.formats.pi import Pi
 from turnfold_engine.formats.turns import Turns
 
-__all__ = ["FORMATS", "Breach", "Format", "Reading"]
+__all__ = ["FORMATS", "Format", "Reading", "Violation"]
 
 FORMATS: dict[str, Format] = {
     codec.name: codec

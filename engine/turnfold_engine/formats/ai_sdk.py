@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Breach, Reading
-from turnfold_engine.formats.fields import one_of, optional, refuse_field, required
+from turnfold_engine.formats.base import Reading, Violation
+from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
-from turnfold_engine.formats.paths import at, plant, uproot
+from turnfold_engine.formats.paths import at, delete_path, set_path
 from turnfold_engine.formats.values import (
     ANY_FILE,
     ANY_IMAGE,
@@ -21,7 +22,6 @@ from turnfold_engine.formats.values import (
     sorted_json,
     text_media,
 )
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model", "tool": "tool"}
 APPROVAL_REQUEST, APPROVAL_RESPONSE = "tool-approval-request", "tool-approval-response"
@@ -106,7 +106,7 @@ class AiSdk(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"name": name, "description": description, "inputSchema": schema}
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         # The provider answers its own calls when it likes, and the SDK answers one whose approval is decided.
         excused = {part.call_id for _, part in rules.placed(readings, Kind.CALL) if part.fixed}
@@ -121,7 +121,7 @@ class AiSdk(MarkedFormat):
             elif kind == APPROVAL_RESPONSE and part.name in requests:
                 excused.add(requests[part.name])
             elif kind in (APPROVAL_REQUEST, APPROVAL_RESPONSE):
-                yield Breach(position, "orphan-approval", f"approval {part.name} belongs to no call")
+                yield Violation(position, "orphan-approval", f"approval {part.name} belongs to no call")
         yield from rules.any_provider(readings, excused)
         yield from rules.blocks_in_role(messages, readings, ("tool-call", "tool-result", "reasoning"))
         yield from rules.no_empty_list(messages, "content")
@@ -142,7 +142,9 @@ class AiSdk(MarkedFormat):
         own = [
             block for block in blocks if block["type"] in ("text", "tool-call") and not block.get("providerExecuted")
         ]
-        dropped = [uproot(b, "providerOptions", provider, "itemId") for b in own for provider in ("openai", "azure")]
+        dropped = [
+            delete_path(b, "providerOptions", provider, "itemId") for b in own for provider in ("openai", "azure")
+        ]
         return any(dropped)
 
     def mark(self, message: Json, marker: Any) -> bool:
@@ -150,7 +152,7 @@ class AiSdk(MarkedFormat):
             return super().mark(message, marker)
         if self.marker(message) or not message["content"]:
             return False
-        plant(message, self.marker_field, marker)  # its content must stay a string
+        set_path(message, self.marker_field, marker)  # its content must stay a string
         return True
 
 
@@ -161,12 +163,12 @@ def _source(node: Json, key: str, path: Path, media_type: str, name: str | None)
         return (inline_media if inline else linked_media)(source, media_type, name)
     # JSON turns a Uint8Array into an object of numbers, which is no reference.
     if not isinstance(source, dict) or not source:
-        refuse_field(node, key, "base64 | URL | provider reference", path)
+        raise_bad_field(node, key, "base64 | URL | provider reference", path)
     tag = source.get("type")
     if tag == "text":
         return text_media(required(source, "text", str, (*path, key)), name)
     if tag in ("data", "url", "reference"):
         return _source(source, tag, (*path, key), media_type, name)
     if not all(isinstance(value, str) for value in source.values()):
-        refuse_field(node, key, "base64 | URL | provider reference", path)
+        raise_bad_field(node, key, "base64 | URL | provider reference", path)
     return Media(media_type, url=source[min(source)], name=name)

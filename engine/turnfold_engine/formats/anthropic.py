@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import one_of, optional, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.paths import at
 from turnfold_engine.formats.values import ANY_FILE, ANY_IMAGE, call, linked_media, opaque_text, side, text_media
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system"}
 SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
@@ -70,7 +70,7 @@ class Anthropic(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"name": name, "description": description, "input_schema": schema}
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         yield from _client_calls(readings)
         yield from _server_calls(messages, readings)
@@ -94,7 +94,7 @@ def _turns(readings: Sequence[Reading]) -> list[tuple[Role, list[int]]]:
     return [(role, list(positions)) for role, positions in groupby(range(len(roles)), roles.__getitem__)]
 
 
-def _client_calls(readings: Sequence[Reading]) -> Iterator[Breach]:
+def _client_calls(readings: Sequence[Reading]) -> Iterator[Violation]:
     waiting: dict[str, int] = {}
     for role, positions in _turns(readings):
         spoken = False
@@ -107,14 +107,14 @@ def _client_calls(readings: Sequence[Reading]) -> Iterator[Breach]:
                 elif waiting.pop(part.call_id, None) is None:
                     yield rules.orphan(position, part.call_id)
                 elif spoken:
-                    yield Breach(position, "result-order", f"result {part.call_id} follows other content")
+                    yield Violation(position, "result-order", f"result {part.call_id} follows other content")
         if role != "model":
             yield from rules.unanswered(waiting)
             waiting.clear()
     yield from rules.unanswered(waiting)
 
 
-def _server_calls(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Breach]:
+def _server_calls(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
     """A server call may wait across rounds of client results, but the user cannot speak meanwhile."""
     made: set[str] = set()
     pending: set[str] = set()
@@ -131,11 +131,13 @@ def _server_calls(messages: Sequence[Json], readings: Sequence[Reading]) -> Iter
                 yield rules.orphan(position, part.call_id)
         if role == "user":
             for call_id in sorted(pending):
-                yield Breach(position, "pending-server-call", f"the user speaks before call {call_id} has its result")
+                yield Violation(
+                    position, "pending-server-call", f"the user speaks before call {call_id} has its result"
+                )
             pending.clear()
 
 
-def _system_placement(readings: Sequence[Reading]) -> Iterator[Breach]:
+def _system_placement(readings: Sequence[Reading]) -> Iterator[Violation]:
     turns = _turns(readings)
     for index, (role, positions) in enumerate(turns):
         if role != "system":
@@ -143,12 +145,12 @@ def _system_placement(readings: Sequence[Reading]) -> Iterator[Breach]:
         before = readings[positions[0] - 1] if index else Reading("system", [])
         after_server_result = any(part.kind is Kind.OPAQUE and part.call_id for part in before.parts[-1:])
         if before.role not in ("user", "tool") and not after_server_result:
-            yield Breach(positions[0], "system-placement", "a system message does not follow a user turn")
+            yield Violation(positions[0], "system-placement", "a system message does not follow a user turn")
         elif index + 1 < len(turns) and turns[index + 1][0] != "model":
-            yield Breach(positions[-1], "system-placement", "a system message is neither last nor before the model")
+            yield Violation(positions[-1], "system-placement", "a system message is neither last nor before the model")
 
 
-def _signed_compaction_first(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Breach]:
+def _signed_compaction_first(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
     for position, part in rules.placed(readings, Kind.COMPACTION):
         if at(messages[position], part.path).get("signature") and (position, part.path) != (0, ("content", 0)):
-            yield Breach(position, "compaction-placement", "a signed compaction block does not come first")
+            yield Violation(position, "compaction-placement", "a signed compaction block does not come first")

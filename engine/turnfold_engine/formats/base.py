@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from turnfold_engine.parts import Json, Part, Role
+from turnfold_engine.base.parts import Json, Part, Role
 from turnfold_protocol.settings import ImageRule
 
 
@@ -13,10 +13,10 @@ class Reading(NamedTuple):
     parts: list[Part]  # in the order that the model sees them; results ahead of user text, if the message has them so
 
 
-class Breach(NamedTuple):
+class Violation(NamedTuple):
     """A provider rule that a list of messages breaks."""
 
-    position: int  # the index of the message
+    message_index: int
     rule: str  # a stable name, such as "unanswered-call"
     detail: str  # never quotes the conversation; a call id at most
 
@@ -38,7 +38,7 @@ class Format(ABC):
         """Raises msgspec.ValidationError, naming the field, for a message that is not of this format."""
 
     @abstractmethod
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         """The provider's rules, for messages that `read` accepts. Also run on the newest stretch of a history."""
 
     @abstractmethod

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats.base import Format
-from turnfold_engine.formats.fields import objects, refuse, refuse_field, required
-from turnfold_engine.formats.paths import at, delete_at, dig, replace_at
+from turnfold_engine.formats.fields import objects, raise_bad_field, raise_invalid, required
+from turnfold_engine.formats.paths import at, delete_at, get_path, replace_at
 from turnfold_engine.formats.values import TEXT_KINDS, opaque_text
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
 
 # Read as opaque, these would hide a wrong `format` and let a call be parted from its result.
 TELLTALE_BLOCKS = {
@@ -50,7 +50,7 @@ class BlockFormat(Format):
 
     def read_content(self, message: Json, role: Role) -> list[Part]:
         if message.get("tool_calls") and self.name != "openai-chat":
-            refuse(f"Expected a message of the {self.name} format, got one of openai-chat", ("tool_calls",))
+            raise_invalid(f"Expected a message of the {self.name} format, got one of openai-chat", ("tool_calls",))
         content = message.get("content")
         if isinstance(content, str):
             return [Part(TEXT_KINDS[role], ("content",), content)]
@@ -58,14 +58,16 @@ class BlockFormat(Format):
         for block, path in self._blocks(message, "content", ()):
             if TELLTALE_BLOCKS.get(block["type"], self.name) != self.name:
                 owner = TELLTALE_BLOCKS[block["type"]]
-                refuse(f"Expected a block of the {self.name} format, got {block['type']!r} of {owner}", (*path, "type"))
+                raise_invalid(
+                    f"Expected a block of the {self.name} format, got {block['type']!r} of {owner}", (*path, "type")
+                )
             parts += self.read_block(block, path, role)
         return parts
 
     def read_result(self, result: Json, path: Path, call_id: str, name: str = "", failed: bool = False) -> list[Part]:
         """The result, then the attachments inside it."""
         *way, key = self.result_content
-        holder, marker = dig(result, *way), self.marker(result)
+        holder, marker = get_path(result, *way), self.marker(result)
         texts, attachments = [], []
         if isinstance(holder.get(key), str):
             texts.append(holder[key])
@@ -105,7 +107,7 @@ class BlockFormat(Format):
 
     def _blocks(self, holder: Json, key: str, path: Path) -> Iterator[tuple[Json, Path]]:
         if not isinstance(holder.get(key), list):
-            refuse_field(holder, key, "str | array", path)
+            raise_bad_field(holder, key, "str | array", path)
         for block, inner in objects(holder, key, path):
             required(block, "type", str, inner)
             yield block, inner

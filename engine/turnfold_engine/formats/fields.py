@@ -6,33 +6,33 @@ from typing import Any, NoReturn, TypeVar
 
 from msgspec import ValidationError
 
-from turnfold_engine.parts import Json, Path
+from turnfold_engine.base.parts import Json, Path
 
 T = TypeVar("T")
 
 JSON_NAMES: dict[type, str] = {dict: "object", list: "array", NoneType: "null"}
 
 
-def refuse(problem: str, path: Path) -> NoReturn:
+def raise_invalid(problem: str, path: Path) -> NoReturn:
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     raise ValidationError(f"{problem} - at `${place}`")
 
 
-def refuse_type(expected: str, value: Any, path: Path) -> NoReturn:
-    refuse(f"Expected `{expected}`, got `{JSON_NAMES.get(type(value), type(value).__name__)}`", path)
+def raise_wrong_type(expected: str, value: Any, path: Path) -> NoReturn:
+    raise_invalid(f"Expected `{expected}`, got `{JSON_NAMES.get(type(value), type(value).__name__)}`", path)
 
 
-def refuse_field(node: Json, key: str, expected: str, path: Path) -> NoReturn:
+def raise_bad_field(node: Json, key: str, expected: str, path: Path) -> NoReturn:
     if key not in node:
-        refuse(f"Expected `{expected}`, but the field is missing", (*path, key))
-    refuse_type(expected, node[key], (*path, key))
+        raise_invalid(f"Expected `{expected}`, but the field is missing", (*path, key))
+    raise_wrong_type(expected, node[key], (*path, key))
 
 
 def required(node: Json, key: str, kind: type[T], path: Path = ()) -> T:
     """A field of the node that sits at `path`."""
     value = node.get(key)
     if not isinstance(value, kind):
-        refuse_field(node, key, JSON_NAMES.get(kind, kind.__name__), path)
+        raise_bad_field(node, key, JSON_NAMES.get(kind, kind.__name__), path)
     return value
 
 
@@ -44,9 +44,9 @@ def optional(node: Json, key: str, kind: type[T], path: Path = ()) -> T | None:
 def one_of(node: Json, key: str, choices: Collection[str], path: Path = ()) -> str:
     value = node.get(key)
     if not isinstance(value, str):
-        refuse_field(node, key, " | ".join(choices), path)
+        raise_bad_field(node, key, " | ".join(choices), path)
     if value not in choices:
-        refuse(f"Expected `{' | '.join(choices)}`, got {value[:40]!r}", (*path, key))
+        raise_invalid(f"Expected `{' | '.join(choices)}`, got {value[:40]!r}", (*path, key))
     return value
 
 
@@ -54,7 +54,7 @@ def objects(node: Json, key: str, path: Path = ()) -> Iterator[tuple[Json, Path]
     """Each object of a required array, with its path."""
     for index, value in enumerate(required(node, key, list, path)):
         if not isinstance(value, dict):
-            refuse_type("object", value, (*path, key, index))
+            raise_wrong_type("object", value, (*path, key, index))
         yield value, (*path, key, index)
 
 

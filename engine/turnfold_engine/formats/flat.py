@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path
 from turnfold_engine.formats.base import Format
 from turnfold_engine.formats.paths import at, delete_at, replace_at
-from turnfold_engine.parts import Json, Kind, Media, Part, Path
 
 
 class FlatFormat(Format):

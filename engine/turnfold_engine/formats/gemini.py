@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
-from turnfold_engine.formats.paths import at, delete_at, dig
+from turnfold_engine.formats.paths import at, delete_at, get_path
 from turnfold_engine.formats.signatures import NO_SIGNATURE, first_calls_signed
 from turnfold_engine.formats.values import ANY_FILE, TEXT_KINDS, call, opaque_text, side, sorted_json
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
 
 ROLES: dict[str, Role] = {"user": "user", "model": "model"}
 SNAKE_CASE = {
@@ -45,7 +45,7 @@ class Gemini(FlatFormat):
             del definition["parameters"]
         return definition
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         yield from _rounds(readings)
         yield from _opaque_parts(messages, readings)
@@ -79,7 +79,7 @@ class Gemini(FlatFormat):
 
     def write_result(self, node: Json, text: str) -> None:
         answer = _field(node, "functionResponse")
-        answer["response"] = {"error" if dig(answer, "response", "error") else "output": text}
+        answer["response"] = {"error" if get_path(answer, "response", "error") else "output": text}
 
     def text_node(self, text: str, replaced: Json) -> Json:
         return {"text": text}
@@ -144,7 +144,7 @@ def _media(node: Json, path: Path) -> Media | None:
     body, inner = found
     media_type = optional(body, _key(body, "mimeType"), str, inner) or ANY_FILE
     name = optional(body, _key(body, "displayName"), str, inner)
-    level = dig(_field(node, "mediaResolution"), "level")
+    level = get_path(_field(node, "mediaResolution"), "level")
     detail = level if isinstance(level, str) else None
     if inline:  # the Python SDK writes the URL-safe alphabet
         data = required(body, "data", str, inner).translate(URL_SAFE_TO_STANDARD)
@@ -152,7 +152,7 @@ def _media(node: Json, path: Path) -> Media | None:
     return Media(media_type, url=required(body, _key(body, "fileUri"), str, inner), name=name, detail=detail)
 
 
-def _rounds(readings: Sequence[Reading]) -> Iterator[Breach]:
+def _rounds(readings: Sequence[Reading]) -> Iterator[Violation]:
     """The turn after a turn of calls answers them all, in order."""
     calls: list[Part] = []
     for position, (_, parts) in enumerate([*readings, Reading("user", [])]):
@@ -162,10 +162,10 @@ def _rounds(readings: Sequence[Reading]) -> Iterator[Breach]:
             yield from rules.unanswered(dict.fromkeys(asked - given, position - 1))
             yield from (rules.orphan(position, call_id) for call_id in given - asked)
             if asked == given:
-                yield Breach(position, "result-order", "the responses do not match their calls in name and order")
+                yield Violation(position, "result-order", "the responses do not match their calls in name and order")
         calls = [part for part in parts if part.kind is Kind.CALL]
         if calls and (position == 0 or readings[position - 1].role == "model"):
-            yield Breach(position, "call-placement", "a turn of calls follows neither the user nor responses")
+            yield Violation(position, "call-placement", "a turn of calls follows neither the user nor responses")
 
 
 def _answers(result: Part, made: Part) -> bool:
@@ -173,11 +173,13 @@ def _answers(result: Part, made: Part) -> bool:
     return result.name == made.name and (result.call_id == made.call_id or made.name in (result.call_id, made.call_id))
 
 
-def _opaque_parts(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Breach]:
+def _opaque_parts(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
     signing = any(_signed(node) for message in messages for node in message["parts"])
     for position, part in rules.placed(readings, Kind.OPAQUE):
         node = at(messages[position], part.path)
         if _field(node, "functionCall") or _field(node, "functionResponse"):
-            yield Breach(position, "misplaced-block", "calls belong to the model's turns and responses to the user's")
+            yield Violation(
+                position, "misplaced-block", "calls belong to the model's turns and responses to the user's"
+            )
         elif signing and (_field(node, "toolCall") or _field(node, "toolResponse")) and not _signed(node):
-            yield Breach(position, "missing-signature", "a built-in tool's part has no signature")
+            yield Violation(position, "missing-signature", "a built-in tool's part has no signature")

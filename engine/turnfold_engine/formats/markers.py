@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from turnfold_engine.formats.base import Breach
+from turnfold_engine.base.parts import Json, Part
+from turnfold_engine.formats.base import Violation
 from turnfold_engine.formats.blocks import BlockFormat
-from turnfold_engine.formats.paths import at, dig, plant, uproot
-from turnfold_engine.parts import Json, Part
+from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
 
 MAX_MARKERS = 4
 REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
@@ -20,12 +20,12 @@ class MarkedFormat(BlockFormat):
     markable_types: ClassVar[tuple[str, ...]]
 
     def marker(self, node: Any) -> Any:
-        return dig(node, *self.marker_field)
+        return get_path(node, *self.marker_field)
 
     def text_block(self, text: str, marker: Any = None) -> Json:
         block = super().text_block(text)
         if marker:
-            plant(block, self.marker_field, marker)
+            set_path(block, self.marker_field, marker)
         return block
 
     def with_message_marker(self, message: Json, parts: list[Part]) -> list[Part]:
@@ -36,7 +36,7 @@ class MarkedFormat(BlockFormat):
 
     def remove(self, message: Json, part: Part) -> None:
         if part.marker and not any(self._markers([at(message, part.path)])):
-            uproot(message, *self.marker_field)  # the engine re-homes it, so it must not also stay
+            delete_path(message, *self.marker_field)  # the engine re-homes it, so it must not also stay
         super().remove(message, part)
 
     def mark(self, message: Json, marker: Any) -> bool:
@@ -49,22 +49,22 @@ class MarkedFormat(BlockFormat):
                 continue
             before, after = self._markers(blocks[:index]), self._markers(blocks[index:])
             if _in_order([*before, marker, *after, *filter(None, [self.marker(message)])]):
-                plant(block, self.marker_field, marker)
+                set_path(block, self.marker_field, marker)
                 message["content"] = blocks
                 return True
         return False
 
-    def check_markers(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check_markers(self, messages: Sequence[Json]) -> Iterator[Violation]:
         count, previous = 0, None
         for position, message in enumerate(messages):
             for node in self._marked([message]):
                 count += 1
                 if count > MAX_MARKERS:
-                    yield Breach(position, "marker-count", f"more than {MAX_MARKERS} cache markers")
+                    yield Violation(position, "marker-count", f"more than {MAX_MARKERS} cache markers")
                 if previous and not _in_order([previous, self.marker(node)]):
-                    yield Breach(position, "marker-order", "a one-hour cache marker follows a five-minute one")
+                    yield Violation(position, "marker-order", "a one-hour cache marker follows a five-minute one")
                 if _refuses_marker(node):
-                    yield Breach(position, "marker-placement", "a cache marker is on reasoning or empty text")
+                    yield Violation(position, "marker-placement", "a cache marker is on reasoning or empty text")
                 previous = self.marker(node)
 
     def _markers(self, nodes: Iterable[Any]) -> Iterator[Any]:
@@ -73,7 +73,7 @@ class MarkedFormat(BlockFormat):
     def _marked(self, nodes: Iterable[Any]) -> Iterator[Json]:
         """The messages, blocks and blocks inside results that have a marker, in the order of the prompt."""
         for node in nodes:
-            inner = dig(node, "content") or dig(node, *self.result_content)
+            inner = get_path(node, "content") or get_path(node, *self.result_content)
             if isinstance(inner, list):
                 yield from self._marked(inner)
             if self.marker(node):
@@ -85,4 +85,4 @@ def _refuses_marker(block: Json) -> bool:
 
 
 def _in_order(markers: list[Any]) -> bool:
-    return all(dig(first, "ttl") == "1h" or dig(second, "ttl") != "1h" for first, second in pairwise(markers))
+    return all(get_path(first, "ttl") == "1h" or get_path(second, "ttl") != "1h" for first, second in pairwise(markers))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role, to_json
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Breach, Reading
-from turnfold_engine.formats.fields import one_of, optional, optional_objects, refuse_field, required
+from turnfold_engine.formats.base import Reading, Violation
+from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
-from turnfold_engine.formats.paths import at, dig, plant
+from turnfold_engine.formats.paths import at, get_path, set_path
 from turnfold_engine.formats.signatures import NO_SIGNATURE, first_calls_signed
 from turnfold_engine.formats.values import (
     ANY_FILE,
@@ -17,7 +18,6 @@ from turnfold_engine.formats.values import (
     linked_media,
     opaque_text,
 )
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role, to_json
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -46,7 +46,7 @@ class OpenAIChat(MarkedFormat):
             call_id = required(message, "tool_call_id" if message["role"] == "tool" else "name", str)
             return Reading(role, self.read_result(message, (), call_id))
         else:
-            refuse_field(message, "content", "str | array", ())
+            raise_bad_field(message, "content", "str | array", ())
         return Reading(role, self.with_message_marker(message, parts))
 
     def _read_reply(self, message: Json) -> list[Part]:
@@ -58,7 +58,7 @@ class OpenAIChat(MarkedFormat):
         parts = _reasoning(message)
         content = message.get("content")
         if "content" not in message and ("parts" in message or "items" in message):  # another format's reply
-            refuse_field(message, "content", "str | array | null", ())
+            raise_bad_field(message, "content", "str | array | null", ())
         if content is not None and not (content == "" and calls):
             parts += self.read_content(message, "model")
         extras = [key for key in ("refusal", "audio") if message.get(key)]
@@ -84,15 +84,15 @@ class OpenAIChat(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"type": "function", "function": super().tool(name, description, schema)}
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         for position, (message, (role, parts)) in enumerate(zip(messages, readings, strict=True)):
             if not parts or message.get("content") == []:
                 yield rules.empty(position)
             if message.get("tool_calls") == []:
-                yield Breach(position, "empty-calls", "tool_calls is an empty array")
+                yield Violation(position, "empty-calls", "tool_calls is an empty array")
             if role == "tool" and len(parts) > 1:
-                yield Breach(position, "misplaced-block", "a tool message holds text only")
+                yield Violation(position, "misplaced-block", "a tool message holds text only")
         yield from rules.results_come_next(readings)
         yield from rules.reasoning_leads_somewhere(readings)
         yield from first_calls_signed(messages, readings, _signed)
@@ -110,7 +110,7 @@ class OpenAIChat(MarkedFormat):
         if message.get("tool_calls") == []:
             del message["tool_calls"]
         elif signed and message.get("tool_calls") and not _signed(message["tool_calls"][0]):
-            plant(message["tool_calls"][0], SIGNATURE_FIELD, NO_SIGNATURE)
+            set_path(message["tool_calls"][0], SIGNATURE_FIELD, NO_SIGNATURE)
         if message.get("content") == [] and message["role"] in ("assistant", "tool"):
             message["content"] = None if message["role"] == "assistant" else ""
 
@@ -161,4 +161,4 @@ def _reasoning(message: Json) -> list[Part]:
 
 
 def _signed(made: Json) -> bool:
-    return bool(dig(made, *SIGNATURE_FIELD))
+    return bool(get_path(made, *SIGNATURE_FIELD))

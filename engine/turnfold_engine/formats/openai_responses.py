@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role, to_json
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
-from turnfold_engine.formats.fields import one_of, optional, optional_objects, refuse_field, required
-from turnfold_engine.formats.paths import dig, uproot
+from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
+from turnfold_engine.formats.paths import delete_path, get_path
 from turnfold_engine.formats.values import (
     ANY_FILE,
     ANY_IMAGE,
@@ -16,7 +17,6 @@ from turnfold_engine.formats.values import (
     linked_media,
     opaque_text,
 )
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role, to_json
 
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "model"}
 ENVELOPE = ("type", "id", "call_id", "status", "execution")
@@ -51,7 +51,7 @@ class OpenAIResponses(BlockFormat):
                 return Reading("user", [Part(Kind.OPAQUE, (), opaque_text(message, ("id",)))])
             case "function_call_output" | "custom_tool_call_output":
                 if message.get("output") is None:
-                    refuse_field(message, "output", "str | array", ())
+                    raise_bad_field(message, "output", "str | array", ())
                 return Reading("tool", self.read_result(message, (), required(message, "call_id", str)))
             case "reasoning":
                 sections = [*optional_objects(message, "summary"), *optional_objects(message, "content")]
@@ -82,7 +82,7 @@ class OpenAIResponses(BlockFormat):
         output, failed = item.get("output"), item.get("status") == "failed"
         if isinstance(output, str):
             return self.read_result(item, (), call_id, failed=failed)
-        if dig(output, "type") != "computer_screenshot":
+        if get_path(output, "type") != "computer_screenshot":
             return [Part(Kind.RESULT, (), opaque_text(item, ENVELOPE), call_id, failed=failed, fixed=True)]
         screenshot = _image(item["output"], ("output",))
         return [
@@ -103,7 +103,7 @@ class OpenAIResponses(BlockFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"type": "function", **super().tool(name, description, schema), "strict": False}
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         waiting: dict[str, int] = {}
         for position, part in rules.placed(readings, Kind.CALL, Kind.RESULT):
@@ -138,7 +138,7 @@ class OpenAIResponses(BlockFormat):
             super().set_link(message, part, text)
 
     def unbind(self, message: Json) -> bool:
-        return _item_type(message) in OPTIONAL_ID and uproot(message, "id")
+        return _item_type(message) in OPTIONAL_ID and delete_path(message, "id")
 
 
 def _item_type(item: Json) -> str:

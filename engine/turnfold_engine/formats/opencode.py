@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
-from turnfold_engine.formats.paths import at, dig, plant, replace_at, uproot
+from turnfold_engine.formats.paths import at, delete_path, get_path, replace_at, set_path
 from turnfold_engine.formats.values import TEXT_KINDS, call, linked_media, opaque_text
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model"}
 STATUSES = ("pending", "running", "completed", "error")
@@ -29,15 +29,17 @@ class OpenCode(FlatFormat):
         role = ROLES[one_of(required(message, "info", dict), "role", ROLES, ("info",))]
         return Reading(role, [part for node, path in objects(message, "parts") for part in _node(node, path, role)])
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
-        breaches = [
+        violations = [
             *rules.any_provider(readings),
             *rules.blocks_in_role(messages, readings, ("tool", "reasoning")),
             *rules.no_empty_list(messages, "parts"),
         ]
         # OpenCode answers an unfinished call itself, and does not send what is left of a reply that failed.
-        return (b for b in breaches if b.rule != "unanswered-call" and not messages[b.position]["info"].get("error"))
+        return (
+            b for b in violations if b.rule != "unanswered-call" and not messages[b.message_index]["info"].get("error")
+        )
 
     def note(self, text: str, neighbour: Json) -> Json:
         near = neighbour.get("info", {})
@@ -49,7 +51,7 @@ class OpenCode(FlatFormat):
             "id": message_id,
             "sessionID": session_id,
             "role": "user",
-            "time": {"created": dig(near, "time", "created") or 0},
+            "time": {"created": get_path(near, "time", "created") or 0},
             "agent": near.get("agent", ""),
             "model": near.get("model") or {key: near.get(key, "") for key in ("providerID", "modelID")},
         }
@@ -68,7 +70,9 @@ class OpenCode(FlatFormat):
 
     def unbind(self, message: Json) -> bool:
         own = [node for node in message["parts"] if node["type"] in ("text", "tool")]
-        dropped = [uproot(node, "metadata", provider, "itemId") for node in own for provider in ("openai", "azure")]
+        dropped = [
+            delete_path(node, "metadata", provider, "itemId") for node in own for provider in ("openai", "azure")
+        ]
         return any(dropped)
 
     def result_text(self, node: Json) -> str:
@@ -77,9 +81,9 @@ class OpenCode(FlatFormat):
     def write_result(self, node: Json, text: str) -> None:
         state = node["state"]
         if _hidden(state):  # the new text must show, and the old attachments must not
-            uproot(state, "time", "compacted")
-            uproot(state, "attachments")
-        plant(state, _text_field(state), text)
+            delete_path(state, "time", "compacted")
+            delete_path(state, "attachments")
+        set_path(state, _text_field(state), text)
 
     def text_node(self, text: str, replaced: Json) -> Json:
         ids = {key: replaced[key] for key in ID_FIELDS if key in replaced}
@@ -118,20 +122,20 @@ def _tool(node: Json, path: Path) -> list[Part]:
 
 
 def _hidden(state: Json) -> bool:
-    return state["status"] == "completed" and bool(dig(state, "time", "compacted"))
+    return state["status"] == "completed" and bool(get_path(state, "time", "compacted"))
 
 
 def _text_field(state: Json) -> tuple[str, ...]:
     if state["status"] == "completed":
         return ("output",)
     # A tool that was interrupted shows what it had written, not the error.
-    partial = dig(state, "metadata", "interrupted") and isinstance(dig(state, "metadata", "output"), str)
+    partial = get_path(state, "metadata", "interrupted") and isinstance(get_path(state, "metadata", "output"), str)
     return ("metadata", "output") if partial else ("error",)
 
 
 def _shown(state: Json, path: Path) -> str:
     *way, key = _text_field(state)
-    return CLEARED if _hidden(state) else required(dig(state, *way), key, str, (*path, *way))
+    return CLEARED if _hidden(state) else required(get_path(state, *way), key, str, (*path, *way))
 
 
 def _media(file: Json, path: Path) -> Media:

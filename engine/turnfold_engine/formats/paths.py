@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnfold_engine.parts import Json, Path
+from turnfold_engine.base.parts import Json, Path
 
 
 def at(node: Any, path: Path) -> Any:
@@ -22,7 +22,7 @@ def delete_at(node: Json, path: Path) -> None:
         del at(node, path[:-1])[path[-1]]
 
 
-def dig(node: Any, *keys: str) -> Any:
+def get_path(node: Any, *keys: str) -> Any:
     """The value under fields that nothing has validated, or None."""
     for key in keys:
         if not isinstance(node, dict):
@@ -31,7 +31,7 @@ def dig(node: Any, *keys: str) -> Any:
     return node
 
 
-def plant(node: Json, keys: tuple[str, ...], value: Any) -> None:
+def set_path(node: Json, keys: tuple[str, ...], value: Any) -> None:
     """Set a nested field, making the objects on the way."""
     for key in keys[:-1]:
         if not isinstance(node.get(key), dict):
@@ -40,7 +40,7 @@ def plant(node: Json, keys: tuple[str, ...], value: Any) -> None:
     node[keys[-1]] = value
 
 
-def uproot(node: Any, *keys: str) -> bool:
+def delete_path(node: Any, *keys: str) -> bool:
     """Delete a nested field, and say whether it held anything."""
-    holder = dig(node, *keys[:-1])
+    holder = get_path(node, *keys[:-1])
     return isinstance(holder, dict) and holder.pop(keys[-1], None) is not None

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
-from turnfold_engine.formats.fields import one_of, optional, refuse_field, required
+from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
 from turnfold_engine.formats.values import call, opaque_text
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
 
 SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system", "developer": "system"}
 SUMMARIES = ("compactionSummary", "branchSummary")
@@ -35,7 +35,7 @@ class Pi(BlockFormat):
         match role:
             case "toolResult":
                 if message.get("content") is None:
-                    refuse_field(message, "content", "array", ())
+                    raise_bad_field(message, "content", "array", ())
                 call_id, name = required(message, "toolCallId", str), optional(message, "toolName", str) or ""
                 failed = bool(optional(message, "isError", bool))
                 return Reading("tool", self.read_result(message, (), call_id, name, failed))
@@ -63,15 +63,15 @@ class Pi(BlockFormat):
             return None
         return Media(required(block, "mimeType", str, path), required(block, "data", str, path))
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
-        breaches = [
+        violations = [
             *rules.any_provider(readings),
             *rules.blocks_in_role(messages, readings, ("toolCall", "thinking")),
-            *(b for b in rules.no_empty_list(messages, "content") if readings[b.position].role != "tool"),
+            *(b for b in rules.no_empty_list(messages, "content") if readings[b.message_index].role != "tool"),
         ]
         # pi keeps a reply that broke off, but does not send it.
-        return (b for b in breaches if messages[b.position].get("stopReason") not in ("error", "aborted"))
+        return (b for b in violations if messages[b.message_index].get("stopReason") not in ("error", "aborted"))
 
     def note(self, text: str, neighbour: Json) -> Json:
         return super().note(text, neighbour) | {"timestamp": neighbour.get("timestamp", 0)}

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from turnfold_engine.formats.base import Breach, Reading
+from turnfold_engine.base.parts import Json, Kind
+from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.paths import at
 from turnfold_engine.formats.rules import placed
-from turnfold_engine.parts import Json, Kind
 
 # A signature may never move, so this stands in when a step loses its signed first call and keeps another.
 NO_SIGNATURE = "skip_thought_signature_validator"
@@ -13,7 +13,7 @@ NO_SIGNATURE = "skip_thought_signature_validator"
 
 def first_calls_signed(
     messages: Sequence[Json], readings: Sequence[Reading], signed: Callable[[Json], bool]
-) -> Iterator[Breach]:
+) -> Iterator[Violation]:
     """Each step since the user last spoke signs its first call, if any call shows that the model signs."""
     if not any(signed(at(messages[position], part.path)) for position, part in placed(readings, Kind.CALL)):
         return
@@ -21,4 +21,4 @@ def first_calls_signed(
     for position in range(start, len(readings)):
         first = next((part for part in readings[position].parts if part.kind is Kind.CALL), None)
         if first and not signed(at(messages[position], first.path)):
-            yield Breach(position, "missing-signature", f"call {first.call_id} opens its step with no signature")
+            yield Violation(position, "missing-signature", f"call {first.call_id} opens its step with no signature")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Breach, Reading
-from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, refuse, required
+from turnfold_engine.formats.base import Reading, Violation
+from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, raise_invalid, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.paths import at
 from turnfold_engine.formats.values import TEXT_KINDS, call, inline_media, linked_media, opaque_text, output_text
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model"}
 
@@ -20,7 +20,7 @@ class Turns(FlatFormat):
         role = ROLES[one_of(message, "role", ROLES)]
         return Reading(role, [part for item, path in objects(message, "items") for part in _item(item, path, role)])
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Breach]:
+    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         yield from rules.any_provider([self.read(message) for message in messages])
         yield from rules.no_empty_list(messages, "items")
 
@@ -47,7 +47,9 @@ def _item(item: Json, path: Path, role: Role) -> list[Part]:
         case "attachment":
             return [Part(Kind.ATTACHMENT, path, media=_media(item, path))]
         case "reasoning" | "tool" as kind if role != "model":
-            refuse(f"Expected `text | attachment | opaque` outside an assistant turn, got {kind!r}", (*path, "kind"))
+            raise_invalid(
+                f"Expected `text | attachment | opaque` outside an assistant turn, got {kind!r}", (*path, "kind")
+            )
         case "reasoning":
             return [Part(Kind.REASONING, path, optional(item, "text", str, path) or "")]
         case "tool":
@@ -62,7 +64,7 @@ def _tool(item: Json, path: Path) -> list[Part]:
     files = [(inner, _media(file, inner)) for file, inner in optional_objects(item, "attachments", path)]
     if item.get("output") is None:
         if files:
-            refuse("Expected an output, even an empty one, beside attachments", (*path, "output"))
+            raise_invalid("Expected an output, even an empty one, beside attachments", (*path, "output"))
         return [made]
     result = Part(Kind.RESULT, path, output_text(item["output"]), call_id, name, failed=failed)
     return [made, result, *(attachment_of(result, inner, media) for inner, media in files)]

@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 
 import msgspec
 
-from turnfold_engine.parts import Json, Kind, Media, Part, Path, Role, to_json
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role, to_json
 from turnfold_protocol.limits import is_too_deep
 
 ANY_IMAGE = "image/*"

@@ -1,12 +1,11 @@
 """Picks, from a conversation's recent plans, the one that a history goes on from."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from turnfold_engine.hashing import DIGEST_BYTES
-from turnfold_engine.plans.plan import NO_PLAN, Plan
-from turnfold_engine.reading.history import History
+from turnfold_engine.base.hashing import shared_messages
+from turnfold_engine.base.plan import NO_PLAN, Plan
+from turnfold_engine.history.history import History
 
 
 class Match(NamedTuple):
@@ -22,18 +21,7 @@ NO_MATCH = Match(NO_PLAN, 0)
 
 
 def match(plan: Plan, history: History) -> Match:
-    return Match(plan, shared_messages(plan.digests, history))
-
-
-def shared_messages(digests: bytes, history: History) -> int:
-    length = len(digests) // DIGEST_BYTES
-    if history.digests.startswith(digests):
-        return length
-
-    def differs(index: int) -> bool:
-        return not history.digests.startswith(digests[: (index + 1) * DIGEST_BYTES])
-
-    return bisect_left(range(length), True, key=differs)
+    return Match(plan, shared_messages(plan.digests, history.digests))
 
 
 def best_match(plans: Sequence[Plan], history: History) -> Match:

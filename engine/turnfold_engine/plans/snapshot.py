@@ -5,14 +5,14 @@ import base64
 import msgspec
 from msgspec.structs import replace
 
-from turnfold_engine.hashing import digest
-from turnfold_engine.plans.plan import Plan
+from turnfold_engine.base.hashing import digest
+from turnfold_engine.base.plan import Plan
 from turnfold_protocol.errors import invalid_params
 
 _PREFIX = "turnfold-plan-1."
 
 
-def identified(plan: Plan) -> Plan:
+def with_id(plan: Plan) -> Plan:
     """The plan with an id that changes whenever anything in it does."""
     return replace(plan, id=digest(msgspec.json.encode(replace(plan, id=""))).hex())
 
@@ -28,6 +28,6 @@ def from_snapshot(snapshot: str) -> Plan:
         plan = msgspec.json.decode(base64.b64decode(snapshot.removeprefix(_PREFIX), validate=True), type=Plan)
     except (ValueError, msgspec.DecodeError, RecursionError):
         plan = None
-    if plan is None or plan != identified(plan):
+    if plan is None or plan != with_id(plan):
         raise invalid_params("snapshot", "The snapshot is damaged; pass it back exactly as it was given")
     return plan

@@ -8,7 +8,7 @@ import msgspec
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
-from turnfold_engine.counting.budget import PRESETS
+from turnfold_engine.metering.budget import PRESETS
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.cli import arguments
 from turnfold_server.cli.terminal import console, describe, one_line

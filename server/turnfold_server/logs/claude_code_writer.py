@@ -13,8 +13,8 @@ from uuid import UUID, uuid5
 
 import msgspec
 
-from turnfold_engine import wording
-from turnfold_engine.parts import Json
+from turnfold_engine.base.parts import Json
+from turnfold_engine.model_text import wording
 from turnfold_server.logs.log import Log
 from turnfold_server.logs.readers.claude_code import USAGE_FIELDS, Entry, is_result, live_entries
 from turnfold_server.logs.records import Record

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from turnfold_engine.base.parts import Json, Kind
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.parts import Json, Kind
 from turnfold_server.logs.records import Record, Unreadable
 
 _UNKNOWN = "not a conversation: expected a list of messages, a request body or the log of a known host"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from turnfold_engine.parts import Json
+from turnfold_engine.base.parts import Json
 from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.logs.records import Record

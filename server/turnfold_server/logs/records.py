@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from turnfold_engine.base.parts import Json
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.parts import Json
 from turnfold_protocol.limits import MAX_DEPTH, is_too_deep
 from turnfold_protocol.surrogates import mend
 

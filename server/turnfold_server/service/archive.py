@@ -2,9 +2,9 @@
 
 import re
 
-from turnfold_engine import archive
-from turnfold_engine.kernel.repair import spelt_ref
-from turnfold_engine.search import hit, search_terms
+from turnfold_engine.plans import archive
+from turnfold_engine.pruning.kernel.repair import normalize_ref
+from turnfold_engine.serving.search import hit, search_terms
 from turnfold_protocol.archive import Hit, RecallResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.service.storage import RecordStore
@@ -35,7 +35,7 @@ def page_of(records: RecordStore, key: str, wanted: archive.Original, offset: in
 
 def block_handle(records: RecordStore, key: str, block_id: str) -> str:
     handles = {f"b{number}": handle for number, handle in enumerate(records.load(key).record.kernel.blocks, 1)}
-    if (handle := handles.get(spelt_ref(block_id))) is None:
+    if (handle := handles.get(normalize_ref(block_id))) is None:
         raise _miss("block", block_id)
     return handle
 

@@ -8,8 +8,8 @@ import anyio
 from anyio import to_thread
 from msgspec.structs import asdict
 
-from turnfold_engine.counting.media import content
-from turnfold_engine.reading.message import Attachment
+from turnfold_engine.history.counting.media import content
+from turnfold_engine.history.message import Attachment
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.errors import TurnfoldError

@@ -5,20 +5,30 @@ from typing import Any
 from anyio import to_thread
 from msgspec.structs import replace
 
-from turnfold_engine.decision import Decision, Proposal, attachment_jobs, conclude, jobs_of, keep, propose
-from turnfold_engine.handover import cut_warnings, handover_text, propose_cut
-from turnfold_engine.ladder.planner import chosen_stages
-from turnfold_engine.models import profile
+from turnfold_engine.base.models import profile
+from turnfold_engine.base.policy import Policy, resolve_policy
 from turnfold_engine.plans.snapshot import to_snapshot
-from turnfold_engine.policy import Policy, resolve_policy
-from turnfold_engine.report import stage_savings, view_fields
-from turnfold_engine.standing import Served, Standing, assess
+from turnfold_engine.pruning.handover import cut_warnings, handover_text, propose_cut
+from turnfold_engine.pruning.ladder.replay_or_plan import (
+    CallState,
+    Decision,
+    Proposal,
+    Served,
+    assess,
+    attachment_jobs,
+    chosen_stages,
+    conclude,
+    jobs_of,
+    keep,
+    propose,
+)
+from turnfold_engine.serving.results import stage_savings, view_fields
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import HandoverResult, PlanResult, ProcessParams, ProcessResult
 from turnfold_server.service.attachments import Links
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.intake import Intake
-from turnfold_server.service.ledger import Ledger, despite_conflicts
+from turnfold_server.service.ledger import RecordTransaction, despite_conflicts
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.summaries import SummaryRound, paid_for, summary_request
 
@@ -30,7 +40,7 @@ class Call:
         self._resources, self._conversation, self._params = resources, conversation, params
         self._configured = conversation.configured
         self._intake = Intake(resources, conversation, params)
-        self._ledger = Ledger(resources, conversation, params.session_key)
+        self._ledger = RecordTransaction(resources, conversation, params.session_key)
         self._stages = chosen_stages(resources.stages, params.stages)
         self._policy = resolve_policy(params, profile(params.model, resources.models), Policy())
         self._links = Links(resources.host, resources.files, params.session_key)
@@ -44,7 +54,7 @@ class Call:
         if isinstance(proposal, Proposal):
             jobs, files = await to_thread.run_sync(jobs_of, standing, proposal), attachment_jobs(standing, proposal)
             if self._resources.host.summarize:
-                texts = await to_thread.run_sync(paid_for, self._ledger, jobs, proposal.climbed.draft)
+                texts = await to_thread.run_sync(paid_for, self._ledger, jobs, proposal.ladder.draft)
             decision = await to_thread.run_sync(conclude, standing, proposal, jobs, texts)
         else:
             decision = keep(standing, proposal)
@@ -55,7 +65,7 @@ class Call:
             attachment_jobs=[each.info for each in files],
         )
 
-    def stand(self) -> Standing:
+    def stand(self) -> CallState:
         """Blocks."""
         conversation, params = self._conversation, self._params
         history, record = self._intake.history(), self._ledger.load(params.fork_of)
@@ -63,16 +73,16 @@ class Call:
         policy = replace(self._policy, bypass_summaries=self._bypass_summaries)
         return assess(params, policy, history, record, last, self._ledger.transcript_path)
 
-    async def commit(self, standing: Standing, served: Served | None) -> None:
+    async def commit(self, standing: CallState, served: Served | None) -> None:
         """With no view, the plans stay as they are stored."""
         record, stored = standing.record.using(served.plan) if served else standing.record, standing.stored
         made = (stored, served) if served and served.plan.id not in ("", stored.plan.id) else None
         await self._ledger.commit(None if self._params.ephemeral else record, made)
 
-    def _propose(self, standing: Standing) -> Proposal | Notice | None:
+    def _propose(self, standing: CallState) -> Proposal | Notice | None:
         return propose(standing, self._stages, self._links.link, self._ledger.transcript_path)
 
-    async def _finish(self, standing: Standing, decision: Decision) -> tuple[Standing, Decision]:
+    async def _finish(self, standing: CallState, decision: Decision) -> tuple[CallState, Decision]:
         return standing, decision
 
     async def _served(self) -> dict[str, Any]:
@@ -85,7 +95,7 @@ class Call:
             "snapshot": to_snapshot(plan) if self._params.return_snapshot and not plan.is_empty else None,
         }
 
-    async def _decide_and_commit(self) -> tuple[Standing, Decision]:
+    async def _decide_and_commit(self) -> tuple[CallState, Decision]:
         await self._intake.ask_prices()
         self._links.forget_own()
         while True:
@@ -100,27 +110,27 @@ class Call:
         overridden = self._conversation.configured != self._configured
         return self._conversation.bypass_summaries if overridden or stated is None else stated
 
-    async def _decide(self) -> tuple[Standing, Decision]:
+    async def _decide(self) -> tuple[CallState, Decision]:
         host = self._resources.host
         standing, proposal = await self._propose_with_links()
         standing.warnings.extend(self._links.warnings)
         if not isinstance(proposal, Proposal):
             return standing, keep(standing, proposal)
 
-        summaries = SummaryRound(host, self._ledger, self._conversation, self._params, proposal.climbed.draft)
+        summaries = SummaryRound(host, self._ledger, self._conversation, self._params, proposal.ladder.draft)
         jobs = await to_thread.run_sync(jobs_of, standing, proposal) if host.summarize else []
         if jobs and not self._bypass_summaries:
             standing.warnings.extend(await summaries.run(jobs))
         return standing, await to_thread.run_sync(conclude, standing, proposal, jobs, summaries.texts)
 
-    async def _propose_with_links(self) -> tuple[Standing, Proposal | Notice | None]:
+    async def _propose_with_links(self) -> tuple[CallState, Proposal | Notice | None]:
         """Write first, link afterwards: it proposes again until every link in the proposal is a real one."""
         while True:
             standing, proposal = await to_thread.run_sync(self._stand_and_propose)
             if not isinstance(proposal, Proposal) or await self._links.confirm(attachment_jobs(standing, proposal)):
                 return standing, proposal
 
-    def _stand_and_propose(self) -> tuple[Standing, Proposal | Notice | None]:
+    def _stand_and_propose(self) -> tuple[CallState, Proposal | Notice | None]:
         standing = self.stand()
         return standing, self._propose(standing)
 
@@ -143,5 +153,5 @@ class HandoverCall(Call):
             warnings=standing.warnings + cut_warnings(cut),
         )
 
-    def _propose(self, standing: Standing) -> Proposal | None:
+    def _propose(self, standing: CallState) -> Proposal | None:
         return propose_cut(standing, self._ledger.transcript_path)

@@ -9,11 +9,11 @@ from weakref import WeakValueDictionary
 import anyio
 from msgspec.structs import replace
 
-from turnfold_engine.kernel.texts import Texts
-from turnfold_engine.reading.history import History
-from turnfold_engine.reading.message import Reader
-from turnfold_engine.record import Record
-from turnfold_engine.standing import Served
+from turnfold_engine.base.record import Record
+from turnfold_engine.history.history import History
+from turnfold_engine.history.message import Reader
+from turnfold_engine.model_text.kernel_texts import Texts
+from turnfold_engine.pruning.ladder.replay_or_plan import Served
 from turnfold_protocol.compact import Base, ProcessParams
 from turnfold_protocol.kernel import TurnParams
 from turnfold_server.service.storage import UNSAVED, Saved

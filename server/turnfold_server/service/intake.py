@@ -2,8 +2,8 @@
 
 from anyio import to_thread
 
-from turnfold_engine.reading.history import History, read_history, with_prices
-from turnfold_engine.standing import Served
+from turnfold_engine.history.history import History, read_history, with_prices
+from turnfold_engine.pruning.ladder.replay_or_plan import Served
 from turnfold_protocol.compact import Base, ProcessParams
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_server.service.attachments import host_prices

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from anyio import to_thread
 from msgspec.structs import replace
 
-from turnfold_engine.decision import Decision, Proposal
-from turnfold_engine.kernel.compression import Compressed, compress, ranges_of, refuse_unreadable
-from turnfold_engine.kernel.nudging import check_settings
-from turnfold_engine.kernel.ranges import Ranges
-from turnfold_engine.kernel.repair import Unreadable
-from turnfold_engine.kernel.texts import Texts
-from turnfold_engine.kernel.turn import Nudged, close_turn, open_turn, with_memory
-from turnfold_engine.standing import Standing
+from turnfold_engine.model_text.kernel_texts import Texts
+from turnfold_engine.pruning.kernel.compression import Compressed, compress, ranges_of, refuse_unreadable
+from turnfold_engine.pruning.kernel.nudging import check_settings
+from turnfold_engine.pruning.kernel.ranges import Ranges
+from turnfold_engine.pruning.kernel.repair import Unreadable
+from turnfold_engine.pruning.kernel.turn import Nudged, close_turn, open_turn, with_memory
+from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Decision, Proposal
 from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.kernel import (
@@ -25,7 +24,7 @@ from turnfold_protocol.kernel import (
 )
 from turnfold_server.service.call import Call
 from turnfold_server.service.conversations import Conversation
-from turnfold_server.service.ledger import Ledger, despite_conflicts
+from turnfold_server.service.ledger import RecordTransaction, despite_conflicts
 from turnfold_server.service.resources import Resources
 
 
@@ -40,20 +39,20 @@ class TurnCall(Call):
 
     async def process(self) -> TurnResult:
         fields = await self._served()
-        return TurnResult(**fields, nudge=self._nudged.nudge, state=self._nudged.standing.record.kernel.state)
+        return TurnResult(**fields, nudge=self._nudged.nudge, state=self._nudged.state.record.kernel.state)
 
-    def stand(self) -> Standing:
+    def stand(self) -> CallState:
         last, path = self._conversation.last, self._ledger.transcript_path
         return open_turn(super().stand(), last, self._params, self._texts, path)
 
-    def _propose(self, standing: Standing) -> Proposal | Notice | None:
+    def _propose(self, standing: CallState) -> Proposal | Notice | None:
         is_asked_for = self._params.force or standing.refused is not None
         return super()._propose(standing) if self._params.backstop or is_asked_for else None
 
-    async def _finish(self, standing: Standing, decision: Decision) -> tuple[Standing, Decision]:
+    async def _finish(self, standing: CallState, decision: Decision) -> tuple[CallState, Decision]:
         path = self._ledger.transcript_path
         self._nudged = await to_thread.run_sync(close_turn, standing, decision, self._params, self._texts, path)
-        return self._nudged.standing, self._nudged.decision
+        return self._nudged.state, self._nudged.decision
 
 
 class ToolRun:
@@ -61,7 +60,7 @@ class ToolRun:
 
     def __init__(self, resources: Resources, conversation: Conversation, params: ToolRunParams) -> None:
         self._params, last = params, conversation.last_params
-        self._ledger = Ledger(resources, conversation, params.session_key)
+        self._ledger = RecordTransaction(resources, conversation, params.session_key)
         self._call = Call(resources, conversation, last) if last else None
         self._settings = last.kernel if isinstance(last, TurnParams) else KernelSettings()
         self.texts = conversation.texts(params.texts)
@@ -71,10 +70,10 @@ class ToolRun:
             return await despite_conflicts(lambda: self._refuse_without_history(wanted))
         return await despite_conflicts(lambda: self._compress(wanted))
 
-    async def survey(self) -> tuple[Standing, Ranges]:
+    async def survey(self) -> tuple[CallState, Ranges]:
         """The refs that the model is about to be shown are saved, so that they keep their meaning."""
 
-        async def attempt() -> tuple[Standing, Ranges]:
+        async def attempt() -> tuple[CallState, Ranges]:
             standing, ranges = await to_thread.run_sync(self._stand)
             await self._held.commit(with_memory(standing, standing.record.kernel.keeping(ranges.refs)), None)
             return standing, ranges
@@ -87,7 +86,7 @@ class ToolRun:
             raise TurnfoldError(ErrorCode.HISTORY_NOT_HELD, "No history is held. Send it with `kernel/processTurn`.")
         return self._call
 
-    def _stand(self) -> tuple[Standing, Ranges]:
+    def _stand(self) -> tuple[CallState, Ranges]:
         standing = self._held.stand()
         standing = with_memory(standing, standing.record.kernel.overridden(self._params.state))
         return standing, ranges_of(standing, self._settings, self._ledger.transcript_path)
@@ -95,7 +94,7 @@ class ToolRun:
     async def _compress(self, wanted: Sequence[CompressRange] | Unreadable) -> CompressResult:
         texts, call_id = self.texts, self._params.tool_call_id
 
-        def decide() -> tuple[Standing, Compressed]:
+        def decide() -> tuple[CallState, Compressed]:
             standing, ranges = self._stand()
             if isinstance(wanted, Unreadable):
                 return standing, refuse_unreadable(standing.record.kernel, str(wanted), ranges, texts, call_id)

@@ -5,11 +5,11 @@ from typing import TypeVar
 
 from anyio import to_thread
 
-from turnfold_engine import archive
+from turnfold_engine.base.record import Record
+from turnfold_engine.history.history import History
+from turnfold_engine.plans import archive
 from turnfold_engine.plans.matching import Match, match
-from turnfold_engine.reading.history import History
-from turnfold_engine.record import Record
-from turnfold_engine.standing import Served
+from turnfold_engine.pruning.ladder.replay_or_plan import Served
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.resources import Resources
@@ -19,7 +19,7 @@ T = TypeVar("T")
 _MOST_CONFLICTS = 20
 
 
-class Ledger:
+class RecordTransaction:
     def __init__(self, resources: Resources, conversation: Conversation, key: str) -> None:
         self._records, self._files = resources.records, resources.files
         self._conversation, self._key = conversation, key
@@ -65,7 +65,7 @@ class Ledger:
     def _write(self, change: Change, made: tuple[Match, Served] | None) -> str | None:
         if made:
             stored, (history, plan, _) = made
-            change = change._replace(originals=archive.newly_removed(history, stored, plan))
+            change = change._replace(originals=archive.new_originals(history, stored, plan))
             first = self._transcribed(history, stored)
             if plan.transcript_path == self.transcript_path and first < plan.transcribed:
                 self._files.append_transcript(self._key, archive.transcript(history, first))

@@ -4,12 +4,12 @@ import re
 
 from anyio import to_thread
 
-from turnfold_engine.counting.budget import room_of
-from turnfold_engine.kernel.repair import Unreadable, compress_ranges, named_arguments, spelt_ref
-from turnfold_engine.kernel.status import status_text
-from turnfold_engine.kernel.texts import Texts
-from turnfold_engine.kernel.tools import TOOL_NAMES
-from turnfold_engine.wording import plain_name, quoted
+from turnfold_engine.metering.budget import room_of
+from turnfold_engine.model_text.kernel_texts import Texts
+from turnfold_engine.model_text.tool_definitions import TOOL_NAMES
+from turnfold_engine.model_text.wording import plain_name, quoted
+from turnfold_engine.pruning.kernel.repair import Unreadable, compress_ranges, named_arguments, normalize_ref
+from turnfold_engine.pruning.kernel.status import status_text
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.kernel import CallToolParams, CallToolResult
 from turnfold_server.service import archive
@@ -61,7 +61,7 @@ def _recall(resources: Resources, conversation: Conversation, params: CallToolPa
     page = min(_PAGE_CHARS, max(_LEAST_PAGE_CHARS, int(room_of(last) * _PAGE_CHARS_A_TOKEN))) if last else _PAGE_CHARS
     try:
         digits = _HANDLE.search(name)
-        wanted = archive.stored(records, key, f"h{digits[0]}" if digits else spelt_ref(name))
+        wanted = archive.stored(records, key, f"h{digits[0]}" if digits else normalize_ref(name))
     except TurnfoldError as error:
         if error.code != ErrorCode.UNKNOWN_HANDLE:
             raise

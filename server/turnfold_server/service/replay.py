@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from turnfold_engine.models import profile
+from turnfold_engine.base.models import profile
+from turnfold_engine.base.policy import resolve_policy
+from turnfold_engine.history.history import read_history
 from turnfold_engine.plans.matching import best_match, match
 from turnfold_engine.plans.snapshot import from_snapshot
-from turnfold_engine.policy import resolve_policy
-from turnfold_engine.reading.history import read_history
-from turnfold_engine.replay import replay
-from turnfold_engine.report import damage_warnings, listed
+from turnfold_engine.serving.replay import replay
+from turnfold_engine.serving.results import damage_warnings, listed
 from turnfold_protocol.compact import ReplayParams, ReplayResult
 from turnfold_protocol.errors import invalid_params
 from turnfold_server.service.conversations import Conversation

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from turnfold_engine.counting.counter import Counter
+from turnfold_engine.base.models import profile
+from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS, Format
-from turnfold_engine.ladder.stage import Stages
-from turnfold_engine.ladder.stages import STAGES
-from turnfold_engine.models import profile
-from turnfold_engine.reading.message import Reader
+from turnfold_engine.history.message import Reader
+from turnfold_engine.pruning.ladder.stage import Stages
+from turnfold_engine.pruning.ladder.stages import STAGES
 from turnfold_protocol.compact import PolicyParams
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import ModelRule
@@ -20,7 +20,7 @@ from turnfold_server.service.storage import FileStore, RecordStore
 class Resources:
     records: RecordStore
     files: FileStore
-    counter: Counter
+    counter: Tokenizer
     host: Host = field(default_factory=Host)
     stages: Stages = field(default_factory=lambda: STAGES)
     models: Sequence[ModelRule] = ()

@@ -7,8 +7,8 @@ from typing import Any
 from anyio import to_thread
 
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.kernel.texts import Texts
-from turnfold_engine.kernel.tools import TOOL_NAMES, definitions, system_prompt
+from turnfold_engine.model_text.kernel_texts import Texts
+from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt
 from turnfold_protocol import compact, kernel, methods
 from turnfold_protocol.archive import RecallParams, RecallResult, SearchParams, SearchResult
 from turnfold_protocol.errors import invalid_params

@@ -1,9 +1,9 @@
 """What is stored for a conversation, and where its view's tokens are."""
 
-from turnfold_engine.counting.budget import room_of
-from turnfold_engine.counting.calibration import Scale
-from turnfold_engine.standing import Served
-from turnfold_engine.weights import tokens_by_kind
+from turnfold_engine.base.calibration import Scale
+from turnfold_engine.metering.budget import room_of
+from turnfold_engine.plans.sizes import tokens_by_kind
+from turnfold_engine.pruning.ladder.replay_or_plan import Served
 from turnfold_protocol.session import CalibrationStatus, StatusResult, ViewStatus
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.resources import Resources

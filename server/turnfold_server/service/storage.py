@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
-from turnfold_engine.archive import Original
-from turnfold_engine.record import Record
+from turnfold_engine.base.record import Record
+from turnfold_engine.plans.archive import Original
 from turnfold_protocol.host import AttachmentInfo
 
 

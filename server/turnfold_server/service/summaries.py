@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import anyio
 from anyio import to_thread
 
-from turnfold_engine.counting.budget import settings_of
-from turnfold_engine.editing.draft import Draft
-from turnfold_engine.ladder.summaries import SECTIONS, SummaryJob, fault_in
+from turnfold_engine.metering.budget import settings_of
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.ladder.summaries import SECTIONS, SummaryJob, summary_problem
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.host import SummarizeParams
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.host import Host
-from turnfold_server.service.ledger import Ledger
+from turnfold_server.service.ledger import RecordTransaction
 
 FAILURES_BEFORE_COOLING = 3
 COOLING_SECONDS = 300
@@ -27,16 +27,18 @@ def summary_request(session_key: str, job: SummaryJob) -> SummarizeParams:
     )
 
 
-def paid_for(ledger: Ledger, jobs: Sequence[SummaryJob], draft: Draft) -> dict[str, str]:
+def paid_for(ledger: RecordTransaction, jobs: Sequence[SummaryJob], draft: Draft) -> dict[str, str]:
     """Blocks. The stored texts that can stand, by their job's key."""
-    return {job.key: text for job in jobs if (text := ledger.summary(job.key)) and not fault_in(text, job, draft)}
+    return {
+        job.key: text for job in jobs if (text := ledger.summary(job.key)) and not summary_problem(text, job, draft)
+    }
 
 
 class SummaryRound:
     """The jobs of one call. Where no text comes, the digest stands."""
 
     def __init__(
-        self, host: Host, ledger: Ledger, conversation: Conversation, params: ProcessParams, draft: Draft
+        self, host: Host, ledger: RecordTransaction, conversation: Conversation, params: ProcessParams, draft: Draft
     ) -> None:
         self._host, self._ledger, self._conversation = host, ledger, conversation
         self._params, self._draft = params, draft
@@ -109,7 +111,7 @@ class SummaryRound:
             self._faults[job.key] = "the host answered with an error"
             return None
         text = (answer and answer.text) or ""
-        if fault := fault_in(text, job, self._draft):
+        if fault := summary_problem(text, job, self._draft):
             self._faults[job.key] = fault
             return None
         return text

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from turnfold_engine.parts import Kind, Part
-from turnfold_engine.reading.message import Message
+from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.history.message import Message
 from turnfold_server.simulation.recording import Recording, part_text
 from turnfold_server.simulation.results import Miss
 from turnfold_server.simulation.scorer import Verdict

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from turnfold_engine.plans.plan import DROP, Plan
-from turnfold_engine.reading.history import History
+from turnfold_engine.base.plan import DROP, Plan
+from turnfold_engine.history.history import History
 from turnfold_server.simulation.results import Change, Fate
 
 

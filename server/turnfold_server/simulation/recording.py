@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from turnfold_engine.counting.counter import Counter
+from turnfold_engine.base.models import profile
+from turnfold_engine.base.parts import Json, Kind, Part
+from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.models import profile
-from turnfold_engine.parts import Json, Kind, Part
-from turnfold_engine.reading.history import read_history
-from turnfold_engine.reading.message import Message, Reader, decode_message
+from turnfold_engine.history.history import read_history
+from turnfold_engine.history.message import Message, Reader, decode_message
 from turnfold_server.simulation.terms import Term, terms_in
 
 
@@ -36,7 +36,9 @@ class Content(NamedTuple):
 class Recording:
     """Raises TurnfoldError for a message that is not of the format."""
 
-    def __init__(self, format_name: str, messages: Sequence[Json], counter: Counter, model: str | None = None) -> None:
+    def __init__(
+        self, format_name: str, messages: Sequence[Json], counter: Tokenizer, model: str | None = None
+    ) -> None:
         format_ = FORMATS[format_name]
         self.model = model
         self.raws = [msgspec.json.encode(message) for message in messages]

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from turnfold_engine.parts import Role
+from turnfold_engine.base.parts import Role
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import StageSaving
 from turnfold_protocol.settings import Preset

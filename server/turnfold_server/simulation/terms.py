@@ -3,7 +3,7 @@
 import re
 from typing import Literal, TypeAlias
 
-from turnfold_engine.working_set.names import names_in_word, words_in
+from turnfold_engine.pruning.ladder.working_set.names import names_in_word, words_in
 
 TermKind: TypeAlias = Literal["name", "line"]
 Term: TypeAlias = tuple[TermKind, str]

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from turnfold_engine.archive import Original
+from turnfold_engine.plans.archive import Original
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved
 from turnfold_server.stores import loans, tables

@@ -8,8 +8,8 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 
-from turnfold_engine.archive import Original
-from turnfold_engine.search import best, has_term, spellings
+from turnfold_engine.plans.archive import Original
+from turnfold_engine.serving.search import best, has_term, spellings
 
 _TRIGRAM = 3
 _INDEXED = "SELECT handle, kind, o.text FROM search(?) JOIN originals o ON o.id = search.rowid ORDER BY rank"

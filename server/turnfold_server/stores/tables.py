@@ -9,9 +9,9 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from turnfold_engine.archive import Original, members
-from turnfold_engine.plans.plan import Plan
-from turnfold_engine.record import Record
+from turnfold_engine.base.plan import Plan
+from turnfold_engine.base.record import Record
+from turnfold_engine.plans.archive import Original, members
 from turnfold_server.service.storage import UNSAVED, Saved
 from turnfold_server.stores.failures import Damaged
 

@@ -1,8 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from turnfold_engine.counting.calibration import Calibration, Scale
-from turnfold_engine.counting.overflow import Overflow, read_refusal
+from turnfold_engine.base.calibration import Calibration, Scale
+from turnfold_engine.metering.overflow import Overflow, parse_overflow
 from turnfold_protocol.compact import Refusal
 
 ROOM = 200_000
@@ -63,4 +63,4 @@ def test_a_ceiling_is_lifted_when_the_provider_takes_a_larger_view():
     ],
 )
 def test_a_refusal_is_read_for_its_cause_and_its_sizes(message, status, overflow):
-    assert read_refusal(Refusal(message=message, status=status)) == overflow
+    assert parse_overflow(Refusal(message=message, status=status)) == overflow

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 from pypdf import PdfWriter
 
-from turnfold_engine.counting.media import Measure, content, measure
-from turnfold_engine.parts import Media
+from turnfold_engine.base.parts import Media
+from turnfold_engine.history.counting.media import Measure, content, measure
 
 
 def inline(data, media_type="application/octet-stream"):

@@ -4,9 +4,9 @@ from typing import get_args
 
 import pytest
 
-from turnfold_engine.counting.media import Measure
-from turnfold_engine.counting.prices import price
-from turnfold_engine.parts import Media
+from turnfold_engine.base.parts import Media
+from turnfold_engine.history.counting.media import Measure
+from turnfold_engine.history.counting.prices import price
 from turnfold_protocol.settings import ImageRule
 
 RULES = get_args(ImageRule)

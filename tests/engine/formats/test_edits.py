@@ -5,8 +5,8 @@ import pytest
 from tests.engine.formats import examples as ex
 from tests.engine.formats.examples import HOUR_MARKER, MARKER, content, opencode, opencode_tool, says, text
 from tests.provider_types import assert_provider_accepts
+from turnfold_engine.base.parts import Kind
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.parts import Kind
 
 REMOVE = ("remove",)
 

@@ -9,8 +9,8 @@ from msgspec import ValidationError
 from tests.engine.formats import examples as ex
 from tests.engine.formats.test_reading import READINGS
 from tests.engine.formats.test_rules import CASES
+from turnfold_engine.base.parts import Kind
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.parts import Kind
 
 ROUNDS = 3000
 ODD_VALUES = [None, True, 0, 1.5, "", "x", [], [1], [{}], {}, {"type": "text"}, {"type": []}]
@@ -74,4 +74,4 @@ def test_a_damaged_message_is_refused_or_handled(name):
         codec.mark(message, ex.MARKER)
         codec.read(codec.join(message, following) or codec.note("New", following))
     for messages in (accepted, view):
-        assert all(0 <= breach.position < len(messages) for breach in codec.check(messages))
+        assert all(0 <= violation.message_index < len(messages) for violation in codec.check(messages))

@@ -5,8 +5,8 @@ from msgspec import ValidationError
 
 from tests.engine.formats import examples as ex
 from tests.engine.formats.examples import content, opencode, opencode_tool, says, text, turn, turn_tool
+from turnfold_engine.base.parts import Kind, Media
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.parts import Kind, Media
 
 every_format = pytest.mark.parametrize("name", FORMATS)
 

@@ -40,7 +40,7 @@ def assert_resumable(path, view):
     assert [record["parentUuid"] for record in chain] == [None, *(record["uuid"] for record in chain[:-1])]
     assert len({record["uuid"] for record in chain}) == len(chain)
     assert not any(any(record["message"]["usage"].values()) for record in chain if record["type"] == "assistant")
-    assert {breach.rule for breach in FORMATS["anthropic"].check(view)} <= {"ends-with-model"}
+    assert {violation.rule for violation in FORMATS["anthropic"].check(view)} <= {"ends-with-model"}
 
 
 @pytest.mark.parametrize("settings", ["--limit 8k", "--limit 24k", "--limit 24k --bypass-summaries", "--limit 1M"])

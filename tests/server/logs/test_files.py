@@ -169,7 +169,7 @@ def test_recorded_logs_are_recognised_and_lose_no_call(recorded):
 
         assert (log.format, log.warnings) == (formats.get(path.parent.name, path.parent.name), [])
         assert log.model
-        assert "orphan-result" not in {breach.rule for breach in FORMATS[log.format].check(log.messages)}
+        assert "orphan-result" not in {violation.rule for violation in FORMATS[log.format].check(log.messages)}
 
 
 @pytest.mark.parametrize("opening", [test_claude_code.OPENING, test_pi.OPENING], ids=["claude-code", "pi"])

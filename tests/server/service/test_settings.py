@@ -8,9 +8,9 @@ import pytest
 from samples import Call, Prompt, Step, write
 from tests.hosting import KEY, text_of
 from tests.server.service.talk import SUMMARY_STAGES, chat, long_history, prose, stage_names, tool_step, tool_steps
-from turnfold_engine.counting.budget import PRESETS
-from turnfold_engine.ladder.stage import Stage
-from turnfold_engine.ladder.stages import STAGES
+from turnfold_engine.metering.budget import PRESETS
+from turnfold_engine.pruning.ladder.stage import Stage
+from turnfold_engine.pruning.ladder.stages import STAGES
 from turnfold_protocol.compact import ProcessParams
 from turnfold_server.service import Resources, Service
 from turnfold_server.stores.files import Folders

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from samples import FORMAT_NAMES, story, write
-from turnfold_engine.counting.estimate import ESTIMATE
+from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_protocol.compact import ProcessParams
 from turnfold_server.cli.running import with_service
 from turnfold_server.simulation.recording import Recording

@@ -1,6 +1,6 @@
 from samples import Call, Prompt, Step, write
-from turnfold_engine.counting.estimate import ESTIMATE
-from turnfold_engine.plans.plan import DROP, Edit, Note, Plan
+from turnfold_engine.base.plan import DROP, Edit, Note, Plan
+from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_server.simulation.fates import Fates
 from turnfold_server.simulation.recording import Recording
 from turnfold_server.simulation.results import Change

@@ -2,13 +2,13 @@ import msgspec
 import pytest
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, story, write
-from turnfold_engine.counting.counter import Counter
-from turnfold_engine.counting.estimate import ESTIMATE
+from turnfold_engine.base.tokenizer import Tokenizer
+from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_server.simulation.figures import Figures, Recall
 from turnfold_server.simulation.recording import Recording
 from turnfold_server.simulation.scorer import Scorer
 
-TEN_A_PART = Counter("flat", lambda text: 6, exact=True)  # and four around each
+TEN_A_PART = Tokenizer("flat", lambda text: 6, exact=True)  # and four around each
 LINE = "total = add_shipping(subtotal)"
 MESSAGES = write(
     "anthropic",

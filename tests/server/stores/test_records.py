@@ -4,9 +4,9 @@ from contextlib import closing
 import psutil
 import pytest
 
-from turnfold_engine.archive import Original
-from turnfold_engine.plans.plan import Plan
-from turnfold_engine.record import Record
+from turnfold_engine.base.plan import Plan
+from turnfold_engine.base.record import Record
+from turnfold_engine.plans.archive import Original
 from turnfold_server.service.storage import UNSAVED, Change, Conflict
 from turnfold_server.stores.layout import database_path, folder_of
 from turnfold_server.stores.records import SqliteRecords

@@ -6,7 +6,7 @@ from functools import partial
 
 import msgspec
 
-from turnfold_engine.parts import Json
+from turnfold_engine.base.parts import Json
 from turnfold_server.cli.arguments import load_log
 from turnfold_server.cli.compact.destinations import check_output, new_log_target
 from turnfold_server.cli.compact.display import show_report, show_warnings

@@ -9,7 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from turnfold_engine.parts import Json, strings
+from turnfold_engine.base.parts import Json, strings
 from turnfold_server.cli.compact.report import Report, WrittenLog
 from turnfold_server.cli.terminal import console, one_line, with_flags
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from turnfold_engine.ladder.stages import STAGES
+from turnfold_engine.pruning.ladder.stages import STAGES
 from turnfold_protocol.settings import Preset
 from turnfold_server.cli.arguments import (
     add_log_file,

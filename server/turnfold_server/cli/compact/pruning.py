@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from turnfold_engine.models import profile
-from turnfold_engine.parts import Json
+from turnfold_engine.base.models import profile
+from turnfold_engine.base.parts import Json
 from turnfold_protocol.compact import ProcessParams, ProcessResult
 from turnfold_protocol.settings import Attachments, Reasoning
 from turnfold_server.cli.arguments import refusal

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from turnfold_engine.base.parts import Json
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.ladder.stages import STAGES
-from turnfold_engine.parts import Json
+from turnfold_engine.pruning.ladder.stages import STAGES
 from turnfold_protocol.base import Notice, Wire
 from turnfold_protocol.compact import Outcome, ProcessParams, StageSaving, Tokens
 from turnfold_server.cli.arguments import file_name
@@ -55,7 +55,7 @@ def report_of(args: argparse.Namespace, log: Log, pruned: Pruned, new_log: NewLo
     params, result = pruned.params, pruned.result
     warnings = [
         *log.notices,
-        *_breaches(log.format, log.messages),
+        *_violations(log.format, log.messages),
         *_idle_pins(params, log),
         *(notice for notice in result.warnings if notice.code != "history-damaged"),
         *(() if args.calibrate else _undercount(log, result.tokens)),
@@ -85,15 +85,17 @@ def _in_running_order(savings: list[StageSaving], params: ProcessParams) -> list
     return sorted(savings, key=lambda saving: order.get(saving.name, len(order)))
 
 
-def _breaches(format_name: str, messages: list[Json]) -> Iterator[Notice]:
+def _violations(format_name: str, messages: list[Json]) -> Iterator[Notice]:
     """The service takes a history for a request, but a saved conversation normally ends with the model's reply."""
     by_rule = defaultdict(list)
-    for breach in FORMATS[format_name].check(messages):
-        if breach.rule != "ends-with-model":
-            by_rule[breach.rule].append(breach)
-    for breaches in by_rule.values():
-        first, others = min(breaches), f", and {len(breaches) - 1} more like it" * (len(breaches) > 1)
-        message = f"The input already breaks a provider's rule at message {first.position}: {first.detail}{others}."
+    for violation in FORMATS[format_name].check(messages):
+        if violation.rule != "ends-with-model":
+            by_rule[violation.rule].append(violation)
+    for violations in by_rule.values():
+        first, others = min(violations), f", and {len(violations) - 1} more like it" * (len(violations) > 1)
+        message = (
+            f"The input already breaks a provider's rule at message {first.message_index}: {first.detail}{others}."
+        )
         yield Notice(code="history-damaged", message=message)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
-from turnfold_engine.parts import Json
+from turnfold_engine.base.parts import Json
 from turnfold_server.logs.branches import Link, live_branch
 from turnfold_server.logs.log import Log, Usage
 from turnfold_server.logs.records import Record

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from turnfold_engine.parts import Json
+from turnfold_engine.base.parts import Json
 from turnfold_server.logs.log import Log
 from turnfold_server.logs.records import Record
 

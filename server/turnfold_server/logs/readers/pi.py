@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
-from turnfold_engine.parts import Json
+from turnfold_engine.base.parts import Json
 from turnfold_server.logs.branches import Link, live_branch
 from turnfold_server.logs.log import Log
 from turnfold_server.logs.records import Record

@@ -1,6 +1,6 @@
 """The body of a request to a provider."""
 
-from turnfold_engine.parts import Json, to_json
+from turnfold_engine.base.parts import Json, to_json
 from turnfold_server.logs.detection import detect_format
 from turnfold_server.logs.log import Log
 from turnfold_server.logs.records import Record, Unreadable

@@ -1,0 +1,88 @@
+"""A plan: plain data that turns a history into a view."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from turnfold_engine.base.hashing import DIGEST_BYTES
+from turnfold_engine.base.policy import Policy
+
+Position: TypeAlias = Annotated[int, Meta(ge=0)]
+NoteKind: TypeAlias = Literal["tools", "run", "prefix", "block", "working-set", "nudge"]
+Section: TypeAlias = Literal["summary", "said", "changed", "failed", "read", "ran", "link", "note", "excerpt", "name"]
+
+
+class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """What becomes of one part.
+
+    `stub`, `clip` and `feedback` replace its text, and `link` replaces an attachment.
+    `trim` leaves a call the arguments in `text`.
+    """
+
+    action: Literal["drop", "stub", "clip", "link", "trim", "feedback"]
+    text: str = ""
+
+
+DROP = Edit("drop")
+
+
+class Line(Struct, frozen=True, array_like=True):
+    """One fact about a part that has left the view. Later notes are made from these, never from the originals."""
+
+    position: Position
+    section: Section
+    text: str
+    subject: str = ""  # of several lines about one subject, a digest keeps the last
+
+
+class Note(Struct, frozen=True, omit_defaults=True):
+    """User-side text that stands after the turns from `start` to `end`, for what was taken out of them.
+
+    The working set and a nudge stand for no range: theirs is empty, and they have no handle.
+    """
+
+    kind: NoteKind
+    start: Position
+    end: Position
+    handle: str
+    text: str
+    lines: tuple[Line, ...] = ()
+    lasting: tuple[Line, ...] = ()  # links and tool notes, which no summary may cut
+    tier: int = 0  # of a block, or of the blocks that a nudge asks for
+    ref: str = ""  # a block's
+
+    @property
+    def is_fold(self) -> bool:
+        """Whether it replaces whole steps."""
+        return self.is_summary or self.kind == "block"
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether it is a fold of the ladder's."""
+        return self.kind in ("run", "prefix")
+
+
+class Plan(Struct, frozen=True, omit_defaults=True):
+    id: str = ""
+    digests: bytes = b""  # of each message in the history that it was made for
+    policy: Policy = Policy()
+    edits: dict[Position, Edit] = {}
+    notes: tuple[Note, ...] = ()  # in order, never overlapping
+    tail: Position = 0  # the index of the message where the raw tail begins
+    stages: tuple[str, ...] = ()
+    transcript_path: str = ""
+    transcribed: Position = 0  # how many of its messages the transcript has
+    trigger: int = 0  # in Turnfold's count, like the target
+    target: int = 0
+    unseen: bool = False  # made during the model's reply, so that reply was not written against its view
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.edits and not self.notes
+
+    @property
+    def length(self) -> int:
+        return len(self.digests) // DIGEST_BYTES
+
+
+NO_PLAN = Plan()

@@ -1,0 +1,55 @@
+"""The host's choices that a plan was made under. When they change, the plan is looked at again."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from msgspec import Struct
+
+from turnfold_engine.base.models import Profile
+from turnfold_protocol.compact import PolicyParams
+from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.settings import Attachments, Convention, Pin, Reasoning
+
+T = TypeVar("T")
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    bound: bool = False
+    required: bool = False
+    alternate: bool = False
+    prefix_key: str | None = None
+    conventions: dict[str, Convention] = {}
+    pins: tuple[Pin, ...] = ()
+    protected_tools: tuple[str, ...] = ()
+    attachments: Attachments | None = None
+    bypass_summaries: bool = False
+
+
+def resolve_policy(params: PolicyParams, model: Profile, unstated: Policy) -> Policy:
+    """What the params say, then what the model implies, then `unstated`."""
+    implied = model if params.model else unstated
+    reasoning = params.reasoning or Reasoning()
+    return Policy(
+        bound=_stated(reasoning.bound, implied.bound),
+        required=_stated(reasoning.required, implied.required),
+        alternate=implied.alternate,
+        prefix_key=_stated(params.prefix_key, unstated.prefix_key),
+        conventions=_stated(params.conventions, unstated.conventions),
+        pins=unstated.pins if params.pins is None else _spelt_out(params.pins),
+        protected_tools=_stated(params.protected_tools, unstated.protected_tools),
+        attachments=_stated(params.attachments, unstated.attachments),
+        bypass_summaries=_stated(params.bypass_summaries, unstated.bypass_summaries),
+    )
+
+
+def _stated(value: T | None, otherwise: T) -> T:
+    return otherwise if value is None else value
+
+
+def _spelt_out(pins: Sequence[Pin | int | str]) -> tuple[Pin, ...]:
+    if Pin() in pins:
+        raise invalid_params(f"pins[{pins.index(Pin())}]", "Expected one of `index`, `callId` and `tool`")
+    return tuple(
+        pin if isinstance(pin, Pin) else Pin(index=pin) if isinstance(pin, int) else Pin(call_id=pin, tool=pin)
+        for pin in pins
+    )

@@ -1,0 +1,178 @@
+"""What the host holds, indexed so that a new step costs only its own reading."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from operator import attrgetter
+from typing import TypeAlias, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnfold_engine.base.hashing import DIGEST_BYTES, digest
+from turnfold_engine.base.parts import Json, Kind, Part
+from turnfold_engine.formats import Violation
+from turnfold_engine.history.message import Attachment, Message, Reader, decode_message, repriced
+from turnfold_engine.history.turns import Turn, group
+from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.limits import MAX_DEPTH, MAX_MESSAGES, is_too_deep
+
+T = TypeVar("T")
+Counts: TypeAlias = "array[int]"
+
+_NO_COUNTS = array("q")
+_NO_SUMS = array("q", [0])
+_RECHECKED_TURNS = 2  # a new message can mend or break the turns just before it
+
+
+class History(Struct, frozen=True):
+    """Never changed. An *index* counts messages; a *position* counts parts."""
+
+    reader: Reader
+    messages: list[Message] = []
+    parts: list[Part] = []
+    tokens: Counts = _NO_COUNTS  # by position
+    turns: list[Turn] = []
+    attachments: dict[int, Attachment] = {}  # by position
+    digests: bytes = b""  # each message's, end to end
+    # These four have an entry for each prefix of the messages, the empty one too. Arrays are quick to copy.
+    starts: Counts = _NO_SUMS
+    totals: Counts = _NO_SUMS
+    sizes: Counts = _NO_SUMS  # in bytes
+    raw_digests: bytes = bytes(DIGEST_BYTES)
+    compactions: list[int] = []  # indexes of the messages that hide all before them
+    mended: list[int] = []  # indexes of the messages that had an unpaired surrogate
+    violations: list[Violation] = []
+
+    @property
+    def first_seen(self) -> int:
+        """The index of the first message that the provider reads."""
+        return self.compactions[-1] if self.compactions else 0
+
+    def raw_digest(self, length: int) -> bytes:
+        """Of the exact bytes of the first messages."""
+        return self.raw_digests[length * DIGEST_BYTES : (length + 1) * DIGEST_BYTES]
+
+    def tokens_from(self, index: int) -> int:
+        return self.totals[-1] - self.totals[max(index, self.first_seen)]
+
+    def index_of(self, position: int) -> int:
+        return bisect_right(self.starts, position) - 1
+
+    def turn_at(self, position: int) -> int:
+        """The number of the turn that holds a position; one past the last for the history's end."""
+        return bisect_right(self.turns, position, key=attrgetter("end"))
+
+    def turn_start(self, number: int) -> int:
+        return self.turns[number].start if number < len(self.turns) else len(self.parts)
+
+
+def read_history(reader: Reader, earlier: History | None, keep: int, raws: Sequence[bytes]) -> History:
+    """The first `keep` messages of an earlier history, then `raws`. Only unseen messages are read."""
+    if keep + len(raws) > MAX_MESSAGES:
+        raise invalid_params("messages", f"Expected at most {MAX_MESSAGES} messages in a history")
+    first_sent = keep
+    if earlier is None or earlier.reader != reader:
+        raws = [*(message.raw for message in earlier.messages[:keep]), *raws] if earlier else raws
+        earlier, keep = History(reader), 0
+    same = next(
+        (n for n, (raw, known) in enumerate(zip(raws, earlier.messages[keep:], strict=False)) if raw != known.raw),
+        min(len(raws), len(earlier.messages) - keep),
+    )
+    keep, raws = keep + same, raws[same:]
+    if keep == len(earlier.messages) and not raws:
+        return earlier
+
+    known = {message.raw: message for message in earlier.messages[keep:]}
+    messages, natives = [], {}
+    for index, raw in enumerate(raws, keep):
+        if (message := known.get(raw)) is None:
+            where = f"messages[{index - first_sent}]" if index >= first_sent else "base"
+            if is_too_deep(raw):
+                raise invalid_params(where, f"Expected a message nested at most {MAX_DEPTH} deep")
+            try:
+                natives[index] = decode_message(raw)
+                message = reader.read(raw, natives[index])
+            except (msgspec.DecodeError, UnicodeError) as error:
+                cause, _, inside = str(error).partition(" - at `$")
+                problem = f"Not a message in the `{reader.format.name}` format: {cause}"
+                raise invalid_params(where + inside.removesuffix("`"), problem) from None
+        messages.append(message)
+    return _checked(_extended(earlier, keep, messages), keep, natives)
+
+
+def with_prices(history: History, prices: Mapping[str, int]) -> History:
+    """The history with the host's prices, by attachment id."""
+    stale = (at for at, held in history.attachments.items() if prices.get(held.info.id, held.price) != held.price)
+    if (first := next(stale, None)) is None:
+        return history
+    keep = history.index_of(first)
+    return _extended(history, keep, [repriced(message, prices) for message in history.messages[keep:]])
+
+
+def _extended(earlier: History, keep: int, new: list[Message]) -> History:
+    cut = earlier.starts[keep]
+    messages = _spliced(earlier.messages, keep, new)
+    starts = _summed(earlier.starts, keep, (len(message.parts) for message in new))
+
+    # The last kept turn may go on, and it may share its message with the turn before.
+    reopened = earlier.turn_at(cut - 1) if cut else 0
+    while reopened and earlier.turns[reopened].start != starts[earlier.index_of(earlier.turns[reopened].start)]:
+        reopened -= 1
+    position = earlier.turn_start(reopened)
+
+    attachments = {at: held for at, held in earlier.attachments.items() if at < cut}
+    compactions = earlier.compactions[: bisect_left(earlier.compactions, keep)]
+    raw_digests = [earlier.raw_digest(keep)]
+    for index, message in enumerate(new, keep):
+        attachments.update({starts[index] + at: held for at, held in message.attachments.items()})
+        raw_digests.append(digest(raw_digests[-1] + message.raw_digest))
+        if earlier.reader.format.compaction_hides_past and any(part.kind is Kind.COMPACTION for part in message.parts):
+            compactions.append(index)
+    return replace(
+        earlier,
+        messages=messages,
+        parts=_spliced(earlier.parts, cut, (part for message in new for part in message.parts)),
+        tokens=earlier.tokens[:cut] + array("q", (tokens for message in new for tokens in message.tokens)),
+        turns=_spliced(earlier.turns, reopened, group(messages[earlier.index_of(position) :], position)),
+        attachments=attachments,
+        digests=earlier.digests[: keep * DIGEST_BYTES] + b"".join(message.digest for message in new),
+        starts=starts,
+        totals=_summed(earlier.totals, keep, (sum(message.tokens) for message in new)),
+        sizes=_summed(earlier.sizes, keep, (len(message.raw) for message in new)),
+        raw_digests=earlier.raw_digests[: keep * DIGEST_BYTES] + b"".join(raw_digests),
+        compactions=compactions,
+        mended=[at for at in earlier.mended if at < keep] + [at for at, each in enumerate(new, keep) if each.mended],
+    )
+
+
+def _spliced(earlier: list[T], keep: int, new: Iterable[T]) -> list[T]:
+    """One copy, where `+` would make two."""
+    items = earlier[:keep]
+    items.extend(new)
+    return items
+
+
+def _summed(earlier: Counts, keep: int, amounts: Iterable[int]) -> Counts:
+    sums = earlier[:keep]
+    sums.extend(accumulate(amounts, initial=earlier[keep]))
+    return sums
+
+
+def _checked(history: History, keep: int, natives: Mapping[int, Json]) -> History:
+    """Runs the format's rules on what changed, after a lead-in whose own findings are discarded."""
+    changed = history.turn_at(history.starts[keep])
+    lead_in, first = (history.index_of(history.turn_start(max(0, changed - n * _RECHECKED_TURNS))) for n in (2, 1))
+    window = [
+        natives.get(at) or decode_message(history.messages[at].raw) for at in range(lead_in, len(history.messages))
+    ]
+    found = (
+        violation._replace(message_index=violation.message_index + lead_in)
+        for violation in history.reader.format.check(window)
+    )
+    violations = [violation for violation in history.violations if violation.message_index < first]
+    return replace(
+        history, violations=violations + sorted(violation for violation in found if violation.message_index >= first)
+    )

@@ -1,0 +1,103 @@
+"""One native message, read and counted once."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from turnfold_engine.base.hashing import digest, digest_of
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Role, strings
+from turnfold_engine.base.tokenizer import Tokenizer
+from turnfold_engine.formats import Format
+from turnfold_engine.history.counting.media import Measure, measure
+from turnfold_engine.history.counting.prices import price
+from turnfold_protocol.host import AttachmentInfo
+from turnfold_protocol.settings import ImageRule
+from turnfold_protocol.surrogates import was_mended
+
+PART_TOKENS = 4  # what a provider's template puts around each block
+UNPRICED_TOKENS = 1600  # a full-size image, for an attachment whose price cannot be known
+
+decode_message = msgspec.json.Decoder(dict[str, Any]).decode
+_SILENCE = Part(Kind.OPAQUE, ())  # stands in a message that shows the model nothing, so that it has a position
+
+
+class Attachment(Struct, frozen=True):
+    media: Media
+    info: AttachmentInfo
+    price: int | None
+
+
+class Message(Struct, frozen=True):
+    raw: bytes
+    role: Role
+    parts: list[Part]
+    tokens: list[int]
+    attachments: dict[int, Attachment]  # by position in `parts`
+    digest: bytes  # of what the model sees
+    raw_digest: bytes
+    mended: bool
+
+
+class Reader(NamedTuple):
+    """All that a message's reading depends on. Readings made by an equal reader can be reused."""
+
+    format: Format
+    tokenizer: Tokenizer
+    image_rule: ImageRule
+    price_key: tuple[str | None, ...] = ()  # a change asks the host for its prices again
+
+    def read(self, raw: bytes, native: Json) -> Message:
+        role, parts = self.format.read(native)
+        parts = parts or [_SILENCE]
+        attachments = {at: self._attachment(part.media) for at, part in enumerate(parts) if part.media}
+        texts = [attachments[at].info.id if at in attachments else visible_text(part) for at, part in enumerate(parts)]
+        tokens = [
+            _attachment_tokens(attachments[at])
+            if at in attachments
+            else self.block_tokens(text) * (part is not _SILENCE)
+            for at, (part, text) in enumerate(zip(parts, texts, strict=True))
+        ]
+        # As bytes, since msgspec would leave a UTF-8 copy attached to each text that is not ASCII.
+        seen = [(part.kind, part.call_id, part.failed, text.encode()) for part, text in zip(parts, texts, strict=True)]
+        seen_digest = digest_of((self.format.name, role, seen))
+        return Message(raw, role, parts, tokens, attachments, seen_digest, digest(raw), was_mended(raw))
+
+    def block_tokens(self, text: str) -> int:
+        """The tokens of a block that holds this text."""
+        return PART_TOKENS + self.tokenizer.count(text)
+
+    def _attachment(self, media: Media) -> Attachment:
+        size: Measure = measure(media)
+        info = AttachmentInfo(
+            id=digest_of((media.media_type, media.data, media.url)).hex(),
+            media_type=media.media_type,
+            bytes=size.bytes,
+            width=size.width,
+            height=size.height,
+            name=media.name,
+        )
+        return Attachment(media, info, price(media, size, self.image_rule, self.tokenizer.count))
+
+
+def visible_text(part: Part) -> str:
+    return call_text(part.name, part.input) if part.kind is Kind.CALL else part.text
+
+
+def call_text(name: str, arguments: Any) -> str:
+    return "\n".join([name, *strings(arguments)])
+
+
+def repriced(message: Message, prices: Mapping[str, int]) -> Message:
+    """The message with the host's prices, by attachment id, in place of the sizing rule's."""
+    attachments = {
+        at: replace(held, price=prices.get(held.info.id, held.price)) for at, held in message.attachments.items()
+    }
+    tokens = [_attachment_tokens(attachments[at]) if at in attachments else n for at, n in enumerate(message.tokens)]
+    return replace(message, attachments=attachments, tokens=tokens)
+
+
+def _attachment_tokens(attachment: Attachment) -> int:
+    return UNPRICED_TOKENS if attachment.price is None else attachment.price

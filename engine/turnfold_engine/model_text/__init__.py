@@ -1,0 +1,1 @@
+"""All the text that Turnfold writes for a model to read."""

@@ -1,0 +1,101 @@
+"""The originals that a plan takes out of the view, and the handles that recall them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple, TypeAlias
+
+import msgspec
+
+from turnfold_engine.base.hashing import digest, digest_of
+from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.plan import Note, Plan
+from turnfold_engine.history.history import History
+from turnfold_engine.plans.matching import Match
+
+OriginalKind: TypeAlias = Literal["text", "media", "range"]
+_LABELS = {Kind.PROSE: "user", Kind.REPLY: "assistant"}
+_HANDLE_DIGITS = 15  # tokenizers take digits three at a time, so this is cheaper than hex
+
+
+class Original(NamedTuple):
+    handle: str
+    kind: OriginalKind
+    text: str  # for a range, the JSON list of its members
+
+
+class RangeMember(NamedTuple):
+    label: str
+    handle: str
+
+
+def original(part: Part) -> Original:
+    """Named by its content, so a handle means the same on every branch of a conversation."""
+    if media := part.media:
+        text = f"data:{media.media_type};base64,{media.data}" if media.data else media.url or ""
+        return Original(_handle(digest(text.encode())), "media", text)
+    if part.kind is Kind.CALL and not isinstance(part.input, str):
+        # A host may respell the arguments at any time. That is no edit, so it must not change their handle.
+        return Original(
+            _handle(digest_of(("input", msgspec.json.encode(part.input, order="sorted")))), "text", part.text
+        )
+    return Original(_handle(digest(part.text.encode())), "text", part.text)
+
+
+def range_handle(history: History, start: int, end: int) -> str:
+    covered = history.messages[history.index_of(start) : history.index_of(end - 1) + 1]
+    return _handle(digest_of((history.index_of(start), start, end, [message.digest for message in covered])))
+
+
+def label(history: History, position: int) -> str:
+    part = history.parts[position]
+    words = [_LABELS.get(part.kind, part.kind), part.name, part.call_id, "failed" * part.failed]
+    return " ".join(f"message {history.index_of(position)}: {' '.join(words)}".split())
+
+
+def new_originals(history: History, stored: Match, plan: Plan) -> list[Original]:
+    """What must be durable before a view of `plan` is returned."""
+    earlier, shared = stored.plan, history.starts[stored.shared]
+    fresh = (at for at, edit in plan.edits.items() if at >= shared or earlier.edits.get(at) != edit)
+    found = [original(history.parts[at]) for at in fresh]
+    archived = {"", *(note.handle for note in earlier.notes)}
+    found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note)]
+    # A model's summary is archived too, for search and for when a later one takes its place.
+    summaries = (note for note in plan.notes if note.lines and note.lines[0].section == "summary")
+    written = (note for note in summaries if note not in earlier.notes)
+    found += [original(Part(Kind.CONTEXT, (), note.text)) for note in written]
+    return list({each.handle: each for each in found}.values())
+
+
+def members(of: Original) -> list[RangeMember]:
+    return msgspec.json.decode(of.text, type=list[RangeMember]) if of.kind == "range" else []
+
+
+def recalled(wanted: Original, held: Mapping[str, Original]) -> str:
+    """An original's text. `held` has the members of a range."""
+    if wanted.kind != "range":
+        return wanted.text
+    return "".join(entry(member.label, held[member.handle]) for member in members(wanted))
+
+
+def entry(heading: str, shown: Original) -> str:
+    """One part as a range or a transcript shows it. Nobody can read base64, so a file is only named."""
+    return f"## {heading} ({shown.handle})\n{shown.text if shown.kind == 'text' else ''}\n\n"
+
+
+def _range(history: History, note: Note) -> Iterator[Original]:
+    listed = []
+    for at in range(note.start, note.end):
+        if (member := original(history.parts[at])).text or history.parts[at].kind is Kind.RESULT:
+            listed.append(RangeMember(label(history, at), member.handle))
+            yield member
+    yield Original(note.handle, "range", msgspec.json.encode(listed).decode())
+
+
+def _handle(hashed: bytes) -> str:
+    return f"h{int.from_bytes(hashed) % 10**_HANDLE_DIGITS:0{_HANDLE_DIGITS}}"
+
+
+def transcript(history: History, first_index: int) -> str:
+    """The messages from an index on, as text for the agent to read and grep."""
+    positions = range(history.starts[first_index], len(history.parts))
+    shown = ((at, original(history.parts[at])) for at in positions)
+    return "".join(entry(label(history, at), each) for at, each in shown if each.text)

@@ -1,0 +1,70 @@
+"""What a history weighs once a plan's edits are applied."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+
+from turnfold_engine.base.plan import Edit, Note, Plan
+from turnfold_engine.history.history import History
+from turnfold_engine.history.message import call_text, decode_message
+from turnfold_engine.model_text import wording
+
+# The transcript's path is weighed at no less than this, so that where the state lives seldom changes a plan.
+_CITATION_TOKENS = 80
+
+
+def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
+    if position < history.starts[history.first_seen]:
+        return 0
+    if edit is None:
+        return history.tokens[position]
+    if edit.action == "trim":
+        return history.reader.block_tokens(call_text(history.parts[position].name, decode_message(edit.text)))
+    return 0 if edit.action == "drop" else history.reader.block_tokens(edit.text)
+
+
+def part_tokens(history: History, edits: Mapping[int, Edit]) -> list[int]:
+    hidden = history.starts[history.first_seen]
+    weights = [0] * hidden + history.tokens[hidden:].tolist()
+    for at, edit in edits.items():
+        weights[at] = 0 if edit.action == "drop" else edit_tokens(history, at, edit)
+    return weights
+
+
+def note_tokens(history: History, note: Note) -> int:
+    return _remembered(history.reader.block_tokens, note.text) if note.end > history.starts[history.first_seen] else 0
+
+
+@lru_cache(maxsize=256)
+def _remembered(block_tokens: Callable[[str], int], text: str) -> int:
+    """Every kernel turn weighs the same blocks again."""
+    return block_tokens(text)
+
+
+def citation_tokens(history: History, transcript_path: str) -> int:
+    return max(_CITATION_TOKENS, history.reader.tokenizer.count(wording.citation(transcript_path)))
+
+
+def cited_at(edits: Mapping[int, Edit], notes: Sequence[Note]) -> int | None:
+    """The position of the first text that Turnfold wrote, which is the one that cites the transcript."""
+    texts = [at for at, edit in edits.items() if edit.action in ("stub", "clip")]
+    return min([*texts, *(note.end for note in notes if note.handle)], default=None)
+
+
+def plan_tokens(history: History, plan: Plan) -> int:
+    """The weight of the messages that the plan was made for."""
+    return sum(part_tokens(history, plan.edits)[: history.starts[plan.length]]) + _own_tokens(history, plan)
+
+
+def tokens_by_kind(history: History, plan: Plan) -> dict[str, int]:
+    totals = Counter({"turnfold": _own_tokens(history, plan)})
+    for at, weight in enumerate(part_tokens(history, plan.edits)):
+        totals["turnfold" if at in plan.edits else history.parts[at].kind.value] += weight
+    return dict((+totals).most_common())
+
+
+def _own_tokens(history: History, plan: Plan) -> int:
+    cites = cited_at(plan.edits, plan.notes) is not None
+    return sum(note_tokens(history, note) for note in plan.notes) + cites * citation_tokens(
+        history, plan.transcript_path
+    )

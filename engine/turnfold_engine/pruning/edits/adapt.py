@@ -1,0 +1,163 @@
+"""Carries a stored plan over to a history or a policy other than its own."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnfold_engine.base.hashing import DIGEST_BYTES
+from turnfold_engine.base.parts import Kind
+from turnfold_engine.base.plan import Note, Plan
+from turnfold_engine.base.policy import Policy
+from turnfold_engine.history.history import History
+from turnfold_engine.plans.matching import Match
+from turnfold_engine.plans.snapshot import with_id
+from turnfold_engine.pruning.edits.bound_reasoning import first_change, strip_reasoning
+from turnfold_engine.pruning.edits.call_removal import tools_note
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.notes import lines_of
+from turnfold_engine.pruning.edits.stubs import shrink
+from turnfold_protocol.compact import PlanReason
+
+
+class Adapted(NamedTuple):
+    plan: Plan
+    # Why the shared messages now show differently. None when the edits inside them all hold.
+    reason: PlanReason | None = None
+    first_change: int | None = None
+
+
+def adapt(found: Match, history: History, policy: Policy) -> Adapted:
+    stored = found.plan
+    if found.is_whole and stored.policy == policy and not stored.unseen:
+        return Adapted(stored)
+
+    end = history.starts[found.shared]
+    inside = replace(
+        stored,
+        edits={at: edit for at, edit in stored.edits.items() if at < end},
+        notes=tuple(note for note in stored.notes if note.start < end or note.end == end),
+    )
+    draft = Draft(history, policy, inside.edits, inside.notes, stored.transcript_path)
+    causes: list[tuple[PlanReason, int | None]] = []
+    if found.shared < stored.length:
+        _rewind(draft, end)
+        causes.append(("prefix-changed", first_change(inside, draft, stored.transcript_path)))
+    if policy.bypass_summaries:
+        _undo_summaries(draft)
+        causes.append(("summaries-bypassed", first_change(inside, draft, stored.transcript_path)))
+    if attachment_key_changed(stored.policy, policy) and _has_links(stored):
+        _undo_links(draft, end)
+    _restore_pinned(draft)
+
+    changed = first_change(inside, draft, stored.transcript_path)
+    if policy.bound and (voided := _first_voided(stored, policy, draft, changed)) is not None:
+        strip_reasoning(draft, voided)
+        changed = first_change(inside, draft, stored.transcript_path)
+    otherwise: PlanReason = "prefix-changed" if stored.policy == policy else "policy-changed"
+    reason = next((cause for cause, at in causes if at is not None), otherwise) if changed is not None else None
+    # What follows the shared messages was not written against this view.
+    if policy.bound and (stored.unseen or (found.shared < stored.length and (draft.edits or draft.notes))):
+        strip_reasoning(draft, end)
+    # A new edit rests on the whole history, and so holds for no shorter one.
+    has_new_edits = not draft.edits.items() <= inside.edits.items()
+    length = len(history.messages) if has_new_edits else found.shared
+    plan = replace(
+        stored,
+        digests=history.digests[: length * DIGEST_BYTES],
+        policy=policy,
+        edits=draft.edits,
+        notes=tuple(draft.notes),
+        transcribed=length if has_new_edits else min(stored.transcribed, found.shared),
+        unseen=False,
+        tail=min(stored.tail, found.shared),
+    )
+    return Adapted(with_id(plan), reason, changed)
+
+
+def attachment_key_changed(earlier: Policy, policy: Policy) -> bool:
+    return policy.attachments is not None and policy.attachments.key != (
+        earlier.attachments and earlier.attachments.key
+    )
+
+
+def _first_voided(stored: Plan, policy: Policy, draft: Draft, changed: int | None) -> int | None:
+    if stored.policy.prefix_key not in (None, policy.prefix_key) and policy.prefix_key is not None:
+        return 0
+    if not stored.policy.bound and draft.edits:  # the plan left reasoning in place after its edits
+        return min(draft.edits)
+    return changed
+
+
+def _has_links(plan: Plan) -> bool:
+    in_notes = any(line.section == "link" for note in plan.notes for line in note.lasting)
+    return in_notes or any(edit.action == "link" for edit in plan.edits.values())
+
+
+def _undo(draft: Draft, start: int, end: int) -> None:
+    """Shows a range again, but for bound reasoning, which is void once it has been away."""
+    for at in [at for at in draft.edits if start <= at < end]:
+        if not (draft.policy.bound and draft.history.parts[at].kind is Kind.REASONING):
+            draft.put(at, None)
+    for note in draft.notes_within(start, end):
+        draft.replace_notes([note], _outside(draft, note, start, end) if note.kind == "tools" else [])
+
+
+def _outside(draft: Draft, note: Note, start: int, end: int) -> list[Note]:
+    spans = ((note.start, start), (end, note.end))
+    return [tools_note(draft, first, last, lines_of([note])) for first, last in spans if first < last]
+
+
+def _rewind(draft: Draft, end: int) -> None:
+    """Only edits wholly inside the shared messages hold, and none that hides what the model has yet to answer."""
+    history = draft.history
+    cut = history.turn_start(min(history.turn_at(end), len(history.turns) - 1))
+    cut = next((note.start for note in draft.notes if note.is_fold and note.start < cut < note.end), cut)
+    _undo(draft, cut, max([end, *(note.end for note in draft.notes)]))
+    if draft.live_request is not None:  # it may have given way while a later one was live
+        for at in history.turns[draft.live_request].positions:
+            draft.put(at, None)
+
+
+def _undo_summaries(draft: Draft) -> None:
+    for note in [note for note in draft.notes if note.is_summary]:
+        _undo(draft, note.start, note.end)
+    for at in [at for at in draft.edits if draft.history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT)]:
+        if not (draft.is_dropped(at) and draft.notes_within(at, at + 1)):
+            draft.put(at, None)
+
+
+def _undo_links(draft: Draft, end: int) -> None:
+    """The ladder starts afresh at the new prices. The model's own blocks stay."""
+    blocks = [note for note in draft.notes if note.kind == "block"]
+    for start, stop in zip(
+        [0, *(block.end for block in blocks)], [*(block.start for block in blocks), end], strict=True
+    ):
+        _undo(draft, start, stop)
+    for at in [at for at, edit in draft.edits.items() if edit.action == "link"]:
+        draft.put(at, None)
+
+
+def _restore_pinned(draft: Draft) -> None:
+    """Brings back what must now stay, with the step around it and the reasoning that the provider requires."""
+    history, policy = draft.history, draft.policy
+    wanted = set(draft.pinned)
+    if policy.bound:
+        wanted = {at for at in wanted if history.parts[at].kind is not Kind.REASONING}
+    elif policy.required:
+        kept = (turn for _, turn in draft.steps(len(history.turns)))
+        wanted.update(at for turn in kept for at in turn.positions if history.parts[at].kind is Kind.REASONING)
+
+    for number in sorted({history.turn_at(at) for at in wanted & draft.edits.keys()}):
+        turn = history.turns[number]
+        # The handle of a trimmed input is in its result's stub, so the two come back together.
+        wanted.update(tool.call for tool in turn.tools if tool.result in wanted and tool.call is not None)
+        returning = [tool for tool in turn.tools if draft.is_dropped(tool.positions[0])]
+        for at in turn.positions:
+            needed = not policy.bound if history.parts[at].kind is Kind.REASONING else turn.role == "step"
+            if at in wanted or (needed and draft.is_dropped(at)):
+                draft.put(at, None)
+        for tool in returning:
+            shrink(draft, tool)
+        for note in draft.notes_within(turn.start, turn.end):
+            if note.kind == "tools":
+                draft.replace_notes([note], _outside(draft, note, turn.start, turn.end))

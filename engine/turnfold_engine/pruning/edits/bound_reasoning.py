@@ -1,0 +1,39 @@
+"""Bound reasoning: a signature covers all that precedes it, so an edit voids every later block."""
+
+from turnfold_engine.base.parts import Kind
+from turnfold_engine.base.plan import Plan
+from turnfold_engine.plans.sizes import cited_at
+from turnfold_engine.pruning.edits.draft import Draft
+
+
+def first_change(earlier: Plan, draft: Draft, transcript_path: str) -> int | None:
+    """The first position at which the draft's view differs from the earlier plan's."""
+    changed = [at for at in earlier.edits.keys() | draft.edits.keys() if earlier.edits.get(at) != draft.edits.get(at)]
+    before, after = ({(note.end, note.text) for note in notes} for notes in (earlier.notes, draft.notes))
+    changed += [end for end, _ in before ^ after]
+    if changed and transcript_path != earlier.transcript_path and (cited := cited_at(earlier.edits, earlier.notes)):
+        changed.append(cited)
+    return min(changed, default=None)
+
+
+def strip_reasoning(draft: Draft, position: int) -> None:
+    """Removes reasoning from a position on, the raw tail's too, and never only some of a step's."""
+    for turn in draft.history.turns[draft.history.turn_at(position) :]:
+        if (blocks := draft.shown(turn, Kind.REASONING)) and blocks[-1] >= position:
+            draft.drop(blocks)
+
+
+def void_bound_reasoning(earlier: Plan, draft: Draft, transcript_path: str) -> int:
+    """The last step of writing any plan. Gives the tokens that it saved."""
+    before = draft.size
+    if draft.policy.bound and (changed := first_change(earlier, draft, transcript_path)) is not None:
+        strip_reasoning(draft, changed)
+    return before - draft.size
+
+
+def open_round_reasoning(draft: Draft) -> list[int]:
+    """The reasoning that the model has produced since the live request, while it is still calling tools."""
+    turns = draft.history.turns
+    if not turns or not turns[-1].tools:
+        return []
+    return [at for turn in turns[(draft.live_request or 0) :] for at in draft.shown(turn, Kind.REASONING)]

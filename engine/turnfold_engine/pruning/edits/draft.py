@@ -1,0 +1,128 @@
+"""A plan being written: the edits so far, and what the view would weigh."""
+
+import copy
+from bisect import insort
+from collections.abc import Iterable, Iterator
+from itertools import compress, repeat
+from operator import attrgetter, ne
+from typing import Self
+
+from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.plan import DROP, Edit, Note
+from turnfold_engine.base.policy import Policy
+from turnfold_engine.history.conventions import Conventions
+from turnfold_engine.history.history import History
+from turnfold_engine.history.turns import Tool, Turn
+from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, part_tokens
+from turnfold_engine.pruning.edits.protection import (
+    is_prompt,
+    latest_failed_compress,
+    protected_positions,
+    recent_images,
+    tied_turns,
+)
+
+
+class Draft:
+    """Private to one call. Turns are named by their number in the history."""
+
+    def __init__(
+        self, history: History, policy: Policy, edits: dict[int, Edit], notes: Iterable[Note], transcript_path: str
+    ) -> None:
+        self.history = history
+        self.policy = policy
+        self.conventions = Conventions(policy.conventions)
+        self.pinned = protected_positions(history, policy, self.conventions)
+        # What is protected without being pinned yields if the view would not fit.
+        self.protected = self.pinned | recent_images(history, policy) | latest_failed_compress(history)
+        self.tied = tied_turns(history)
+        self.prompts = [number for number, turn in enumerate(history.turns) if is_prompt(history, turn)]
+        self.first_turn = history.turn_at(history.starts[history.first_seen])
+        self.edits = dict(edits)
+        self.notes = list(notes)
+        self.tokens = part_tokens(history, edits)
+        # The citation is counted before there is anything to carry it: an error on the safe side.
+        self.size = sum(self.tokens) + self.notes_tokens(self.notes) + citation_tokens(history, transcript_path)
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.edits, twin.notes, twin.tokens = dict(self.edits), list(self.notes), list(self.tokens)
+        return twin
+
+    def adopt(self, trial: Self) -> None:
+        """Takes over a copy whose edits turned out well."""
+        self.edits, self.notes, self.tokens, self.size = trial.edits, trial.notes, trial.tokens, trial.size
+
+    @property
+    def live_request(self) -> int | None:
+        return self.prompts[-1] if self.prompts else None
+
+    def steps(self, end: int) -> Iterator[tuple[int, Turn]]:
+        """The steps before a turn that still show something, oldest first."""
+        for number in self.turns_shown(self.first_turn, end):
+            if (turn := self.history.turns[number]).role == "step" and not self.is_gone(turn):
+                yield number, turn
+
+    def turns_shown(self, first: int, end: int) -> Iterable[int]:
+        """Most turns of a long history are gone, so this finds the others without a loop in Python."""
+        positions = range(self.history.turn_start(first), self.history.turn_start(end))
+        shown = compress(positions, map(ne, map(self.edits.get, positions), repeat(DROP)))
+        return dict.fromkeys(map(self.history.turn_at, shown))
+
+    def answered_tools(self, end: int) -> Iterator[tuple[Tool, Part, Part]]:
+        """The tool items still in the steps before a turn, with their calls and results."""
+        for _, turn in self.steps(end):
+            for tool in turn.tools:
+                if tool.call is not None and tool.result is not None and not self.is_dropped(tool.call):
+                    yield tool, self.history.parts[tool.call], self.history.parts[tool.result]
+
+    def tokens_at(self, positions: Iterable[int]) -> int:
+        return sum(map(self.tokens.__getitem__, positions))
+
+    def notes_tokens(self, notes: Iterable[Note]) -> int:
+        return sum(note_tokens(self.history, note) for note in notes)
+
+    def is_dropped(self, position: int) -> bool:
+        return self.edits.get(position) == DROP
+
+    def is_gone(self, turn: Turn) -> bool:
+        return all(map(self.is_dropped, turn.positions))
+
+    def shown(self, turn: Turn, kind: Kind) -> list[int]:
+        return [at for at in turn.positions if self.history.parts[at].kind is kind and not self.is_dropped(at)]
+
+    def must_stay(self, number: int) -> bool:
+        """Such a step keeps all of its calls, since a provider may refuse it with only some."""
+        positions = self.history.turns[number].positions
+        return any(not self.is_dropped(at) and (number in self.tied or at in self.protected) for at in positions)
+
+    def notes_within(self, start: int, end: int) -> list[Note]:
+        return [note for note in self.notes if note.start < end and start < note.end]
+
+    def saving(self, edits: dict[int, Edit]) -> int:
+        return sum(self.tokens[at] - edit_tokens(self.history, at, edit) for at, edit in edits.items())
+
+    def put(self, position: int, edit: Edit | None) -> None:
+        """None shows the original again."""
+        if edit is None:
+            self.edits.pop(position, None)
+        else:
+            self.edits[position] = edit
+        weight = edit_tokens(self.history, position, edit)
+        self.size += weight - self.tokens[position]
+        self.tokens[position] = weight
+
+    def put_all(self, edits: dict[int, Edit]) -> None:
+        for position, edit in edits.items():
+            self.put(position, edit)
+
+    def drop(self, positions: Iterable[int]) -> None:
+        self.put_all(dict.fromkeys(positions, DROP))
+
+    def replace_notes(self, old: Iterable[Note], new: Iterable[Note]) -> None:
+        for note in old:
+            self.notes.remove(note)
+            self.size -= note_tokens(self.history, note)
+        for note in new:
+            insort(self.notes, note, key=attrgetter("end", "start"))
+            self.size += note_tokens(self.history, note)

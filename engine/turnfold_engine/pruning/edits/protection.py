@@ -1,0 +1,103 @@
+"""Which parts of the model's steps must stay, and which steps cannot be taken out."""
+
+import re
+from collections import Counter
+
+from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.policy import Policy
+from turnfold_engine.history.conventions import Conventions, arguments, has_failed, is_compress, is_failed_compress
+from turnfold_engine.history.history import History
+from turnfold_engine.history.turns import Tool, Turn
+from turnfold_engine.model_text import wording
+
+_NUDGE = "[turnfold] "
+_TASK_NUMBER = re.compile(r"\d+")
+_CLOSED = ("completed", "deleted", "cancelled")
+
+
+def is_prompt(history: History, turn: Turn) -> bool:
+    """Whether a person wrote the turn, rather than the host or Turnfold."""
+    return turn.role == "user" and any(map(_is_request, history.parts[turn.start : turn.end]))
+
+
+def _is_request(part: Part) -> bool:
+    if part.kind is not Kind.PROSE:
+        return part.kind is Kind.ATTACHMENT
+    reminder = part.text.startswith("<system-reminder>") and part.text.rstrip().endswith("</system-reminder>")
+    return not reminder and not is_own_note(part)
+
+
+def is_own_note(part: Part) -> bool:
+    """One of Turnfold's own notes or nudges, from a view that was sent back as history."""
+    return part.kind in (Kind.PROSE, Kind.CONTEXT) and (wording.is_note(part.text) or part.text.startswith(_NUDGE))
+
+
+def protected_positions(history: History, policy: Policy, conventions: Conventions) -> set[int]:
+    """Pins, protected tools, the todo state and the provider's compaction blocks."""
+    call_ids = {pin.call_id for pin in policy.pins}
+    names = {*policy.protected_tools, *(pin.tool for pin in policy.pins)}
+    calls = [(tool, history.parts[tool.call]) for turn in history.turns for tool in turn.tools if tool.call is not None]
+    kept = [tool for tool, call in calls if call.call_id in call_ids or call.name in names]
+    positions = {at for tool in (*kept, *_todo_state(history, calls, conventions)) for at in tool.positions}
+    for pin in policy.pins:
+        if pin.index is not None and pin.index < len(history.messages):
+            positions.update(range(history.starts[pin.index], history.starts[pin.index + 1]))
+    return positions | {at for at, part in enumerate(history.parts) if part.kind is Kind.COMPACTION}
+
+
+def recent_images(history: History, policy: Policy) -> set[int]:
+    keep = policy.attachments.keep_recent_images if policy.attachments else 0
+    images = [at for at, each in history.attachments.items() if each.info.media_type.startswith("image/")]
+    return set(images[::-1][:keep])
+
+
+def latest_failed_compress(history: History) -> set[int]:
+    """The model's last `compress` call, if it failed: with it in view, the model knows not to repeat it."""
+    tools = (tool for turn in reversed(history.turns) for tool in reversed(turn.tools))
+    last = next((tool for tool in tools if tool.call is not None and is_compress(history.parts[tool.call])), None)
+    return set(last.positions) if last and last.result and is_failed_compress(history.parts[last.result]) else set()
+
+
+def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: Conventions) -> list[Tool]:
+    """The latest list, and each open task's creation and latest update."""
+    latest_list: list[Tool] = []
+    created: dict[str, Tool] = {}
+    updated: dict[str, Tool] = {}
+    closed: set[str] = set()
+    kinds = {name: conventions.of(call).kind for name, call in {call.name: call for _, call in calls}.items()}
+    for tool, call in calls:
+        if (kind := kinds[call.name]) not in ("todo", "task-create", "task-update") or tool.result is None:
+            continue
+        result = history.parts[tool.result]
+        if has_failed(result):
+            continue
+        if kind == "todo":
+            latest_list = [tool]
+        elif kind == "task-create":
+            number = _TASK_NUMBER.search(result.text)
+            task = number[0] if number else str(len(created) + 1)
+            created[task] = tool
+            closed.discard(task)
+        else:
+            task = str(arguments(call).get("taskId", arguments(call).get("id")))
+            updated[task] = tool
+            if status := arguments(call).get("status"):
+                closed = closed | {task} if status in _CLOSED else closed - {task}
+    return latest_list + [tool for tasks in (created, updated) for task, tool in tasks.items() if task not in closed]
+
+
+def tied_turns(history: History) -> set[int]:
+    """Steps that the provider's rules tie to another turn, or to a result that is still to come."""
+    steps = [(number, turn) for number, turn in enumerate(history.turns) if turn.role == "step"]
+    ends = [(number, call_id) for number, turn in steps for call_id in turn.unpaired_ids]
+    turns_with = Counter(call_id for _, call_id in ends)
+    tied = {number for number, call_id in ends if turns_with[call_id] > 1 or number == steps[-1][0]}
+    if history.reader.format.system_needs_reply:
+        tied |= {number for number, _ in steps if number and history.turns[number - 1].role == "system"}
+    return tied
+
+
+def can_precede(history: History, number: int) -> bool:
+    """Whether a new user-side message may stand before a turn."""
+    before = history.turns[number - 1]
+    return not before.unpaired_ids and not (before.role == "system" and history.reader.format.system_needs_reply)

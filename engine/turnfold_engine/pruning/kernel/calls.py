@@ -1,0 +1,132 @@
+"""The model's `compress` calls, as they come back in the history."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnfold_engine.base.kernel_memory import Answer, KernelMemory
+from turnfold_engine.base.parts import Part
+from turnfold_engine.base.plan import Edit
+from turnfold_engine.base.refs import Refs
+from turnfold_engine.history.conventions import is_compress, is_failed_compress
+from turnfold_engine.history.history import History
+from turnfold_engine.history.turns import Tool
+from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts
+from turnfold_engine.pruning.edits.call_removal import remove_step_calls, tools_note
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.notes import lines_of
+from turnfold_engine.pruning.edits.stubs import shrink
+from turnfold_protocol.kernel import CompressResult
+
+_OPENING_CHARS = 60
+_KEPT_UNCLAIMED = 8
+
+
+class CompressCall(NamedTuple):
+    turn: int
+    tool: Tool
+    result: int
+    call_id: str  # empty where the format gives none
+
+
+def compress_calls(history: History, position: int) -> Iterator[CompressCall]:
+    """Those answered at or after a position."""
+    for number in range(history.turn_at(position), len(history.turns)):
+        for tool in history.turns[number].tools:
+            if tool.call is None or tool.result is None or tool.result < position:
+                continue
+            if is_compress(call := history.parts[tool.call]):
+                yield CompressCall(number, tool, tool.result, "" if call.call_id == call.name else call.call_id)
+
+
+def remember_answer(memory: KernelMemory, call_id: str | None, result: CompressResult) -> KernelMemory:
+    """So that a call which was run here is not counted again when the history shows its result."""
+    said = (result.text, *(error.message for error in result.errors[:1]))
+    openings = tuple(text.strip().partition("\n")[0][:_OPENING_CHARS] for text in said)
+    answer = Answer(call_id, openings, bool(result.blocks_created))
+    memory = replace(memory, unclaimed=(*memory.unclaimed, answer)[-_KEPT_UNCLAIMED:])
+    return memory.having_counted(call_id, answer.made_block) if call_id else memory
+
+
+def count_compress_calls(draft: Draft, memory: KernelMemory, position: int, unsent: int, texts: Texts) -> KernelMemory:
+    """Counts the calls that the host refused by itself, words their results, and takes spent calls out.
+
+    Calls are new to the kernel from `position` on. Those before `unsent` were in a view of the ladder's, which stands.
+    """
+    calls, spent = list(compress_calls(draft.history, 0)), []
+    firsts = {call.call_id: call for call in reversed(calls) if call.call_id}
+    for call in (call for call in calls if call.result >= position):
+        # Some models give every call the same id, and some give none.
+        key = call.call_id if firsts.get(call.call_id) is call else _place_of(call, draft.history, memory.refs)
+        result = draft.history.parts[call.result]
+        if answer := _answer_to(call, result, memory, is_counted=key in memory.calls):
+            memory = memory.having_claimed(answer).having_counted(key, answer.made_block)
+        elif key in memory.calls:
+            pass
+        elif is_failed_compress(result):
+            memory = replace(memory, rejects=memory.rejects + 1).having_counted(key, False)
+            if call.result >= unsent:
+                _word_refusal(draft, call, memory.rejects, texts)
+        else:  # a success from before this record began, or one that the host told in its own words
+            is_ours = any(each.made_block for each in memory.unclaimed)
+            memory = replace(memory, rejects=memory.rejects if is_ours else 0).having_counted(key, is_ours)
+        if memory.calls[key] and call.result >= unsent:
+            spent.append(call)
+    if spent:
+        # An order to stop that the model has since overcome would contradict the next nudge.
+        stale = [call for call in calls if call.result < spent[-1].result and _says_stop(draft, call, texts)]
+        _take_out(draft, [*stale, *spent], texts("spent"))
+    return replace(memory, unclaimed=tuple(each for each in memory.unclaimed if not each.made_block))
+
+
+def remove_compress_calls(draft: Draft) -> None:
+    """Earlier calls are of no more use. They wait for a change that costs the cache anyway."""
+    _take_out(draft, list(compress_calls(draft.history, 0)), "")
+
+
+def _take_out(draft: Draft, calls: list[CompressCall], remark: str) -> None:
+    for call in calls:
+        if draft.is_dropped(call.result) or call.result in draft.protected:
+            continue
+        tools = draft.history.turns[call.turn].tools
+        if all(_calls_compress(draft, tool.call) for tool in tools) and remove_step_calls(draft, call.turn):
+            _reword_note(draft, call, remark)
+        else:
+            shrink(draft, call.tool)
+
+
+def _reword_note(draft: Draft, call: CompressCall, remark: str) -> None:
+    """A line for each call would only invite the model to recall it, and would crowd later digests."""
+    for note in draft.notes_within(call.result, call.result + 1):
+        lines = (line for line in lines_of([note]) if not _calls_compress(draft, line.position))
+        plain = tools_note(draft, note.start, note.end, lines)
+        draft.replace_notes([note], [replace(plain, text=f"{plain.text}\n{remark}".rstrip())])
+
+
+def _calls_compress(draft: Draft, position: int | None) -> bool:
+    return position is not None and is_compress(draft.history.parts[position])
+
+
+def _place_of(call: CompressCall, history: History, refs: Refs) -> str:
+    index = history.index_of(call.result)
+    return f"{refs.ref(index)}+{call.result - history.starts[index]}"
+
+
+def _answer_to(call: CompressCall, result: Part, memory: KernelMemory, *, is_counted: bool) -> Answer | None:
+    by_id = [answer for answer in memory.unclaimed if answer.call_id == call.call_id]
+    by_words = [answer for answer in memory.unclaimed if any(opening in result.text for opening in answer.openings)]
+    return next(iter(by_id if is_counted else by_id + by_words), None)
+
+
+def _says_stop(draft: Draft, call: CompressCall, texts: Texts) -> bool:
+    shown = draft.edits.get(call.result) or draft.history.parts[call.result]
+    return texts("stop") in shown.text or texts("stop.short") in shown.text
+
+
+def _word_refusal(draft: Draft, call: CompressCall, rejects: int, texts: Texts) -> None:
+    result = draft.history.parts[call.result]
+    text = texts.feedback(result.text, rejects)
+    is_worded = rejects == STOP_AT and _says_stop(draft, call, texts)  # by the host, with `kernel/rejectionFeedback`
+    if text != result.text and not (is_worded or result.fixed or call.result in draft.edits):
+        draft.put(call.result, Edit("feedback", text))

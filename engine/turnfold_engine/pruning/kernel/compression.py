@@ -1,0 +1,198 @@
+"""Turns the model's ranges into blocks, or says why not."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnfold_engine.base.kernel_memory import KernelMemory
+from turnfold_engine.base.plan import Line, Note
+from turnfold_engine.model_text import wording
+from turnfold_engine.model_text.kernel_texts import Texts, example
+from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.folds import Fold, apply_fold
+from turnfold_engine.pruning.edits.notes import lines_of, make_note, split_lasting, tool_lines
+from turnfold_engine.pruning.kernel.calls import remember_answer, remove_compress_calls
+from turnfold_engine.pruning.kernel.ranges import TOP_TIER, Ranges
+from turnfold_engine.pruning.kernel.repair import normalize_ref
+from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served, draft_of, finish_plan, open_round_warnings
+from turnfold_protocol.base import Notice
+from turnfold_protocol.kernel import CompressRange, CompressResult, KernelSettings, RangeRefusal, RefusalCode
+
+_TOPIC_CHARS = 80
+_LINE_CHARS = 400
+_NAMED_ERRORS = 4
+_SUMMARY_FAULTS = ("summary-too-short", "summary-too-long", "no-saving")  # the range itself was good
+
+
+class Compressed(NamedTuple):
+    memory: KernelMemory
+    result: CompressResult
+    served: Served | None = None  # None when no block was made
+
+
+class _Refused(Exception):
+    def __init__(self, code: RefusalCode, **values: object) -> None:
+        self.code, self.values = code, values
+
+
+def ranges_of(state: CallState, settings: KernelSettings, transcript_path: str) -> Ranges:
+    refs, _ = state.record.kernel.refs.numbered(state.served.history.digests)
+    return Ranges(draft_of(state.served, state.policy, transcript_path), refs, settings, state.budget)
+
+
+def compress(
+    state: CallState, ranges: Ranges, wanted: Sequence[CompressRange], texts: Texts, call_id: str | None, path: str
+) -> Compressed:
+    """Each range stands or falls alone. `ranges.draft` takes the blocks."""
+    if not wanted:
+        return refuse_unreadable(state.record.kernel, "the list of ranges is empty", ranges, texts, call_id)
+    memory, draft = replace(state.record.kernel, refs=ranges.refs), ranges.draft
+    made: list[str] = []
+    errors, warnings, tokens = [], [], 0
+    for asked in wanted:
+        try:
+            fold, was_trimmed = _resolve(ranges, asked, len(memory.blocks), made)
+            block = _block(ranges, fold, asked, f"b{len(memory.blocks) + 1}")
+        except _Refused as refused:
+            message = texts(f"error.{refused.code}", range=_name(asked), **refused.values)
+            errors.append(RangeRefusal(code=refused.code, message=message))
+            continue
+        apply_fold(draft, fold, block)
+        made.append(block.ref)
+        tokens += fold.weight
+        memory = replace(memory, blocks=(*memory.blocks, block.handle))
+        if was_trimmed or fold.staying:
+            warnings.append(Notice(code="protected-kept", message=f"Protected content stayed out of {block.ref}."))
+    if not made:
+        return _refuse(memory, errors, ranges, texts, call_id)
+
+    earlier, scale = state.served.plan, state.budget.scale
+    draft.replace_notes([note for note in draft.notes if note.kind == "nudge"], [])
+    remove_compress_calls(draft)
+    void_bound_reasoning(earlier, draft, path)
+    length, trigger = len(draft.history.messages), earlier.trigger or state.budget.fit
+    served = finish_plan(earlier, draft, transcript_path=path, transcribed=length, trigger=trigger, unseen=True)
+    errors, lines = _explained(errors, ranges, texts)
+    details = [texts("refused.partly"), *lines] if errors else []
+    text = "\n".join([texts("done", blocks=", ".join(made)), *details])
+    memory = replace(memory, rejects=memory.rejects if errors else 0).lowered_to(scale.real(served.view.tokens))
+    result = CompressResult(
+        blocks_created=len(made),
+        block_ids=made,
+        tokens_compressed=round(tokens * scale.slope),
+        errors=errors,
+        warnings=warnings + open_round_warnings(state, served.plan),
+        text=text,
+        state=memory.state,
+    )
+    return Compressed(remember_answer(memory, call_id, result), result, served)
+
+
+def refuse_unreadable(
+    memory: KernelMemory, cause: str, ranges: Ranges | None, texts: Texts, call_id: str | None
+) -> Compressed:
+    """`ranges` is None when no history is held, so that nothing can be said about what would work."""
+    error = RangeRefusal(code="unreadable", message=texts("error.unreadable", cause=cause))
+    return _refuse(memory, [error], ranges, texts, call_id)
+
+
+def _refuse(
+    memory: KernelMemory, errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts, call_id: str | None
+) -> Compressed:
+    memory = replace(memory, rejects=memory.rejects + 1, refs=ranges.refs if ranges else memory.refs)
+    errors, lines = _explained(errors, ranges, texts)
+    text = texts.feedback("\n".join([texts("refused"), *lines]), memory.rejects)
+    result = CompressResult(
+        blocks_created=0, block_ids=[], tokens_compressed=0, errors=errors, warnings=[], text=text, state=memory.state
+    )
+    return Compressed(remember_answer(memory, call_id, result), result)
+
+
+def _explained(errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts) -> tuple[list[RangeRefusal], list[str]]:
+    """Each error with what would work now, and the lines for the model, which say that once."""
+    lines = list(dict.fromkeys(error.message for error in errors))[:_NAMED_ERRORS]
+    lost = [error for error in errors if error.code not in _SUMMARY_FAULTS]
+    if not (lost and ranges):
+        return errors, lines
+    if not (offers := ranges.shortlist()):
+        if len(lost) < len(errors):
+            return errors, lines
+        advice = texts("refused.final")
+    elif errors[0].code == "unreadable":
+        advice = texts("refused.form", example=example((offer.start_ref, offer.end_ref) for offer in offers))
+    else:
+        advice = texts("refused.retry", refs=", ".join(offer.refs for offer in offers))
+    advised = [replace(error, message=f"{error.message} {advice}") if error in lost else error for error in errors]
+    return advised, [*lines, advice]
+
+
+def _name(asked: CompressRange) -> str:
+    return " to ".join(wording.plain_name(normalize_ref(ref)) for ref in (asked.start_ref, asked.end_ref))
+
+
+def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: list[str]) -> tuple[Fold, bool]:
+    """The range, widened to whole steps and kept out of the newest turns, and whether that shortened it."""
+    refs = [normalize_ref(asked.start_ref), normalize_ref(asked.end_ref)]
+    ends = [_turns(ranges, ref, blocks_made, siblings) for ref in refs]
+    first, end = min(first for first, _ in ends), max(end for _, end in ends)
+    # Two ranges of one call may end and start in the same step. It goes to the one that came first.
+    for note in ranges.draft.notes:
+        if note.ref in siblings and note.ref not in refs:
+            taken = range(ranges.draft.history.turn_at(note.start), ranges.draft.history.turn_at(note.end))
+            first, end = taken.stop if first in taken else first, taken.start if end - 1 in taken else end
+    if first >= end:
+        raise _Refused("already-covered", ref=_name(asked))
+    recent = ranges.first_recent
+    fold = ranges.fold(first, min(end, recent)) if first < recent else None
+    size, least = ranges.characters(fold) if fold else 0, ranges.settings.min_compress_range
+    if fold and (size >= least or any(note.kind == "block" for note in fold.notes)):
+        return fold, end > recent
+    if _is_pruned(ranges.draft, first, end):
+        raise _Refused("already-covered", ref=_name(asked))
+    if fold is None or end > recent:
+        raise _Refused("protected")
+    raise _Refused("range-too-small", size=size, limit=least)
+
+
+def _is_pruned(draft: Draft, first: int, end: int) -> bool:
+    """Whether these turns have steps, and all of those have left the view."""
+    steps = [turn for turn in draft.history.turns[first:end] if turn.role == "step"]
+    return bool(steps) and all(map(draft.is_gone, steps))
+
+
+def _turns(ranges: Ranges, ref: str, blocks_made: int, siblings: list[str]) -> tuple[int, int]:
+    """The turns that a ref names: the first, and one past the last."""
+    history, folds = ranges.draft.history, [note for note in ranges.draft.notes if note.is_fold]
+    kind, number = ref[:1], int(ref[1:]) if ref[1:].isdecimal() and len(ref) < 16 else 0
+    if kind == "b" and 0 < number <= blocks_made:
+        if block := next((note for note in folds if note.ref == ref), None):
+            return history.turn_at(block.start), history.turn_at(block.end)
+        # It was merged into another, or else the host went back to before it.
+        is_merged = any(note.tier != 1 for note in folds)
+        raise _Refused("already-covered" if is_merged else "unknown-ref", ref=ref)
+    index = ranges.refs.index(number, len(history.messages)) if kind == "m" else None
+    if index is None:
+        raise _Refused("unknown-ref", ref=wording.plain_name(ref) or '""')
+    position = history.starts[index]
+    if any(note.start <= position < note.end and note.ref not in siblings for note in folds):
+        raise _Refused("already-covered", ref=ref)
+    return history.turn_at(position), history.turn_at(position) + 1
+
+
+def _block(ranges: Ranges, fold: Fold, asked: CompressRange, ref: str) -> Note:
+    draft, settings, summary = ranges.draft, ranges.settings, asked.summary.strip()
+    if len(summary) < max(1, settings.min_summary_chars):
+        raise _Refused("summary-too-short", size=len(summary), limit=settings.min_summary_chars)
+    if len(summary) > settings.max_summary_chars:
+        raise _Refused("summary-too-long", size=len(summary), limit=settings.max_summary_chars)
+    _, lasting = split_lasting([*lines_of(fold.notes), *(x for turn in fold.steps for x in tool_lines(draft, turn))])
+    said = (wording.quoted(line, _LINE_CHARS) for line in summary.splitlines() if line.strip())
+    title = f"Block {ref} {wording.quoted(asked.topic, _TOPIC_CHARS)}:" if asked.topic else f"Block {ref}:"
+    lines = [Line(fold.start, "summary", text) for text in said]
+    note = make_note(draft, "block", fold.start, fold.end, f"{title}\n{wording.escape_marks(summary)}", lines, lasting)
+    if draft.notes_tokens([note]) >= fold.weight:
+        raise _Refused("no-saving")
+    below = max((old.tier for old in fold.notes if old.kind == "block"), default=0)
+    return replace(note, ref=ref, tier=min(below + 1, TOP_TIER))

@@ -1,0 +1,131 @@
+"""Which ranges the model may compress. A nudge offers by the same measure that `compress` accepts by."""
+
+from bisect import bisect_left
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+from turnfold_engine.base.plan import Note
+from turnfold_engine.base.refs import Refs
+from turnfold_engine.metering.budget import Budget
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.folds import Fold, find_fold
+from turnfold_engine.pruning.edits.notes import line_tokens
+from turnfold_engine.pruning.kernel.landmarks import extent
+from turnfold_protocol.kernel import KernelSettings
+
+TOP_TIER = 3
+_LISTED = 4
+_PIECE_SHARE = 0.2  # of the room: a long stretch is offered in pieces of about this size, cut at the user's requests
+_CHARS_PER_TOKEN = 4
+_LEAST_TOKENS = 200  # a block's frame and a short summary take about half of this
+
+
+class Offer(NamedTuple):
+    tier: int
+    start_ref: str
+    end_ref: str
+    tokens: int
+    fold: Fold
+
+    @property
+    def refs(self) -> str:
+        return f"{self.start_ref} to {self.end_ref}"
+
+
+class Ranges(NamedTuple):
+    draft: Draft
+    refs: Refs
+    settings: KernelSettings
+    budget: Budget
+
+    @property
+    def first_recent(self) -> int:
+        """The first of the newest turns, which stay."""
+        history, settings = self.draft.history, self.settings
+        position = history.starts[max(0, len(history.messages) - settings.protect_recent_messages)]
+        number, tokens = len(history.turns), settings.protect_recent_tokens / self.budget.scale.slope
+        while number and (tokens > 0 or history.turns[number - 1].end > position):
+            number -= 1
+            turn = history.turns[number]
+            tokens -= sum(history.tokens[turn.start : turn.end])
+        start = history.turn_start(number)
+        return history.turn_at(next((note.start for note in self.draft.notes if note.start < start < note.end), start))
+
+    def fold(self, first: int, end: int) -> Fold | None:
+        """Widened over the lists of removed calls that it cuts into."""
+        history = self.draft.history
+        for note in self.draft.notes_within(history.turn_start(first), history.turn_start(end)):
+            first, end = min(first, history.turn_at(note.start)), max(end, history.turn_at(note.end))
+        found = find_fold(self.draft, max(first, self.draft.first_turn), end)
+        return found if found and (found.steps or any(note.handle for note in found.notes)) else None
+
+    def characters(self, fold: Fold) -> int:
+        draft, parts = self.draft, self.draft.history.parts
+        texts = (draft.edits[at].text if at in draft.edits else parts[at].text for at in fold.positions)
+        files = draft.tokens_at(at for at in fold.positions if parts[at].media and at not in draft.edits)
+        return (
+            sum(map(len, texts)) + sum(len(note.text) for note in fold.notes if note.handle) + files * _CHARS_PER_TOKEN
+        )
+
+    def offers(self) -> dict[int, list[Offer]]:
+        """By the tier of the blocks that they would make. A tier with nothing to offer is absent."""
+        history, end = self.draft.history, self.first_recent
+        folds = [note for note in self.draft.notes if note.is_fold and note.end <= history.turn_start(end)]
+        edges = [self.draft.first_turn, *(history.turn_at(at) for note in folds for at in (note.start, note.end)), end]
+        gaps = [self._pieces(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True)]
+        found = [offer for gap in gaps for offer in gap]
+
+        # Neighbouring blocks of one tier, with no offer between them.
+        groups = accumulate(map(bool, gaps[:-1]))
+        for (tier, _), run in groupby(zip(folds, groups, strict=True), lambda pair: (pair[0].tier, pair[1])):
+            if 0 < tier < TOP_TIER:
+                found += self._merger([block for block, _ in run])
+        return {tier: own for tier in range(1, TOP_TIER + 1) if (own := [x for x in found if x.tier == tier])}
+
+    def shortlist(self) -> list[Offer]:
+        """Of any tier."""
+        return listed([offer for own in self.offers().values() for offer in own])
+
+    def describe(self, offer: Offer) -> str:
+        line = f"- {offer.refs} ({round(offer.tokens * self.budget.scale.slope)} tokens)"
+        return f"{line}: {extent(self.draft, offer.fold.steps)}" if offer.fold.steps else line
+
+    def _pieces(self, first: int, end: int) -> list[Offer]:
+        if first >= end:
+            return []
+        history, cuts, weight = self.draft.history, [first], 0
+        prompts, position = self.draft.prompts, history.turn_start(first)
+        for number in prompts[bisect_left(prompts, first) : bisect_left(prompts, end)]:
+            weight += sum(self.draft.tokens[position : history.turns[number].start])
+            position = history.turns[number].end
+            if weight >= _PIECE_SHARE * self.budget.fit:
+                cuts, weight = [*cuts, number], 0
+        pieces = [self._offer(start, stop) for start, stop in pairwise([*cuts, end])]
+        if len(pieces) > 1 and not pieces[-1]:
+            pieces[-2:] = [self._offer(cuts[-2], end)]
+        return list(filter(None, pieces))
+
+    def _offer(self, first: int, end: int) -> Offer | None:
+        fold, history = self.fold(first, end), self.draft.history
+        if fold is None or not self._is_worth_offering(fold):
+            return None
+        start_ref, end_ref = (self.refs.ref(history.index_of(at)) for at in (fold.start, fold.end - 1))
+        return Offer(1, start_ref, end_ref, fold.weight, fold)
+
+    def _merger(self, blocks: list[Note]) -> list[Offer]:
+        history = self.draft.history
+        # Their steps are gone already, so there is no need to walk them.
+        fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], blocks, self.draft.notes_tokens(blocks))
+        if fold.start < history.turn_start(self.draft.first_turn) or not self._is_worth_offering(fold):
+            return []
+        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.weight, fold)]
+
+    def _is_worth_offering(self, fold: Fold) -> bool:
+        """Long enough to be accepted, and heavy enough for a summary to save something."""
+        lasting = sum(line_tokens(self.draft, line) for note in fold.notes for line in note.lasting)
+        return fold.weight - lasting >= _LEAST_TOKENS and self.characters(fold) >= self.settings.min_compress_range
+
+
+def listed(offers: list[Offer]) -> list[Offer]:
+    """The few largest, in order. A weak model does worse with a long list."""
+    return sorted(sorted(offers, key=lambda offer: -offer.tokens)[:_LISTED], key=lambda offer: offer.fold.start)

@@ -1,0 +1,108 @@
+"""The last resort: cuts the middle out of oversized results, and then lets older user content give way."""
+
+from turnfold_engine.base.parts import Kind
+from turnfold_engine.base.plan import DROP, Edit
+from turnfold_engine.model_text import wording
+from turnfold_engine.plans.archive import original
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.stubs import shrink, stub_input_and_result
+from turnfold_engine.pruning.ladder.stage import StageContext
+
+_LEAST_TOKENS = 120  # of a clipped text
+_SPARE_SHARE = 0.6  # of the room that is left, a result takes this much, so that the next step fits as well
+_BREATHING_ROOM = 0.15  # of the room, freed beyond need once prose gives way, so that it does not on every call
+
+
+def clip(context: StageContext) -> None:
+    """Does nothing unless that makes the view fit."""
+    draft, fit = context.draft.copy(), context.limits.fit
+    results = _clippable(draft)
+
+    def least() -> int:
+        return draft.size - sum(max(0, draft.tokens[at] - _LEAST_TOKENS) for at in results if not _is_stub(draft, at))
+
+    for prune in (stub_input_and_result, shrink):
+        tools = [tool for tool, _, _ in draft.answered_tools(len(draft.history.turns))]
+        for tool in sorted(tools, key=lambda tool: -draft.tokens_at(at for at in tool.positions if at != tool.result)):
+            if least() <= fit:
+                break
+            # Only what outweighs a clipped result is worth losing the newest output for.
+            if draft.tokens_at(at for at in tool.positions if at != tool.result) > 2 * _LEAST_TOKENS or len(tools) > 20:
+                prune(draft, tool)
+    if least() > fit and not draft.policy.bypass_summaries:
+        _truncate_user_text(draft, least() - fit, int(fit * _BREATHING_ROOM))
+    if least() > fit:
+        return
+    if draft.size > fit:
+        _clip_evenly(draft, [at for at in results if not _is_stub(draft, at)], int((fit - least()) * _SPARE_SHARE))
+    if draft.size <= fit:
+        context.draft.adopt(draft)
+
+
+def _is_stub(draft: Draft, position: int) -> bool:
+    return position in draft.edits and draft.edits[position].action != "clip"
+
+
+def _clippable(draft: Draft) -> list[int]:
+    shown = (at for _, turn in draft.steps(len(draft.history.turns)) for at in draft.shown(turn, Kind.RESULT))
+    return [at for at in shown if at not in draft.protected and not draft.history.parts[at].fixed]
+
+
+def _clip_evenly(draft: Draft, results: list[int], spare: int) -> None:
+    """Small results stay whole, and the large ones share what those leave."""
+    large = sorted((at for at in results if draft.tokens[at] > _LEAST_TOKENS), key=draft.tokens.__getitem__)
+    for done, at in enumerate(large):
+        allowed = _LEAST_TOKENS + spare // (len(large) - done)
+        if draft.tokens[at] > allowed:
+            draft.put(at, _clipped(draft, at, allowed))
+        spare -= max(0, draft.tokens[at] - _LEAST_TOKENS)
+
+
+def _clipped(draft: Draft, position: int, tokens: int) -> Edit:
+    part, block_tokens = draft.history.parts[position], draft.history.reader.block_tokens
+    handle = original(part).handle
+    kept = len(part.text) * tokens // draft.history.tokens[position]
+    while kept and (weight := block_tokens(wording.clipped(part.text, kept, handle))) > tokens:
+        kept = min(kept * tokens // weight, kept * 9 // 10)
+    return Edit("clip", wording.clipped(part.text, kept, handle))
+
+
+def _truncate_user_text(draft: Draft, needed: int, extra: int) -> None:
+    """A huge paste goes before a short instruction. The live request never does."""
+    history = draft.history
+    end = history.turn_start(len(history.turns) if draft.live_request is None else draft.live_request)
+    live = history.turns[draft.live_request].positions if draft.live_request is not None else ()
+    kinds = (Kind.PROSE, Kind.CONTEXT, Kind.ATTACHMENT)
+    older = [
+        at
+        for at in range(history.turn_start(draft.first_turn), len(history.parts))
+        if history.parts[at].kind in kinds and not history.parts[at].nested and not history.parts[at].fixed
+        if at not in live and at not in draft.protected and (at < end or history.parts[at].kind is Kind.CONTEXT)
+    ]
+    goal = draft.size - needed
+    for shorten in (_shortened, _removed):
+        for at in sorted(older, key=lambda at: -draft.tokens[at]):
+            if draft.size <= goal - extra:
+                return
+            if (edit := shorten(draft, at)) and draft.saving({at: edit}) > 0:
+                draft.put(at, edit)
+        if draft.size <= goal:
+            return
+
+
+def _shortened(draft: Draft, position: int) -> Edit | None:
+    part = draft.history.parts[position]
+    if position in draft.edits:
+        return None
+    if part.media:
+        return Edit("link", wording.attachment_stub(part.media.media_type, original(part).handle))
+    return _clipped(draft, position, _LEAST_TOKENS) if draft.tokens[position] > 2 * _LEAST_TOKENS else None
+
+
+def _removed(draft: Draft, position: int) -> Edit | None:
+    """Whole, where a summary's handle recalls it and the turns around it do not need it between them."""
+    history = draft.history
+    number = history.turn_at(position)
+    summarised = any(note.kind == "prefix" for note in draft.notes_within(position, position + 1))
+    around = history.turns[number - 1 : number + 2 : 2]
+    return DROP if summarised and number and all(map(draft.is_gone, around)) else None

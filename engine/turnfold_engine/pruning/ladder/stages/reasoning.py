@@ -1,0 +1,19 @@
+"""Drops old reasoning, where the provider allows it."""
+
+from turnfold_engine.base.parts import Kind
+from turnfold_engine.pruning.ladder.stage import StageContext
+
+
+def drop_reasoning(context: StageContext) -> None:
+    draft, parts = context.draft, context.draft.history.parts
+    if draft.policy.required:
+        return
+    # A provider may want the reasoning that opens the live run, and that of the latest reply, whole.
+    steps = [number for number, _ in draft.steps(len(draft.history.turns))]
+    opening = [number for number in steps if number - 1 == draft.live_request]
+    for number, turn in draft.steps(context.limits.tail):
+        blocks = draft.shown(turn, Kind.REASONING)
+        # A provider's own tool calls cannot be parted from the reasoning that led to them.
+        is_tied = any(parts[at].fixed or (parts[at].kind is Kind.OPAQUE and parts[at].text) for at in turn.positions)
+        if number not in (*opening, steps[-1]) and draft.protected.isdisjoint(blocks) and not is_tied:
+            draft.drop(blocks)
