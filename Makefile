@@ -5,7 +5,7 @@ export PATH := $(VENV)/bin:$(PATH)
 NODE_PACKAGES := clients/typescript clients/vscode protocol/conformance
 installed = $(addsuffix /node_modules/.installed,$(1))
 
-.PHONY: demo test lint test-python test-node test-packages test-hosts bench generate
+.PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts bench generate
 
 demo: .venv/.base
 	"$(VENV)/bin/python" -m examples.demo
@@ -19,10 +19,14 @@ lint: .venv/.dev
 	"$(VENV)/bin/lint-imports" --no-cache
 
 test-python: .venv/.dev $(call installed,tests/node)
-	"$(VENV)/bin/pytest" -n auto
+	"$(VENV)/bin/pytest" -n auto --dist worksteal -m "not sweep"
 
 test-node: .venv/.base $(call installed,$(NODE_PACKAGES))
 	set -e; for package in $(NODE_PACKAGES); do npm --prefix $$package test; done
+
+# The further seeds, formats and rounds of tests that `make test` runs a few cases of.
+test-sweeps: .venv/.dev $(call installed,tests/node)
+	"$(VENV)/bin/pytest" -n auto --dist worksteal -m sweep
 
 # The wheel, a git install and the npm tarball, each in an empty folder.
 test-packages: .venv/.dev $(call installed,clients/typescript)

@@ -5,6 +5,10 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sweep: a further case of a slow test, which `make test-sweeps` runs")
+
+
 @pytest.fixture(scope="session")
 def vocabularies():
     """The folder with tiktoken's vocabulary files, which `make test` installs from npm."""
