@@ -44,8 +44,8 @@ bench: .venv/.bench $(call installed,clients/typescript tests/node)
 
 # Run it after any change to the types in protocol/.
 generate: .venv/.base $(call installed,clients/typescript)
-	"$(VENV)/bin/python" -m turnfold_protocol.openrpc > protocol/openrpc.json
-	"$(VENV)/bin/python" -m turnfold_protocol.reference > docs/methods.md
+	"$(VENV)/bin/python" -m docgen.openrpc > protocol/openrpc.json
+	"$(VENV)/bin/python" -m docgen.reference > docs/methods.md
 	npm --prefix clients/typescript run generate
 
 .venv/.base: pyproject.toml constraints.txt

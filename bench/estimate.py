@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.engine.counting.texts import hard_texts
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.counting.estimate import estimate
-from turnfold_server.logs import read_log
+from turnfold_server.log_tools.logs import read_log
 from turnfold_server.tokenizers import open_counter
 
 WINDOW = 30_000

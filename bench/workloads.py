@@ -9,8 +9,8 @@ import samples
 from turnfold_engine.base.parts import Json, Kind, Part, to_json
 from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_engine.history.history import History
-from turnfold_server.logs import read_log
-from turnfold_server.simulation.recording import Recording
+from turnfold_server.log_tools.logs import read_log
+from turnfold_server.log_tools.simulation.recording import Recording
 
 FORMAT = "openai-chat"
 _GENERATED_STEPS = (600, 1200)

@@ -5,11 +5,11 @@ import msgspec
 import pytest
 from msgspec import Raw
 
+from docgen.examples import EXAMPLES
 from turnfold_protocol.base import Wire
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.decoding import decode_params
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_protocol.examples import EXAMPLES
 from turnfold_protocol.methods import METHODS
 from turnfold_protocol.settings import Convention, Pin
 

@@ -5,10 +5,10 @@ import msgspec
 import pytest
 from jsonschema import Draft7Validator
 
-from turnfold_protocol import openrpc
+from docgen import openrpc
+from docgen.examples import EXAMPLES
 from turnfold_protocol.decoding import decode_params
 from turnfold_protocol.errors import ErrorCode
-from turnfold_protocol.examples import EXAMPLES
 from turnfold_protocol.methods import METHODS
 
 PUBLISHED = (Path(__file__).parents[2] / "protocol/openrpc.json").read_text(encoding="utf-8")
@@ -27,7 +27,7 @@ def test_every_method_has_an_example():
 
 def test_the_published_file_is_current():
     is_current = openrpc.render() == PUBLISHED  # a diff of the two would be slow and unreadable
-    assert is_current, "run: python -m turnfold_protocol.openrpc > protocol/openrpc.json"
+    assert is_current, "run: python -m docgen.openrpc > protocol/openrpc.json"
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

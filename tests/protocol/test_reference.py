@@ -1,15 +1,15 @@
 import json
 import re
 
+from docgen.reference import render
 from tests.conftest import ROOT
-from turnfold_protocol.reference import render
 
 REFERENCE = render()
 
 
 def test_the_page_is_up_to_date():
     page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
-    assert page == REFERENCE, "Run: python -m turnfold_protocol.reference > docs/methods.md"
+    assert page == REFERENCE, "Run: python -m docgen.reference > docs/methods.md"
 
 
 def test_it_names_every_method_field_and_error_of_the_published_schema():

@@ -10,6 +10,7 @@ from random import Random
 import msgspec
 import pytest
 
+from docgen.examples import EXAMPLES
 from samples import FORMAT_NAMES, story, write
 from tests.engine.formats.test_mutations import slots
 from tests.hosting import LocalHost
@@ -19,7 +20,6 @@ from turnfold_engine.base.plan import Plan
 from turnfold_engine.plans.snapshot import from_snapshot, to_snapshot, with_id
 from turnfold_protocol import limits
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_protocol.examples import EXAMPLES
 from turnfold_protocol.frames import BrokenFrame, OversizedFrame, read_frame
 from turnfold_protocol.methods import METHODS
 from turnfold_protocol.surrogates import mend

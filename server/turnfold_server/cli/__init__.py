@@ -1,6 +1,6 @@
 """The `turnfold` command.
 
-Each command is a module here with `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is
+Each command is a module with `add_arguments(parser)` and `run(args) -> int`. Only the one that is asked for is
 imported, since a host waits for `serve` to start.
 """
 
@@ -25,6 +25,7 @@ COMMANDS = {
     "doctor": "check the installation and the store",
     "tokenizer": "install a vocabulary for exact counts",
 }
+_LOG_COMMANDS = ("compact", "simulate")
 
 _FAILED = 1
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
@@ -63,7 +64,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         if name == chosen:
-            module = import_module(f"{__name__}.{name}")
+            package = "turnfold_server.log_tools.commands" if name in _LOG_COMMANDS else __name__
+            module = import_module(f"{package}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser

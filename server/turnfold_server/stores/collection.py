@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from turnfold_protocol.errors import TurnfoldError
-from turnfold_server.stores import loans
+from turnfold_server.stores import shared_files
 from turnfold_server.stores.database import Databases
 from turnfold_server.stores.failures import failures_named
 from turnfold_server.stores.inventory import Stored
@@ -24,7 +24,7 @@ class Collection:
         self._state_dir, self._now = state_dir, datetime.now(UTC)
         self._oldest_first = {each.id: each for each in sorted(stored, key=lambda each: each.last_used)}
         with failures_named(state_dir):
-            self._borrowed = {each.id: loans.readable_loans(state_dir / each.id) for each in stored}
+            self._manifests = {each.id: shared_files.read_manifest_or_empty(state_dir / each.id) for each in stored}
         self.chosen: dict[str, Stored] = {}
 
     @property
@@ -53,16 +53,16 @@ class Collection:
             self.choose(stored)
 
     def choose_leftovers(self) -> None:
-        lent = self._lent(self.chosen)
+        cited = self._cited(self.chosen)
         for name, stored in self._oldest_first.items():
-            is_spare = name not in lent or stored.bytes > sum(lent[name].values())
+            is_spare = name not in cited or stored.bytes > sum(cited[name].values())
             if stored.is_leftover and is_spare and self._now - stored.last_used >= IN_USE:
                 self.choose(stored)
 
     def delete_chosen(self) -> list[TurnfoldError]:
         """Leaves in `chosen` only what was deleted. One failure does not stop the rest."""
         failures = []
-        # Leftovers first, since deleting a fork touches its lender's folder, which would then look used.
+        # Leftovers first, since deleting a fork touches its owner's folder, which would then look used.
         for name, stored in sorted(self.chosen.items(), key=lambda item: not item[1].is_leftover):
             try:
                 if self._delete(stored):
@@ -79,7 +79,7 @@ class Collection:
             if int(last_used(folder)) > stored.last_used.timestamp():
                 return False
             delete_record(databases, folder)
-            loans.clear_folder(folder)
+            shared_files.clear_folder(folder)
         return True
 
     def _unused_for(self, age: timedelta) -> list[Stored]:
@@ -88,12 +88,12 @@ class Collection:
         return [each for each in readable if self._now - each.last_used >= age]
 
     def _bytes_without(self, gone: Container[str]) -> int:
-        lent, was_lent = self._lent(gone), self._lent(())
+        cited, was_cited = self._cited(gone), self._cited(())
         total = 0
         for name, each in self._oldest_first.items():
-            is_cleared = name in gone or (each.is_leftover and lent.get(name) != was_lent.get(name))
-            total += min(each.bytes, sum(lent.get(name, {}).values())) if is_cleared else each.bytes
+            is_cleared = name in gone or (each.is_leftover and cited.get(name) != was_cited.get(name))
+            total += min(each.bytes, sum(cited.get(name, {}).values())) if is_cleared else each.bytes
         return total
 
-    def _lent(self, gone: Container[str]) -> loans.Loans:
-        return loans.merged(held for fork, held in self._borrowed.items() if fork not in gone)
+    def _cited(self, gone: Container[str]) -> shared_files.SharedFiles:
+        return shared_files.merged(held for fork, held in self._manifests.items() if fork not in gone)

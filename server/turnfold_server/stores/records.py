@@ -7,7 +7,7 @@ from pathlib import Path
 from turnfold_engine.plans.archive import Original
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved
-from turnfold_server.stores import loans, tables
+from turnfold_server.stores import shared_files, tables
 from turnfold_server.stores.database import Databases
 from turnfold_server.stores.failures import NewerStore, failures_named
 from turnfold_server.stores.layout import folder_of, mark_used
@@ -65,8 +65,8 @@ class SqliteRecords:
         """Copies, so that a fork outlives its parent."""
         assert change.inherit is not None
         parent = self._used(change.inherit)
-        # A deletion removes the record and then looks for loans. So, in this order, one of the two sees the other.
-        loans.borrow(folder_of(self._state_dir, key), parent)
+        # A deletion removes the record and then looks for forks. So, in this order, one of the two sees the other.
+        shared_files.share_with_fork(folder_of(self._state_dir, key), parent)
         found = self._databases.read(parent, lambda source: _copy(source, db), None)
         if found is None and change.inherit_version is not None:
             raise Conflict
@@ -81,9 +81,9 @@ def delete_record(databases: Databases, folder: Path) -> bool:
     except TurnfoldError:
         pass
     with failures_named(folder):
-        borrowed = loans.readable_loans(folder)
+        manifest = shared_files.read_manifest_or_empty(folder)
         deleted = databases.delete(folder)
-        loans.give_back(folder.parent, borrowed)
+        shared_files.clear_unshared(folder.parent, manifest)
     return deleted
 
 

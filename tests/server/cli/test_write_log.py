@@ -10,7 +10,7 @@ import pytest
 from tests.server.cli.compacting import Compactor, claude_code_records
 from tests.server.logs.saving import as_lines
 from turnfold_engine.formats import FORMATS
-from turnfold_server.logs import read_log
+from turnfold_server.log_tools.logs import read_log
 
 ORIGINAL = as_lines(claude_code_records())
 

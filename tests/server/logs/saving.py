@@ -2,7 +2,7 @@
 
 import json
 
-from turnfold_server.logs import read_log
+from turnfold_server.log_tools.logs import read_log
 
 
 def as_lines(records):

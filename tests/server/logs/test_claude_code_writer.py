@@ -9,8 +9,8 @@ from tests.server.logs.saving import read, text
 from tests.server.logs.test_claude_code import OPENING, PARALLEL, call, compaction, reply, result, user
 from tests.server.logs.test_files import SOUND_FILES, damaged
 from turnfold_engine.model_text import wording
-from turnfold_server.logs import LogError, read_log
-from turnfold_server.logs.claude_code_writer import as_sent, without_thinking, write_log
+from turnfold_server.log_tools.logs import LogError, read_log
+from turnfold_server.log_tools.logs.claude_code_writer import as_sent, without_thinking, write_log
 
 SESSION = UUID(int=7)
 

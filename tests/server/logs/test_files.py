@@ -11,7 +11,7 @@ from samples import FORMAT_NAMES, Call, Prompt, Step, screenshot, write
 from tests.server.logs import test_claude_code, test_codex, test_gemini_cli, test_opencode, test_pi
 from tests.server.logs.saving import as_lines
 from turnfold_engine.formats import FORMATS
-from turnfold_server.logs import LogError, read_log
+from turnfold_server.log_tools.logs import LogError, read_log
 
 MESSAGES = [
     {"role": "user", "content": "Hello"},

@@ -4,7 +4,7 @@ import pytest
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, screenshot, story, write
 from tests.server.logs.saving import read
-from turnfold_server.logs import LogError
+from turnfold_server.log_tools.logs import LogError
 
 STORY = story(1, 14, images=True)
 WITH_A_CALL = [Prompt("Look"), Step("Looking", calls=[Call("c1", "bash", {}, "Makefile")])]

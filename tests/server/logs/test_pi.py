@@ -1,7 +1,7 @@
 import pytest
 
 from tests.server.logs.saving import read, text
-from turnfold_server.logs import LogError
+from turnfold_server.log_tools.logs import LogError
 
 HEADER = {"type": "session", "version": 3, "id": "session"}
 HELLO = {"role": "user", "content": "Hello", "timestamp": 1}

@@ -9,8 +9,8 @@ from samples import FORMAT_NAMES, story, write
 from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_protocol.compact import ProcessParams
 from turnfold_server.cli.running import with_service
-from turnfold_server.simulation.recording import Recording
-from turnfold_server.simulation.scorer import Scorer
+from turnfold_server.log_tools.simulation.recording import Recording
+from turnfold_server.log_tools.simulation.scorer import Scorer
 
 
 @pytest.fixture
@@ -140,4 +140,4 @@ def test_bad_options(simulate, log, monkeypatch, flags, said):
 def test_serving_loads_nothing_of_this():
     code = "import sys, turnfold_server.cli.serve, turnfold_server.assembly, turnfold_server.lsp; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"jinja2", "turnfold_server.simulation"}.isdisjoint(loaded)
+    assert {"jinja2", "turnfold_server.log_tools.simulation"}.isdisjoint(loaded)

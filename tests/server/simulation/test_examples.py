@@ -1,9 +1,9 @@
 from samples import Call, Prompt, Step, write
 from turnfold_engine.history.counting.estimate import ESTIMATE
-from turnfold_server.simulation.examples import miss_examples, preview
-from turnfold_server.simulation.recording import Recording
-from turnfold_server.simulation.results import Miss
-from turnfold_server.simulation.scorer import Verdict
+from turnfold_server.log_tools.simulation.examples import miss_examples, preview
+from turnfold_server.log_tools.simulation.recording import Recording
+from turnfold_server.log_tools.simulation.results import Miss
+from turnfold_server.log_tools.simulation.scorer import Verdict
 
 NAMES = [f"name_number_{number}" for number in range(5)]
 SCRIPT = [

@@ -8,11 +8,11 @@ import pytest
 from msgspec.structs import replace
 
 from samples import Prompt, Step, story, write
-from turnfold_server.logs import Log
-from turnfold_server.simulation.page import render_page
-from turnfold_server.simulation.page.charts import charts_of
-from turnfold_server.simulation.results import Miss, Setup, report_on
-from turnfold_server.simulation.simulator import open_simulator
+from turnfold_server.log_tools.logs import Log
+from turnfold_server.log_tools.simulation.page import render_page
+from turnfold_server.log_tools.simulation.page.charts import charts_of
+from turnfold_server.log_tools.simulation.results import Miss, Setup, report_on
+from turnfold_server.log_tools.simulation.simulator import open_simulator
 
 AWKWARD = """</script><!--<script><img src=x onerror="document.title=1">'&amp; {{ 7*7 }} {% raw %} ${x} 日本語"""
 FILE = AWKWARD.replace("/", "")

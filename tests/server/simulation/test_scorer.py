@@ -4,9 +4,9 @@ import pytest
 from samples import FORMAT_NAMES, Call, Prompt, Step, story, write
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.history.counting.estimate import ESTIMATE
-from turnfold_server.simulation.figures import Figures, Recall
-from turnfold_server.simulation.recording import Recording
-from turnfold_server.simulation.scorer import Scorer
+from turnfold_server.log_tools.simulation.figures import Figures, Recall
+from turnfold_server.log_tools.simulation.recording import Recording
+from turnfold_server.log_tools.simulation.scorer import Scorer
 
 TEN_A_PART = Tokenizer("flat", lambda text: 6, exact=True)  # and four around each
 LINE = "total = add_shipping(subtotal)"

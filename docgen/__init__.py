@@ -1,0 +1,1 @@
+"""Generates protocol/openrpc.json and docs/methods.md. It is not part of the installed package."""

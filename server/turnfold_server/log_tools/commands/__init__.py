@@ -1,0 +1,1 @@
+"""`turnfold compact` and `turnfold simulate`."""

@@ -1,0 +1,45 @@
+"""Tells which format some messages are in, by how much of them each format understands."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from turnfold_engine.base.parts import Json, Kind
+from turnfold_engine.formats import FORMATS
+from turnfold_server.log_tools.logs.records import Record, Unreadable
+
+_UNKNOWN = "not a conversation: expected a list of messages, a request body or the log of a known host"
+# Several formats read plain text equally well. Fields that the model never sees may still give one away.
+_TELLTALES = {"stopReason": "pi", "providerOptions": "ai-sdk", "type": "openai-responses"}
+
+
+def detect_format(records: Sequence[Record], likeliest: str = "openai-chat") -> str:
+    """The best fit, even if it refuses a message: that is then an error, rather than a reason to misread the rest."""
+    messages = [record.value for record in records if isinstance(record.value, dict)]
+    hinted = [name for key, name in _TELLTALES.items() if any(key in message for message in messages)]
+    fits = {name: _fit(name, messages) for name in dict.fromkeys([*hinted, likeliest, *FORMATS])}
+    best = max(fits, key=fits.__getitem__)
+    if not fits[best].understood:
+        raise Unreadable(None, _UNKNOWN)
+    return best
+
+
+class _Fit(NamedTuple):
+    """Compared in this order."""
+
+    understood: int  # parts
+    puzzling: int  # parts of no known kind and messages refused, as a negative number
+    accepted: int  # messages
+
+
+def _fit(name: str, messages: list[Json]) -> _Fit:
+    kinds: list[Kind] = []
+    accepted = 0
+    for message in messages:
+        with suppress(msgspec.ValidationError):
+            kinds += [part.kind for part in FORMATS[name].read(message).parts]
+            accepted += 1
+    opaque, refused = kinds.count(Kind.OPAQUE), len(messages) - accepted
+    return _Fit(len(kinds) - opaque, -(opaque + refused), accepted)

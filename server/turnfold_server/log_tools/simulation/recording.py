@@ -1,0 +1,88 @@
+"""A saved conversation, as the requests that its host made."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import msgspec
+
+from turnfold_engine.base.models import profile
+from turnfold_engine.base.parts import Json, Kind, Part
+from turnfold_engine.base.tokenizer import Tokenizer
+from turnfold_engine.formats import FORMATS
+from turnfold_engine.history.history import read_history
+from turnfold_engine.history.message import Message, Reader, decode_message
+from turnfold_server.log_tools.simulation.terms import Term, terms_in
+
+
+class Request(NamedTuple):
+    """Each message is its JSON."""
+
+    history: list[bytes]
+    reply: list[bytes]  # and whatever else came before the next request
+
+
+class Content(NamedTuple):
+    """What the measures need to know about one message."""
+
+    digest: bytes  # of what the model sees, so that key order and cache markers make no difference
+    tokens: int
+    terms: frozenset[Term]
+    used: frozenset[Term]  # by the model's calls in it
+    prompts: tuple[str, ...]
+    hides_past: bool  # the provider's own compaction
+
+
+class Recording:
+    """Raises TurnfoldError for a message that is not of the format."""
+
+    def __init__(
+        self, format_name: str, messages: Sequence[Json], counter: Tokenizer, model: str | None = None
+    ) -> None:
+        format_ = FORMATS[format_name]
+        self.model = model
+        self.raws = [msgspec.json.encode(message) for message in messages]
+        reader = Reader(format_, counter, profile(model, ()).images or format_.image_rule)
+        self.history = history = read_history(reader, None, 0, self.raws)
+        self._contents = {message.raw: self._content(message) for message in history.messages}
+        steps = (history.index_of(turn.start) for turn in history.turns if turn.role == "step")
+        # Not every step is the model's: a user can run a command, and a result can have lost its call.
+        self.reply_indexes = [index for index in steps if index and history.messages[index].role == "model"]
+
+    def requests(self) -> Iterator[Request]:
+        """One for each reply of the model."""
+        for start, end in pairwise([*self.reply_indexes, len(self.raws)]):
+            yield Request(self.raws[:start], self.raws[start:end])
+
+    def content(self, raw: bytes) -> Content:
+        """Of any message in this format, one that a pruner wrote too. Each is read once."""
+        if (content := self._contents.get(raw)) is None:
+            content = self._contents[raw] = self._content(self.history.reader.read(raw, decode_message(raw)))
+        return content
+
+    def _content(self, message: Message) -> Content:
+        parts = message.parts
+        terms = [terms_in(part_text(part)) for part in parts]
+        in_calls = (held for part, held in zip(parts, terms, strict=True) if part.kind is Kind.CALL)
+        can_hide = self.history.reader.format.compaction_hides_past
+        return Content(
+            digest=message.digest,
+            tokens=sum(message.tokens),
+            terms=frozenset().union(*terms),
+            used=frozenset().union(*in_calls) if message.role == "model" else frozenset(),
+            prompts=tuple(filter(None, (part.text.strip() for part in parts if part.kind is Kind.PROSE))),
+            hides_past=can_hide and any(part.kind is Kind.COMPACTION for part in parts),
+        )
+
+
+def part_text(part: Part) -> str:
+    """Of a call, only the arguments' values: the model has their names from the tool's definition."""
+    return "\n".join(_values(part.input)) if part.kind is Kind.CALL else part.text
+
+
+def _values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _values(inner)
+    elif isinstance(value, str):
+        yield value

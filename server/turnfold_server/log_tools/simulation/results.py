@@ -1,0 +1,91 @@
+"""What a simulation finds. This is also the shape of `turnfold simulate --json`."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from turnfold_engine.base.parts import Role
+from turnfold_protocol.base import Notice
+from turnfold_protocol.compact import StageSaving
+from turnfold_protocol.settings import Preset
+from turnfold_server.log_tools.simulation.figures import Figures
+from turnfold_server.log_tools.simulation.terms import TermKind
+
+Fate: TypeAlias = Literal["kept", "shortened", "summarized", "removed"]
+RunName: TypeAlias = Preset | Literal["unpruned"]
+
+
+class _Result(Struct, rename="camel", frozen=True):
+    """Requests and messages are numbered from 0."""
+
+
+class Setup(_Result, frozen=True):
+    context_limit: int
+    presets: tuple[Preset, ...]
+    reserve_tokens: int = 0
+    overhead_tokens: int = 0
+    bypass_summaries: bool = False
+    tokenizer: str = "estimate"
+    log_text: bool = True  # whether the results may quote the logs
+
+    @property
+    def room(self) -> int:
+        return self.context_limit - self.reserve_tokens
+
+
+class Miss(_Result, frozen=True):
+    kind: TermKind
+    text: str
+    times: int
+    first_request: int
+    message: int  # the last one before that request that held it
+
+
+class Change(_Result, frozen=True):
+    message: int
+    request: int
+    fate: Fate
+
+
+class Run(_Result, frozen=True):
+    """One log under one preset, or unpruned."""
+
+    figures: Figures
+    sizes: list[int]  # of each request's view
+    stages: list[StageSaving] = []  # over all plans, the greatest first
+    changes: list[Change] = []  # in order; a message with none was kept
+    misses: list[Miss] = []  # examples
+
+
+class MessageOutline(_Result, frozen=True):
+    role: Role
+    tokens: int
+    preview: str
+
+
+class LogResult(_Result, frozen=True):
+    file: str
+    source: str
+    format: str
+    model: str | None
+    warnings: list[Notice]
+    messages: list[MessageOutline]
+    history_lengths: list[int]  # in messages, at each request
+    runs: dict[RunName, Run]
+
+    @property
+    def figures(self) -> dict[RunName, Figures]:
+        return {name: run.figures for name, run in self.runs.items()}
+
+
+class Report(_Result, frozen=True):
+    setup: Setup
+    total: dict[RunName, Figures]
+    logs: list[LogResult]
+
+
+def report_on(setup: Setup, logs: Sequence[LogResult]) -> Report:
+    """The totals weigh each log by its tokens and its needs. There must be at least one log."""
+    total = {name: sum((log.runs[name].figures for log in logs), Figures()) for name in logs[0].runs}
+    return Report(setup, total, list(logs))

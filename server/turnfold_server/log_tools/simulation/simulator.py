@@ -1,0 +1,124 @@
+"""Plays a log's host: sends its requests to a real service, and scores the views that come back."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import anyio
+from msgspec import Raw
+from msgspec.structs import replace
+
+from turnfold_engine.plans.snapshot import from_snapshot
+from turnfold_protocol.compact import Base, ProcessParams, ProcessResult, StageSaving
+from turnfold_protocol.lifecycle import InitializationOptions
+from turnfold_protocol.session import SessionParams
+from turnfold_protocol.settings import Preset
+from turnfold_server.assembly import open_service
+from turnfold_server.log_tools.logs import Log, LogError
+from turnfold_server.log_tools.simulation.examples import miss_examples, preview
+from turnfold_server.log_tools.simulation.message_states import Fates
+from turnfold_server.log_tools.simulation.recording import Recording, Request
+from turnfold_server.log_tools.simulation.results import LogResult, MessageOutline, Run, RunName, Setup
+from turnfold_server.log_tools.simulation.scorer import Scorer
+from turnfold_server.service import Host, Service
+from turnfold_server.tokenizers import open_counter
+
+_KEY = "simulation"
+
+
+@contextmanager
+def open_simulator(setup: Setup) -> Iterator["Simulator"]:
+    """Its service has a store of its own, which is removed afterwards."""
+    with TemporaryDirectory(prefix="turnfold-simulate-") as state_dir:
+        options = InitializationOptions(state_dir=state_dir, tokenizer=setup.tokenizer)
+        with closing(open_service(options, Host())) as service:
+            yield Simulator(setup, service, Path(state_dir))
+
+
+class Simulator:
+    def __init__(self, setup: Setup, service: Service, state_dir: Path) -> None:
+        self._service, self._state_dir, self._counter = service, state_dir, open_counter(setup.tokenizer)
+        self.setup = replace(setup, tokenizer=self._counter.name)
+
+    def simulate(self, file: str, log: Log, progress: Callable[[int, int], None] = lambda *_: None) -> LogResult:
+        """`progress` is told how many of how many requests are done. Raises TurnfoldError for an unusable log."""
+        setup, recording = self.setup, Recording(log.format, log.messages, self._counter, log.model)
+        if not recording.reply_indexes:
+            raise LogError(file, None, "there is no reply of the model's, and so no request to replay")
+        done, total = 0, len(recording.reply_indexes) * len(setup.presets)
+
+        def advance() -> None:
+            nonlocal done
+            done += 1
+            progress(done, total)
+
+        runs: dict[RunName, Run] = {"unpruned": self._unpruned(recording)}
+        for preset in setup.presets:
+            runs[preset] = anyio.run(self._pruned, recording, preset, advance)
+        return LogResult(
+            file=file,
+            source=log.source,
+            format=log.format,
+            model=log.model,
+            warnings=log.notices,
+            messages=[
+                MessageOutline(message.role, sum(message.tokens), preview(message) if setup.log_text else "")
+                for message in recording.history.messages
+            ],
+            history_lengths=recording.reply_indexes,
+            runs=runs,
+        )
+
+    def _scorer(self, recording: Recording) -> Scorer:
+        return Scorer(recording.content, self.setup.room, self.setup.overhead_tokens)
+
+    def _unpruned(self, recording: Recording) -> Run:
+        scorer = self._scorer(recording)
+        sizes = [scorer.score(history, history, reply).tokens for history, reply in recording.requests()]
+        return Run(scorer.figures, sizes)
+
+    async def _pruned(self, recording: Recording, preset: Preset, advance: Callable[[], None]) -> Run:
+        scorer, fates = self._scorer(recording), Fates(recording.history)
+        verdicts, plans, savings = [], 0, Counter[str]()
+        view: list[bytes] = []
+        async for request, result in self._exchanges(recording, preset):
+            keep, new = (result.delta.keep, result.delta.messages) if result.delta else (0, result.messages or [])
+            # A view cites its transcript, and the folder's random name would move the counts from run to run.
+            view[keep:] = [bytes(raw).replace(self._state_dir.name.encode(), b"state") for raw in new]
+            verdicts.append(scorer.score(request.history, view, request.reply))
+            if result.plan and result.snapshot:
+                plans += 1
+                savings.update({stage.name: stage.saved_tokens for stage in result.plan.stages})
+                fates.follow(from_snapshot(result.snapshot), len(verdicts) - 1)
+            advance()
+        return Run(
+            figures=replace(scorer.figures, plans=plans),
+            sizes=[verdict.tokens for verdict in verdicts],
+            stages=[StageSaving(name=name, saved_tokens=saved) for name, saved in savings.most_common()],
+            changes=fates.changes,
+            misses=miss_examples(recording, verdicts) if self.setup.log_text else [],
+        )
+
+    async def _exchanges(self, recording: Recording, preset: Preset) -> AsyncIterator[tuple[Request, ProcessResult]]:
+        await self._service.delete(SessionParams(session_key=_KEY))  # the run before this one
+        base: Base | None = None
+        for request in recording.requests():
+            result = await self._service.process(
+                ProcessParams(
+                    session_key=_KEY,
+                    format=recording.history.reader.format.name,
+                    base=base,
+                    messages=[Raw(raw) for raw in request.history[base.keep if base else 0 :]],
+                    model=recording.model,
+                    preset=preset,
+                    context_limit=self.setup.context_limit,
+                    reserve_tokens=self.setup.reserve_tokens,
+                    overhead_tokens=self.setup.overhead_tokens,
+                    bypass_summaries=self.setup.bypass_summaries,
+                    return_snapshot=True,
+                )
+            )
+            base = Base(revision=result.revision, keep=len(request.history))
+            yield request, result

@@ -1,0 +1,35 @@
+"""How the table and the page both put a result into words."""
+
+from turnfold_server.log_tools.simulation.figures import Recall
+from turnfold_server.log_tools.simulation.results import RunName, Setup
+
+
+def run_label(name: RunName) -> str:
+    return "no pruning" if name == "unpruned" else name
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def rounded(tokens: int) -> str:
+    """To three digits: 950, 54.3k, 1.2M."""
+    near = float(f"{tokens:.3g}")
+    return f"{near / 10**6:g}M" if near >= 10**6 else f"{near / 1000:g}k" if near >= 1000 else str(tokens)
+
+
+def missed(recall: Recall) -> str:
+    """Only nothing at all is shown as 0%."""
+    if not recall.missed:
+        return "0%" if recall.needed else "–"
+    return "<0.1%" if recall.share_missed < 0.001 else f"{recall.share_missed:.1%}"
+
+
+def conditions(setup: Setup) -> list[str]:
+    return [
+        f"{setup.context_limit:,}-token window",
+        *[f"{setup.reserve_tokens:,} reserved"] * bool(setup.reserve_tokens),
+        *[f"{setup.overhead_tokens:,} of overhead"] * bool(setup.overhead_tokens),
+        "summaries bypassed" if setup.bypass_summaries else "summaries by rule",
+        "estimated counts" if setup.tokenizer == "estimate" else f"{setup.tokenizer} counts",
+    ]

@@ -1,0 +1,81 @@
+"""A fork's view goes on citing its parent's files, since other paths would cost a cache miss.
+
+So the fork notes what it has borrowed, and that much outlives the parent's deletion for as long as the fork does.
+"""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from turnfold_server.stores.disk import remove, size_of, write_in, write_whole
+from turnfold_server.stores.failures import Damaged
+from turnfold_server.stores.layout import FORKS, RECORD, FolderName, cited_files, entries
+
+SharedFiles = dict[FolderName, dict[str, int]]  # by folder and file name: how many of its bytes
+
+_MANIFEST = Path(RECORD, "borrowed.json")
+
+
+def read_manifest(fork: Path) -> SharedFiles:
+    try:
+        return msgspec.json.decode((fork / _MANIFEST).read_bytes(), type=SharedFiles)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise Damaged("its list of borrowed files") from None
+
+
+def read_manifest_or_empty(fork: Path) -> SharedFiles:
+    """One damaged conversation must not stop a deletion."""
+    with suppress(Damaged, PermissionError):
+        return read_manifest(fork)
+    return {}
+
+
+def share_with_fork(fork: Path, parent: Path) -> None:
+    own = {path.name: size_of(path) for path in cited_files(parent)}
+    held = read_manifest(fork)
+    if (shared := merged([held, read_manifest(parent), {parent.name: own} if own else {}])) != held:
+        for owner in shared:
+            mark = fork.parent / owner / FORKS / fork.name
+            write_in(mark.parent, partial(write_whole, mark, b""))
+        write_whole(fork / _MANIFEST, msgspec.json.encode(shared))
+
+
+def merged(several: Iterable[SharedFiles]) -> SharedFiles:
+    result: SharedFiles = {}
+    for shared in several:
+        for owner, files in shared.items():
+            cited = result.setdefault(owner, {})
+            cited |= {name: max(size, cited.get(name, 0)) for name, size in files.items()}
+    return result
+
+
+def clear_folder(folder: Path) -> bool:
+    """Removes a deleted conversation's files, but for what is cited. Says whether there was anything to remove."""
+    shared = merged(read_manifest_or_empty(folder.parent / fork.name) for fork in entries(folder / FORKS))
+    cited, cleared = shared.get(folder.name, {}), False
+    spared = (RECORD, FORKS) if cited else (RECORD,)
+    for entry in entries(folder):
+        if entry.name in cited and not entry.is_symlink():
+            if size_of(entry) > cited[entry.name]:
+                with suppress(FileNotFoundError):
+                    os.truncate(entry, cited[entry.name])
+                cleared = True
+        elif entry.name not in spared:
+            remove(entry)
+            cleared = True
+    with suppress(OSError):  # it is not empty
+        folder.rmdir()
+    return cleared
+
+
+def clear_unshared(state_dir: Path, released: SharedFiles) -> None:
+    """Clears, of the folders that a deleted fork had borrowed from, those whose own conversation has gone."""
+    for owner in released:
+        if not (state_dir / owner / RECORD).exists():
+            clear_folder(state_dir / owner)
