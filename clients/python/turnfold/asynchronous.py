@@ -22,13 +22,13 @@ Result = TypeVar("Result")
 
 
 class _Bridge:
-    """Between the event loop that made the latest call, and the client's threads."""
+    """Passes calls between the client's threads and the event loop that made the latest call."""
 
     _loop: EventLoopToken
 
     async def run(self, call: Callable[[], Result]) -> Result:
         self._loop = current_token()
-        # A call only waits. Under the shared limit, enough of them would starve a callback that needs a thread.
+        # These threads only wait. Under anyio's shared limit, enough of them would starve a callback of its thread.
         unlimited = anyio.CapacityLimiter(math.inf)
         with Cancellation() as cancellation:
             try:

@@ -1,4 +1,4 @@
-"""From what the server sends to the host's typed callbacks."""
+"""Routes the server's requests and notifications to the host's typed callbacks."""
 
 import itertools
 import logging

@@ -17,7 +17,7 @@ class Cancellation:
 
     @staticmethod
     def current() -> "Cancellation":
-        """The innermost one. In a host callback, it is cancelled when the server no longer wants the answer."""
+        """The innermost cancellation. In a host callback, it fires when the server no longer wants the answer."""
         return _current.get() or Cancellation()
 
     @property
@@ -29,7 +29,7 @@ class Cancellation:
             self.signal.set_result(None)
 
     def on_cancel(self, callback: Callable[[], object]) -> None:
-        """It runs in the thread that cancels, or at once if that has happened."""
+        """The callback runs in the thread that cancels, or at once if this is already cancelled."""
         self.signal.add_done_callback(lambda _: callback())
 
     def __enter__(self) -> Self:

@@ -90,7 +90,7 @@ class Connection:
         return self._end_reason is None
 
     def request(self, method: str, params: Any = None) -> Any:
-        """The result. Raises `TurnfoldError` for an error, and when the server has gone."""
+        """Send a request and return its result. Raises `TurnfoldError` if it fails or the server has gone."""
         return self.submit(method, params).result()
 
     def submit(self, method: str, params: Any = None, result_type: Any = Any) -> Future[Any]:
@@ -162,7 +162,7 @@ class Connection:
         with suppress(OSError), cast(IO[bytes], self.process.stdin) as to_server:
             while (body := self._outbox.get()) is not None:
                 write_frame(to_server, body)
-                del body  # it may be a whole history
+                del body  # free it before waiting, since it may hold a whole history
 
     def _read(self) -> None:
         reason = "The server has exited"

@@ -1,4 +1,4 @@
-"""The one failure that is the client's own."""
+"""The only error that the client raises on its own account. All others come from the server."""
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 

@@ -1,4 +1,4 @@
-"""The requests of one conversation: each sends what changed, and all of it when the server has lost the rest."""
+"""Sends one conversation's requests. Each carries only what changed, unless the server has lost the history."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -43,7 +43,7 @@ class Exchange:
         return self._supervisor.request(method.name, params, method.result)
 
     def on_last_history(self, method: Method, **fields: Any) -> Any:
-        """For a method that needs the server to hold the last history."""
+        """Call a method that needs the last history, and send that history again if the server has lost it."""
         try:
             return self.request(method, **fields)
         except TurnfoldError as error:
@@ -54,7 +54,7 @@ class Exchange:
         return self.request(method, **fields)
 
     def send(self, method: Method, history: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
-        """The result's fields, with any view made whole."""
+        """Send the history's changes. Returns the result's fields, with the full view rebuilt from any delta."""
         _check_history(history)
         held, options = self._held, dict(options)
         append_only = options.pop("append_only", self.settings.get("append_only", False))
@@ -74,7 +74,7 @@ class Exchange:
         return asdict(result) | {"messages": shown.messages(history), "origins": shown.origins.copy(), "delta": None}
 
     def send_whole(self, method: Method, history: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
-        """For `compact/replay`, which takes no base."""
+        """Send the whole history, for `compact/replay`, which takes no base."""
         _check_history(history)
         result: ReplayResult = self.request(method, messages=list(history), **options)
         messages = None if result.messages is None else Shown([], []).after(delta_of(result)).messages(history)

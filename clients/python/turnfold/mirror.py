@@ -41,7 +41,7 @@ class Sent(NamedTuple):
 
 
 class Edited:
-    """A message that the server wrote. What the host has done to it in one view never shows in the next."""
+    """A message that the server wrote. If the host changes it in one view, the next view gets a fresh copy."""
 
     __slots__ = ("_copy", "_message", "_raw")
 

@@ -18,7 +18,7 @@ class ClientOptions(TypedDict, total=False):
     command: Sequence[str]  # starts the server; by default, the one installed with this package
     env: Mapping[str, str] | None  # added to the server's environment
     process_id: int | None  # the server exits when it dies; by default, this process
-    max_restarts: int  # within three minutes
+    max_restarts: int  # the most restarts allowed within three minutes
     timeout: float | None  # the seconds that a call waits for its answer
 
 
@@ -65,7 +65,7 @@ class ProcessOptions(_LadderOptions, total=False):
     overflow_error: Refusal | None
     force: bool
     ephemeral: bool
-    on_progress: Callable[[Progress], object] | None  # is told how far the summaries are
+    on_progress: Callable[[Progress], object] | None  # receives the progress of the summaries
 
 
 class TurnOptions(ProcessOptions, _KernelOptions, total=False):

@@ -28,7 +28,7 @@ class Replay(compact.ReplayResult, kw_only=True, frozen=True):
 
 
 class Progress(Wire, kw_only=True, frozen=True):
-    """How far a call's summaries are."""
+    """The progress of a call's summaries."""
 
     kind: Literal["begin", "report", "end"]
     message: str = ""

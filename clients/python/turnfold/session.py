@@ -32,7 +32,7 @@ class Session:
         return View(**self._exchange.send(methods.PROCESS, history, options))
 
     def plan(self, history: Sequence[Any], **options: Unpack[ProcessOptions]) -> Preview:
-        """What `process` would give, with the jobs that it would need. Writes nothing and calls nobody."""
+        """Previews `process`, with the jobs that it would need. It stores nothing and calls no callback."""
         return Preview(**self._exchange.send(methods.PLAN, history, options))
 
     def replay(self, history: Sequence[Any], **options: Unpack[ReplayOptions]) -> Replay:
@@ -57,7 +57,7 @@ class Session:
         return cast(SearchResult, self._exchange.request(methods.SEARCH, query=query, limit=limit))
 
     def status(self) -> StatusResult:
-        """Where the tokens are."""
+        """A breakdown of the conversation's tokens."""
         return cast(StatusResult, self._exchange.request(methods.STATUS))
 
     def delete(self) -> DeleteResult:
@@ -74,7 +74,7 @@ class Session:
         return cast(CompressResult, self._exchange.on_last_history(methods.APPLY_COMPRESSION, ranges=ranges, **options))
 
     def rejection_feedback(self, base_text: str, **options: Unpack[TextOptions]) -> FeedbackResult:
-        """Words a refusal of `compress` to suit the streak."""
+        """The text for a rejected `compress` call, which escalates with the number of rejections in a row."""
         return cast(FeedbackResult, self._exchange.request(methods.REJECTION_FEEDBACK, base_text=base_text, **options))
 
     def decompress(self, block_id: str, *, offset: int = 0, limit: int | None = None) -> RecallResult:

@@ -78,7 +78,7 @@ class Supervisor:
                 if answer.done():
                     return answer.result()
             finally:
-                if not answer.done():  # after Ctrl-C too
+                if not answer.done():  # a timeout or Ctrl-C ended the wait
                     connection.cancel(answer)
         cause = "was cancelled" if cancellation.cancelled else f"had no answer in {self._timeout} seconds"
         raise TurnfoldError(ErrorCode.REQUEST_CANCELLED, f"`{method}` {cause}")

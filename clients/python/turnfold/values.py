@@ -36,7 +36,7 @@ def encode(value: object) -> bytes:
     try:
         return msgspec.json.encode(value, enc_hook=_plain)
     except UnicodeEncodeError:
-        # Half an emoji has no UTF-8. As an escape it reaches the server, which mends it.
+        # An unpaired surrogate has no UTF-8. It is sent as an escape, and the server replaces it.
         return json.dumps(msgspec.to_builtins(value, enc_hook=_plain)).encode()
 
 

@@ -1,1 +1,1 @@
-"""The types that every other package shares, and all that is stored."""
+"""The types that every other package shares, including everything that is stored in a conversation's record."""

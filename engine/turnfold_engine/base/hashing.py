@@ -17,10 +17,8 @@ def digest_of(value: object) -> bytes:
 
 
 def shared_messages(digests: bytes, others: bytes) -> int:
-    """How many leading messages two histories have in common, given each one's digests end to end."""
-    length = len(digests) // DIGEST_BYTES
+    """How many leading messages two histories have in common, given each one's concatenated digests."""
     if others.startswith(digests):
-        return length
-    return bisect_left(
-        range(length), True, key=lambda last: not others.startswith(digests[: (last + 1) * DIGEST_BYTES])
-    )
+        return len(digests) // DIGEST_BYTES
+    ends = range(DIGEST_BYTES, len(digests) + 1, DIGEST_BYTES)
+    return bisect_left(ends, True, key=lambda end: not others.startswith(digests[:end]))

@@ -13,10 +13,10 @@ TIER_KEYS: dict[int, Literal["1", "2", "3"]] = {1: "1", 2: "2", 3: "3"}
 
 
 class Answer(Struct, frozen=True, array_like=True):
-    """What a `compress` call was told here. The history may show that call under another id, or under none."""
+    """The kernel's answer to a `compress` call. The history may show that call under another id, or under none."""
 
     call_id: str | None
-    openings: tuple[str, ...]  # a host passes on the whole text, or one of the errors
+    openings: tuple[str, ...]  # how the text and the first error begin, since a host may pass on either
     made_block: bool
 
 
@@ -24,7 +24,7 @@ class KernelMemory(Struct, frozen=True, omit_defaults=True):
     rejects: int = 0
     stamps: Stamps = Stamps(last_nudge_shown_tokens=0, last_shown_by_tier={})
     refs: Refs = Refs()
-    refs_kept: int = 0  # refs alone are not worth a write, so this moves when they have to be saved
+    refs_kept: int = 0  # new refs alone cause no write, so this is changed to force one
     blocks: tuple[str, ...] = ()  # the handle of b1, of b2, and so on
     # The `compress` calls already counted, and whether each made a block.
     calls: dict[str, bool] = {}
@@ -45,7 +45,7 @@ class KernelMemory(Struct, frozen=True, omit_defaults=True):
         return replace(self, rejects=rejects, stamps=state.nudge or self.stamps)
 
     def keeping(self, refs: Refs) -> "KernelMemory":
-        """With refs that will outlive a restart."""
+        """Set the refs, and make sure that the record is saved with them."""
         return replace(self, refs=refs, refs_kept=refs.next_number)
 
     def having_counted(self, call_id: str, made_block: bool) -> "KernelMemory":
@@ -60,7 +60,7 @@ class KernelMemory(Struct, frozen=True, omit_defaults=True):
         return replace(self, stamps=Stamps(last_nudge_shown_tokens=size, last_shown_by_tier=by_tier))
 
     def lowered_to(self, size: int) -> "KernelMemory":
-        """Growth is measured from the smaller view, so that shrinking it brings neither a nudge nor a long silence."""
+        """Lower the stamps to `size` after the view shrinks, so that growth is measured from the smaller view."""
         by_tier = {tier: min(stamp, size) for tier, stamp in self.stamps.last_shown_by_tier.items()}
         last = min(self.stamps.last_nudge_shown_tokens, size)
         return replace(self, stamps=Stamps(last_nudge_shown_tokens=last, last_shown_by_tier=by_tier))

@@ -11,7 +11,7 @@ from turnfold_protocol.settings import ImageRule, ModelRule
 
 
 class Profile(Struct, frozen=True):
-    """The facts of `ModelRule`, settled for one model."""
+    """The fields of `ModelRule`, resolved for one model."""
 
     bound: bool = False
     required: bool = False

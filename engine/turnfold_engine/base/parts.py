@@ -36,11 +36,11 @@ class Media(Struct, frozen=True):
 
 
 class Part(Struct, frozen=True):
-    """One piece of a message. Host bookkeeping that the model never sees is no part."""
+    """One piece of a message. Host bookkeeping that the model never sees is not read into a part."""
 
     kind: Kind
     path: Path  # where it sits in the native message; empty for the message itself
-    text: str = ""  # a call's is its input exactly as sent, or as JSON; an opaque part's is its JSON
+    text: str = ""  # for a call, its input as sent or as JSON; for an opaque part, its JSON
     call_id: str = ""  # on a call, its result, their attachments, and opaque parts that pair by id
     name: str = ""
     input: Any = None
@@ -56,7 +56,7 @@ def to_json(value: Any) -> str:
 
 
 def strings(value: Any) -> Iterator[str]:
-    """Every key and scalar of a JSON value, in key order: what a model reads of it, less the punctuation."""
+    """Every key and scalar of a JSON value, in key order. This is what a model reads, without the punctuation."""
     waiting = [value]
     while waiting:
         match waiting.pop():

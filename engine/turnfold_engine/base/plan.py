@@ -27,18 +27,18 @@ DROP = Edit("drop")
 
 
 class Line(Struct, frozen=True, array_like=True):
-    """One fact about a part that has left the view. Later notes are made from these, never from the originals."""
+    """One fact about a part that has left the view. Later notes are built from lines, never from the originals."""
 
     position: Position
     section: Section
     text: str
-    subject: str = ""  # of several lines about one subject, a digest keeps the last
+    subject: str = ""  # an outline keeps only the last of several lines about one subject
 
 
 class Note(Struct, frozen=True, omit_defaults=True):
-    """User-side text that stands after the turns from `start` to `end`, for what was taken out of them.
+    """User-side text that follows the turns from `start` to `end`, and describes what was removed from them.
 
-    The working set and a nudge stand for no range: theirs is empty, and they have no handle.
+    The working set and a nudge replace nothing, so their range is empty and they have no handle.
     """
 
     kind: NoteKind
@@ -48,8 +48,8 @@ class Note(Struct, frozen=True, omit_defaults=True):
     text: str
     lines: tuple[Line, ...] = ()
     lasting: tuple[Line, ...] = ()  # links and tool notes, which no summary may cut
-    tier: int = 0  # of a block, or of the blocks that a nudge asks for
-    ref: str = ""  # a block's
+    tier: int = 0  # the tier of a block, or of the blocks that a nudge asks for
+    ref: str = ""  # a block's name, such as "b1"
 
     @property
     def is_fold(self) -> bool:
@@ -58,13 +58,13 @@ class Note(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_summary(self) -> bool:
-        """Whether it is a fold of the ladder's."""
+        """Whether it is a fold that the ladder made, as opposed to a block that the model wrote."""
         return self.kind in ("run", "prefix")
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):
     id: str = ""
-    digests: bytes = b""  # of each message in the history that it was made for
+    digests: bytes = b""  # the digests of the messages that the plan was made for
     policy: Policy = Policy()
     edits: dict[Position, Edit] = {}
     notes: tuple[Note, ...] = ()  # in order, never overlapping
@@ -74,7 +74,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     transcribed: Position = 0  # how many of its messages the transcript has
     trigger: int = 0  # in Turnfold's count, like the target
     target: int = 0
-    unseen: bool = False  # made during the model's reply, so that reply was not written against its view
+    unseen: bool = False  # the plan was made during a reply, so the model wrote that reply without its view
 
     @property
     def is_empty(self) -> bool:

@@ -1,4 +1,4 @@
-"""The host's choices that a plan was made under. When they change, the plan is looked at again."""
+"""The host's choices that a plan was made under. When they change, the stored plan is checked against them."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -26,7 +26,7 @@ class Policy(Struct, frozen=True, omit_defaults=True):
 
 
 def resolve_policy(params: PolicyParams, model: Profile, unstated: Policy) -> Policy:
-    """What the params say, then what the model implies, then `unstated`."""
+    """Each setting comes from the params if they state it, else from the model's profile, else from `unstated`."""
     implied = model if params.model else unstated
     reasoning = params.reasoning or Reasoning()
     return Policy(
@@ -35,7 +35,7 @@ def resolve_policy(params: PolicyParams, model: Profile, unstated: Policy) -> Po
         alternate=implied.alternate,
         prefix_key=_stated(params.prefix_key, unstated.prefix_key),
         conventions=_stated(params.conventions, unstated.conventions),
-        pins=unstated.pins if params.pins is None else _spelt_out(params.pins),
+        pins=unstated.pins if params.pins is None else _normalize_pins(params.pins),
         protected_tools=_stated(params.protected_tools, unstated.protected_tools),
         attachments=_stated(params.attachments, unstated.attachments),
         bypass_summaries=_stated(params.bypass_summaries, unstated.bypass_summaries),
@@ -46,10 +46,14 @@ def _stated(value: T | None, otherwise: T) -> T:
     return otherwise if value is None else value
 
 
-def _spelt_out(pins: Sequence[Pin | int | str]) -> tuple[Pin, ...]:
+def _normalize_pins(pins: Sequence[Pin | int | str]) -> tuple[Pin, ...]:
     if Pin() in pins:
         raise invalid_params(f"pins[{pins.index(Pin())}]", "Expected one of `index`, `callId` and `tool`")
-    return tuple(
-        pin if isinstance(pin, Pin) else Pin(index=pin) if isinstance(pin, int) else Pin(call_id=pin, tool=pin)
-        for pin in pins
-    )
+    return tuple(map(_normalize_pin, pins))
+
+
+def _normalize_pin(pin: Pin | int | str) -> Pin:
+    """A number is a message's index. A string matches either a call's id or a tool's name."""
+    if isinstance(pin, Pin):
+        return pin
+    return Pin(index=pin) if isinstance(pin, int) else Pin(call_id=pin, tool=pin)

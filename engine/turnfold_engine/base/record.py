@@ -16,19 +16,19 @@ class Record(Struct, frozen=True, omit_defaults=True):
     plans: tuple[Plan, ...] = ()  # the most recently used first
     calibration: Calibration = Calibration()
     kernel: KernelMemory = KernelMemory()
-    prefix_key: str | None = None  # under which a history with no plan was served
+    prefix_key: str | None = None  # the prefix key that was in force when a history was served with no plan
 
     def using(self, plan: Plan) -> "Record":
         if not plan.digests or (self.plans and self.plans[0] is plan):
             return self
         plans = [plan, *(other for other in self.plans if other.digests != plan.digests)]
         if len(plans) > KEPT_PLANS:
-            # A string of side requests must not push out the plan of the main conversation, which is the longest.
+            # A series of side requests must not evict the main conversation's plan, which is the longest.
             del plans[-2 if plans[-1] is max(plans, key=attrgetter("length")) else -1]
         return replace(self, plans=tuple(plans))
 
     def needs_saving(self, saved: "Record") -> bool:
-        """The order of use, an empty calibration and refs that the model has not been shown are not worth a write."""
+        """Changes to the order of plans, an empty calibration, and refs never shown to the model need no write."""
         learnt = self.calibration != saved.calibration and self.calibration != Calibration(self.calibration.basis)
         new_plan = {plan.id for plan in self.plans} != {plan.id for plan in saved.plans}
         kernel_moved = replace(self.kernel, refs=saved.kernel.refs) != saved.kernel

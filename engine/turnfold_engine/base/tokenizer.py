@@ -7,4 +7,4 @@ from typing import NamedTuple
 class Tokenizer(NamedTuple):
     name: str
     count: Callable[[str], int]
-    exact: bool  # a real vocabulary, so that no safety margin is needed
+    exact: bool  # true for a real vocabulary, which needs no safety margin

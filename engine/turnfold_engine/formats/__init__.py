@@ -1,4 +1,4 @@
-"""The message formats, by their names on the wire."""
+"""The message formats. Each reads, edits and checks one API's messages, and is listed in `FORMATS` by name."""
 
 from turnfold_engine.formats.ai_sdk import AiSdk
 from turnfold_engine.formats.anthropic import Anthropic

@@ -11,17 +11,9 @@ from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
-from turnfold_engine.formats.paths import at, delete_path, set_path
-from turnfold_engine.formats.values import (
-    ANY_FILE,
-    ANY_IMAGE,
-    call,
-    inline_media,
-    linked_media,
-    opaque_text,
-    sorted_json,
-    text_media,
-)
+from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media, text_media
+from turnfold_engine.formats.paths import at, delete_item_ids, get_path, set_path
+from turnfold_engine.formats.values import call, opaque_text, sorted_json
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model", "tool": "tool"}
 APPROVAL_REQUEST, APPROVAL_RESPONSE = "tool-approval-request", "tool-approval-response"
@@ -65,7 +57,7 @@ class AiSdk(MarkedFormat):
                 return [call(path, call_id, name, block.get("input", {}), fixed=hosted, marker=self.marker(block))]
             case "tool-result", "tool":
                 return self._read_output(block, path)
-            case "tool-result", "model":  # the provider ran it, and takes back only the shape that it gave
+            case "tool-result", "model":  # the provider ran this tool, and accepts only its own result
                 return [replace(part, fixed=True) for part in self._read_output(block, path)]
             case "reasoning", "model":
                 return [Part(Kind.REASONING, path, required(block, "text", str, path))]
@@ -108,21 +100,21 @@ class AiSdk(MarkedFormat):
 
     def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
-        # The provider answers its own calls when it likes, and the SDK answers one whose approval is decided.
-        excused = {part.call_id for _, part in rules.placed(readings, Kind.CALL) if part.fixed}
+        # The provider may answer its own calls late, and the SDK answers a call once its approval is decided.
+        exempt = {part.call_id for _, part in rules.parts_of_kind(readings, Kind.CALL) if part.fixed}
         called: set[str] = set()
         requests: dict[str, str] = {}
-        for position, part in rules.placed(readings, Kind.CALL, Kind.OPAQUE):
-            kind = at(messages[position], part.path)["type"]
+        for index, part in rules.parts_of_kind(readings, Kind.CALL, Kind.OPAQUE):
+            kind = at(messages[index], part.path)["type"]
             if part.kind is Kind.CALL:
                 called.add(part.call_id)
             elif kind == APPROVAL_REQUEST and part.call_id in called:
                 requests[part.name] = part.call_id
             elif kind == APPROVAL_RESPONSE and part.name in requests:
-                excused.add(requests[part.name])
+                exempt.add(requests[part.name])
             elif kind in (APPROVAL_REQUEST, APPROVAL_RESPONSE):
-                yield Violation(position, "orphan-approval", f"approval {part.name} belongs to no call")
-        yield from rules.any_provider(readings, excused)
+                yield Violation(index, "orphan-approval", f"approval {part.name} belongs to no call")
+        yield from rules.any_provider(readings, exempt)
         yield from rules.blocks_in_role(messages, readings, ("tool-call", "tool-result", "reasoning"))
         yield from rules.no_empty_list(messages, "content")
         yield from self.check_markers(messages)
@@ -138,14 +130,9 @@ class AiSdk(MarkedFormat):
 
     def unbind(self, message: Json) -> bool:
         blocks = message["content"] if isinstance(message["content"], list) else []
-        # The SDK sends a call that the provider ran as nothing but its id.
-        own = [
-            block for block in blocks if block["type"] in ("text", "tool-call") and not block.get("providerExecuted")
-        ]
-        dropped = [
-            delete_path(b, "providerOptions", provider, "itemId") for b in own for provider in ("openai", "azure")
-        ]
-        return any(dropped)
+        # A call that the provider ran keeps its id, because the SDK sends nothing else for it.
+        own = (block for block in blocks if block["type"] in ("text", "tool-call"))
+        return delete_item_ids((block for block in own if not block.get("providerExecuted")), "providerOptions")
 
     def mark(self, message: Json, marker: Any) -> bool:
         if message["role"] != "system":
@@ -161,14 +148,12 @@ def _source(node: Json, key: str, path: Path, media_type: str, name: str | None)
     if isinstance(source, str):
         inline = key in ("data", "image") and not URL_SCHEME.match(source)
         return (inline_media if inline else linked_media)(source, media_type, name)
-    # JSON turns a Uint8Array into an object of numbers, which is no reference.
-    if not isinstance(source, dict) or not source:
-        raise_bad_field(node, key, "base64 | URL | provider reference", path)
-    tag = source.get("type")
+    tag = get_path(source, "type")
     if tag == "text":
-        return text_media(required(source, "text", str, (*path, key)), name)
+        return text_media(required(node[key], "text", str, (*path, key)), name)
     if tag in ("data", "url", "reference"):
-        return _source(source, tag, (*path, key), media_type, name)
-    if not all(isinstance(value, str) for value in source.values()):
+        return _source(node[key], tag, (*path, key), media_type, name)
+    # JSON turns a Uint8Array into an object of numbers, which must not be taken for a provider reference.
+    if not (isinstance(source, dict) and source and all(isinstance(value, str) for value in source.values())):
         raise_bad_field(node, key, "base64 | URL | provider reference", path)
     return Media(media_type, url=source[min(source)], name=name)

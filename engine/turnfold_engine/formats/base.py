@@ -10,7 +10,7 @@ from turnfold_protocol.settings import ImageRule
 
 class Reading(NamedTuple):
     role: Role  # "tool" for a message that only answers calls
-    parts: list[Part]  # in the order that the model sees them; results ahead of user text, if the message has them so
+    parts: list[Part]  # in the order that the model sees them
 
 
 class Violation(NamedTuple):
@@ -29,9 +29,9 @@ class Format(ABC):
     """
 
     name: ClassVar[str]
-    image_rule: ClassVar[ImageRule] = "claude-4.7"  # when the model is not known
+    image_rule: ClassVar[ImageRule] = "claude-4.7"  # prices images when the model is not known
     compaction_hides_past: ClassVar[bool] = False  # the provider ignores what precedes its compaction block
-    system_needs_reply: ClassVar[bool] = False  # a later system message must keep the model turn after it
+    system_needs_reply: ClassVar[bool] = False  # a system message in mid-history needs the model's turn after it
 
     @abstractmethod
     def read(self, message: Json) -> Reading:
@@ -39,7 +39,7 @@ class Format(ABC):
 
     @abstractmethod
     def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        """The provider's rules, for messages that `read` accepts. Also run on the newest stretch of a history."""
+        """Find the provider rules that the messages break. They may be only the newest part of a history."""
 
     @abstractmethod
     def note(self, text: str, neighbour: Json) -> Json:
@@ -65,7 +65,7 @@ class Format(ABC):
         return {"name": name, "description": description, "parameters": schema}
 
     def unbind(self, message: Json) -> bool:
-        """Make a model message stand without its step's reasoning, and say whether that changed it."""
+        """Remove the ids that tie a model message to its step's reasoning, and say whether there were any."""
         return False
 
     def mark(self, message: Json, marker: Any) -> bool:
@@ -73,5 +73,5 @@ class Format(ABC):
         return False
 
     def join(self, first: Json, second: Json) -> Json | None:
-        """Two neighbours of one role as one message, for a model that demands alternation."""
+        """Merge two neighbours of one role, for a model that needs alternating roles. None if they cannot merge."""
         return None

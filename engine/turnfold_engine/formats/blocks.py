@@ -1,4 +1,4 @@
-"""The common ground of formats whose content is a string or a list of typed blocks."""
+"""The base class of formats whose content is a string or a list of typed blocks."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ from turnfold_engine.formats.fields import objects, raise_bad_field, raise_inval
 from turnfold_engine.formats.paths import at, delete_at, get_path, replace_at
 from turnfold_engine.formats.values import TEXT_KINDS, opaque_text
 
-# Read as opaque, these would hide a wrong `format` and let a call be parted from its result.
-TELLTALE_BLOCKS = {
+# Each of these blocks belongs to one format. Elsewhere it is an error, since it shows that `format` is wrong.
+FORMAT_OF_BLOCK = {
     "tool_use": "anthropic",
     "tool_result": "anthropic",
     "image_url": "openai-chat",
@@ -25,8 +25,8 @@ TELLTALE_BLOCKS = {
 
 
 class BlockFormat(Format):
-    text_types: ClassVar[tuple[str, ...]] = ("text",)  # Turnfold writes the first
-    result_content: ClassVar[tuple[str, ...]] = ("content",)  # from a result to its string or blocks
+    text_types: ClassVar[tuple[str, ...]] = ("text",)  # new text blocks get the first of these types
+    result_content: ClassVar[tuple[str, ...]] = ("content",)  # the path from a result to its string or blocks
     call_input: ClassVar[str] = "input"
 
     @abstractmethod
@@ -34,7 +34,7 @@ class BlockFormat(Format):
         """The image or file, if the block is one."""
 
     def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
-        """Text, an attachment or an opaque part. A format reads its other blocks before it falls back on this."""
+        """Read text, an attachment or an opaque block. A subclass reads its own block types first, then calls this."""
         kind, marker = block["type"], self.marker(block)
         if kind in self.text_types:
             return [Part(TEXT_KINDS[role], path, required(block, "text", str, path), marker=marker)]
@@ -56,23 +56,21 @@ class BlockFormat(Format):
             return [Part(TEXT_KINDS[role], ("content",), content)]
         parts = []
         for block, path in self._blocks(message, "content", ()):
-            if TELLTALE_BLOCKS.get(block["type"], self.name) != self.name:
-                owner = TELLTALE_BLOCKS[block["type"]]
-                raise_invalid(
-                    f"Expected a block of the {self.name} format, got {block['type']!r} of {owner}", (*path, "type")
-                )
+            kind = block["type"]
+            if (owner := FORMAT_OF_BLOCK.get(kind, self.name)) != self.name:
+                raise_invalid(f"Expected a block of the {self.name} format, got {kind!r} of {owner}", (*path, "type"))
             parts += self.read_block(block, path, role)
         return parts
 
     def read_result(self, result: Json, path: Path, call_id: str, name: str = "", failed: bool = False) -> list[Part]:
-        """The result, then the attachments inside it."""
-        *way, key = self.result_content
-        holder, marker = get_path(result, *way), self.marker(result)
+        """Read a result into its own part, followed by a part for each attachment inside it."""
+        *parents, key = self.result_content
+        holder, marker = get_path(result, *parents), self.marker(result)
         texts, attachments = [], []
         if isinstance(holder.get(key), str):
             texts.append(holder[key])
         elif holder.get(key) is not None:
-            for block, inner in self._blocks(holder, key, (*path, *way)):
+            for block, inner in self._blocks(holder, key, (*path, *parents)):
                 own = self.marker(block)
                 if media := self.media(block, inner):
                     attachments.append(Part(Kind.ATTACHMENT, inner, "", call_id, nested=True, media=media, marker=own))
@@ -95,7 +93,7 @@ class BlockFormat(Format):
         if part.kind is Kind.RESULT:
             path = (*part.path, *self.result_content)
             content = at(message, path[:-1]).get(path[-1])
-            replace_at(message, path, self._restated(content, text) if isinstance(content, list) else text)
+            replace_at(message, path, self._with_text(content, text) if isinstance(content, list) else text)
         else:
             replace_at(message, part.path if part.path == ("content",) else (*part.path, "text"), text)
 
@@ -112,8 +110,8 @@ class BlockFormat(Format):
             required(block, "type", str, inner)
             yield block, inner
 
-    def _restated(self, blocks: list[Json], text: str) -> list[Json]:
-        """The attachments, and one block for all the rest. It goes where their marker was, to keep markers in order."""
+    def _with_text(self, blocks: list[Json], text: str) -> list[Json]:
+        """Replace all but the attachments with one text block, placed so that cache markers keep their order."""
         kept: list[Json] = []
         place, marker = None, None
         for block in blocks:

@@ -29,7 +29,7 @@ def raise_bad_field(node: Json, key: str, expected: str, path: Path) -> NoReturn
 
 
 def required(node: Json, key: str, kind: type[T], path: Path = ()) -> T:
-    """A field of the node that sits at `path`."""
+    """The field's value, checked against `kind`. `path` is the node's own path, for the error message."""
     value = node.get(key)
     if not isinstance(value, kind):
         raise_bad_field(node, key, JSON_NAMES.get(kind, kind.__name__), path)
@@ -37,7 +37,7 @@ def required(node: Json, key: str, kind: type[T], path: Path = ()) -> T:
 
 
 def optional(node: Json, key: str, kind: type[T], path: Path = ()) -> T | None:
-    """Null counts as absent, since SDKs dump their unset fields that way."""
+    """Null counts as absent, since SDKs dump their unset fields that parents."""
     return None if node.get(key) is None else required(node, key, kind, path)
 
 

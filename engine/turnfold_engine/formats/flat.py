@@ -1,4 +1,4 @@
-"""The common ground of formats with one list of nodes, where a result is one text with its attachments beside it."""
+"""The base class of formats whose message is one list of nodes, and whose result is one text plus attachments."""
 
 from abc import abstractmethod
 
@@ -20,7 +20,7 @@ class FlatFormat(Format):
     def text_node(self, text: str, replaced: Json) -> Json: ...
 
     def remove(self, message: Json, part: Part) -> None:
-        if part.kind is not Kind.RESULT:  # it goes with its call, whose node it shares
+        if part.kind is not Kind.RESULT:  # a result shares its call's node, and is removed with the call
             delete_at(message, part.path)
 
     def set_text(self, message: Json, part: Part, text: str) -> None:
@@ -41,5 +41,5 @@ class FlatFormat(Format):
 
 
 def attachment_of(result: Part, path: Path, media: Media) -> Part:
-    """Its `input` is where the result's own text ends. Links go in there, last first, and so end up in order."""
+    """An attachment of a result. `input` holds the offset in the result's text at which its link is inserted."""
     return Part(Kind.ATTACHMENT, path, call_id=result.call_id, input=len(result.text), nested=True, media=media)

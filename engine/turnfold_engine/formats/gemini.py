@@ -1,7 +1,9 @@
 """The `contents` of Google's Gemini API, in the REST spelling or the Python SDK's."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
@@ -9,24 +11,11 @@ from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
+from turnfold_engine.formats.media import ANY_FILE
 from turnfold_engine.formats.paths import at, delete_at, get_path
-from turnfold_engine.formats.signatures import NO_SIGNATURE, first_calls_signed
-from turnfold_engine.formats.values import ANY_FILE, TEXT_KINDS, call, opaque_text, side, sorted_json
+from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, opaque_text, sorted_json
 
 ROLES: dict[str, Role] = {"user": "user", "model": "model"}
-SNAKE_CASE = {
-    "displayName": "display_name",
-    "fileData": "file_data",
-    "fileUri": "file_uri",
-    "functionCall": "function_call",
-    "functionResponse": "function_response",
-    "inlineData": "inline_data",
-    "mediaResolution": "media_resolution",
-    "mimeType": "mime_type",
-    "thoughtSignature": "thought_signature",
-    "toolCall": "tool_call",
-    "toolResponse": "tool_response",
-}
 URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
 
 
@@ -37,11 +26,11 @@ class Gemini(FlatFormat):
     def read(self, message: Json) -> Reading:
         role = ROLES[one_of(message, "role", ROLES)]
         parts = [part for node, path in objects(message, "parts") for part in _node(node, path, role)]
-        return Reading(side(role, parts), parts)
+        return Reading(effective_role(role, parts), parts)
 
     def tool(self, name: str, description: str, schema: Json) -> Json:
         definition = super().tool(name, description, schema)
-        if not schema.get("properties"):  # Gemini refuses an object that has none
+        if not schema.get("properties"):  # Gemini refuses an object schema with no properties
             del definition["parameters"]
         return definition
 
@@ -49,9 +38,9 @@ class Gemini(FlatFormat):
         readings = [self.read(message) for message in messages]
         yield from _rounds(readings)
         yield from _opaque_parts(messages, readings)
-        yield from first_calls_signed(messages, readings, _signed)
+        yield from rules.first_calls_signed(messages, readings, _signed)
         yield from rules.no_empty_list(messages, "parts")
-        yield from rules.reasoning_leads_somewhere(readings)
+        yield from rules.no_lone_reasoning(readings)
         yield from rules.user_ends(readings)
         # An empty text is how a streamed reply carries its signature.
         unsigned = [
@@ -69,7 +58,7 @@ class Gemini(FlatFormat):
         if part.kind is Kind.CALL and _signed(removed):
             first = next((node for node in message["parts"] if _field(node, "functionCall") is not None), None)
             if first and not _signed(first):
-                first[_key(removed, "thoughtSignature")] = NO_SIGNATURE
+                first[_key(removed, "thoughtSignature")] = rules.NO_SIGNATURE
 
     def set_input(self, message: Json, part: Part, arguments: Json) -> None:
         _field(at(message, part.path), "functionCall")["args"] = arguments
@@ -85,8 +74,13 @@ class Gemini(FlatFormat):
         return {"text": text}
 
 
+@cache
+def _snake_case(name: str) -> str:
+    return re.sub("([A-Z])", r"_\1", name).lower()
+
+
 def _key(node: Json, name: str) -> str:
-    return SNAKE_CASE[name] if node.get(SNAKE_CASE[name]) is not None else name
+    return _snake_case(name) if node.get(_snake_case(name)) is not None else name
 
 
 def _field(node: Json, name: str) -> Any:
@@ -105,8 +99,8 @@ def _signed(node: Json) -> bool:
 
 def _node(node: Json, path: Path, role: Role) -> list[Part]:
     if role == "model" and (found := _object(node, "functionCall", path)):
-        made, inner = found
-        return [call(path, *_identity(made, inner), optional(made, "args", dict, inner) or {})]
+        tool_call, inner = found
+        return [call(path, *_identity(tool_call, inner), optional(tool_call, "args", dict, inner) or {})]
     if role == "user" and (found := _object(node, "functionResponse", path)):
         return _response(*found)
     if media := _media(node, path):
@@ -153,33 +147,33 @@ def _media(node: Json, path: Path) -> Media | None:
 
 
 def _rounds(readings: Sequence[Reading]) -> Iterator[Violation]:
-    """The turn after a turn of calls answers them all, in order."""
+    """A message with calls must be followed by one that answers them all, in order."""
     calls: list[Part] = []
-    for position, (_, parts) in enumerate([*readings, Reading("user", [])]):
+    for index, (_, parts) in enumerate([*readings, Reading("user", [])]):
         results = [part for part in parts if part.kind is Kind.RESULT]
         if len(results) != len(calls) or not all(map(_answers, results, calls)):
             asked, given = (Counter(part.call_id for part in group) for group in (calls, results))
-            yield from rules.unanswered(dict.fromkeys(asked - given, position - 1))
-            yield from (rules.orphan(position, call_id) for call_id in given - asked)
+            yield from rules.unanswered(dict.fromkeys(asked - given, index - 1))
+            yield from (rules.orphan(index, call_id) for call_id in given - asked)
             if asked == given:
-                yield Violation(position, "result-order", "the responses do not match their calls in name and order")
+                yield Violation(index, "result-order", "the responses do not match their calls in name and order")
         calls = [part for part in parts if part.kind is Kind.CALL]
-        if calls and (position == 0 or readings[position - 1].role == "model"):
-            yield Violation(position, "call-placement", "a turn of calls follows neither the user nor responses")
+        if calls and (index == 0 or readings[index - 1].role == "model"):
+            yield Violation(index, "call-placement", "a turn of calls follows neither the user nor responses")
 
 
-def _answers(result: Part, made: Part) -> bool:
+def _answers(result: Part, tool_call: Part) -> bool:
     """Ids are compared only where both sides have one."""
-    return result.name == made.name and (result.call_id == made.call_id or made.name in (result.call_id, made.call_id))
+    return result.name == tool_call.name and (
+        result.call_id == tool_call.call_id or tool_call.name in (result.call_id, tool_call.call_id)
+    )
 
 
 def _opaque_parts(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
     signing = any(_signed(node) for message in messages for node in message["parts"])
-    for position, part in rules.placed(readings, Kind.OPAQUE):
-        node = at(messages[position], part.path)
+    for index, part in rules.parts_of_kind(readings, Kind.OPAQUE):
+        node = at(messages[index], part.path)
         if _field(node, "functionCall") or _field(node, "functionResponse"):
-            yield Violation(
-                position, "misplaced-block", "calls belong to the model's turns and responses to the user's"
-            )
+            yield Violation(index, "misplaced-block", "calls belong to the model's turns and responses to the user's")
         elif signing and (_field(node, "toolCall") or _field(node, "toolResponse")) and not _signed(node):
-            yield Violation(position, "missing-signature", "a built-in tool's part has no signature")
+            yield Violation(index, "missing-signature", "a built-in tool's part has no signature")

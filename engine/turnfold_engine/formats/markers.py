@@ -1,4 +1,4 @@
-"""Block formats that carry Anthropic's cache markers."""
+"""The base class of block formats that can carry Anthropic's cache markers."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -29,21 +29,22 @@ class MarkedFormat(BlockFormat):
         return block
 
     def with_message_marker(self, message: Json, parts: list[Part]) -> list[Part]:
-        """A marker on the message itself stands for one on its last part."""
+        """A marker on the message itself counts as a marker on its last part."""
         if parts and not parts[-1].marker and (marker := self.marker(message)):
             parts[-1] = replace(parts[-1], marker=marker)
         return parts
 
     def remove(self, message: Json, part: Part) -> None:
         if part.marker and not any(self._markers([at(message, part.path)])):
-            delete_path(message, *self.marker_field)  # the engine re-homes it, so it must not also stay
+            delete_path(message, *self.marker_field)  # the engine moves the marker, so it must not stay here too
         super().remove(message, part)
 
     def mark(self, message: Json, marker: Any) -> bool:
         content = message.get("content")
         blocks = [self.text_block(content)] if isinstance(content, str) else content or []
         # The last block already has the message's own marker, if there is one.
-        for index in reversed(range(len(blocks) - bool(self.marker(message)))):
+        end = len(blocks) - 1 if self.marker(message) else len(blocks)
+        for index in reversed(range(end)):
             block = blocks[index]
             if block["type"] not in self.markable_types or _refuses_marker(block) or any(self._markers([block])):
                 continue
@@ -56,15 +57,15 @@ class MarkedFormat(BlockFormat):
 
     def check_markers(self, messages: Sequence[Json]) -> Iterator[Violation]:
         count, previous = 0, None
-        for position, message in enumerate(messages):
+        for index, message in enumerate(messages):
             for node in self._marked([message]):
                 count += 1
                 if count > MAX_MARKERS:
-                    yield Violation(position, "marker-count", f"more than {MAX_MARKERS} cache markers")
+                    yield Violation(index, "marker-count", f"more than {MAX_MARKERS} cache markers")
                 if previous and not _in_order([previous, self.marker(node)]):
-                    yield Violation(position, "marker-order", "a one-hour cache marker follows a five-minute one")
+                    yield Violation(index, "marker-order", "a one-hour cache marker follows a five-minute one")
                 if _refuses_marker(node):
-                    yield Violation(position, "marker-placement", "a cache marker is on reasoning or empty text")
+                    yield Violation(index, "marker-placement", "a cache marker is on reasoning or empty text")
                 previous = self.marker(node)
 
     def _markers(self, nodes: Iterable[Any]) -> Iterator[Any]:

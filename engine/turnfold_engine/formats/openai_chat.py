@@ -7,17 +7,9 @@ from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
+from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
 from turnfold_engine.formats.paths import at, get_path, set_path
-from turnfold_engine.formats.signatures import NO_SIGNATURE, first_calls_signed
-from turnfold_engine.formats.values import (
-    ANY_FILE,
-    ANY_IMAGE,
-    call,
-    encoded_call,
-    inline_media,
-    linked_media,
-    opaque_text,
-)
+from turnfold_engine.formats.values import call, encoded_call, opaque_text
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -50,14 +42,14 @@ class OpenAIChat(MarkedFormat):
         return Reading(role, self.with_message_marker(message, parts))
 
     def _read_reply(self, message: Json) -> list[Part]:
-        calls = [_call(made, path) for made, path in optional_objects(message, "tool_calls")]
+        calls = [_call(tool_call, path) for tool_call, path in optional_objects(message, "tool_calls")]
         if function := optional(message, "function_call", dict):
             path = ("function_call",)
             name = required(function, "name", str, path)
             calls.append(encoded_call(path, name, name, required(function, "arguments", str, path)))
         parts = _reasoning(message)
         content = message.get("content")
-        if "content" not in message and ("parts" in message or "items" in message):  # another format's reply
+        if "content" not in message and ("parts" in message or "items" in message):  # it is in another format
             raise_bad_field(message, "content", "str | array | null", ())
         if content is not None and not (content == "" and calls):
             parts += self.read_content(message, "model")
@@ -86,16 +78,16 @@ class OpenAIChat(MarkedFormat):
 
     def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
-        for position, (message, (role, parts)) in enumerate(zip(messages, readings, strict=True)):
+        for index, (message, (role, parts)) in enumerate(zip(messages, readings, strict=True)):
             if not parts or message.get("content") == []:
-                yield rules.empty(position)
+                yield rules.empty(index)
             if message.get("tool_calls") == []:
-                yield Violation(position, "empty-calls", "tool_calls is an empty array")
+                yield Violation(index, "empty-calls", "tool_calls is an empty array")
             if role == "tool" and len(parts) > 1:
-                yield Violation(position, "misplaced-block", "a tool message holds text only")
+                yield Violation(index, "misplaced-block", "a tool message holds text only")
         yield from rules.results_come_next(readings)
-        yield from rules.reasoning_leads_somewhere(readings)
-        yield from first_calls_signed(messages, readings, _signed)
+        yield from rules.no_lone_reasoning(readings)
+        yield from rules.first_calls_signed(messages, readings, _signed)
         yield from self.check_markers(messages)
 
     def note(self, text: str, neighbour: Json) -> Json:
@@ -110,23 +102,23 @@ class OpenAIChat(MarkedFormat):
         if message.get("tool_calls") == []:
             del message["tool_calls"]
         elif signed and message.get("tool_calls") and not _signed(message["tool_calls"][0]):
-            set_path(message["tool_calls"][0], SIGNATURE_FIELD, NO_SIGNATURE)
+            set_path(message["tool_calls"][0], SIGNATURE_FIELD, rules.NO_SIGNATURE)
         if message.get("content") == [] and message["role"] in ("assistant", "tool"):
             message["content"] = None if message["role"] == "assistant" else ""
 
     def set_input(self, message: Json, part: Part, arguments: Json) -> None:
-        made = at(message, part.path)
+        tool_call = at(message, part.path)
         if part.path == ("function_call",):
-            made["arguments"] = to_json(arguments)
-        elif made.get("type") == "custom":
-            made["custom"]["input"] = ""
+            tool_call["arguments"] = to_json(arguments)
+        elif tool_call.get("type") == "custom":
+            tool_call["custom"]["input"] = ""
         else:
-            made["function"]["arguments"] = to_json(arguments)
+            tool_call["function"]["arguments"] = to_json(arguments)
 
     def join(self, first: Json, second: Json) -> Json | None:
         if first["role"] not in ("user", "assistant") or any(first.get(k) != second.get(k) for k in ("role", "name")):
             return None
-        # Beside its content, the first may bring nothing that the second would displace or come between.
+        # They cannot merge if the first has calls, or if both have the same kind of part outside `content`.
         held = [{part.kind for part in self.read(m).parts if part.path[0] != "content"} for m in (first, second)]
         if Kind.CALL in held[0] or held[0] & held[1]:
             return None
@@ -139,9 +131,9 @@ class OpenAIChat(MarkedFormat):
         return [self.text_block(content)] if isinstance(content, str) else content
 
 
-def _call(made: Json, path: Path) -> Part:
-    call_id, key = required(made, "id", str, path), "custom" if made.get("type") == "custom" else "function"
-    body, inner = required(made, key, dict, path), (*path, key)
+def _call(tool_call: Json, path: Path) -> Part:
+    call_id, key = required(tool_call, "id", str, path), "custom" if tool_call.get("type") == "custom" else "function"
+    body, inner = required(tool_call, key, dict, path), (*path, key)
     name = required(body, "name", str, inner)
     if key == "custom":
         return call(path, call_id, name, required(body, "input", str, inner))
@@ -149,7 +141,7 @@ def _call(made: Json, path: Path) -> Part:
 
 
 def _reasoning(message: Json) -> list[Part]:
-    """The fields repeat one another, so the first that has text speaks for all."""
+    """The reasoning fields repeat one another, so they are read as one part with the first text found."""
     present = [field for field in REASONING_FIELDS if message.get(field)]
     details = [
         optional(detail, "text", str, path) or optional(detail, "summary", str, path)
@@ -160,5 +152,5 @@ def _reasoning(message: Json) -> list[Part]:
     return [Part(Kind.REASONING, (present[0],), text)] if present else []
 
 
-def _signed(made: Json) -> bool:
-    return bool(get_path(made, *SIGNATURE_FIELD))
+def _signed(tool_call: Json) -> bool:
+    return bool(get_path(tool_call, *SIGNATURE_FIELD))

@@ -7,16 +7,9 @@ from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
 from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
+from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
 from turnfold_engine.formats.paths import delete_path, get_path
-from turnfold_engine.formats.values import (
-    ANY_FILE,
-    ANY_IMAGE,
-    call,
-    encoded_call,
-    inline_media,
-    linked_media,
-    opaque_text,
-)
+from turnfold_engine.formats.values import call, encoded_call, opaque_text
 
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "model"}
 ENVELOPE = ("type", "id", "call_id", "status", "execution")
@@ -27,7 +20,7 @@ HOST_ITEMS = (
     "current_time_reminder",
     "reasoning_deadline",
 )
-# The other items of the model's are refused without their id.
+# The model's items that may be sent without an id. The provider refuses any other that lacks one.
 OPTIONAL_ID = ("message", "function_call", "custom_tool_call", "shell_call", "apply_patch_call", "tool_search_call")
 
 
@@ -47,7 +40,7 @@ class OpenAIResponses(BlockFormat):
                 if kind == "function_call":
                     return Reading("model", [encoded_call((), call_id, name, required(message, "arguments", str))])
                 return Reading("model", [call((), call_id, name, required(message, "input", str))])
-            case "function_call_output" if message.get("call_id") is None and message.get("name"):  # unasked for
+            case "function_call_output" if message.get("call_id") is None and message.get("name"):  # it answers no call
                 return Reading("user", [Part(Kind.OPAQUE, (), opaque_text(message, ("id",)))])
             case "function_call_output" | "custom_tool_call_output":
                 if message.get("output") is None:
@@ -105,24 +98,14 @@ class OpenAIResponses(BlockFormat):
 
     def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
-        waiting: dict[str, int] = {}
-        for position, part in rules.placed(readings, Kind.CALL, Kind.RESULT):
-            if part.kind is Kind.CALL:
-                if part.call_id in waiting:
-                    yield rules.duplicate(position, part.call_id)
-                waiting[part.call_id] = position
-            elif waiting.pop(part.call_id, None) is None:
-                yield rules.orphan(position, part.call_id)
-        yield from rules.unanswered(waiting)
-        yield from rules.reasoning_leads_somewhere(readings)
-        for position, item in enumerate(messages):
-            if _item_type(item) == "message" and not readings[position].parts:
-                yield rules.empty(position)
-        yield from rules.unique_ids(
-            (position, item["id"])
-            for position, item in enumerate(messages)
-            if item.get("id") and isinstance(item["id"], str)
-        )
+        # A result may come at any later point, so every item is checked as a tool message, which ends no round.
+        yield from rules.results_come_next([Reading("tool", parts) for _, parts in readings])
+        yield from rules.no_lone_reasoning(readings)
+        for index, item in enumerate(messages):
+            if _item_type(item) == "message" and not readings[index].parts:
+                yield rules.empty(index)
+        ids = ((index, item["id"]) for index, item in enumerate(messages) if item.get("id"))
+        yield from rules.unique_ids((index, item_id) for index, item_id in ids if isinstance(item_id, str))
 
     def note(self, text: str, neighbour: Json) -> Json:
         return {"type": "message", **super().note(text, neighbour)}

@@ -8,8 +8,9 @@ from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
-from turnfold_engine.formats.paths import at, delete_path, get_path, replace_at, set_path
-from turnfold_engine.formats.values import TEXT_KINDS, call, linked_media, opaque_text
+from turnfold_engine.formats.media import linked_media
+from turnfold_engine.formats.paths import at, delete_item_ids, delete_path, get_path, replace_at, set_path
+from turnfold_engine.formats.values import TEXT_KINDS, call, opaque_text
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model"}
 STATUSES = ("pending", "running", "completed", "error")
@@ -18,7 +19,7 @@ UNSENT_TYPES = ("step-start", "step-finish", "patch", "snapshot", "agent", "retr
 UNSENT_FILES = ("text/plain", "application/x-directory")  # their content is in a synthetic text part
 
 # What OpenCode sends in place of these parts, and of an output that it has hidden.
-STAND_INS = {"compaction": "What did we do so far?", "subtask": "The following tool was executed by the user"}
+SUBSTITUTE_TEXTS = {"compaction": "What did we do so far?", "subtask": "The following tool was executed by the user"}
 CLEARED = "[Old tool result content cleared]"
 
 
@@ -37,13 +38,12 @@ class OpenCode(FlatFormat):
             *rules.no_empty_list(messages, "parts"),
         ]
         # OpenCode answers an unfinished call itself, and does not send what is left of a reply that failed.
-        return (
-            b for b in violations if b.rule != "unanswered-call" and not messages[b.message_index]["info"].get("error")
-        )
+        sent = (each for each in violations if not messages[each.message_index]["info"].get("error"))
+        return (each for each in sent if each.rule != "unanswered-call")
 
     def note(self, text: str, neighbour: Json) -> Json:
         near = neighbour.get("info", {})
-        # An id is a prefix, 12 characters of time and 14 at random. With the neighbour's time, it sorts beside it.
+        # An id is a prefix, 12 characters of time and 14 random ones. The neighbour's time keeps the note in order.
         digest = sha256(f"{near.get('id')}\n{text}".encode()).hexdigest()
         suffix = (str(near.get("id", ""))[4:16] + digest)[:26]
         message_id, session_id = f"msg_{suffix}", near.get("sessionID", "")
@@ -60,7 +60,7 @@ class OpenCode(FlatFormat):
 
     def set_text(self, message: Json, part: Part, text: str) -> None:
         node = at(message, part.path)
-        if node["type"] in STAND_INS:
+        if node["type"] in SUBSTITUTE_TEXTS:
             replace_at(message, part.path, self.text_node(text, node))
         else:
             super().set_text(message, part, text)
@@ -69,11 +69,7 @@ class OpenCode(FlatFormat):
         at(message, part.path)["state"]["input"] = arguments
 
     def unbind(self, message: Json) -> bool:
-        own = [node for node in message["parts"] if node["type"] in ("text", "tool")]
-        dropped = [
-            delete_path(node, "metadata", provider, "itemId") for node in own for provider in ("openai", "azure")
-        ]
-        return any(dropped)
+        return delete_item_ids((node for node in message["parts"] if node["type"] in ("text", "tool")), "metadata")
 
     def result_text(self, node: Json) -> str:
         return _shown(node["state"], ())
@@ -102,8 +98,8 @@ def _node(node: Json, path: Path, role: Role) -> list[Part]:
         case "file", _:
             media = _media(node, path)
             return [] if node["mime"] in UNSENT_FILES else [Part(Kind.ATTACHMENT, path, media=media)]
-        case other, "user" if other in STAND_INS:
-            return [Part(Kind.CONTEXT, path, STAND_INS[other])]
+        case other, "user" if other in SUBSTITUTE_TEXTS:
+            return [Part(Kind.CONTEXT, path, SUBSTITUTE_TEXTS[other])]
         case other, _ if other in UNSENT_TYPES:
             return []
     return [Part(Kind.OPAQUE, path, opaque_text(node, (*ID_FIELDS, "time", "metadata")))]
@@ -113,12 +109,12 @@ def _tool(node: Json, path: Path) -> list[Part]:
     call_id, name = required(node, "callID", str, path), required(node, "tool", str, path)
     state, inner = required(node, "state", dict, path), (*path, "state")
     status = one_of(state, "status", STATUSES, inner)
-    made = call(path, call_id, name, state.get("input", {}))
+    tool_call = call(path, call_id, name, state.get("input", {}))
     if status in ("pending", "running"):
-        return [made]
+        return [tool_call]
     result = Part(Kind.RESULT, path, _shown(state, inner), call_id, name, failed=status == "error")
     files = () if result.failed or _hidden(state) else optional_objects(state, "attachments", inner)
-    return [made, result, *(attachment_of(result, place, _media(file, place)) for file, place in files)]
+    return [tool_call, result, *(attachment_of(result, place, _media(file, place)) for file, place in files)]
 
 
 def _hidden(state: Json) -> bool:
@@ -134,8 +130,8 @@ def _text_field(state: Json) -> tuple[str, ...]:
 
 
 def _shown(state: Json, path: Path) -> str:
-    *way, key = _text_field(state)
-    return CLEARED if _hidden(state) else required(get_path(state, *way), key, str, (*path, *way))
+    *parents, key = _text_field(state)
+    return CLEARED if _hidden(state) else required(get_path(state, *parents), key, str, (*path, *parents))
 
 
 def _media(file: Json, path: Path) -> Media:

@@ -1,5 +1,6 @@
 """Walking and changing decoded JSON by path."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from turnfold_engine.base.parts import Json, Path
@@ -17,13 +18,13 @@ def replace_at(node: Json, path: Path, value: Any) -> None:
 
 
 def delete_at(node: Json, path: Path) -> None:
-    """An empty path is the message itself, which the engine leaves out."""
+    """An empty path names the whole message. That is left alone here, because the engine omits it from the view."""
     if path:
         del at(node, path[:-1])[path[-1]]
 
 
 def get_path(node: Any, *keys: str) -> Any:
-    """The value under fields that nothing has validated, or None."""
+    """The value of a nested field, or None if it is missing or a value on the path is not an object."""
     for key in keys:
         if not isinstance(node, dict):
             return None
@@ -32,7 +33,7 @@ def get_path(node: Any, *keys: str) -> Any:
 
 
 def set_path(node: Json, keys: tuple[str, ...], value: Any) -> None:
-    """Set a nested field, making the objects on the way."""
+    """Set a nested field, creating any missing objects above it."""
     for key in keys[:-1]:
         if not isinstance(node.get(key), dict):
             node[key] = {}
@@ -44,3 +45,9 @@ def delete_path(node: Any, *keys: str) -> bool:
     """Delete a nested field, and say whether it held anything."""
     holder = get_path(node, *keys[:-1])
     return isinstance(holder, dict) and holder.pop(keys[-1], None) is not None
+
+
+def delete_item_ids(nodes: Iterable[Json], field: str) -> bool:
+    """Delete the OpenAI item ids that the AI SDK keeps under `field`, and say whether there were any."""
+    deleted = [delete_path(node, field, provider, "itemId") for node in nodes for provider in ("openai", "azure")]
+    return any(deleted)

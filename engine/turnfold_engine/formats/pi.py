@@ -15,6 +15,7 @@ SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "sy
 SUMMARIES = ("compactionSummary", "branchSummary")
 ROLES = (*SPEAKERS, "toolResult", "bashExecution", "custom", *SUMMARIES)
 FOREIGN_ROLES = ("tool", "function", "model")
+UNSENT_STOPS = ("error", "aborted")  # pi keeps a reply that ended in one of these ways, but does not send it
 
 
 class Pi(BlockFormat):
@@ -23,7 +24,7 @@ class Pi(BlockFormat):
 
     def read(self, message: Json) -> Reading:
         role = message.get("role")
-        # Extensions add roles of their own, stamped like every message of pi's.
+        # Extensions add roles of their own, so an unknown role is accepted if the message has pi's timestamp.
         if not (isinstance(role, str) and role not in FOREIGN_ROLES and "timestamp" in message):
             role = one_of(message, "role", ROLES)
         if message.get("excludeFromContext"):
@@ -40,10 +41,10 @@ class Pi(BlockFormat):
                 failed = bool(optional(message, "isError", bool))
                 return Reading("tool", self.read_result(message, (), call_id, name, failed))
             case "bashExecution":
-                made = call((), "", "bash", {"command": required(message, "command", str)}, fixed=True)
+                tool_call = call((), "", "bash", {"command": required(message, "command", str)}, fixed=True)
                 failed = bool(optional(message, "exitCode", int) or message.get("cancelled"))
                 result = Part(Kind.RESULT, (), required(message, "output", str), "", "bash", failed=failed)
-                return Reading("user", [made, result])
+                return Reading("user", [tool_call, result])
             case "custom":
                 parts = self.read_content(message, "user")
                 return Reading("user", [replace(p, kind=Kind.CONTEXT) if p.kind is Kind.PROSE else p for p in parts])
@@ -68,10 +69,9 @@ class Pi(BlockFormat):
         violations = [
             *rules.any_provider(readings),
             *rules.blocks_in_role(messages, readings, ("toolCall", "thinking")),
-            *(b for b in rules.no_empty_list(messages, "content") if readings[b.message_index].role != "tool"),
+            *(each for each in rules.no_empty_list(messages, "content") if readings[each.message_index].role != "tool"),
         ]
-        # pi keeps a reply that broke off, but does not send it.
-        return (b for b in violations if messages[b.message_index].get("stopReason") not in ("error", "aborted"))
+        return (each for each in violations if messages[each.message_index].get("stopReason") not in UNSENT_STOPS)
 
     def note(self, text: str, neighbour: Json) -> Json:
         return super().note(text, neighbour) | {"timestamp": neighbour.get("timestamp", 0)}

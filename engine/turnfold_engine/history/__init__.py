@@ -1,1 +1,1 @@
-"""From native messages to a history: parts, turns and counts, each worked out once."""
+"""Reads native messages into a `History` of parts, turns and token counts. Each message is read only once."""

@@ -1,4 +1,4 @@
-"""What a tool call did, told from the host's tool names and from its result."""
+"""Works out what a tool call did from the tool's name, its arguments and its result."""
 
 import re
 from collections.abc import Mapping
@@ -24,15 +24,15 @@ _TARGET_ARGUMENTS = (
 )
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: (.+)|\[([^\]\n#]+)#\w+\])", re.MULTILINE)
 _SKILL_FILE = re.compile(r"(?:^|[/\\])SKILL\.md$|^skill://")
-# Formats with no error flag say so in the text, at its start.
+# In a format with no error flag, a failure is recognised by the start of the result's text.
 _FAILURE = re.compile(
     r"\A\s*(?:error\b|traceback \(|apply_patch verification failed)"
     r"|^(?:process exited with code|exit code:?|<returncode>) ?-?[1-9]",
     re.IGNORECASE | re.MULTILINE,
 )
-_REFUSAL = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|expected|\bmust\b)")
+_REJECTION = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|expected|\bmust\b)")
 _EXIT_CODE_FIELD = re.compile(r'"metadata":\s*\{\s*"exit_code":\s*-?[1-9]')
-_TROUBLE = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
+_ERROR_WORD = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
 _NAMED_ERROR = re.compile(r"(?:error|exception|fatal|panic)(?:\[\w+\]| \w+\d)?:", re.IGNORECASE)
 _EDGE_CHARS = 300
 _SCANNED_CHARS = 4000
@@ -70,14 +70,14 @@ def arguments(call: Part) -> dict[str, Any]:
 
 
 def is_compress(call: Part) -> bool:
-    """The kernel's tool, with or without the prefix that a host gives to a server's tools."""
+    """Whether this calls the kernel's `compress`, with or without the prefix that a host gives to a server's tools."""
     return call.name == "compress" or call.name.endswith(("turnfold_compress", "turnfold__compress"))
 
 
 def is_failed_compress(result: Part) -> bool:
-    """Of a `compress` call. A format may have no error flag."""
+    """Whether this result of a `compress` call is a rejection. The text is read too, as a format may have no flag."""
     opening = result.text[:_EDGE_CHARS].strip().partition("\n")[0]
-    return has_failed(result) or bool(_REFUSAL.search(opening) or _TROUBLE.search(opening))
+    return has_failed(result) or bool(_REJECTION.search(opening) or _ERROR_WORD.search(opening))
 
 
 def has_failed(result: Part) -> bool:
@@ -86,10 +86,10 @@ def has_failed(result: Part) -> bool:
 
 
 def error_summary_line(error: str) -> str:
-    """The line of a failure that says most: a named error, else one that sounds like trouble, else the last."""
+    """The most telling line of a failure: one that names an error, else one with an error word, else the last."""
     if len(error) > 2 * _SCANNED_CHARS:
         error = f"{error[:_SCANNED_CHARS]}\n{error[-_SCANNED_CHARS:]}"
     lines = [line.strip() for line in error.splitlines() if line.strip()] or [""]
     # A traceback ends with its cause; a compiler starts with it.
     ordered = lines[::-1] if "Traceback (" in error else lines
-    return next((line for sign in (_NAMED_ERROR, _TROUBLE) for line in ordered if sign.search(line)), lines[-1])
+    return next((line for sign in (_NAMED_ERROR, _ERROR_WORD) for line in ordered if sign.search(line)), lines[-1])

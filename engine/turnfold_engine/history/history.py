@@ -1,4 +1,4 @@
-"""What the host holds, indexed so that a new step costs only its own reading."""
+"""The host's messages, indexed so that appending a step does not read the earlier ones again."""
 
 from array import array
 from bisect import bisect_left, bisect_right
@@ -24,11 +24,11 @@ Counts: TypeAlias = "array[int]"
 
 _NO_COUNTS = array("q")
 _NO_SUMS = array("q", [0])
-_RECHECKED_TURNS = 2  # a new message can mend or break the turns just before it
+_RECHECKED_TURNS = 2  # a new message can fix or cause a violation in the turns just before it
 
 
 class History(Struct, frozen=True):
-    """Never changed. An *index* counts messages; a *position* counts parts."""
+    """An immutable history. An *index* counts messages, a *position* counts parts, and a *number* counts turns."""
 
     reader: Reader
     messages: list[Message] = []
@@ -36,7 +36,7 @@ class History(Struct, frozen=True):
     tokens: Counts = _NO_COUNTS  # by position
     turns: list[Turn] = []
     attachments: dict[int, Attachment] = {}  # by position
-    digests: bytes = b""  # each message's, end to end
+    digests: bytes = b""  # the messages' digests, concatenated
     # These four have an entry for each prefix of the messages, the empty one too. Arrays are quick to copy.
     starts: Counts = _NO_SUMS
     totals: Counts = _NO_SUMS
@@ -52,7 +52,7 @@ class History(Struct, frozen=True):
         return self.compactions[-1] if self.compactions else 0
 
     def raw_digest(self, length: int) -> bytes:
-        """Of the exact bytes of the first messages."""
+        """The digest of the exact bytes of the first `length` messages."""
         return self.raw_digests[length * DIGEST_BYTES : (length + 1) * DIGEST_BYTES]
 
     def tokens_from(self, index: int) -> int:
@@ -100,7 +100,7 @@ def read_history(reader: Reader, earlier: History | None, keep: int, raws: Seque
                 problem = f"Not a message in the `{reader.format.name}` format: {cause}"
                 raise invalid_params(where + inside.removesuffix("`"), problem) from None
         messages.append(message)
-    return _checked(_extended(earlier, keep, messages), keep, natives)
+    return _with_violations(_extended(earlier, keep, messages), keep, natives)
 
 
 def with_prices(history: History, prices: Mapping[str, int]) -> History:
@@ -117,7 +117,7 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
     messages = _spliced(earlier.messages, keep, new)
     starts = _summed(earlier.starts, keep, (len(message.parts) for message in new))
 
-    # The last kept turn may go on, and it may share its message with the turn before.
+    # New messages may extend the last kept turn, so regroup from the nearest turn that starts a message.
     reopened = earlier.turn_at(cut - 1) if cut else 0
     while reopened and earlier.turns[reopened].start != starts[earlier.index_of(earlier.turns[reopened].start)]:
         reopened -= 1
@@ -149,7 +149,7 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
 
 
 def _spliced(earlier: list[T], keep: int, new: Iterable[T]) -> list[T]:
-    """One copy, where `+` would make two."""
+    """The same as `earlier[:keep] + list(new)`, with one copy of the list instead of two."""
     items = earlier[:keep]
     items.extend(new)
     return items
@@ -161,18 +161,16 @@ def _summed(earlier: Counts, keep: int, amounts: Iterable[int]) -> Counts:
     return sums
 
 
-def _checked(history: History, keep: int, natives: Mapping[int, Json]) -> History:
-    """Runs the format's rules on what changed, after a lead-in whose own findings are discarded."""
+def _with_violations(history: History, keep: int, natives: Mapping[int, Json]) -> History:
+    """Recheck the turns that changed. A few earlier turns are passed as context, and their findings are ignored."""
     changed = history.turn_at(history.starts[keep])
-    lead_in, first = (history.index_of(history.turn_start(max(0, changed - n * _RECHECKED_TURNS))) for n in (2, 1))
-    window = [
-        natives.get(at) or decode_message(history.messages[at].raw) for at in range(lead_in, len(history.messages))
-    ]
+    first = history.index_of(history.turn_start(max(0, changed - _RECHECKED_TURNS)))
+    start = history.index_of(history.turn_start(max(0, changed - 2 * _RECHECKED_TURNS)))
+    window = [natives.get(at) or decode_message(history.messages[at].raw) for at in range(start, len(history.messages))]
     found = (
-        violation._replace(message_index=violation.message_index + lead_in)
+        violation._replace(message_index=violation.message_index + start)
         for violation in history.reader.format.check(window)
     )
-    violations = [violation for violation in history.violations if violation.message_index < first]
-    return replace(
-        history, violations=violations + sorted(violation for violation in found if violation.message_index >= first)
-    )
+    earlier = [violation for violation in history.violations if violation.message_index < first]
+    rechecked = sorted(violation for violation in found if violation.message_index >= first)
+    return replace(history, violations=earlier + rechecked)

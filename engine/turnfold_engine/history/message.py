@@ -11,7 +11,7 @@ from turnfold_engine.base.hashing import digest, digest_of
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Role, strings
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import Format
-from turnfold_engine.history.counting.media import Measure, measure
+from turnfold_engine.history.counting.media import measure
 from turnfold_engine.history.counting.prices import price
 from turnfold_protocol.host import AttachmentInfo
 from turnfold_protocol.settings import ImageRule
@@ -21,7 +21,7 @@ PART_TOKENS = 4  # what a provider's template puts around each block
 UNPRICED_TOKENS = 1600  # a full-size image, for an attachment whose price cannot be known
 
 decode_message = msgspec.json.Decoder(dict[str, Any]).decode
-_SILENCE = Part(Kind.OPAQUE, ())  # stands in a message that shows the model nothing, so that it has a position
+_PLACEHOLDER = Part(Kind.OPAQUE, ())  # gives a position to a message in which the model sees nothing
 
 
 class Attachment(Struct, frozen=True):
@@ -36,31 +36,26 @@ class Message(Struct, frozen=True):
     parts: list[Part]
     tokens: list[int]
     attachments: dict[int, Attachment]  # by position in `parts`
-    digest: bytes  # of what the model sees
+    digest: bytes  # covers only what the model sees
     raw_digest: bytes
     mended: bool
 
 
 class Reader(NamedTuple):
-    """All that a message's reading depends on. Readings made by an equal reader can be reused."""
+    """Everything that reading a message depends on. Messages read by an equal reader can be reused."""
 
     format: Format
     tokenizer: Tokenizer
     image_rule: ImageRule
-    price_key: tuple[str | None, ...] = ()  # a change asks the host for its prices again
+    price_key: tuple[str | None, ...] = ()  # when this changes, the host is asked for its prices again
 
     def read(self, raw: bytes, native: Json) -> Message:
         role, parts = self.format.read(native)
-        parts = parts or [_SILENCE]
+        parts = parts or [_PLACEHOLDER]
         attachments = {at: self._attachment(part.media) for at, part in enumerate(parts) if part.media}
         texts = [attachments[at].info.id if at in attachments else visible_text(part) for at, part in enumerate(parts)]
-        tokens = [
-            _attachment_tokens(attachments[at])
-            if at in attachments
-            else self.block_tokens(text) * (part is not _SILENCE)
-            for at, (part, text) in enumerate(zip(parts, texts, strict=True))
-        ]
-        # As bytes, since msgspec would leave a UTF-8 copy attached to each text that is not ASCII.
+        tokens = [self._tokens(part, texts[at], attachments.get(at)) for at, part in enumerate(parts)]
+        # Texts are hashed as bytes, since msgspec would leave a UTF-8 copy attached to each that is not ASCII.
         seen = [(part.kind, part.call_id, part.failed, text.encode()) for part, text in zip(parts, texts, strict=True)]
         seen_digest = digest_of((self.format.name, role, seen))
         return Message(raw, role, parts, tokens, attachments, seen_digest, digest(raw), was_mended(raw))
@@ -69,8 +64,13 @@ class Reader(NamedTuple):
         """The tokens of a block that holds this text."""
         return PART_TOKENS + self.tokenizer.count(text)
 
+    def _tokens(self, part: Part, text: str, attachment: Attachment | None) -> int:
+        if attachment:
+            return _attachment_tokens(attachment)
+        return 0 if part is _PLACEHOLDER else self.block_tokens(text)
+
     def _attachment(self, media: Media) -> Attachment:
-        size: Measure = measure(media)
+        size = measure(media)
         info = AttachmentInfo(
             id=digest_of((media.media_type, media.data, media.url)).hex(),
             media_type=media.media_type,

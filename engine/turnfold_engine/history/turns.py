@@ -1,4 +1,4 @@
-"""Groups parts into turns. Every position here is an index into the history's parts."""
+"""Groups a history's parts into turns. `start`, `end`, `call` and `result` are positions."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ TurnRole: TypeAlias = Literal["system", "user", "step"]
 
 
 class Tool(NamedTuple):
-    """A call joined to its result. A pending or damaged one lacks a side."""
+    """The positions of a call and its result. One is None if the call is pending or the history is damaged."""
 
     call: int | None
     result: int | None = None
@@ -29,7 +29,7 @@ class Turn(NamedTuple):
     start: int
     end: int
     tools: tuple[Tool, ...] = ()
-    unpaired_ids: tuple[str, ...] = ()  # ids of calls and results, a provider's own too, whose other half is not here
+    unpaired_ids: tuple[str, ...] = ()  # ids of calls and results, provider-run too, that lack their other half
 
     @property
     def positions(self) -> range:
@@ -78,7 +78,7 @@ class _Step:
 
 
 def group(messages: Iterable[Message], start: int) -> Iterator[Turn]:
-    """The turns of messages whose first part, at `start`, opens a turn."""
+    """Group messages into turns. Their first part is at position `start`, and must begin a turn."""
     step: _Step | None = None
     for message in messages:
         parts = message.parts
@@ -86,7 +86,7 @@ def group(messages: Iterable[Message], start: int) -> Iterator[Turn]:
         if step and opens and not step.continues_with(message):
             yield step.turn()
             step = None
-        own = len(parts) if opens or message.role == "tool" else _answer_length(parts)
+        own = len(parts) if opens or message.role == "tool" else _result_part_count(parts)
         if own:
             step = step or _Step(start)
             step.add(parts[:own])
@@ -100,6 +100,6 @@ def group(messages: Iterable[Message], start: int) -> Iterator[Turn]:
         yield step.turn()
 
 
-def _answer_length(parts: list[Part]) -> int:
-    """A user message can hold the last step's results and then words of its own."""
+def _result_part_count(parts: list[Part]) -> int:
+    """How many leading parts belong to the previous step, since a user message can begin with its results."""
     return max((at for at, part in enumerate(parts, 1) if part.kind is Kind.RESULT or part.nested), default=0)

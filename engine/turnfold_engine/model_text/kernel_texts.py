@@ -1,9 +1,10 @@
-"""What the kernel says to the model. Written for a weak one: short, concrete, no false hope."""
+"""What the kernel says to the model. The texts are short and concrete, so that a weak model can follow them."""
 
 import json
 from collections.abc import Iterable, Mapping
 from string import Template
 
+from turnfold_engine.model_text import wording
 from turnfold_protocol.errors import invalid_params
 
 DEFAULTS = {
@@ -74,8 +75,27 @@ DEFAULTS = {
     "status.ranges": "Ranges that can be compressed:\n$ranges",
     "status.none": "Nothing can be compressed now.",
 }
-STOP_AT = 3
-_INVITATIONS = ("nudge.ranges", "nudge.blocks", "nudge.repeat")
+STOP_AT = 3  # the number of rejections in a row at which the model is told to stop calling `compress`
+_NUDGES_WITH_RANGES = ("nudge.ranges", "nudge.blocks", "nudge.repeat")
+_QUOTED_CHARS = 60
+_HEAD_CHARS = 20
+
+
+class Cause:
+    """The values of `$cause` in "error.unreadable". A host cannot replace them."""
+
+    EMPTY = "they are empty"
+    NO_RANGES = "the list of ranges is empty"
+    NOT_JSON = "they are not JSON"
+    CUT_OFF = "the JSON is cut off"
+    REPEATED_FIELD = "a field is given twice"
+    NOT_AN_OBJECT = "range {number} is not an object"
+    TWO_SUMMARIES = "range {number} has two summaries"
+    SUMMARY_IS_OBJECT = "the summary of range {number} is an object, not a string"
+
+    @staticmethod
+    def missing_fields(number: int, names: Iterable[str]) -> str:
+        return f"range {number} has no {' or '.join(names)}"
 
 
 class Texts:
@@ -95,19 +115,43 @@ class Texts:
         return Template(self._texts[text_name]).safe_substitute(values)
 
     def feedback(self, detail: str, rejects: int) -> str:
-        """Escalates, since a weak model that reads the same detailed error again just repeats its call."""
+        """The text of a rejection. It escalates, since a weak model that reads the same error just repeats its call."""
         if rejects < STOP_AT:
             return detail
         return f"{detail}\n{self('stop')}" if rejects == STOP_AT else self("stop.short")
 
 
 def placeholders(name: str) -> list[str]:
-    """What a replacement for a text may use."""
-    alike = _INVITATIONS if name in _INVITATIONS else (name,)
+    """The placeholders that a host's replacement for this text may use."""
+    alike = _NUDGES_WITH_RANGES if name in _NUDGES_WITH_RANGES else (name,)
     return Template(" ".join(DEFAULTS[each] for each in alike)).get_identifiers()
 
 
 def example(spans: Iterable[tuple[str, str]]) -> str:
-    """Arguments to copy, with every range: a weak model sends only those that it is shown."""
+    """Example arguments for `compress`. They list every range, since a weak model sends only those it is shown."""
     ranges = [{"startRef": start, "endRef": end, "summary": "<your summary>"} for start, end in spans]
     return json.dumps({"ranges": ranges})
+
+
+def range_name(start_ref: str, end_ref: str) -> str:
+    return f"{start_ref} to {end_ref}"
+
+
+def range_line(name: str, tokens: int, steps: int = 0, first: str = "", last: str = "") -> str:
+    """Messages show no refs, so a range is listed with what the model did in its first and last steps."""
+    line = f"- {name} ({tokens} tokens)"
+    if not steps:
+        return line
+    return f"{line}: 1 step, {first}" if steps == 1 else f"{line}: {steps} steps, from {first} to {last}"
+
+
+def call_label(name: str, target: str) -> str:
+    """A long target loses its middle, because paths and commands tend to begin alike and differ at the end."""
+    if len(target) > _QUOTED_CHARS:
+        target = f"{target[:_HEAD_CHARS]}…{target[_HEAD_CHARS + 1 - _QUOTED_CHARS :]}"
+    name = wording.plain_name(name)
+    return f"{name} {wording.quoted(target, _QUOTED_CHARS)}" if target else name
+
+
+def reply_label(text: str) -> str:
+    return f"your reply {wording.quoted(text, _QUOTED_CHARS)}" if text else "your reply"

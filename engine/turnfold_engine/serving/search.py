@@ -1,4 +1,4 @@
-"""The words of a search, the order of its hits, and the snippet that shows one."""
+"""Splits a search into terms, ranks its hits, and makes a snippet for each."""
 
 import json
 import re
@@ -13,13 +13,13 @@ _MOST_TERM_CHARS = 200
 _MOST_COMPARED = 2000
 _CONTEXT_CHARS = 100
 _QUOTES = "\"'`«»“”「」"
-_STOPS = ".,:;?!。、，？"
+_PUNCTUATION = ".,:;?!。、，？"
 
 
 def search_terms(query: str) -> list[str]:
-    """Each is matched as it is written, anywhere in a text, less the quotes and stops of a sentence around it."""
+    """Split a query into terms, without the quotes and punctuation around each. A term matches anywhere in a text."""
     words = query.replace("\0", " ").split()
-    bare = (word.lstrip(_QUOTES).rstrip(_QUOTES + _STOPS).removesuffix("()") or word for word in words)
+    bare = (word.lstrip(_QUOTES).rstrip(_QUOTES + _PUNCTUATION).removesuffix("()") or word for word in words)
     return list(dict.fromkeys(word[:_MOST_TERM_CHARS] for word in bare))[:_MOST_TERMS]
 
 
@@ -34,22 +34,23 @@ def has_term(text: str, term: str) -> bool:
 
 
 def best(candidates: Iterable[Original], terms: Sequence[str], limit: int) -> list[Original]:
-    """The whole phrase first, and whole words before parts of longer ones. A tie keeps the order given."""
+    """Rank texts with the whole phrase first, then whole words before parts of words. Ties keep the order given."""
     phrase = " ".join(terms).lower()
     whole_phrase, words = _whole(phrase), [_whole(term.lower()) for term in terms]
     ranked: list[tuple[tuple[bool, bool, int], Original]] = []
     for found in islice(candidates, _MOST_COMPARED):
         text = found.text.lower()
-        faults = (not whole_phrase.search(text), phrase not in text, sum(not word.search(text) for word in words))
+        penalties = (not whole_phrase.search(text), phrase not in text, sum(not word.search(text) for word in words))
         if all(found.handle != held.handle for _, held in ranked):
-            ranked = sorted([*ranked, (faults, found)], key=lambda pair: pair[0])[:limit]
-        if len(ranked) == limit and not ranked[-1][0][0]:
+            ranked = sorted([*ranked, (penalties, found)], key=lambda pair: pair[0])[:limit]
+        whole_phrase_in_all = not any(lacks_phrase for (lacks_phrase, _, _), _ in ranked)
+        if len(ranked) == limit and whole_phrase_in_all:
             break
     return [found for _, found in ranked]
 
 
 def hit(found: Original, terms: list[str]) -> Hit:
-    """Shows the whole phrase where the text has it, or else the longest term."""
+    """The snippet shows the whole phrase if the text has it, or else the longest term that it has."""
     phrases = [each for term in (" ".join(terms), *sorted(terms, key=len, reverse=True)) for each in spellings(term)]
     patterns = (pattern for phrase in phrases for pattern in (_whole(phrase).pattern, re.escape(phrase)))
     matches = (re.search(pattern, found.text, re.IGNORECASE) for pattern in patterns)
@@ -59,6 +60,6 @@ def hit(found: Original, terms: list[str]) -> Hit:
 
 
 def _whole(term: str) -> re.Pattern[str]:
-    """It looks behind last, since a pattern that starts with a literal is many times faster."""
+    """Match the term as a whole word. The lookbehind comes last, since a leading literal is many times faster."""
     literal = re.escape(term)
     return re.compile(rf"{literal}(?![A-Za-z0-9_])(?<![A-Za-z0-9_]{literal})")

@@ -13,18 +13,18 @@ from zlib import adler32
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.history.counting import estimate_tables as tables
 
-_TOKEN = 100  # in the tables' unit
+_TOKEN = 100  # the tables count in hundredths of a token
 _ASCII = bytes(range(0x80))
 _CONTINUATION = bytes(range(0x80, 0xC0))
 _START = b"\n\n"  # what the first characters are taken to follow
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _RUN = 32  # past this many of one character, the tables would count several times too much
-# Sought in every eighth byte, which is far quicker and misses no such run. Digits and control codes need no rule.
+# This is matched on every eighth byte, which is faster and finds every long run. Digits and control codes are exempt.
 _SIGN_OF_RUN = re.compile(rb"([\t\n -/:-~])\1\1\1")
 
 
 class _Table:
-    """Weighs every `span` neighbouring bytes of a text by their classes, with no loop in Python."""
+    """Sums the cost of every `span` neighbouring bytes of a text, by their classes, with no loop in Python."""
 
     def __init__(self, span: int, classes: Sequence[str], costs: Sequence[int]) -> None:
         class_of = {ord(member): index for index, members in enumerate(classes) for member in members}
@@ -34,7 +34,7 @@ class _Table:
         # that ends there. An index is below 256, so nothing carries.
         self._indexer = sum((256 * (len(classes) + 1)) ** back for back in range(span))
 
-    def weigh(self, data: bytes) -> int:
+    def cost(self, data: bytes) -> int:
         indices = int.from_bytes(data.translate(self._classes), "little") * self._indexer
         costs = indices.to_bytes(len(data) + len(_START), "little").translate(self._costs)
         return _total(costs[len(_START) : len(data)])
@@ -53,19 +53,19 @@ def estimate(text: str) -> int:
     data = text.encode(errors="replace")
     cost = 0
     if not text.isascii():
-        cost += sum(map(_weigh_character, data.translate(None, _ASCII).decode()))
+        cost += sum(map(_character_cost, data.translate(None, _ASCII).decode()))
         data = data.translate(None, _CONTINUATION)
     for byte in set(_SIGN_OF_RUN.findall(data[::8])):
         shortened = _shorten_runs(data, byte)
         cost += (len(data) - len(shortened)) * _REPEATS.get(byte, tables.OTHER_REPEAT)
         data = shortened
     data = _START + data
-    cost += _PAIRS.weigh(data) + _TRIPLES.weigh(data) + _LETTER_PAIRS.weigh(data)
+    cost += _PAIRS.cost(data) + _TRIPLES.cost(data) + _LETTER_PAIRS.cost(data)
     return max(1, (cost + _TOKEN // 2) // _TOKEN + _digit_breaks(data))
 
 
 @lru_cache(maxsize=1 << 15)
-def _weigh_character(character: str) -> int:
+def _character_cost(character: str) -> int:
     for cost, characters in tables.FREQUENT:
         if character in characters:
             return cost
@@ -73,7 +73,7 @@ def _weigh_character(character: str) -> int:
 
 
 def _total(costs: bytes) -> int:
-    """Three times as fast as `sum`. The low half of a checksum is the sum of its bytes, while that is below 65,521."""
+    """Sum the bytes three times as fast as `sum`: the low half of Adler-32 is their sum while that is below 65,521."""
     return sum([adler32(costs[start : start + 256], 0) & 0xFFFF for start in range(0, len(costs), 256)])
 
 
@@ -83,7 +83,7 @@ def _shorten_runs(data: bytes, byte: bytes) -> bytes:
 
 
 def _digit_breaks(data: bytes) -> int:
-    """A long number is cut after every third digit, which a table cannot see."""
+    """Count the extra tokens of long numbers, which are split after every third digit. The tables cannot see that."""
     return data.translate(_DIGITS_AS_ZERO).replace(b"000", b"001").count(b"10")
 
 

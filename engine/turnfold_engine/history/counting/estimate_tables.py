@@ -11,7 +11,7 @@ from string import ascii_lowercase, ascii_uppercase, digits
 _NON_ASCII = "".join(map(chr, range(0xC0, 0x100)))
 _CONTROL = "".join(chr(code) for code in (*range(32), 127) if chr(code) not in "\t\n\r")
 
-# Each table has a weight for every sequence of its classes, the last character's class varying fastest. Bytes that are
+# Each table has a cost for every sequence of its classes, the last character's class varying fastest. Bytes that are
 # in none of the classes make up one more.
 
 # fmt: off

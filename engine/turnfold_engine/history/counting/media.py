@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from turnfold_engine.base.parts import Media
 
-# What providers accept. Pillow's other readers are kept away from untrusted bytes.
+# These are the formats that providers accept. Pillow's other readers never see untrusted bytes.
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 class Measure(Struct, frozen=True):
-    """What could be learnt of an attachment. One that is not inline has 0 bytes."""
+    """The size of an attachment, as far as it is known. One that is not inline has 0 bytes."""
 
     bytes: int
     width: int | None = None
@@ -35,11 +35,11 @@ def content(media: Media) -> bytes | None:
 
 
 def measure(media: Media) -> Measure:
-    """Goes by the bytes, since the declared type is often missing or wrong."""
+    """The type is detected from the bytes, since the declared type is often missing or wrong."""
     data = content(media)
     if not data:
         return Measure(0)
-    # Both libraries meet damaged input with warnings, and with exceptions of any type.
+    # On damaged input, both libraries give warnings and raise exceptions of any type.
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
         return _measure_pdf(data) if data.startswith(b"%PDF-") else _measure_image(data)
     return Measure(len(data))

@@ -16,7 +16,7 @@ class _Pixels(NamedTuple):
     short: int
 
     def within(self, long: int) -> "_Pixels":
-        """Shrunk in proportion, never enlarged."""
+        """Scale down, keeping the proportions, until the long side is at most `long`."""
         return self if self.long <= long else _Pixels(long, max(1, round(self.short * long / self.long)))
 
     def squares(self, side: int) -> int:
@@ -50,7 +50,7 @@ def _gpt_tiles(pixels: _Pixels, *, base: int, tile: int) -> int:
 def _gemini_tiles(pixels: _Pixels) -> int:
     if pixels.long <= 384:
         return 258
-    # Without a least tile, a thin strip would cost more than a window holds.
+    # Without a minimum tile size, a thin strip would cost more than a context window holds.
     return 258 * pixels.squares(max(256, pixels.short * 2 // 3))
 
 
@@ -74,7 +74,7 @@ _IMAGES: dict[ImageRule, _ByDetail] = {
     "gemini-3": {"": 1120, "low": 280, "medium": 560, "ultra": 2240, "ultra_high": 2240},
 }
 
-# A page of a PDF costs its picture and its text. The picture is priced as an image, but for these.
+# A PDF page costs its picture plus its text. The picture is priced as an image, except under these rules.
 _PAGES: dict[ImageRule, _ByDetail] = {
     "gemini-2.5": {"": 256},
     "gemini-3": {"": 560, "low": 280, "high": 1120},
@@ -86,7 +86,7 @@ _PAGE_TEXT = 2250
 
 
 def price(media: Media, size: Measure, rule: ImageRule, count: Callable[[str], int]) -> int | None:
-    """None for a kind of file that has no rule, or where the rule needs a size that is not known."""
+    """The attachment's tokens. None if its type has no rule, or the rule needs a size that is not known."""
     if size.pages:
         cost = _at_detail(_PAGES.get(rule, _IMAGES[rule]), media)
         return size.pages * (_PAGE_TEXT + _tokens(cost, _PAGE_PIXELS))

@@ -1,1 +1,1 @@
-"""Compression by the model, in its own words, with no way to loop."""
+"""The kernel: it nudges the model to summarise its own history with `compress`, and keeps it from looping."""

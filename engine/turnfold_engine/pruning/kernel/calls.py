@@ -1,4 +1,4 @@
-"""The model's `compress` calls, as they come back in the history."""
+"""Finds the model's `compress` calls in the history, counts their rejections, and removes those that are done."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class CompressCall(NamedTuple):
 
 
 def compress_calls(history: History, position: int) -> Iterator[CompressCall]:
-    """Those answered at or after a position."""
+    """The `compress` calls whose result is at or after a position."""
     for number in range(history.turn_at(position), len(history.turns)):
         for tool in history.turns[number].tools:
             if tool.call is None or tool.result is None or tool.result < position:
@@ -41,24 +41,25 @@ def compress_calls(history: History, position: int) -> Iterator[CompressCall]:
 
 
 def remember_answer(memory: KernelMemory, call_id: str | None, result: CompressResult) -> KernelMemory:
-    """So that a call which was run here is not counted again when the history shows its result."""
-    said = (result.text, *(error.message for error in result.errors[:1]))
-    openings = tuple(text.strip().partition("\n")[0][:_OPENING_CHARS] for text in said)
+    """Record the kernel's answer, so that the call is not counted again when the history shows its result."""
+    texts = (result.text, *(error.message for error in result.errors[:1]))
+    openings = tuple(text.strip().partition("\n")[0][:_OPENING_CHARS] for text in texts)
     answer = Answer(call_id, openings, bool(result.blocks_created))
     memory = replace(memory, unclaimed=(*memory.unclaimed, answer)[-_KEPT_UNCLAIMED:])
     return memory.having_counted(call_id, answer.made_block) if call_id else memory
 
 
 def count_compress_calls(draft: Draft, memory: KernelMemory, position: int, unsent: int, texts: Texts) -> KernelMemory:
-    """Counts the calls that the host refused by itself, words their results, and takes spent calls out.
+    """Count the calls that the host rejected itself, add feedback to their results, and remove successful calls.
 
-    Calls are new to the kernel from `position` on. Those before `unsent` were in a view of the ladder's, which stands.
+    Calls from `position` on are new to the kernel. Those before `unsent` were in an earlier view, so are not edited.
     """
     calls, spent = list(compress_calls(draft.history, 0)), []
-    firsts = {call.call_id: call for call in reversed(calls) if call.call_id}
+    first_with_id = {call.call_id: call for call in reversed(calls) if call.call_id}
     for call in (call for call in calls if call.result >= position):
         # Some models give every call the same id, and some give none.
-        key = call.call_id if firsts.get(call.call_id) is call else _place_of(call, draft.history, memory.refs)
+        has_own_id = first_with_id.get(call.call_id) is call
+        key = call.call_id if has_own_id else _key_by_position(call, draft.history, memory.refs)
         result = draft.history.parts[call.result]
         if answer := _answer_to(call, result, memory, is_counted=key in memory.calls):
             memory = memory.having_claimed(answer).having_counted(key, answer.made_block)
@@ -67,25 +68,25 @@ def count_compress_calls(draft: Draft, memory: KernelMemory, position: int, unse
         elif is_failed_compress(result):
             memory = replace(memory, rejects=memory.rejects + 1).having_counted(key, False)
             if call.result >= unsent:
-                _word_refusal(draft, call, memory.rejects, texts)
-        else:  # a success from before this record began, or one that the host told in its own words
+                _add_rejection_feedback(draft, call, memory.rejects, texts)
+        else:  # it succeeded before this record began, or the host reworded the kernel's answer
             is_ours = any(each.made_block for each in memory.unclaimed)
             memory = replace(memory, rejects=memory.rejects if is_ours else 0).having_counted(key, is_ours)
         if memory.calls[key] and call.result >= unsent:
             spent.append(call)
     if spent:
-        # An order to stop that the model has since overcome would contradict the next nudge.
+        # After a success, an earlier order to stop is removed too, since it would contradict the next nudge.
         stale = [call for call in calls if call.result < spent[-1].result and _says_stop(draft, call, texts)]
-        _take_out(draft, [*stale, *spent], texts("spent"))
+        _remove_calls(draft, [*stale, *spent], texts("spent"))
     return replace(memory, unclaimed=tuple(each for each in memory.unclaimed if not each.made_block))
 
 
 def remove_compress_calls(draft: Draft) -> None:
-    """Earlier calls are of no more use. They wait for a change that costs the cache anyway."""
-    _take_out(draft, list(compress_calls(draft.history, 0)), "")
+    """Remove every `compress` call. This is for use when the view is changing and the prompt cache is lost anyway."""
+    _remove_calls(draft, list(compress_calls(draft.history, 0)), "")
 
 
-def _take_out(draft: Draft, calls: list[CompressCall], remark: str) -> None:
+def _remove_calls(draft: Draft, calls: list[CompressCall], remark: str) -> None:
     for call in calls:
         if draft.is_dropped(call.result) or call.result in draft.protected:
             continue
@@ -97,7 +98,7 @@ def _take_out(draft: Draft, calls: list[CompressCall], remark: str) -> None:
 
 
 def _reword_note(draft: Draft, call: CompressCall, remark: str) -> None:
-    """A line for each call would only invite the model to recall it, and would crowd later digests."""
+    """Leave `compress` calls out of the note. Listing them invites the model to recall them, and crowds outlines."""
     for note in draft.notes_within(call.result, call.result + 1):
         lines = (line for line in lines_of([note]) if not _calls_compress(draft, line.position))
         plain = tools_note(draft, note.start, note.end, lines)
@@ -108,15 +109,15 @@ def _calls_compress(draft: Draft, position: int | None) -> bool:
     return position is not None and is_compress(draft.history.parts[position])
 
 
-def _place_of(call: CompressCall, history: History, refs: Refs) -> str:
+def _key_by_position(call: CompressCall, history: History, refs: Refs) -> str:
     index = history.index_of(call.result)
     return f"{refs.ref(index)}+{call.result - history.starts[index]}"
 
 
 def _answer_to(call: CompressCall, result: Part, memory: KernelMemory, *, is_counted: bool) -> Answer | None:
     by_id = [answer for answer in memory.unclaimed if answer.call_id == call.call_id]
-    by_words = [answer for answer in memory.unclaimed if any(opening in result.text for opening in answer.openings)]
-    return next(iter(by_id if is_counted else by_id + by_words), None)
+    by_text = [answer for answer in memory.unclaimed if any(opening in result.text for opening in answer.openings)]
+    return next(iter(by_id if is_counted else by_id + by_text), None)
 
 
 def _says_stop(draft: Draft, call: CompressCall, texts: Texts) -> bool:
@@ -124,9 +125,9 @@ def _says_stop(draft: Draft, call: CompressCall, texts: Texts) -> bool:
     return texts("stop") in shown.text or texts("stop.short") in shown.text
 
 
-def _word_refusal(draft: Draft, call: CompressCall, rejects: int, texts: Texts) -> None:
+def _add_rejection_feedback(draft: Draft, call: CompressCall, rejects: int, texts: Texts) -> None:
     result = draft.history.parts[call.result]
     text = texts.feedback(result.text, rejects)
-    is_worded = rejects == STOP_AT and _says_stop(draft, call, texts)  # by the host, with `kernel/rejectionFeedback`
-    if text != result.text and not (is_worded or result.fixed or call.result in draft.edits):
+    has_feedback = rejects == STOP_AT and _says_stop(draft, call, texts)  # from `kernel/rejectionFeedback`
+    if text != result.text and not (has_feedback or result.fixed or call.result in draft.edits):
         draft.put(call.result, Edit("feedback", text))

@@ -1,4 +1,4 @@
-"""When to nudge, and in what words."""
+"""Decides when to nudge the model to compress, and which text to use."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -24,43 +24,43 @@ class NudgeDecision(NamedTuple):
 
 
 def check_settings(settings: KernelSettings) -> None:
-    if not settings.min_context_limit_pct <= settings.emergency_threshold_pct >= settings.max_context_limit_pct:
+    if settings.emergency_threshold_pct < max(settings.min_context_limit_pct, settings.max_context_limit_pct):
         raise invalid_params("kernel.emergencyThresholdPct", "Expected no less than the two other usage limits")
     if settings.min_summary_chars > settings.max_summary_chars:
         raise invalid_params("kernel.minSummaryChars", "Expected no more than `maxSummaryChars`")
 
 
 def least_usage(settings: KernelSettings) -> float:
-    """Below this there is never a nudge."""
+    """The share of the context below which there is never a nudge."""
     return min(settings.min_context_limit_pct, settings.max_context_limit_pct)
 
 
 def decide_nudge(
     size: int, usage: float, pending: Mapping[int, int], stamps: Stamps, settings: KernelSettings, window: int
 ) -> NudgeDecision:
-    """Sizes are the provider's. `pending` has only the tiers with something to offer."""
+    """Sizes are in the provider's tokens. `pending` holds the compressible tokens of each tier that has any."""
     growth = settings.growth_tokens or min(window // 4, _MOST_GROWTH_TOKENS)
     floor = _FLOOR_SHARE * growth if settings.growth_floor is None else settings.growth_floor
-    most = max(pending, key=pending.__getitem__, default=None)
+    largest_tier = max(pending, key=pending.__getitem__, default=None)
 
     if usage >= settings.emergency_threshold_pct:
-        return NudgeDecision("emergency", most)
+        return NudgeDecision("emergency", largest_tier)
     if usage < least_usage(settings):
         return NudgeDecision("low-usage")
-    if most is None:
+    if largest_tier is None:
         return NudgeDecision("nothing-pending")
     if usage >= settings.max_context_limit_pct:
-        # No other tier takes over from one that is suppressed: that would nudge on every call again.
-        stamp = stamps.last_shown_by_tier.get(TIER_KEYS[most])
-        return NudgeDecision("little-growth" if stamp and size - stamp < floor else "pressure", most)
+        # If this tier was nudged recently, no other tier is tried, or there would be a nudge on every call.
+        stamp = stamps.last_shown_by_tier.get(TIER_KEYS[largest_tier])
+        return NudgeDecision("little-growth" if stamp and size - stamp < floor else "pressure", largest_tier)
     if size - stamps.last_nudge_shown_tokens < floor:
         return NudgeDecision("little-growth")
-    ripe = [tier for tier, tokens in pending.items() if tokens >= growth * (1 if tier == 1 else _HIGHER_TIER_FACTOR)]
-    return NudgeDecision("growth", min(ripe)) if ripe else NudgeDecision("little-pending")
+    due = [tier for tier, tokens in pending.items() if tokens >= growth * (1 if tier == 1 else _HIGHER_TIER_FACTOR)]
+    return NudgeDecision("growth", min(due)) if due else NudgeDecision("little-pending")
 
 
 def nudge_texts(ranges: Ranges, offers: list[Offer], usage: float, texts: Texts) -> list[str]:
-    """The nudge in full, then as one line."""
+    """The texts that the nudge can have, longest first."""
     share = f"{usage:.0%}"
     if not offers:
         return [texts("nudge.full", usage=share)]

@@ -1,21 +1,23 @@
-"""Which ranges the model may compress. A nudge offers by the same measure that `compress` accepts by."""
+"""Finds the ranges that the model may compress. Nudges and `compress` both use it, so an offered range is accepted."""
 
 from bisect import bisect_left
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
+from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Note
 from turnfold_engine.base.refs import Refs
+from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget
+from turnfold_engine.model_text.kernel_texts import call_label, range_line, range_name, reply_label
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, find_fold
 from turnfold_engine.pruning.edits.notes import line_tokens
-from turnfold_engine.pruning.kernel.landmarks import extent
 from turnfold_protocol.kernel import KernelSettings
 
 TOP_TIER = 3
 _LISTED = 4
-_PIECE_SHARE = 0.2  # of the room: a long stretch is offered in pieces of about this size, cut at the user's requests
+_PIECE_SHARE = 0.2  # a long stretch is offered in pieces of about this share of the room, cut at user prompts
 _CHARS_PER_TOKEN = 4
 _LEAST_TOKENS = 200  # a block's frame and a short summary take about half of this
 
@@ -29,7 +31,7 @@ class Offer(NamedTuple):
 
     @property
     def refs(self) -> str:
-        return f"{self.start_ref} to {self.end_ref}"
+        return range_name(self.start_ref, self.end_ref)
 
 
 class Ranges(NamedTuple):
@@ -40,7 +42,7 @@ class Ranges(NamedTuple):
 
     @property
     def first_recent(self) -> int:
-        """The first of the newest turns, which stay."""
+        """The number of the first of the recent turns, which cannot be compressed."""
         history, settings = self.draft.history, self.settings
         position = history.starts[max(0, len(history.messages) - settings.protect_recent_messages)]
         number, tokens = len(history.turns), settings.protect_recent_tokens / self.budget.scale.slope
@@ -52,7 +54,7 @@ class Ranges(NamedTuple):
         return history.turn_at(next((note.start for note in self.draft.notes if note.start < start < note.end), start))
 
     def fold(self, first: int, end: int) -> Fold | None:
-        """Widened over the lists of removed calls that it cuts into."""
+        """The fold of these turns, widened to cover any note that it overlaps. None if there is nothing to fold."""
         history = self.draft.history
         for note in self.draft.notes_within(history.turn_start(first), history.turn_start(end)):
             first, end = min(first, history.turn_at(note.start)), max(end, history.turn_at(note.end))
@@ -62,44 +64,51 @@ class Ranges(NamedTuple):
     def characters(self, fold: Fold) -> int:
         draft, parts = self.draft, self.draft.history.parts
         texts = (draft.edits[at].text if at in draft.edits else parts[at].text for at in fold.positions)
-        files = draft.tokens_at(at for at in fold.positions if parts[at].media and at not in draft.edits)
-        return (
-            sum(map(len, texts)) + sum(len(note.text) for note in fold.notes if note.handle) + files * _CHARS_PER_TOKEN
-        )
+        file_tokens = draft.tokens_at(at for at in fold.positions if parts[at].media and at not in draft.edits)
+        note_chars = sum(len(note.text) for note in fold.notes if note.handle)
+        return sum(map(len, texts)) + note_chars + file_tokens * _CHARS_PER_TOKEN
 
     def offers(self) -> dict[int, list[Offer]]:
-        """By the tier of the blocks that they would make. A tier with nothing to offer is absent."""
+        """The ranges to offer, by the tier of the block that each would make. A tier with no range is absent."""
         history, end = self.draft.history, self.first_recent
         folds = [note for note in self.draft.notes if note.is_fold and note.end <= history.turn_start(end)]
         edges = [self.draft.first_turn, *(history.turn_at(at) for note in folds for at in (note.start, note.end)), end]
         gaps = [self._pieces(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True)]
         found = [offer for gap in gaps for offer in gap]
 
-        # Neighbouring blocks of one tier, with no offer between them.
+        # Neighbouring blocks of one tier can be merged, unless a range is offered between them.
         groups = accumulate(map(bool, gaps[:-1]))
         for (tier, _), run in groupby(zip(folds, groups, strict=True), lambda pair: (pair[0].tier, pair[1])):
             if 0 < tier < TOP_TIER:
-                found += self._merger([block for block, _ in run])
-        return {tier: own for tier in range(1, TOP_TIER + 1) if (own := [x for x in found if x.tier == tier])}
+                found += self._merge_offer([block for block, _ in run])
+        by_tier = {tier: [offer for offer in found if offer.tier == tier] for tier in range(1, TOP_TIER + 1)}
+        return {tier: offers for tier, offers in by_tier.items() if offers}
 
     def shortlist(self) -> list[Offer]:
-        """Of any tier."""
+        """The largest offers across all tiers."""
         return listed([offer for own in self.offers().values() for offer in own])
 
     def describe(self, offer: Offer) -> str:
-        line = f"- {offer.refs} ({round(offer.tokens * self.budget.scale.slope)} tokens)"
-        return f"{line}: {extent(self.draft, offer.fold.steps)}" if offer.fold.steps else line
+        steps = offer.fold.steps
+        ends = [self._label(step) for step in steps[:1] + steps[-1:]]
+        return range_line(offer.refs, round(offer.tokens * self.budget.scale.slope), len(steps), *ends)
+
+    def _label(self, step: Turn) -> str:
+        draft, parts = self.draft, self.draft.history.parts
+        if calls := draft.shown(step, Kind.CALL):
+            return call_label(parts[calls[0]].name, draft.conventions.target(parts[calls[0]]))
+        return reply_label(" ".join(parts[at].text for at in draft.shown(step, Kind.REPLY)).strip())
 
     def _pieces(self, first: int, end: int) -> list[Offer]:
         if first >= end:
             return []
-        history, cuts, weight = self.draft.history, [first], 0
+        history, cuts, tokens = self.draft.history, [first], 0
         prompts, position = self.draft.prompts, history.turn_start(first)
         for number in prompts[bisect_left(prompts, first) : bisect_left(prompts, end)]:
-            weight += sum(self.draft.tokens[position : history.turns[number].start])
+            tokens += sum(self.draft.tokens[position : history.turns[number].start])
             position = history.turns[number].end
-            if weight >= _PIECE_SHARE * self.budget.fit:
-                cuts, weight = [*cuts, number], 0
+            if tokens >= _PIECE_SHARE * self.budget.fit:
+                cuts, tokens = [*cuts, number], 0
         pieces = [self._offer(start, stop) for start, stop in pairwise([*cuts, end])]
         if len(pieces) > 1 and not pieces[-1]:
             pieces[-2:] = [self._offer(cuts[-2], end)]
@@ -112,20 +121,20 @@ class Ranges(NamedTuple):
         start_ref, end_ref = (self.refs.ref(history.index_of(at)) for at in (fold.start, fold.end - 1))
         return Offer(1, start_ref, end_ref, fold.weight, fold)
 
-    def _merger(self, blocks: list[Note]) -> list[Offer]:
+    def _merge_offer(self, blocks: list[Note]) -> list[Offer]:
         history = self.draft.history
-        # Their steps are gone already, so there is no need to walk them.
+        # The blocks' steps have already left the view, so the fold need not list them.
         fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], blocks, self.draft.notes_tokens(blocks))
         if fold.start < history.turn_start(self.draft.first_turn) or not self._is_worth_offering(fold):
             return []
         return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.weight, fold)]
 
     def _is_worth_offering(self, fold: Fold) -> bool:
-        """Long enough to be accepted, and heavy enough for a summary to save something."""
+        """Whether it has enough characters to be accepted, and enough tokens for a summary to save some."""
         lasting = sum(line_tokens(self.draft, line) for note in fold.notes for line in note.lasting)
         return fold.weight - lasting >= _LEAST_TOKENS and self.characters(fold) >= self.settings.min_compress_range
 
 
 def listed(offers: list[Offer]) -> list[Offer]:
-    """The few largest, in order. A weak model does worse with a long list."""
+    """The few largest offers, in history order. A weak model does worse with a long list."""
     return sorted(sorted(offers, key=lambda offer: -offer.tokens)[:_LISTED], key=lambda offer: offer.fold.start)

@@ -1,10 +1,11 @@
-"""Reads a model's tool arguments wherever they have only one reading. It never completes what was cut off."""
+"""Repairs a model's malformed tool arguments when their meaning is unambiguous. Cut-off JSON is never completed."""
 
 import json
 import re
 from typing import Any
 
 from turnfold_engine.base.parts import Json
+from turnfold_engine.model_text.kernel_texts import Cause
 from turnfold_protocol.kernel import CompressRange
 from turnfold_protocol.limits import is_too_deep
 
@@ -14,7 +15,7 @@ _SPAN = re.compile(r"([mb]\d+) ?(?:to|-|\u2013|\.\.) ?([mb]\d+)", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*"(?:handle|query|offset)"')
 _CUT_ESCAPE = re.compile(r"\\?u[0-9a-fA-F]{0,4}\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SPELLINGS = {
+_ALIASES = {
     "arguments": ("arguments", "parameters", "input"),
     "ranges": ("ranges", "range"),
     "startRef": ("startref", "startid", "start", "from"),
@@ -25,30 +26,30 @@ _SPELLINGS = {
     "query": ("query", "q", "text", "pattern"),
     "offset": ("offset",),
 }
-_CALL_KEYS = {"name", *_SPELLINGS["arguments"]}
+_CALL_KEYS = {"name", *_ALIASES["arguments"]}
 _MOST_WRAPPINGS = 3
 _MOST_REF_CHARS = 40
 
 
 class Unreadable(Exception):
-    """Its message is the cause, for the model."""
+    """The arguments cannot be repaired. The exception's message is a `Cause`, which the model will read."""
 
 
 def compress_ranges(arguments: Any) -> list[CompressRange]:
     value = outer = _unwrapped(arguments)
     if not value:
-        raise Unreadable("they are empty")
+        raise Unreadable(Cause.EMPTY)
     if isinstance(value, dict) and (listed := _field(value, "ranges")) is not None:
         value = listed
     value = _entry(value)
     entries = [_entry(entry) for entry in value] if isinstance(value, list) else [value]
     if len(entries) == 1 and isinstance(outer, dict) and isinstance(entries[0], dict):
-        entries = [outer | entries[0]]  # a summary beside the only range is that range's
+        entries = [outer | entries[0]]  # a summary given beside the only range belongs to that range
     return [_range(entry, number) for number, entry in enumerate(entries, 1)]
 
 
 def named_arguments(arguments: Any, main: str) -> tuple[str, int]:
-    """A tool's one text argument, which a model may send bare, and its offset."""
+    """Read a tool's one text argument and its offset. The model may send the text alone, with no object around it."""
     try:
         value = _unwrapped(arguments)
     except Unreadable:
@@ -78,18 +79,17 @@ def _entry(value: Any) -> Any:
 
 
 def _parsed(value: Any) -> Any:
-    """JSON sent as a string, perhaps in a code fence or with raw line breaks in its strings."""
+    """Decode JSON that was sent as a string, perhaps in a code fence or with raw line breaks in its strings."""
     for _ in range(_MOST_WRAPPINGS):
         if not (isinstance(value, str) and value):
             break
         if is_too_deep(value.encode()):
-            raise Unreadable("they are not JSON")
+            raise Unreadable(Cause.NOT_JSON)
         try:
             value = json.loads(_FENCE.sub("", value), strict=False, object_pairs_hook=_object)
-        except json.JSONDecodeError as error:
-            raise Unreadable("the JSON is cut off" if _is_cut(error) else "they are not JSON") from None
-        except ValueError:
-            raise Unreadable("they are not JSON") from None
+        except ValueError as error:
+            is_cut = isinstance(error, json.JSONDecodeError) and _is_cut(error)
+            raise Unreadable(Cause.CUT_OFF if is_cut else Cause.NOT_JSON) from None
     return value
 
 
@@ -100,35 +100,35 @@ def _is_cut(error: json.JSONDecodeError) -> bool:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Json:
-    """Two ranges run together would otherwise be read as the last one alone."""
+    """Reject a key with two values. Two ranges written as one object would otherwise be read as the last alone."""
     read = dict(pairs)
     if any(read[key] is not value and read[key] != value for key, value in pairs):
-        raise Unreadable("a field is given twice")
+        raise Unreadable(Cause.REPEATED_FIELD)
     return read
 
 
 def _range(entry: Any, number: int) -> CompressRange:
     if not isinstance(entry, dict):
-        raise Unreadable(f"range {number} is not an object")
-    summaries = {_text(value) for key, value in entry.items() if _plain(key) == "summary" and value is not None}
-    if len(summaries) > 1:
-        raise Unreadable(f"range {number} has two summaries")
+        raise Unreadable(Cause.NOT_AN_OBJECT.format(number=number))
+    summaries = [value for key, value in entry.items() if _normalize_key(key) == "summary" and value is not None]
+    if len(set(map(_text, summaries))) > 1:
+        raise Unreadable(Cause.TWO_SUMMARIES.format(number=number))
     if isinstance(_field(entry, "summary"), dict):
-        raise Unreadable(f"the summary of range {number} is an object, not a string")
+        raise Unreadable(Cause.SUMMARY_IS_OBJECT.format(number=number))
     fields = {name: _text(_field(entry, name)) for name in ("startRef", "endRef", "summary", "topic")}
     if missing := [name for name, text in fields.items() if not text and name != "topic"]:
-        raise Unreadable(f"range {number} has no {' or '.join(missing)}")
+        raise Unreadable(Cause.missing_fields(number, missing))
     return CompressRange(
         start_ref=fields["startRef"], end_ref=fields["endRef"], summary=fields["summary"], topic=fields["topic"]
     )
 
 
 def _field(entry: Json, name: str) -> Any:
-    given = {_plain(key): value for key, value in entry.items() if value is not None}
-    return next((given[spelling] for spelling in _SPELLINGS[name] if spelling in given), None)
+    given = {_normalize_key(key): value for key, value in entry.items() if value is not None}
+    return next((given[alias] for alias in _ALIASES[name] if alias in given), None)
 
 
-def _plain(key: str) -> str:
+def _normalize_key(key: str) -> str:
     return key.lower().replace("_", "").replace("-", "")
 
 
