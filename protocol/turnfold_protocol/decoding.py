@@ -31,6 +31,9 @@ def decode_params(params_type: type[Params], raw: Raw | bytes) -> tuple[Params, 
     except msgspec.ValidationError as error:
         # A field that is missing is often there under a misspelt name.
         message = ". ".join([str(error), *(notice.message for notice in notices)])
+        problem, _, path = message.partition(" - at `$.")  # msgspec gives the path only as text
+        if path and not notices:
+            raise invalid_params(path.removesuffix("`"), problem) from None
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, message) from None
     except RecursionError:
         raise TurnfoldError(

@@ -25,6 +25,14 @@ class TurnfoldError(Exception):
         self.message = message
 
 
+class InvalidFieldError(TurnfoldError):
+    """A bad value at `path` in the params. It is worded like msgspec's errors, so that all bad fields read alike."""
+
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(ErrorCode.INVALID_PARAMS, f"{problem} - at `$.{path}`")
+        self.path = path
+        self.problem = problem
+
+
 def invalid_params(path: str, problem: str) -> TurnfoldError:
-    """Worded like msgspec's own errors, so that every bad field reads the same way."""
-    return TurnfoldError(ErrorCode.INVALID_PARAMS, f"{problem} - at `$.{path}`")
+    return InvalidFieldError(path, problem)

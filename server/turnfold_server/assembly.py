@@ -1,4 +1,4 @@
-"""Puts a service together from the built-in stores and counters."""
+"""Puts a service together from the built-in stores and tokenizers."""
 
 import logging
 
@@ -12,7 +12,7 @@ from turnfold_server.tokenizers import open_counter
 
 
 def open_service(options: InitializationOptions, host: Host) -> Service:
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)  # it would quote a damaged file
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)  # its warnings would quote a damaged file
     check_rules(options.models)
     state_dir = resolve_state_dir(options.state_dir)
     counter = open_counter(options.tokenizer)

@@ -1,4 +1,4 @@
-"""The counter that the `tokenizer` option names."""
+"""The tokenizer that the `tokenizer` option names."""
 
 import base64
 import re
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_protocol.errors import invalid_params
-from turnfold_server.vocabularies import NAMES, Vocabulary, definition, find, read
+from turnfold_server.vocabularies import DEFINITIONS, NAMES, Vocabulary, find, read
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -21,7 +21,7 @@ _OPTION = "initializationOptions.tokenizer"
 _PIECE = 16_384
 # The last place at which both vocabularies' patterns start a token whatever surrounds it: after a letter, before a
 # space or punctuation (but for the apostrophe of a contraction); or after a digit, before anything but a number.
-_LAST_SEAM = re.compile(r".*(?:[^\W\d_](?=[\s!-&(-/:-@\[-`{-~、。，])|[0-9](?=\W))", re.DOTALL)
+_LAST_BOUNDARY = re.compile(r".*(?:[^\W\d_](?=[\s!-&(-/:-@\[-`{-~、。，])|[0-9](?=\W))", re.DOTALL)
 
 
 def open_counter(choice: str) -> Tokenizer:
@@ -51,20 +51,20 @@ def _count(vocabulary: Vocabulary, text: str) -> int:
 
 @cache
 def _encoding(vocabulary: Vocabulary) -> "Encoding":
-    """Built once in a process, however many counters it opens."""
+    """Built once in a process, however many tokenizers it opens."""
     from tiktoken import Encoding
 
     # tiktoken's own loader would read the file again, and leave a copy of it in the temporary folder.
     name, data = vocabulary.name, vocabulary.data
     ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, data.splitlines())}
-    return Encoding(name, pat_str=definition(name).pattern, mergeable_ranks=ranks, special_tokens={})
+    return Encoding(name, pat_str=DEFINITIONS[name].pattern, mergeable_ranks=ranks, special_tokens={})
 
 
 def _pieces(text: str) -> Iterator[str]:
     start = 0
     while len(text) - start > _PIECE:
-        seam = _LAST_SEAM.match(text, start, start + _PIECE)
-        end = seam.end() if seam else start + _PIECE
+        boundary = _LAST_BOUNDARY.match(text, start, start + _PIECE)
+        end = boundary.end() if boundary else start + _PIECE
         yield text[start:end]
         start = end
     yield text[start:]

@@ -5,9 +5,7 @@ import os
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
-from types import FunctionType
 from typing import NamedTuple
 
 import platformdirs
@@ -15,35 +13,36 @@ import platformdirs
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.stores.disk import write_whole
 
-NAMES = ("o200k_base", "cl100k_base")
 _LARGEST_FILE = 8 << 20  # twice the larger vocabulary
 
 
 class Definition(NamedTuple):
-    url: str
     sha256: str
-    pattern: str
+    pattern: str  # splits a text into the pieces that are encoded one by one
+
+
+# tiktoken states these only inside functions that download the vocabulary. A test compares the two.
+DEFINITIONS = {
+    "o200k_base": Definition(
+        "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d",
+        r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+        r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    ),
+    "cl100k_base": Definition(
+        "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7",
+        r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
+        r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s",
+    ),
+}
+NAMES = tuple(DEFINITIONS)
+URL = "https://openaipublic.blob.core.windows.net/encodings/{}.tiktoken"
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     name: str
-    data: bytes = field(compare=False, repr=False)  # the name pins it
-
-
-@cache
-def definition(name: str) -> Definition:
-    """What tiktoken knows of a vocabulary.
-
-    It states these only inside a function that also downloads the file. So this runs a copy of that function, whose
-    loader hands back its own arguments.
-    """
-    from tiktoken_ext import openai_public  # type: ignore[import-untyped]
-
-    scope = vars(openai_public) | {"load_tiktoken_bpe": lambda url, expected_hash: (url, expected_hash)}
-    stated = FunctionType(openai_public.ENCODING_CONSTRUCTORS[name].__code__, scope)()
-    url, sha256 = stated["mergeable_ranks"]
-    return Definition(url, sha256, stated["pat_str"])
+    data: bytes = field(compare=False, repr=False)  # the name determines it
 
 
 def read(path: Path) -> Vocabulary:
@@ -54,7 +53,7 @@ def read(path: Path) -> Vocabulary:
         data = file.read(_LARGEST_FILE)
     sha256 = hashlib.sha256(data).hexdigest()
     for name in NAMES:
-        if definition(name).sha256 == sha256:
+        if DEFINITIONS[name].sha256 == sha256:
             return Vocabulary(name, data)
     raise ValueError(f"{path} has the hash of neither {' nor '.join(NAMES)}")
 
@@ -76,7 +75,7 @@ def install(wanted: str | None = None, source: Path | None = None) -> Path:
     try:
         vocabulary = read(source) if source else _download(name)
     except (OSError, ValueError) as error:
-        remedy = f"Get {definition(name).url} some other way, and run `turnfold tokenizer install --from FILE`"
+        remedy = f"Get {URL.format(name)} some other way, and run `turnfold tokenizer install --from FILE`"
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"Cannot get the vocabulary: {error}. {remedy}") from error
     if wanted not in (None, vocabulary.name):
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, f"{source} holds {vocabulary.name}, not {wanted}")
@@ -84,7 +83,7 @@ def install(wanted: str | None = None, source: Path | None = None) -> Path:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         write_whole(target, vocabulary.data)
-        target.chmod(0o644)  # no secret, and one user may install it for others
+        target.chmod(0o644)  # it is public data, and one user may install it for others
     except OSError as error:
         raise TurnfoldError(ErrorCode.STORE_FAILED, f"Cannot write {target}: {error}") from error
     return target
@@ -93,8 +92,7 @@ def install(wanted: str | None = None, source: Path | None = None) -> Path:
 def _download(name: str) -> Vocabulary:
     from tiktoken.load import read_file_cached
 
-    url, sha256, _ = definition(name)
-    return Vocabulary(name, read_file_cached(url, sha256))
+    return Vocabulary(name, read_file_cached(URL.format(name), DEFINITIONS[name].sha256))
 
 
 def _own_path(name: str) -> Path:
@@ -108,4 +106,4 @@ def _tiktoken_path(name: str) -> Path | None:
     folder = os.environ.get("TIKTOKEN_CACHE_DIR", default)
     if not folder or not Path(folder).is_dir():
         return None
-    return Path(folder, hashlib.sha1(definition(name).url.encode(), usedforsecurity=False).hexdigest())
+    return Path(folder, hashlib.sha1(URL.format(name).encode(), usedforsecurity=False).hexdigest())

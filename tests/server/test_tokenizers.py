@@ -15,7 +15,7 @@ from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server import tokenizers
 from turnfold_server.tokenizers import open_counter
-from turnfold_server.vocabularies import NAMES, install
+from turnfold_server.vocabularies import DEFINITIONS, NAMES, URL, install
 
 
 @pytest.fixture(autouse=True)
@@ -131,3 +131,12 @@ def test_endless_runs(o200k):
     count = open_counter(str(o200k)).count
     for character in " a":
         assert count(character * 2_000_000) == pytest.approx(1000 * count(character * 2000), rel=0.1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_address_hash_and_pattern_are_tiktokens(name, monkeypatch, download):
+    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", load := Mock())
+    stated = openai_public.ENCODING_CONSTRUCTORS[name]()
+    load.assert_called_once_with(URL.format(name), expected_hash=DEFINITIONS[name].sha256)
+    assert stated["pat_str"] == DEFINITIONS[name].pattern
+    download.assert_not_called()

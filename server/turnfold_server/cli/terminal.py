@@ -4,10 +4,9 @@ import re
 
 from rich.console import Console
 
-from turnfold_protocol.errors import TurnfoldError
+from turnfold_protocol.errors import InvalidFieldError, TurnfoldError
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FIELD = re.compile(r"(.*) - at `\$\.([\w.]+)(?:\[\d+\][\w.]*)?`", re.DOTALL)
 _NAMED_FIELD = re.compile(r"`(\w+)`")
 _FLAGS = {
     "contextLimit": "--limit",
@@ -36,7 +35,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def one_line(text: str) -> str:
-    """With line breaks and terminal controls spelled out."""
+    """The text with its line breaks and terminal control characters escaped."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -44,11 +43,11 @@ def describe(error: TurnfoldError | OSError) -> str:
     """The failure in one line, naming the flag where the service names its field."""
     if isinstance(error, OSError):
         return one_line(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
-    if (field := _FIELD.fullmatch(error.message)) and field[2] in _FLAGS:
-        return one_line(with_flags(f"{_FLAGS[field[2]]}: {field[1]}"))
+    if isinstance(error, InvalidFieldError) and (flag := _FLAGS.get(error.path.partition("[")[0])):
+        return one_line(with_flags(f"{flag}: {error.problem}"))
     return one_line(with_flags(error.message))
 
 
 def with_flags(message: str) -> str:
-    """A message of the service's, with the flags in place of the fields that it names."""
+    """The service's message, with each field that it mentions replaced by the flag that sets it."""
     return _NAMED_FIELD.sub(lambda found: _FLAGS.get(found[1], found[0]), message)

@@ -67,3 +67,11 @@ def test_a_folder_that_others_can_read(store, problems):
     store.folder("chat").chmod(0o755)
     [warning] = problems()
     assert "Other users may be able to read 1 conversation" in warning
+
+
+def test_a_server_whose_stdout_is_polluted_is_an_error(store, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('{hello}', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    status, shown, _ = store.run("doctor", "--tokenizer", "estimate")
+    assert status == 1
+    assert "error    server     `turnfold serve` ended early, or something else writes to its stdout" in shown

@@ -8,8 +8,10 @@ from importlib.metadata import version
 import pytest
 
 from turnfold import Connection
+from turnfold_protocol.errors import invalid_params
 from turnfold_server.cli import COMMANDS, main, serve
 from turnfold_server.cli.arguments import token_count
+from turnfold_server.cli.terminal import describe
 
 TURNFOLD = [sys.executable, "-m", "turnfold_server"]
 
@@ -77,3 +79,15 @@ def test_a_count_may_be_written_in_several_ways(text):
 def test_a_count_that_could_be_misread_is_refused(text):
     with pytest.raises(argparse.ArgumentTypeError, match="128,000 or 128k"):
         token_count(text)
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("reserveTokens", "--reserve: Expected less than --limit"),
+        ("stages[2]", "--stages: Expected less than --limit"),
+        ("messages[0].role", "Expected less than --limit - at `$.messages[0].role`"),
+    ],
+)
+def test_an_error_names_the_flag_that_set_the_bad_field(path, expected):
+    assert describe(invalid_params(path, "Expected less than `contextLimit`")) == expected
