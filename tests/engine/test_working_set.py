@@ -97,7 +97,7 @@ def test_an_excerpt_outlives_the_next_plan_and_none_comes_back(host):
     assert second <= first
 
 
-def test_the_working_set_is_kept_when_only_calls_are_lifted(host):
+def test_the_working_set_is_kept_when_only_calls_are_removed(host):
     script = story()
     for round_ in range(1, 6):
         script += [
@@ -127,7 +127,7 @@ def test_names_are_files_and_identifiers_but_not_words():
     assert Names().within(text) == ["my-app.tsx", "fetchRows", "MAX_ROWS"]
 
 
-def test_the_working_set_gives_way_before_the_users_words_do(host):
+def test_the_working_set_is_removed_before_the_users_words_are_truncated(host):
     rules = "\n".join(f"Rule {n}: keep the ledger of region {n} balanced." for n in range(320))
     huge = Call("last", "bash", {"command": "make"}, "\n".join(f"line {n} of the log" for n in range(6000)))
     script = [

@@ -1,1 +1,1 @@
-"""Plans as plain data, and how a stored one is matched to a history."""
+"""What is done with a finished plan: matching it to a history, sizing, rendering, archiving and exporting it."""

@@ -9,10 +9,10 @@ from turnfold_engine.base.hashing import digest, digest_of
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Note, Plan
 from turnfold_engine.history.history import History
+from turnfold_engine.model_text import wording
 from turnfold_engine.plans.matching import Match
 
 OriginalKind: TypeAlias = Literal["text", "media", "range"]
-_LABELS = {Kind.PROSE: "user", Kind.REPLY: "assistant"}
 _HANDLE_DIGITS = 15  # tokenizers take digits three at a time, so this is cheaper than hex
 
 
@@ -28,15 +28,14 @@ class RangeMember(NamedTuple):
 
 
 def original(part: Part) -> Original:
-    """Named by its content, so a handle means the same on every branch of a conversation."""
+    """The handle is a hash of the content, so it means the same on every branch of a conversation."""
     if media := part.media:
         text = f"data:{media.media_type};base64,{media.data}" if media.data else media.url or ""
         return Original(_handle(digest(text.encode())), "media", text)
     if part.kind is Kind.CALL and not isinstance(part.input, str):
-        # A host may respell the arguments at any time. That is no edit, so it must not change their handle.
-        return Original(
-            _handle(digest_of(("input", msgspec.json.encode(part.input, order="sorted")))), "text", part.text
-        )
+        # A host may reorder or reformat a call's JSON arguments, which must not change their handle.
+        canonical = msgspec.json.encode(part.input, order="sorted")
+        return Original(_handle(digest_of(("input", canonical))), "text", part.text)
     return Original(_handle(digest(part.text.encode())), "text", part.text)
 
 
@@ -46,22 +45,19 @@ def range_handle(history: History, start: int, end: int) -> str:
 
 
 def label(history: History, position: int) -> str:
-    part = history.parts[position]
-    words = [_LABELS.get(part.kind, part.kind), part.name, part.call_id, "failed" * part.failed]
-    return " ".join(f"message {history.index_of(position)}: {' '.join(words)}".split())
+    return wording.part_label(history.index_of(position), history.parts[position])
 
 
 def new_originals(history: History, stored: Match, plan: Plan) -> list[Original]:
-    """What must be durable before a view of `plan` is returned."""
+    """The originals that must be stored before a view of `plan` is returned."""
     earlier, shared = stored.plan, history.starts[stored.shared]
     fresh = (at for at, edit in plan.edits.items() if at >= shared or earlier.edits.get(at) != edit)
     found = [original(history.parts[at]) for at in fresh]
     archived = {"", *(note.handle for note in earlier.notes)}
     found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note)]
-    # A model's summary is archived too, for search and for when a later one takes its place.
+    # A model's summary is archived too, so that it can be searched, and recalled after a later one replaces it.
     summaries = (note for note in plan.notes if note.lines and note.lines[0].section == "summary")
-    written = (note for note in summaries if note not in earlier.notes)
-    found += [original(Part(Kind.CONTEXT, (), note.text)) for note in written]
+    found += [original(Part(Kind.CONTEXT, (), note.text)) for note in summaries if note not in earlier.notes]
     return list({each.handle: each for each in found}.values())
 
 
@@ -70,15 +66,15 @@ def members(of: Original) -> list[RangeMember]:
 
 
 def recalled(wanted: Original, held: Mapping[str, Original]) -> str:
-    """An original's text. `held` has the members of a range."""
+    """An original's text. For a range, `held` must hold each of its members, by handle."""
     if wanted.kind != "range":
         return wanted.text
     return "".join(entry(member.label, held[member.handle]) for member in members(wanted))
 
 
 def entry(heading: str, shown: Original) -> str:
-    """One part as a range or a transcript shows it. Nobody can read base64, so a file is only named."""
-    return f"## {heading} ({shown.handle})\n{shown.text if shown.kind == 'text' else ''}\n\n"
+    """One part as a range or a transcript shows it. Media is only named, since a model cannot read base64."""
+    return wording.archive_entry(heading, shown.handle, shown.text if shown.kind == "text" else "")
 
 
 def _range(history: History, note: Note) -> Iterator[Original]:

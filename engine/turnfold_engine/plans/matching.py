@@ -1,4 +1,4 @@
-"""Picks, from a conversation's recent plans, the one that a history goes on from."""
+"""Finds which of a conversation's recent plans best matches a history."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,18 +25,18 @@ def match(plan: Plan, history: History) -> Match:
 
 
 def best_match(plans: Sequence[Plan], history: History) -> Match:
-    """`plans` has the most recently used first, which settles a tie."""
+    """`plans` must be ordered most recently used first. In a tie, the more recent plan wins."""
     matches = [found for plan in plans if (found := match(plan, history)).shared]
-    best = max(matches, key=lambda found: (_reach(found, history), found.is_whole), default=NO_MATCH)
+    best = max(matches, key=lambda found: (_valid_until(found, history), found.is_whole), default=NO_MATCH)
     if best.shared == len(history.messages) and not best.is_whole:
-        # A history from before that plan gets the view that it had then, if the plan of that time is still kept.
+        # The history is older than that plan, so replay the plan that it had at the time, if that is still stored.
         earlier = max((found for found in matches if found.is_whole), key=lambda found: found.shared, default=best)
         return Match(earlier.plan, best.shared)
     return best
 
 
-def _reach(found: Match, history: History) -> int:
-    """The position up to which a plan's edits hold. A summary of more than the shared part is of no use."""
+def _valid_until(found: Match, history: History) -> int:
+    """The position up to which a plan's edits hold. A fold that runs past the shared messages does not count."""
     end = history.starts[found.shared]
     if found.is_whole:
         return end

@@ -23,9 +23,9 @@ class ViewMessage(NamedTuple):
 class View(NamedTuple):
     messages: list[ViewMessage]
     tokens: int
-    planned: list[ViewMessage]  # what is shown of the part of the history that the plan was made for
+    planned: list[ViewMessage]  # the view of the messages that the plan was made for
     planned_tokens: int
-    source: tuple[object, ...]  # all that those depend on
+    source: tuple[object, ...]  # a cache key: everything that `planned` and `planned_tokens` depend on
 
     @property
     def bytes(self) -> int:
@@ -33,21 +33,16 @@ class View(NamedTuple):
 
 
 def render(history: History, plan: Plan, earlier: View | None = None) -> View:
-    """An earlier view of the same plan saves applying the edits again."""
-    source = (
-        plan.id,
-        history.raw_digest(plan.length),
-        history.totals[plan.length],
-        history.first_seen,
-        history.reader,
-    )
+    """If `earlier` is a view of the same plan and messages, its edited messages are reused."""
+    length = plan.length
+    source = (plan.id, history.raw_digest(length), history.totals[length], history.first_seen, history.reader)
     if earlier and earlier.source == source:
         planned, tokens = earlier.planned, earlier.planned_tokens
     else:
         planned, tokens = _apply(history, plan), plan_tokens(history, plan)
     rest = [_untouched(history, index) for index in range(plan.length, len(history.messages))]
     messages = planned + rest
-    if plan.policy.alternate and planned:  # a note that ends the plan may be followed by the user
+    if plan.policy.alternate and planned:  # a note at the plan's end and a user message after it must be joined
         seam = slice(len(planned) - 1, len(planned) + 1)
         messages[seam] = _alternating(history.reader.format, messages[seam])
     return View(messages, tokens + history.tokens_from(plan.length), planned, tokens, source)
@@ -64,9 +59,9 @@ def _written(native: Json) -> ViewMessage:
 
 def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     format_ = history.reader.format
-    edits, notes = _cited(history, plan)
+    edits, notes = _with_citation(history, plan)
     edited = {history.index_of(at) for at in edits}
-    unbound = _lost_their_reasoning(history, edits)
+    unbound = _indexes_with_reasoning_removed(history, edits)
     shown: list[ViewMessage] = []
     markers: list[tuple[int, Any]] = []
     for index in range(plan.length + 1):
@@ -87,26 +82,26 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
         markers += [(len(shown) - 1, history.parts[at].marker) for at in dropped if history.parts[at].marker]
     first = 0
     for near, marker in markers:
-        first = _rehome(format_, shown, first, max(near, first), marker)
+        first = _move_marker(format_, shown, first, max(near, first), marker)
     return list(_alternating(format_, shown)) if plan.policy.alternate and shown else shown
 
 
-def _cited(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[int, list[str]]]:
+def _with_citation(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[int, list[str]]]:
     """The edits, and the notes by the index that they precede, with the transcript cited in the first of them."""
     edits, notes = dict(plan.edits), defaultdict(list)
     first, citation = cited_at(plan.edits, plan.notes), wording.citation(plan.transcript_path)
     citing = next((note for note in plan.notes if note.handle and note.end == first), None)
     for note in plan.notes:
         index = history.index_of(note.end)
-        # Where the step's results share a message with what follows, nothing may come between them and their calls.
+        # A note may not separate results from their calls, so it follows a message that still shows some.
         index += any(edits.get(at) != DROP for at in range(history.starts[index], note.end))
-        notes[index].append(note.text + citation * (note is citing))
+        notes[index].append(note.text + citation if note is citing else note.text)
     if first in edits and not citing:
         edits[first] = Edit(edits[first].action, edits[first].text + citation)
     return edits, notes
 
 
-def _lost_their_reasoning(history: History, edits: Mapping[int, Edit]) -> set[int]:
+def _indexes_with_reasoning_removed(history: History, edits: Mapping[int, Edit]) -> set[int]:
     numbers = {history.turn_at(at) for at in edits if history.parts[at].kind is Kind.REASONING}
     indexes = {history.index_of(at) for number in numbers for at in history.turns[number].positions}
     return {index for index in indexes if history.messages[index].role == "model"}
@@ -126,16 +121,17 @@ def _edit(history: History, native: Json, positions: range, edits: Mapping[int, 
         elif edit.action == "link":
             format_.set_link(native, part, edit.text)
             links.insert(0, edit.text)
-        else:  # replacing a result's text takes away the links that were just put in it
-            format_.set_text(native, part, "\n".join([edit.text, *links * (part.kind is Kind.RESULT)]))
+        else:  # replacing a result's text erases the links that were just put in it, so they are added again
+            texts = [edit.text, *links] if part.kind is Kind.RESULT else [edit.text]
+            format_.set_text(native, part, "\n".join(texts))
         if not part.nested:
             links = []
 
 
-def _rehome(format_: Format, shown: list[ViewMessage], first: int, near: int, marker: Any) -> int:
-    """Markers keep their order, so one never passes another, nor goes before `first`. Gives the next `first`."""
+def _move_marker(format_: Format, shown: list[ViewMessage], first: int, near: int, marker: Any) -> int:
+    """Moves a cache marker near `near`, never before `first` or past another marker. Returns the next `first`."""
     last = len(shown) - 1
-    for at in sorted(range(first, len(shown)), key=lambda at: abs(at - near - 0.25)):
+    for at in sorted(range(first, len(shown)), key=lambda at: (abs(at - near), -at)):  # the later wins a tie
         if not first <= at <= last:
             continue
         if format_.mark(native := decode_message(shown[at].raw), marker):
@@ -147,13 +143,13 @@ def _rehome(format_: Format, shown: list[ViewMessage], first: int, near: int, ma
 
 
 def _alternating(format_: Format, shown: Sequence[ViewMessage]) -> Iterator[ViewMessage]:
-    """Joins the neighbours of one role that the edits have brought together."""
-    held = shown[0]
+    """Joins adjacent messages of the same role, unless they were already adjacent in the history."""
+    previous = shown[0]
     for following in shown[1:]:
-        as_sent = held.origin is not None and following.origin == held.origin + 1
-        if not as_sent and (joined := format_.join(decode_message(held.raw), decode_message(following.raw))):
-            held = _written(joined)
+        as_sent = previous.origin is not None and following.origin == previous.origin + 1
+        if not as_sent and (joined := format_.join(decode_message(previous.raw), decode_message(following.raw))):
+            previous = _written(joined)
         else:
-            yield held
-            held = following
-    yield held
+            yield previous
+            previous = following
+    yield previous

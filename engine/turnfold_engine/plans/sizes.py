@@ -1,4 +1,4 @@
-"""What a history weighs once a plan's edits are applied."""
+"""Counts a history's tokens once a plan's edits are applied."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +9,7 @@ from turnfold_engine.history.history import History
 from turnfold_engine.history.message import call_text, decode_message
 from turnfold_engine.model_text import wording
 
-# The transcript's path is weighed at no less than this, so that where the state lives seldom changes a plan.
+# The citation counts as at least this many tokens, so that the length of the transcript's path seldom changes a plan.
 _CITATION_TOKENS = 80
 
 
@@ -25,19 +25,21 @@ def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
 
 def part_tokens(history: History, edits: Mapping[int, Edit]) -> list[int]:
     hidden = history.starts[history.first_seen]
-    weights = [0] * hidden + history.tokens[hidden:].tolist()
+    tokens = [0] * hidden + history.tokens[hidden:].tolist()
     for at, edit in edits.items():
-        weights[at] = 0 if edit.action == "drop" else edit_tokens(history, at, edit)
-    return weights
+        tokens[at] = 0 if edit.action == "drop" else edit_tokens(history, at, edit)
+    return tokens
 
 
 def note_tokens(history: History, note: Note) -> int:
-    return _remembered(history.reader.block_tokens, note.text) if note.end > history.starts[history.first_seen] else 0
+    return (
+        _cached_tokens(history.reader.block_tokens, note.text) if note.end > history.starts[history.first_seen] else 0
+    )
 
 
 @lru_cache(maxsize=256)
-def _remembered(block_tokens: Callable[[str], int], text: str) -> int:
-    """Every kernel turn weighs the same blocks again."""
+def _cached_tokens(block_tokens: Callable[[str], int], text: str) -> int:
+    """Cached, because every kernel turn counts the same notes again."""
     return block_tokens(text)
 
 
@@ -52,19 +54,17 @@ def cited_at(edits: Mapping[int, Edit], notes: Sequence[Note]) -> int | None:
 
 
 def plan_tokens(history: History, plan: Plan) -> int:
-    """The weight of the messages that the plan was made for."""
+    """The tokens in the view of the messages that the plan was made for."""
     return sum(part_tokens(history, plan.edits)[: history.starts[plan.length]]) + _own_tokens(history, plan)
 
 
 def tokens_by_kind(history: History, plan: Plan) -> dict[str, int]:
     totals = Counter({"turnfold": _own_tokens(history, plan)})
-    for at, weight in enumerate(part_tokens(history, plan.edits)):
-        totals["turnfold" if at in plan.edits else history.parts[at].kind.value] += weight
+    for at, tokens in enumerate(part_tokens(history, plan.edits)):
+        totals["turnfold" if at in plan.edits else history.parts[at].kind.value] += tokens
     return dict((+totals).most_common())
 
 
 def _own_tokens(history: History, plan: Plan) -> int:
-    cites = cited_at(plan.edits, plan.notes) is not None
-    return sum(note_tokens(history, note) for note in plan.notes) + cites * citation_tokens(
-        history, plan.transcript_path
-    )
+    citation = 0 if cited_at(plan.edits, plan.notes) is None else citation_tokens(history, plan.transcript_path)
+    return citation + sum(note_tokens(history, note) for note in plan.notes)

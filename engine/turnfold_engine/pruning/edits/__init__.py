@@ -1,1 +1,1 @@
-"""The edits that both of a plan's authors are made of."""
+"""A draft of a plan, and the edits to it that the ladder and the kernel share."""

@@ -1,4 +1,4 @@
-"""Carries a stored plan over to a history or a policy other than its own."""
+"""Adapts a stored plan to a history or a policy that differs from the one it was made for."""
 
 from typing import NamedTuple
 
@@ -55,10 +55,10 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         changed = first_change(inside, draft, stored.transcript_path)
     otherwise: PlanReason = "prefix-changed" if stored.policy == policy else "policy-changed"
     reason = next((cause for cause, at in causes if at is not None), otherwise) if changed is not None else None
-    # What follows the shared messages was not written against this view.
+    # The reasoning after the shared messages was signed over a different view, so it is invalid here.
     if policy.bound and (stored.unseen or (found.shared < stored.length and (draft.edits or draft.notes))):
         strip_reasoning(draft, end)
-    # A new edit rests on the whole history, and so holds for no shorter one.
+    # A new edit was decided from the whole history, so the plan must not match a shorter one.
     has_new_edits = not draft.edits.items() <= inside.edits.items()
     length = len(history.messages) if has_new_edits else found.shared
     plan = replace(
@@ -75,9 +75,8 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
 
 
 def attachment_key_changed(earlier: Policy, policy: Policy) -> bool:
-    return policy.attachments is not None and policy.attachments.key != (
-        earlier.attachments and earlier.attachments.key
-    )
+    earlier_key = earlier.attachments.key if earlier.attachments else None
+    return policy.attachments is not None and policy.attachments.key != earlier_key
 
 
 def _first_voided(stored: Plan, policy: Policy, draft: Draft, changed: int | None) -> int | None:
@@ -94,7 +93,7 @@ def _has_links(plan: Plan) -> bool:
 
 
 def _undo(draft: Draft, start: int, end: int) -> None:
-    """Shows a range again, but for bound reasoning, which is void once it has been away."""
+    """Restores a range, except for bound reasoning, which stays invalid once it has been removed."""
     for at in [at for at in draft.edits if start <= at < end]:
         if not (draft.policy.bound and draft.history.parts[at].kind is Kind.REASONING):
             draft.put(at, None)
@@ -108,14 +107,13 @@ def _outside(draft: Draft, note: Note, start: int, end: int) -> list[Note]:
 
 
 def _rewind(draft: Draft, end: int) -> None:
-    """Only edits wholly inside the shared messages hold, and none that hides what the model has yet to answer."""
+    """Undoes the edits that reach past position `end`, and those that hide what the model has yet to answer."""
     history = draft.history
     cut = history.turn_start(min(history.turn_at(end), len(history.turns) - 1))
     cut = next((note.start for note in draft.notes if note.is_fold and note.start < cut < note.end), cut)
     _undo(draft, cut, max([end, *(note.end for note in draft.notes)]))
-    if draft.live_request is not None:  # it may have given way while a later one was live
-        for at in history.turns[draft.live_request].positions:
-            draft.put(at, None)
+    for at in draft.live_positions:  # the live request may have been truncated while a later one was live
+        draft.put(at, None)
 
 
 def _undo_summaries(draft: Draft) -> None:
@@ -127,18 +125,17 @@ def _undo_summaries(draft: Draft) -> None:
 
 
 def _undo_links(draft: Draft, end: int) -> None:
-    """The ladder starts afresh at the new prices. The model's own blocks stay."""
+    """Undoes everything but the model's own blocks, so that the ladder can plan again at the new prices."""
     blocks = [note for note in draft.notes if note.kind == "block"]
-    for start, stop in zip(
-        [0, *(block.end for block in blocks)], [*(block.start for block in blocks), end], strict=True
-    ):
+    starts, stops = [0, *(block.end for block in blocks)], [*(block.start for block in blocks), end]
+    for start, stop in zip(starts, stops, strict=True):
         _undo(draft, start, stop)
     for at in [at for at, edit in draft.edits.items() if edit.action == "link"]:
         draft.put(at, None)
 
 
 def _restore_pinned(draft: Draft) -> None:
-    """Brings back what must now stay, with the step around it and the reasoning that the provider requires."""
+    """Restores the parts that are now pinned, with their steps and any reasoning that the provider requires."""
     history, policy = draft.history, draft.policy
     wanted = set(draft.pinned)
     if policy.bound:

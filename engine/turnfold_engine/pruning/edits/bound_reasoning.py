@@ -1,4 +1,4 @@
-"""Bound reasoning: a signature covers all that precedes it, so an edit voids every later block."""
+"""Bound reasoning is signed over everything before it, so an edit invalidates every later reasoning block."""
 
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Plan
@@ -17,14 +17,14 @@ def first_change(earlier: Plan, draft: Draft, transcript_path: str) -> int | Non
 
 
 def strip_reasoning(draft: Draft, position: int) -> None:
-    """Removes reasoning from a position on, the raw tail's too, and never only some of a step's."""
+    """Removes all reasoning from a position on, even in the raw tail. A step loses all of its blocks or none."""
     for turn in draft.history.turns[draft.history.turn_at(position) :]:
         if (blocks := draft.shown(turn, Kind.REASONING)) and blocks[-1] >= position:
             draft.drop(blocks)
 
 
 def void_bound_reasoning(earlier: Plan, draft: Draft, transcript_path: str) -> int:
-    """The last step of writing any plan. Gives the tokens that it saved."""
+    """Removes the reasoning that the draft invalidates, and returns the tokens saved. Call it after all other edits."""
     before = draft.size
     if draft.policy.bound and (changed := first_change(earlier, draft, transcript_path)) is not None:
         strip_reasoning(draft, changed)

@@ -1,4 +1,4 @@
-"""A plan being written: the edits so far, and what the view would weigh."""
+"""A plan being written: its edits and notes so far, and the tokens that its view would have."""
 
 import copy
 from bisect import insort
@@ -24,7 +24,7 @@ from turnfold_engine.pruning.edits.protection import (
 
 
 class Draft:
-    """Private to one call. Turns are named by their number in the history."""
+    """Mutable, and never shared between calls. Turns are identified by their number in the history."""
 
     def __init__(
         self, history: History, policy: Policy, edits: dict[int, Edit], notes: Iterable[Note], transcript_path: str
@@ -33,7 +33,7 @@ class Draft:
         self.policy = policy
         self.conventions = Conventions(policy.conventions)
         self.pinned = protected_positions(history, policy, self.conventions)
-        # What is protected without being pinned yields if the view would not fit.
+        # Parts that are protected but not pinned may still be pruned if the view would not otherwise fit.
         self.protected = self.pinned | recent_images(history, policy) | latest_failed_compress(history)
         self.tied = tied_turns(history)
         self.prompts = [number for number, turn in enumerate(history.turns) if is_prompt(history, turn)]
@@ -41,7 +41,7 @@ class Draft:
         self.edits = dict(edits)
         self.notes = list(notes)
         self.tokens = part_tokens(history, edits)
-        # The citation is counted before there is anything to carry it: an error on the safe side.
+        # The citation is counted even before any text carries it, so the size is never too low.
         self.size = sum(self.tokens) + self.notes_tokens(self.notes) + citation_tokens(history, transcript_path)
 
     def copy(self) -> Self:
@@ -50,12 +50,16 @@ class Draft:
         return twin
 
     def adopt(self, trial: Self) -> None:
-        """Takes over a copy whose edits turned out well."""
+        """Replaces this draft's edits and notes with those of a copy."""
         self.edits, self.notes, self.tokens, self.size = trial.edits, trial.notes, trial.tokens, trial.size
 
     @property
     def live_request(self) -> int | None:
         return self.prompts[-1] if self.prompts else None
+
+    @property
+    def live_positions(self) -> range:
+        return range(0) if self.live_request is None else self.history.turns[self.live_request].positions
 
     def steps(self, end: int) -> Iterator[tuple[int, Turn]]:
         """The steps before a turn that still show something, oldest first."""
@@ -64,7 +68,7 @@ class Draft:
                 yield number, turn
 
     def turns_shown(self, first: int, end: int) -> Iterable[int]:
-        """Most turns of a long history are gone, so this finds the others without a loop in Python."""
+        """The turns that still show a part. It uses iterators for speed, since most of a long history is dropped."""
         positions = range(self.history.turn_start(first), self.history.turn_start(end))
         shown = compress(positions, map(ne, map(self.edits.get, positions), repeat(DROP)))
         return dict.fromkeys(map(self.history.turn_at, shown))
@@ -92,7 +96,7 @@ class Draft:
         return [at for at in turn.positions if self.history.parts[at].kind is kind and not self.is_dropped(at)]
 
     def must_stay(self, number: int) -> bool:
-        """Such a step keeps all of its calls, since a provider may refuse it with only some."""
+        """Whether a step is protected or tied. It then keeps all its calls, as a provider may refuse only some."""
         positions = self.history.turns[number].positions
         return any(not self.is_dropped(at) and (number in self.tied or at in self.protected) for at in positions)
 
@@ -103,14 +107,14 @@ class Draft:
         return sum(self.tokens[at] - edit_tokens(self.history, at, edit) for at, edit in edits.items())
 
     def put(self, position: int, edit: Edit | None) -> None:
-        """None shows the original again."""
+        """Sets the edit at a position. None restores the original."""
         if edit is None:
             self.edits.pop(position, None)
         else:
             self.edits[position] = edit
-        weight = edit_tokens(self.history, position, edit)
-        self.size += weight - self.tokens[position]
-        self.tokens[position] = weight
+        tokens = edit_tokens(self.history, position, edit)
+        self.size += tokens - self.tokens[position]
+        self.tokens[position] = tokens
 
     def put_all(self, edits: dict[int, Edit]) -> None:
         for position, edit in edits.items():

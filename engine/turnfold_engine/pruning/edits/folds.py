@@ -1,25 +1,19 @@
-"""Replaces whole steps with one note. The user's words and whatever must stay are left where they are."""
+"""Replaces whole steps with one note. The user's messages and protected steps are left in place."""
 
 from typing import NamedTuple
 
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Note, NoteKind
 from turnfold_engine.history.turns import Turn
+from turnfold_engine.model_text import wording
+from turnfold_engine.pruning.edits import notes
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.notes import (
-    LASTING_BUDGETS,
-    lines_of,
-    make_note,
-    newest_within,
-    split_lasting,
-    tool_lines,
-)
-from turnfold_engine.pruning.edits.outline import choose_lines, outline_text, said_lines
+from turnfold_engine.pruning.edits.outline import choose_lines, said_lines
 from turnfold_engine.pruning.edits.protection import is_own_note
 from turnfold_engine.pruning.edits.stubs import shrink
 
-_DIGEST_SHARE = 0.2  # of what a run weighed
-_LEAST_DIGEST = 120
+_OUTLINE_SHARE = 0.2  # the largest share of a run's tokens that its outline may take
+_MIN_OUTLINE = 120
 
 
 class Fold(NamedTuple):
@@ -35,33 +29,33 @@ class Fold(NamedTuple):
 
 
 def find_fold(draft: Draft, first: int, end: int) -> Fold | None:
-    """None when there is nothing to take out."""
+    """The fold of the turns numbered from `first` up to `end`, or None if it would remove nothing."""
     history = draft.history
     steps, staying, positions = [], [], []
     for number in draft.turns_shown(first, end):
         turn = history.turns[number]
         if turn.role == "step" and draft.must_stay(number):
             staying.append(turn)
-        elif leaving := [at for at in turn.positions if _leaves(draft, turn, at)]:
+        elif removed := [at for at in turn.positions if _is_removable(draft, turn, at)]:
             steps.append(turn)
-            positions += leaving
-    notes = draft.notes_within(history.turn_start(first), history.turn_start(end))
-    if not steps and not notes:
+            positions += removed
+    inner = draft.notes_within(history.turn_start(first), history.turn_start(end))
+    if not steps and not inner:
         return None
-    # The note goes right after something that is gone, where a user-side message is always valid.
-    spans: list[Turn | Note] = [*steps, *notes]
-    weight = draft.tokens_at(positions) + draft.notes_tokens(notes)
-    return Fold(min(x.start for x in spans), max(x.end for x in spans), steps, staying, positions, notes, weight)
+    # The note goes right after the last thing removed, where a user-side message is always valid.
+    spans: list[Turn | Note] = [*steps, *inner]
+    tokens = draft.tokens_at(positions) + draft.notes_tokens(inner)
+    return Fold(min(x.start for x in spans), max(x.end for x in spans), steps, staying, positions, inner, tokens)
 
 
 def fold_with_outline(draft: Draft, fold: Fold, kind: NoteKind, budget: int) -> None:
-    """Does nothing unless it saves tokens."""
-    found = [line for turn in fold.steps for line in (*said_lines(draft, turn), *tool_lines(draft, turn))]
-    lines, lasting = split_lasting([*lines_of(fold.notes), *found])
-    allowance = budget if kind == "prefix" else min(budget, max(_LEAST_DIGEST, int(fold.weight * _DIGEST_SHARE)))
+    """Replaces the fold's steps with an outline of at most `budget` tokens, unless that would save nothing."""
+    found = [line for turn in fold.steps for line in (*said_lines(draft, turn), *notes.tool_lines(draft, turn))]
+    lines, lasting = notes.split_lasting([*notes.lines_of(fold.notes), *found])
+    allowance = budget if kind == "prefix" else min(budget, max(_MIN_OUTLINE, int(fold.weight * _OUTLINE_SHARE)))
     lines = choose_lines(draft, lines, allowance)
-    lasting = newest_within(draft, lasting, LASTING_BUDGETS * budget)
-    note = make_note(draft, kind, fold.start, fold.end, outline_text(lines), lines, lasting)
+    lasting = notes.newest_within(draft, lasting, notes.LASTING_BUDGETS * budget)
+    note = notes.make_note(draft, kind, fold.start, fold.end, wording.outline(lines), lines, lasting)
     if draft.notes_tokens([note]) < fold.weight:
         apply_fold(draft, fold, note)
         for tool in (tool for turn in fold.staying for tool in turn.tools):
@@ -73,7 +67,7 @@ def apply_fold(draft: Draft, fold: Fold, note: Note) -> None:
     draft.replace_notes(fold.notes, [note])
 
 
-def _leaves(draft: Draft, turn: Turn, position: int) -> bool:
+def _is_removable(draft: Draft, turn: Turn, position: int) -> bool:
     if draft.is_dropped(position) or position in draft.protected:
         return False
     part = draft.history.parts[position]

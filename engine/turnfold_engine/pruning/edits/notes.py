@@ -1,4 +1,4 @@
-"""Builds a note from the lines that its range still shows."""
+"""Builds notes out of lines, each of which states one fact about a removed part."""
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
@@ -10,7 +10,7 @@ from turnfold_engine.plans.archive import range_handle
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.stubs import describe
 
-# Links and tool notes may fill this many note budgets, about a quarter of the room, before the oldest give way.
+# Links and tool notes may fill this many note budgets, about a quarter of the room. Then the oldest are removed.
 LASTING_BUDGETS = 10
 _LASTING = ("link", "note")
 
@@ -28,7 +28,7 @@ def lines_of(notes: Iterable[Note]) -> list[Line]:
 
 
 def split_lasting(lines: Iterable[Line]) -> tuple[list[Line], list[Line]]:
-    """In order: the lines that a summary may cut, and those that it may not."""
+    """Returns the lines that a summary may cut, and those that it may not, each sorted by position."""
     ordered = sorted(lines, key=attrgetter("position"))
     return [x for x in ordered if x.section not in _LASTING], [x for x in ordered if x.section in _LASTING]
 

@@ -1,23 +1,15 @@
-"""A summary written by rule."""
+"""Chooses the lines of an outline, which is a summary written by rule."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
 
 from turnfold_engine.base.parts import Kind
-from turnfold_engine.base.plan import Line, Section
+from turnfold_engine.base.plan import Line
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.notes import line_tokens
 
-_HEADINGS: dict[Section, str] = {
-    "summary": "From an earlier summary:",
-    "said": "The assistant said:",
-    "changed": "Changed:",
-    "failed": "Failed:",
-    "read": "Read:",
-    "ran": "Ran:",
-}
 _REMARK_CHARS = 160
 _CONCLUSION_CHARS = 400
 
@@ -30,20 +22,15 @@ def said_lines(draft: Draft, turn: Turn) -> list[Line]:
 
 
 def choose_lines(draft: Draft, lines: Sequence[Line], budget: int) -> list[Line]:
-    """The newest of each section in turn, so that no section crowds out another."""
+    """Takes the newest line of each section in turn, within `budget` tokens, so that no section crowds out another."""
     latest = {line.subject or line: line for line in lines}
     ordered = sorted(latest.values(), key=lambda line: -line.position)
-    sections = [[line for line in ordered if line.section == section] for section in _HEADINGS]
+    sections = [[line for line in ordered if line.section == section] for section in wording.OUTLINE_HEADINGS]
     chosen = []
     for line in (line for row in zip_longest(*sections) for line in row if line):
         if (tokens := line_tokens(draft, line)) <= budget:
             chosen.append(line)
+            budget -= tokens
         elif budget < tokens // 2:
             break
-        budget -= tokens if tokens <= budget else 0
     return sorted(chosen, key=lambda line: line.position)
-
-
-def outline_text(lines: Sequence[Line]) -> str:
-    sections = ((title, [line.text for line in lines if line.section == name]) for name, title in _HEADINGS.items())
-    return "\n".join(text for title, texts in sections if texts for text in (title, *texts))

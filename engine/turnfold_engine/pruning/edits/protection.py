@@ -10,7 +10,6 @@ from turnfold_engine.history.history import History
 from turnfold_engine.history.turns import Tool, Turn
 from turnfold_engine.model_text import wording
 
-_NUDGE = "[turnfold] "
 _TASK_NUMBER = re.compile(r"\d+")
 _CLOSED = ("completed", "deleted", "cancelled")
 
@@ -29,7 +28,7 @@ def _is_request(part: Part) -> bool:
 
 def is_own_note(part: Part) -> bool:
     """One of Turnfold's own notes or nudges, from a view that was sent back as history."""
-    return part.kind in (Kind.PROSE, Kind.CONTEXT) and (wording.is_note(part.text) or part.text.startswith(_NUDGE))
+    return part.kind in (Kind.PROSE, Kind.CONTEXT) and wording.is_note_or_nudge(part.text)
 
 
 def protected_positions(history: History, policy: Policy, conventions: Conventions) -> set[int]:
@@ -59,7 +58,7 @@ def latest_failed_compress(history: History) -> set[int]:
 
 
 def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: Conventions) -> list[Tool]:
-    """The latest list, and each open task's creation and latest update."""
+    """The calls that hold the todo state: the latest list, and each open task's creation and latest update."""
     latest_list: list[Tool] = []
     created: dict[str, Tool] = {}
     updated: dict[str, Tool] = {}
@@ -87,7 +86,7 @@ def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: C
 
 
 def tied_turns(history: History) -> set[int]:
-    """Steps that the provider's rules tie to another turn, or to a result that is still to come."""
+    """The steps that cannot be removed, since a provider's rule ties them to another turn or to a pending result."""
     steps = [(number, turn) for number, turn in enumerate(history.turns) if turn.role == "step"]
     ends = [(number, call_id) for number, turn in steps for call_id in turn.unpaired_ids]
     turns_with = Counter(call_id for _, call_id in ends)

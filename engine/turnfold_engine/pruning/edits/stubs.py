@@ -1,4 +1,4 @@
-"""Shrinks a tool item where it stands, and words the line that says what it was."""
+"""Shrinks a tool call and its result in place, leaving one line that describes them."""
 
 from turnfold_engine.base.parts import Json, Part, to_json
 from turnfold_engine.base.plan import DROP, Edit, Line, Section
@@ -15,42 +15,39 @@ _SECTIONS: dict[str, Section] = {"read": "read", "edit": "changed"}
 
 
 def describe(draft: Draft, tool: Tool, *, input_shown: bool) -> Line:
-    """Tool, target, status and handles."""
+    """The line that gives a tool call's name, target and status, and the handles that recall what is not shown."""
     parts = draft.history.parts
     call = None if tool.call is None else parts[tool.call]
     result = None if tool.result is None else parts[tool.result]
     target = draft.conventions.target(call) if call else ""
-    subject = wording.plain_name(call.name if call else "tool")
+    subject = wording.plain_name(call.name if call else wording.UNKNOWN_TOOL)
     if target:
         subject += f" {wording.quoted(target, _TARGET_CHARS)}"
     section = _SECTIONS.get(draft.conventions.kind(call), "ran") if call else "ran"
 
     if result is None:
-        facts = ["no result"]
+        status = wording.NO_RESULT
     elif has_failed(result):
-        facts, section = [f"failed with {wording.quoted(error_summary_line(result.text), _ERROR_CHARS)}"], "failed"
+        status, section = wording.failure(error_summary_line(result.text), _ERROR_CHARS), "failed"
     else:
-        facts = ["ok"]
-    if result and result.text:
-        facts.append(f"recall {original(result).handle}")
-    if call and not input_shown and _target_only(draft, call) != call.input:
-        facts.append(f"input {original(call).handle}")
-    for at in tool.attachments:
-        facts.append(
-            f"{wording.plain_name(draft.history.attachments[at].info.media_type)} {original(parts[at]).handle}"
-        )
+        status = wording.SUCCEEDED
     if call and draft.conventions.of(call).note:
         section = "note"
-    return Line(tool.positions[0], section, f"{subject}: {'; '.join(facts)}", subject)
+    result_handle = original(result).handle if result and result.text else ""
+    input_handle = original(call).handle if call and not input_shown and _target_only(draft, call) != call.input else ""
+    media = [(draft.history.attachments[at].info.media_type, original(parts[at]).handle) for at in tool.attachments]
+    text = wording.tool_line(subject, status, result_handle, input_handle, media)
+    return Line(tool.positions[0], section, text, subject)
 
 
 def stub_result(draft: Draft, tool: Tool, remark: str = "") -> None:
-    if _can_stub(draft, tool) and not _is_stubbed(draft, tool):
+    is_stubbed = tool.result in draft.edits and draft.edits[tool.result].action == "stub"
+    if _can_stub(draft, tool) and not is_stubbed:
         _put_if_smaller(draft, _stub(draft, tool, remark, input_shown=tool.call not in draft.edits))
 
 
 def stub_input_and_result(draft: Draft, tool: Tool) -> None:
-    """No marker goes in the arguments, where the model would copy it: the input's handle is in the result's stub."""
+    """The input's handle goes in the result's stub, because a model would imitate a marker in the arguments."""
     if not _can_stub(draft, tool) or tool.call is None or tool.call in draft.edits or tool.call in draft.protected:
         return
     call = draft.history.parts[tool.call]
@@ -60,7 +57,7 @@ def stub_input_and_result(draft: Draft, tool: Tool) -> None:
 
 
 def shrink(draft: Draft, tool: Tool) -> None:
-    """All that can be done to a tool item whose step stays."""
+    """Shrinks a tool call and its result as far as is possible without removing them from their step."""
     stub_input_and_result(draft, tool)
     stub_result(draft, tool)
 
@@ -73,15 +70,11 @@ def _can_stub(draft: Draft, tool: Tool) -> bool:
     return not (kept or result.fixed or wording.is_stub(result.text))
 
 
-def _is_stubbed(draft: Draft, tool: Tool) -> bool:
-    return tool.result in draft.edits and draft.edits[tool.result].action == "stub"
-
-
 def _stub(draft: Draft, tool: Tool, remark: str, *, input_shown: bool) -> dict[int, Edit]:
     assert tool.result is not None
     line = describe(draft, tool, input_shown=input_shown).text
     edits = {at: DROP for at in tool.attachments if at not in draft.edits}
-    return edits | {tool.result: Edit("stub", wording.stub(f"{line}; {remark}" if remark else line))}
+    return edits | {tool.result: Edit("stub", wording.stub(line, remark))}
 
 
 def _put_if_smaller(draft: Draft, edits: dict[int, Edit]) -> None:

@@ -1,4 +1,4 @@
-"""What a stage is."""
+"""The interface between the ladder and its stages."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
@@ -6,28 +6,28 @@ from typing import Literal, NamedTuple
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_protocol.host import AttachmentInfo
 
-# Where an attachment is stored, or would be. None if it cannot be.
+# Returns where an attachment is or would be stored, or None if it cannot be stored.
 Link = Callable[[AttachmentInfo], str | None]
 
 
 class Limits(NamedTuple):
-    """Sizes are in Turnfold's count. `tail`, `recent` and `working` are the numbers of the first turns spared."""
+    """Sizes are tokens in Turnfold's count. `tail`, `recent` and `working` are turn numbers."""
 
     fit: int
     target: int
-    tail: int  # no ordinary stage touches it
-    recent: int  # the recent tool budget
-    working: int  # the working minimum
+    tail: int  # only a last resort edits the turns from here on
+    recent: int  # the tool calls from here on are within the recent tool budget
+    working: int  # the turns from here on are the working minimum, which is pruned only to make the view fit
     notes: int  # the size of one summary, and of all tool lines together
     excerpts: int  # the size of the working set
-    excess: int  # what the newest turn will have to lose to clipping, whatever else is done
+    excess: int  # the tokens that must be clipped from the newest turn, whatever else is pruned
 
     def from_turn(self, number: int) -> "Limits":
         return self._replace(tail=number, recent=number, working=number)
 
 
 class StageContext(NamedTuple):
-    """All that a stage works with."""
+    """A stage edits `draft` in place, within `limits`."""
 
     draft: Draft
     limits: Limits
@@ -44,7 +44,7 @@ class Stage(NamedTuple):
     run: Callable[[StageContext], None]
     # tidy: loses nothing that is still of use, so a plan that starts under its target runs it too.
     # prune: runs while the view is over the target. summary: likewise, unless summaries are bypassed.
-    # keep: adds back a little of what the stages before it removed, in room that they leave for it.
+    # keep: adds back excerpts of what earlier stages removed. Those stages leave room for it.
     # last-resort: runs after all the others, and only if the view would not fit.
     rank: Literal["tidy", "prune", "summary", "keep", "last-resort"]
 

@@ -1,4 +1,4 @@
-"""Summarises old runs, greatest saving first."""
+"""Replaces old runs of consecutive steps with outlines, largest run first."""
 
 from itertools import groupby
 

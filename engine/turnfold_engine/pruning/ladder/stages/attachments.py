@@ -21,11 +21,10 @@ def offload_attachments(context: StageContext) -> None:
 
     if settings.max_bytes is None or (size := _bytes_shown(draft)) <= settings.max_bytes:
         return
-    # A request that is too large is refused whatever its tokens, so here only what is about to be answered is spared.
-    live = history.turns[draft.live_request].positions if draft.live_request is not None else ()
+    # A provider refuses too many bytes whatever the tokens, so only the live request and the newest turn are spared.
     for at in _inline(draft, history.turns[-1].start):
         goal = settings.max_bytes * (1 if at in recent else _BYTE_TARGET)
-        if size > goal and at not in live and _offload(context, at, least_saving=-context.limits.fit):
+        if size > goal and at not in draft.live_positions and _offload(context, at, least_saving=-context.limits.fit):
             size -= _bytes_saved(draft, at)
 
 
@@ -53,7 +52,7 @@ def _offload(context: StageContext, position: int, least_saving: int) -> bool:
 
 
 def _bytes_shown(draft: Draft) -> int:
-    """On the high side: an edited message is taken at its full size, less the files that have left it."""
+    """An overestimate: an edited message counts at its full size, less the files that were removed from it."""
     history = draft.history
     size = sum(len(note.text.encode()) + _WRAPPING_BYTES for note in draft.notes)
     for message, start in zip(history.messages, history.starts, strict=False):

@@ -1,4 +1,4 @@
-"""The last resort: cuts the middle out of oversized results, and then lets older user content give way."""
+"""The last resort: cuts the middle out of oversized results, and then truncates or removes older user content."""
 
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import DROP, Edit
@@ -9,32 +9,32 @@ from turnfold_engine.pruning.edits.stubs import shrink, stub_input_and_result
 from turnfold_engine.pruning.ladder.stage import StageContext
 
 _LEAST_TOKENS = 120  # of a clipped text
-_SPARE_SHARE = 0.6  # of the room that is left, a result takes this much, so that the next step fits as well
-_BREATHING_ROOM = 0.15  # of the room, freed beyond need once prose gives way, so that it does not on every call
+_SPARE_SHARE = 0.6  # results take only this share of the free room, so that the next step fits as well
+_EXTRA_SHARE = 0.15  # this share of the room is freed beyond need, so user text is not truncated on every call
 
 
 def clip(context: StageContext) -> None:
-    """Does nothing unless that makes the view fit."""
+    """Leaves the draft unchanged unless clipping makes the view fit."""
     draft, fit = context.draft.copy(), context.limits.fit
     results = _clippable(draft)
 
-    def least() -> int:
+    def min_size() -> int:
         return draft.size - sum(max(0, draft.tokens[at] - _LEAST_TOKENS) for at in results if not _is_stub(draft, at))
 
     for prune in (stub_input_and_result, shrink):
         tools = [tool for tool, _, _ in draft.answered_tools(len(draft.history.turns))]
         for tool in sorted(tools, key=lambda tool: -draft.tokens_at(at for at in tool.positions if at != tool.result)):
-            if least() <= fit:
+            if min_size() <= fit:
                 break
-            # Only what outweighs a clipped result is worth losing the newest output for.
+            # The newest output is given up only for an input much larger than a clipped result, or among many calls.
             if draft.tokens_at(at for at in tool.positions if at != tool.result) > 2 * _LEAST_TOKENS or len(tools) > 20:
                 prune(draft, tool)
-    if least() > fit and not draft.policy.bypass_summaries:
-        _truncate_user_text(draft, least() - fit, int(fit * _BREATHING_ROOM))
-    if least() > fit:
+    if min_size() > fit and not draft.policy.bypass_summaries:
+        _truncate_user_text(draft, min_size() - fit, int(fit * _EXTRA_SHARE))
+    if min_size() > fit:
         return
     if draft.size > fit:
-        _clip_evenly(draft, [at for at in results if not _is_stub(draft, at)], int((fit - least()) * _SPARE_SHARE))
+        _clip_evenly(draft, [at for at in results if not _is_stub(draft, at)], int((fit - min_size()) * _SPARE_SHARE))
     if draft.size <= fit:
         context.draft.adopt(draft)
 
@@ -62,22 +62,22 @@ def _clipped(draft: Draft, position: int, tokens: int) -> Edit:
     part, block_tokens = draft.history.parts[position], draft.history.reader.block_tokens
     handle = original(part).handle
     kept = len(part.text) * tokens // draft.history.tokens[position]
-    while kept and (weight := block_tokens(wording.clipped(part.text, kept, handle))) > tokens:
-        kept = min(kept * tokens // weight, kept * 9 // 10)
+    while kept and (actual := block_tokens(wording.clipped(part.text, kept, handle))) > tokens:
+        kept = min(kept * tokens // actual, kept * 9 // 10)
     return Edit("clip", wording.clipped(part.text, kept, handle))
 
 
 def _truncate_user_text(draft: Draft, needed: int, extra: int) -> None:
-    """A huge paste goes before a short instruction. The live request never does."""
+    """Truncates older user content, largest first, and removes it if that is not enough. The live request is spared."""
     history = draft.history
     end = history.turn_start(len(history.turns) if draft.live_request is None else draft.live_request)
-    live = history.turns[draft.live_request].positions if draft.live_request is not None else ()
     kinds = (Kind.PROSE, Kind.CONTEXT, Kind.ATTACHMENT)
     older = [
         at
         for at in range(history.turn_start(draft.first_turn), len(history.parts))
         if history.parts[at].kind in kinds and not history.parts[at].nested and not history.parts[at].fixed
-        if at not in live and at not in draft.protected and (at < end or history.parts[at].kind is Kind.CONTEXT)
+        if at not in draft.live_positions and at not in draft.protected
+        if at < end or history.parts[at].kind is Kind.CONTEXT
     ]
     goal = draft.size - needed
     for shorten in (_shortened, _removed):
@@ -100,7 +100,7 @@ def _shortened(draft: Draft, position: int) -> Edit | None:
 
 
 def _removed(draft: Draft, position: int) -> Edit | None:
-    """Whole, where a summary's handle recalls it and the turns around it do not need it between them."""
+    """Drops a part only if a summary's handle recalls it and the turns on both sides of it are gone."""
     history = draft.history
     number = history.turn_at(position)
     summarised = any(note.kind == "prefix" for note in draft.notes_within(position, position + 1))

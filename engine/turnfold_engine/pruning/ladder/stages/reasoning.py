@@ -8,7 +8,7 @@ def drop_reasoning(context: StageContext) -> None:
     draft, parts = context.draft, context.draft.history.parts
     if draft.policy.required:
         return
-    # A provider may want the reasoning that opens the live run, and that of the latest reply, whole.
+    # A provider may require the reasoning of the live run's first step, and of the latest step.
     steps = [number for number, _ in draft.steps(len(draft.history.turns))]
     opening = [number for number in steps if number - 1 == draft.live_request]
     for number, turn in draft.steps(context.limits.tail):

@@ -14,7 +14,7 @@ from turnfold_engine.pruning.ladder.stage import StageContext
 _RANGE_SUFFIX = re.compile(r":(\d{1,9})-(\d{1,9})$")
 _CUT_SHORT = re.compile(r"truncated|showing lines|more lines|use offset|capped at", re.IGNORECASE)
 _NOT_REPEATED = re.compile(r"unchanged since", re.IGNORECASE)
-_HOST_LINE_CAP = 2000  # hosts stop here, some without saying so
+_HOST_LINE_CAP = 2000  # hosts truncate a read at this many lines, some without saying so
 _EDGE_CHARS = 300
 
 
@@ -35,7 +35,7 @@ def stub_superseded_reads(context: StageContext) -> None:
             continue
         covered = any(each.first <= read.first and read.end <= each.end for each in later[read.source])
         if covered and tool.positions[-1] < tail:
-            stub_result(draft, tool, "a later read covers it")
+            stub_result(draft, tool, wording.SUPERSEDED_REMARK)
         later[read.source].add(read)
 
 

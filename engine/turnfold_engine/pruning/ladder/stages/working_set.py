@@ -1,4 +1,4 @@
-"""Spends part of the target on excerpts of what the other stages removed. Age alone is a poor guide."""
+"""Spends part of the target on excerpts of what the other stages removed, since old content may still be in use."""
 
 from collections.abc import Iterator
 
@@ -8,8 +8,7 @@ from turnfold_engine.history.message import visible_text
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.protection import can_precede
 from turnfold_engine.pruning.ladder.stage import StageContext
-from turnfold_engine.pruning.ladder.working_set.attention import attention
-from turnfold_engine.pruning.ladder.working_set.choosing import Chooser, substance
+from turnfold_engine.pruning.ladder.working_set.choosing import Chooser, mention_scores, significant_lines
 from turnfold_engine.pruning.ladder.working_set.names import Names
 from turnfold_engine.pruning.ladder.working_set.note import working_set_note
 from turnfold_engine.pruning.ladder.working_set.sources import Source, may_write, pieces, replaced_lines, source_at
@@ -28,26 +27,26 @@ def keep_working_set(context: StageContext) -> None:
     names = Names()
     sources, candidates = _candidates(context, names)
     edited_at, replaced = _edits(draft, min(sources, default=len(history.parts)), names)
-    heat = attention(history, draft.conventions, names)
-    chooser = Chooser(candidates, sources, heat, names, history.reader.tokenizer.count)
+    mentions = mention_scores(history, draft.conventions, names)
+    chooser = Chooser(candidates, sources, mentions, names, history.reader.tokenizer.count)
 
     shown = "\n".join(_lasting_texts(draft, position))
-    # Past the target, the model's own words would pay for it. Only what the agent is seen to use is worth that.
+    # Tokens beyond the target force the model's replies to be summarised, so only excerpts in use may take them.
     most, free = (int(tokens * (1 - _INDEX_SHARE)) for tokens in (budget, limits.target - draft.size - _HEADING_TOKENS))
-    chosen, spent = chooser.excerpts(substance(shown) | replaced, most, free)
+    chosen, spent = chooser.excerpts(significant_lines(shown) | replaced, most, free)
     known = set(names.within("\n".join([shown, *(line.text for line in chosen)])))
     chosen += chooser.names(known, int(min(most, max(free, spent)) * _INDEX_SHARE / (1 - _INDEX_SHARE)))
 
     while chosen:
         note = working_set_note(draft, position, chosen, sources, edited_at)
-        if (weight := draft.notes_tokens([note])) <= limits.excerpts:
+        if (tokens := draft.notes_tokens([note])) <= limits.excerpts:
             draft.replace_notes([], [note])
             return
-        chosen = chosen[: len(chosen) * limits.excerpts // weight - 1]
+        chosen = chosen[: len(chosen) * limits.excerpts // tokens - 1]
 
 
 def _place(draft: Draft, working: int) -> int | None:
-    """Just before the newest steps, and after every other note."""
+    """The position for the working set's note: just before the newest steps, and after every other note."""
     history = draft.history
     settled = history.turn_at(draft.notes[-1].end) if draft.notes else 1
     numbers = range(max(working, settled), settled - 1, -1)
@@ -55,7 +54,7 @@ def _place(draft: Draft, working: int) -> int | None:
 
 
 def _candidates(context: StageContext, names: Names) -> tuple[dict[int, Source], list[Line]]:
-    """Only what the view showed until now: nothing that has once been removed comes back."""
+    """Candidates come only from what the view showed until now, so nothing that was removed earlier comes back."""
     draft, before = context.draft, context.before
     lines = [line for note in before.notes if note.kind == "working-set" for line in note.lines]
     sources = {at: source for at in {line.position for line in lines} if (source := source_at(draft, at, names))}

@@ -6,25 +6,47 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
+from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Line
+from turnfold_engine.history.conventions import Conventions
+from turnfold_engine.history.history import History
+from turnfold_engine.history.message import visible_text
 from turnfold_engine.pruning.ladder.working_set.names import Names
 from turnfold_engine.pruning.ladder.working_set.sources import Source, SourceKind
 
 # How likely a line of each kind is to be quoted or written again, relative to a line of a file that was read.
 _PRIOR: dict[SourceKind, float] = {"read": 1, "written": 2, "command": 2, "error": 0.3, "output": 0.2}
-_FADE_TURNS = 60
-_COLD_NAME = 0.05
+_SOURCE_FADE_TURNS = 60
+_MENTION_FADE_TURNS = 10
+_SPOKEN = (Kind.CALL, Kind.REPLY, Kind.REASONING, Kind.PROSE)
+_READ_CHARS = 20_000
+_TURNS_READ = 200
+_EDIT_SCORE = 2
+_UNMENTIONED_SCORE = 0.05
 _LEAST_LINE_CHARS = 16
 _LEAST_PIECE_TOKENS = 40  # with less left than this, looking further seldom finds a piece that fits
-# What the marks around an excerpt or a name weigh.
+# The tokens that the markup around an excerpt or a name takes.
 _TOPIC_TOKENS = 35
 _HEADING_TOKENS = 14
 _GAP_TOKENS = 6
 _HANDLE_TOKENS = 8
 
 
-def substance(text: str) -> set[str]:
-    """The lines that say something, without their indentation or a patch's signs."""
+def mention_scores(history: History, conventions: Conventions, names: Names) -> dict[str, float]:
+    """Scores each name by how often and how recently the agent or the user mentioned it. Tool output is ignored."""
+    mentions: defaultdict[str, float] = defaultdict(float)
+    for age, turn in enumerate(reversed(history.turns[-_TURNS_READ:])):
+        for part in history.parts[turn.start : turn.end]:
+            if part.kind in _SPOKEN:
+                is_edit = part.kind is Kind.CALL and conventions.kind(part) == "edit"
+                score = (_EDIT_SCORE if is_edit else 1) / (1 + age / _MENTION_FADE_TURNS)
+                for name in names.within(visible_text(part)[:_READ_CHARS]):
+                    mentions[name] += score
+    return mentions
+
+
+def significant_lines(text: str) -> set[str]:
+    """The lines that are long enough to matter, without their indentation or a patch's signs."""
     return {line for raw in text.splitlines() if len(line := raw.lstrip("+- \t").rstrip()) >= _LEAST_LINE_CHARS}
 
 
@@ -33,18 +55,18 @@ class Chooser:
         self,
         candidates: Sequence[Line],
         sources: Mapping[int, Source],
-        heat: Mapping[str, float],
+        mentions: Mapping[str, float],
         names: Names,
         count: Callable[[str], int],
     ) -> None:
-        self._candidates, self._sources, self._heat, self._count = candidates, sources, heat, count
+        self._candidates, self._sources, self._mentions, self._count = candidates, sources, mentions, count
         self._names = [names.within(line.text) for line in candidates]
-        self._interest = {at: _interest(source, heat) for at, source in sources.items()}
+        self._interest = {at: _interest(source, mentions) for at, source in sources.items()}
 
     def excerpts(self, known: set[str], budget: int, free: int) -> tuple[list[Line], int]:
-        """Greedy by worth for each token, with the tokens spent. Past `free` tokens, it takes only pieces in use.
+        """Picks greedily by worth per token, and returns the tokens spent. Past `free`, it takes only pieces in use.
 
-        A line that is `known`, or has been chosen, is worth nothing again.
+        A line that is `known`, or has already been chosen, adds nothing to a piece's worth.
         """
         spent = 0
         queue = self._ranked(known)
@@ -57,9 +79,8 @@ class Chooser:
                 continue
             piece = self._candidates[-order]
             topic = self._sources[piece.position].topic
-            cost = (
-                _GAP_TOKENS + _HEADING_TOKENS * (piece.position not in headed) + _TOPIC_TOKENS * (topic not in topics)
-            )
+            cost = _GAP_TOKENS if piece.position in headed else _GAP_TOKENS + _HEADING_TOKENS
+            cost += 0 if topic in topics else _TOPIC_TOKENS
             left = (budget if self._is_in_use(-order) else min(budget, free)) - spent
             if cost < left and (cost := cost + self._count(piece.text)) <= left:
                 chosen.append(piece)
@@ -79,13 +100,13 @@ class Chooser:
 
         def worth(name: str) -> float:
             interest = sum(map(self._interest.__getitem__, found[name]))
-            return (_COLD_NAME * math.sqrt(interest) + self._heat.get(name, 0)) / (4 + len(name) / 4)
+            return (_UNMENTIONED_SCORE * math.sqrt(interest) + self._mentions.get(name, 0)) / (4 + len(name) / 4)
 
         chosen, headed, topics = [], set[int](), set[str]()
         for name in sorted(found, key=worth, reverse=True):
             position = max(found[name], key=lambda at: (at in headed, self._interest[at]))
             topic = self._sources[position].topic
-            marks = _HANDLE_TOKENS * (position not in headed) + _TOPIC_TOKENS * (topic not in topics)
+            marks = (0 if position in headed else _HANDLE_TOKENS) + (0 if topic in topics else _TOPIC_TOKENS)
             if (budget := budget - self._count(name) - 1 - marks) < 0:
                 break
             chosen.append(Line(position, "name", name))
@@ -95,16 +116,16 @@ class Chooser:
 
     def _is_in_use(self, number: int) -> bool:
         """Whether the agent or the user has lately named something in a piece."""
-        return any(name in self._heat for name in self._names[number])
+        return any(name in self._mentions for name in self._names[number])
 
     def _ranked(self, known: set[str]) -> list[tuple[float, int, float, set[str]]]:
         """A heap of each piece's rank, its number, the worth of one of its lines, and its new lines."""
         # A name that is everywhere says little about any one place.
         spread = Counter(chain.from_iterable(self._names))
-        pull = {name: math.sqrt(self._heat.get(name, 0) / times) for name, times in spread.items()}
+        pull = {name: math.sqrt(self._mentions.get(name, 0) / times) for name, times in spread.items()}
         queue = []
         for number, (piece, own) in enumerate(zip(self._candidates, self._names, strict=True)):
-            if piece.section == "excerpt" and (lines := substance(piece.text) - known):
+            if piece.section == "excerpt" and (lines := significant_lines(piece.text) - known):
                 mentioned = sum(map(pull.__getitem__, own)) / math.sqrt(len(own) + 1)
                 tokens = len(piece.text) * self._sources[piece.position].density + _GAP_TOKENS
                 worth = self._interest[piece.position] * (1 + mentioned) / tokens
@@ -113,6 +134,6 @@ class Chooser:
         return queue
 
 
-def _interest(source: Source, heat: Mapping[str, float]) -> float:
-    file_heat = max((heat.get(name, 0) for name in source.files), default=0)
-    return _PRIOR[source.kind] * (1 + math.sqrt(file_heat)) / (1 + source.age / _FADE_TURNS)
+def _interest(source: Source, mentions: Mapping[str, float]) -> float:
+    file_mentions = max((mentions.get(name, 0) for name in source.files), default=0)
+    return _PRIOR[source.kind] * (1 + math.sqrt(file_mentions)) / (1 + source.age / _SOURCE_FADE_TURNS)

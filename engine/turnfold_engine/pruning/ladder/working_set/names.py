@@ -29,7 +29,7 @@ def names_in_word(word: bytes) -> Iterator[str]:
 
 
 class Names(dict[bytes, list[str]]):
-    """Remembers the names in each word, since a conversation repeats a few thousand words. One for each plan."""
+    """Caches the names in each word, since a conversation repeats a few thousand words. Make one for each plan."""
 
     def within(self, text: str) -> list[str]:
         """In order, each once."""

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple, TypeAlias
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Line
 from turnfold_engine.history.conventions import arguments, has_failed
-from turnfold_engine.history.turns import Tool
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.ladder.working_set.names import Names
@@ -28,7 +27,7 @@ _MOST_SOURCE_CHARS = 100_000
 
 
 class Source(NamedTuple):
-    """One side of a tool item."""
+    """A tool call's input or its result."""
 
     position: int
     kind: SourceKind
@@ -40,7 +39,7 @@ class Source(NamedTuple):
 
     @property
     def topic(self) -> str:
-        """What its excerpts are filed under, with those of other sources."""
+        """The heading that its excerpts appear under. Several sources may share one."""
         return self.call.name if self.kind == "command" else self.target or self.call.name
 
 
@@ -48,7 +47,7 @@ def source_at(draft: Draft, position: int, names: Names) -> Source | None:
     """None for what is not worth keeping in part: skills, todo lists, and the input of a failed edit."""
     history = draft.history
     number = history.turn_at(position)
-    tool: Tool | None = next((each for each in history.turns[number].tools if position in each[:2]), None)
+    tool = next((each for each in history.turns[number].tools if position in each[:2]), None)
     if tool is None or tool.call is None or tool.result is None:
         return None
     call, failed = history.parts[tool.call], has_failed(history.parts[tool.result])
@@ -60,10 +59,10 @@ def source_at(draft: Draft, position: int, names: Names) -> Source | None:
         kind = "command" if does == "run" else "written" if does == "edit" and not failed else None
     elif does == "edit" or wording.is_stub(history.parts[position].text):
         kind = None
+    elif failed:
+        kind = "error"
     else:
-        kind = (
-            "error" if failed else "read" if does == "read" or _PRINTS_A_FILE.search(target[:_READ_CHARS]) else "output"
-        )
+        kind = "read" if does == "read" or _PRINTS_A_FILE.search(target[:_READ_CHARS]) else "output"
     files = [name for name in names.within(target[:_READ_CHARS]) if "." in name]
     density = history.tokens[position] / (len(history.parts[position].text) + 1)
     return kind and Source(position, kind, call, target, files, len(history.turns) - 1 - number, density)
