@@ -3,9 +3,12 @@ import re
 import pytest
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, write
+from tests.engine.drafts import draft_of
 from tests.hosting import LocalHost, text_of
 from turnfold_engine.formats import FORMATS
+from turnfold_engine.pruning.ladder.working_set.choosing import Chooser, mention_scores
 from turnfold_engine.pruning.ladder.working_set.names import Names
+from turnfold_engine.pruning.ladder.working_set.sources import pieces, source_at
 
 LIMIT = 16_000
 
@@ -156,3 +159,42 @@ def test_with_no_tools_the_summaries_stop_at_the_target(host):
     result = host.process("anthropic", write("anthropic", [*(x for run in runs for x in run), Prompt("Next")]), LIMIT)
     assert [stage["name"] for stage in result["plan"]["stages"]] == ["assistant-runs"]
     assert 0.8 * result["tokens"]["target"] < result["tokens"]["after"] <= result["tokens"]["target"]
+
+
+def first_choice(*calls):
+    """The kind and target of the one excerpt that is kept when there is room for no other."""
+    draft, names = draft_of([Prompt("Go"), *calls]), Names()
+    sources = {at: found for at in range(len(draft.history.parts)) if (found := source_at(draft, at, names))}
+    sources = {at: source._replace(density=0.25) for at, source in sources.items()}
+    candidates = [piece for source in sources.values() for piece in pieces(draft, source)]
+    (chosen,), _ = Chooser(candidates, sources, {}, names, lambda _: 10).excerpts(set(), 70, 70)
+    return sources[chosen.position].kind, sources[chosen.position].target
+
+
+LINE = "the same length of text, number {}"
+OF_KIND = {
+    "written": step(1, "write", "ok", path="a.py", content=LINE.format(1)),
+    "command": step(2, "bash", "ok", command=LINE.format(2)),
+    "read": step(3, "read", LINE.format(3), path="b.py"),
+    "error": Step(calls=[Call("c4", "bash", {"command": "make"}, LINE.format(4), failed=True)]),
+    "output": step(5, "bash", LINE.format(5), command="make"),
+}
+
+
+@pytest.mark.parametrize(
+    ("likelier", "other"), [("written", "read"), ("command", "read"), ("read", "error"), ("error", "output")]
+)
+def test_the_kind_that_is_likelier_to_be_needed_is_kept_though_it_is_older(likelier, other):
+    assert first_choice(OF_KIND[likelier], OF_KIND[other])[0] == likelier
+
+
+def test_of_two_reads_the_newer_is_kept_though_it_is_a_little_longer():
+    older, newer = step(1, "read", LINE.format(1), path="old.py"), step(2, "read", LINE.format(222), path="new.py")
+    between = [step(n, "bash", "ok", command="true") for n in range(3, 23)]
+    assert first_choice(older, *between, newer) == ("read", "new.py")
+
+
+def test_a_mention_fades_with_age_an_edit_counts_double_and_tool_output_not_at_all():
+    between = [step(n, "bash", "see printed_name", command="true") for n in range(9)]
+    draft = draft_of([Prompt("Fix asked_name"), *between, step(9, "edit", "ok", path="edited.py")])
+    assert mention_scores(draft.history, draft.conventions, Names()) == {"asked_name": 0.5, "edited.py": 2}
