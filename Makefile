@@ -42,10 +42,9 @@ bench: .venv/.bench $(call installed,clients/typescript tests/node)
 	npm --prefix clients/typescript run build
 	"$(VENV)/bin/python" -m bench $(LOGS)
 
-# Run it after any change to the types in protocol/.
+# Run it after any change to the types in protocol/, or to what the server answers in the examples in docgen/.
 generate: .venv/.base $(call installed,clients/typescript)
-	"$(VENV)/bin/python" -m docgen.openrpc > protocol/openrpc.json
-	"$(VENV)/bin/python" -m docgen.reference > docs/methods.md
+	"$(VENV)/bin/python" -m docgen
 	npm --prefix clients/typescript run generate
 
 .venv/.base: pyproject.toml constraints.txt

@@ -1,12 +1,11 @@
-"""The protocol as an OpenRPC document: `python -m docgen.openrpc > protocol/openrpc.json`."""
+"""The protocol as an OpenRPC document."""
 
 import json
-import sys
 from typing import Any
 
 import msgspec
 
-from docgen.examples import EXAMPLES
+from docgen.examples import EXAMPLES, HOST_EXAMPLES, published_examples
 from turnfold_protocol.base import PROTOCOL_VERSION
 from turnfold_protocol.errors import ErrorCode
 from turnfold_protocol.lifecycle import Capabilities, InitializationOptions
@@ -70,15 +69,11 @@ def _result_schema(method: Method, type_name: str) -> Json:
 
 
 def _example(method: Method) -> Json:
-    example = EXAMPLES[method.name]
+    name, example = (EXAMPLES | HOST_EXAMPLES)[method.name].name, published_examples()[method.name]
     pairing: Json = {
-        "name": example.name,
+        "name": name,
         "params": [{"name": name, "value": value} for name, value in example.params.items()],
     }
     if example.result is not None:
         pairing["result"] = {"name": "result", "value": example.result}
     return pairing
-
-
-if __name__ == "__main__":
-    sys.stdout.buffer.write(render().encode())  # the same line endings on every system

@@ -50,7 +50,7 @@ APPLY_COMPRESSION = Method(
 )
 REJECTION_FEEDBACK = Method(
     "kernel/rejectionFeedback",
-    "Word a refusal to suit the streak. Changes nothing.",
+    "Word a rejection to suit the streak. Changes nothing.",
     kernel.FeedbackParams,
     kernel.FeedbackResult,
 )

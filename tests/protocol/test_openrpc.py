@@ -6,7 +6,8 @@ import pytest
 from jsonschema import Draft7Validator
 
 from docgen import openrpc
-from docgen.examples import EXAMPLES
+from docgen.examples import EXAMPLES, HOST_EXAMPLES, Exchange, run_examples
+from turnfold.connection import DEFAULT_COMMAND
 from turnfold_protocol.decoding import decode_params
 from turnfold_protocol.errors import ErrorCode
 from turnfold_protocol.methods import METHODS
@@ -22,17 +23,51 @@ def problems(value, schema):
 
 
 def test_every_method_has_an_example():
-    assert EXAMPLES.keys() == METHODS.keys()
+    assert (EXAMPLES | HOST_EXAMPLES).keys() == METHODS.keys()
 
 
 def test_the_published_file_is_current():
     is_current = openrpc.render() == PUBLISHED  # a diff of the two would be slow and unreadable
-    assert is_current, "run: python -m docgen.openrpc > protocol/openrpc.json"
+    assert is_current, "run: make generate"
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+def published(name):
+    [[example]] = [method["examples"] for method in DOCUMENT["methods"] if method["name"] == name]
+    params = {param["name"]: param["value"] for param in example["params"]}
+    return Exchange(params, example["result"]["value"] if "result" in example else None)
+
+
+def without_path_sizes(value):
+    """A view cites its transcript's path, so its size and its revision depend on where the store is."""
+    if not isinstance(value, dict):
+        return value
+    varying = ("after", "viewTokens", "turnfold", "revision")
+    return {key: type(inner) if key in varying else without_path_sizes(inner) for key, inner in value.items()}
+
+
+@pytest.fixture(scope="module")
+def exchanges():
+    return run_examples(DEFAULT_COMMAND)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_an_example_is_what_turnfold_serve_says(name, exchanges):
+    example, real = published(name), exchanges[name]
+    assert real.params == example.params
+    assert without_path_sizes(real.result) == without_path_sizes(example.result)
+
+
+def test_the_examples_show_what_their_titles_say():
+    assert published("compact/process").result["outcome"] == "planned"
+    assert published("compact/replay").result["outcome"] == "replayed"
+    assert published("archive/search").result["hits"][0]["handle"] == published("archive/recall").params["handle"]
+    assert published("kernel/applyCompression").result["blockIds"] == ["b1"]
+    assert published("kernel/callTool").result["isError"] is False
+
+
+@pytest.mark.parametrize("name", METHODS)
 def test_an_example_decodes_with_nothing_left_over(name):
-    method, example = METHODS[name], EXAMPLES[name]
+    method, example = METHODS[name], published(name)
     assert decode_params(method.params, msgspec.json.encode(example.params))[1] == []
     if method.result is None:
         assert example.result is None

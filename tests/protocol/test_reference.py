@@ -9,7 +9,7 @@ REFERENCE = render()
 
 def test_the_page_is_up_to_date():
     page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
-    assert page == REFERENCE, "Run: python -m docgen.reference > docs/methods.md"
+    assert page == REFERENCE, "run: make generate"
 
 
 def test_it_names_every_method_field_and_error_of_the_published_schema():

@@ -91,7 +91,7 @@ export interface ServerMethods {
     result: CompressResult;
   };
   /**
-   * Word a refusal to suit the streak. Changes nothing.
+   * Word a rejection to suit the streak. Changes nothing.
    */
   "kernel/rejectionFeedback": {
     params: FeedbackParams;

@@ -1,0 +1,40 @@
+"""The real server, except that its transcripts appear to be under `/state`.
+
+A view cites its transcript's path, so with a real folder the token counts would differ from one machine to the next.
+"""
+
+import sys
+from pathlib import Path, PurePosixPath
+
+from docgen.examples import STATE_DIR
+from turnfold_protocol.lifecycle import InitializationOptions
+from turnfold_server.lsp import serve
+from turnfold_server.service import Host, Resources, Service
+from turnfold_server.stores.files import Folders
+from turnfold_server.stores.layout import resolve_state_dir
+from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.tokenizers import open_counter
+
+
+class _NeutralFolders(Folders):
+    def __init__(self, state_dir: Path) -> None:
+        super().__init__(state_dir)
+        self._real = Folders(state_dir)
+
+    def transcript_path(self, key: str) -> str:
+        return str(PurePosixPath(STATE_DIR, *Path(self._real.transcript_path(key)).parts[-2:]))
+
+    def has_transcript(self, key: str) -> bool:
+        return self._real.has_transcript(key)
+
+    def append_transcript(self, key: str, text: str) -> None:
+        self._real.append_transcript(key, text)
+
+
+def _open_service(options: InitializationOptions, host: Host) -> Service:
+    folder = resolve_state_dir(options.state_dir)
+    return Service(Resources(SqliteRecords(folder), _NeutralFolders(folder), open_counter(options.tokenizer), host))
+
+
+if __name__ == "__main__":
+    sys.exit(serve(_open_service))
