@@ -104,6 +104,6 @@ def _tiktoken_path(name: str) -> Path | None:
     """Where tiktoken would have cached it. Its own look-up cannot be used, since a miss downloads."""
     default = os.environ.get("DATA_GYM_CACHE_DIR", Path(tempfile.gettempdir(), "data-gym-cache"))
     folder = os.environ.get("TIKTOKEN_CACHE_DIR", default)
-    if not folder or not Path(folder).is_dir():
+    if not folder:  # tiktoken's cache is turned off
         return None
     return Path(folder, hashlib.sha1(URL.format(name).encode(), usedforsecurity=False).hexdigest())

@@ -7,10 +7,9 @@ from datetime import timedelta
 
 from rich.filesize import decimal
 
-from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.cli.arguments import add_state_dir
-from turnfold_server.cli.stored import add_json, counted, listing, print_json, text
-from turnfold_server.cli.terminal import console, describe
+from turnfold_server.cli.arguments import add_state_dir, usage_error
+from turnfold_server.cli.stored import add_json, listing, text
+from turnfold_server.cli.terminal import console, counted, describe, print_json
 from turnfold_server.stores.collection import Collection
 from turnfold_server.stores.inventory import look_up, survey
 from turnfold_server.stores.layout import resolve_state_dir
@@ -42,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.older_than is None and args.max_size is None and not args.key:
-        raise TurnfoldError(ErrorCode.INVALID_PARAMS, "Say what to delete, with --older-than, --max-size or --key.")
+        raise usage_error("Say what to delete, with --older-than, --max-size or --key.")
     collection = _chosen(args)
     failures = [] if args.dry_run else collection.delete_chosen()
     before, after = collection.bytes_before, collection.bytes_after

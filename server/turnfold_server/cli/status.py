@@ -6,8 +6,8 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from turnfold_server.cli.arguments import add_state_dir
-from turnfold_server.cli.stored import add_json, add_key, age, counted, listing, print_json, title
-from turnfold_server.cli.terminal import console, one_line
+from turnfold_server.cli.stored import add_json, add_key, age, listing, title
+from turnfold_server.cli.terminal import console, counted, one_line, print_json
 from turnfold_server.stores.inventory import Stored, look_up, survey
 from turnfold_server.stores.layout import resolve_state_dir
 

@@ -3,12 +3,11 @@
 import argparse
 from datetime import UTC, datetime
 
-import msgspec
 from rich.filesize import decimal
 from rich.table import Column, Table
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.cli.terminal import one_line
+from turnfold_server.cli.terminal import counted, one_line
 from turnfold_server.stores.inventory import Stored, look_up
 from turnfold_server.stores.layout import resolve_state_dir
 
@@ -36,10 +35,6 @@ def session_key(args: argparse.Namespace) -> str:
     return stored.session_key
 
 
-def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
-
-
 def title(stored: Stored) -> str:
     if stored.is_leftover:
         return "(files only)"
@@ -51,12 +46,8 @@ def age(moment: datetime) -> str:
     return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _AGES if seconds >= size), "just now")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def listing(several: list[Stored]) -> Table:
-    """A key is folded and never cut, and the id is there to copy."""
+    """A long key wraps and is never truncated. The id stays on one line, so that it can be copied."""
     figures = (Column(name, justify="right", no_wrap=True) for name in ("Last used", "Originals", "Size"))
     table = Table(Column("Key", overflow="fold"), Column("Id", no_wrap=True), *figures, box=None, pad_edge=False)
     for each in several:

@@ -1,7 +1,9 @@
 """How commands talk to a person. Text from a log is never markup, and never an escape sequence."""
 
 import re
+import sys
 
+import msgspec
 from rich.console import Console
 
 from turnfold_protocol.errors import InvalidFieldError, TurnfoldError
@@ -51,3 +53,16 @@ def describe(error: TurnfoldError | OSError) -> str:
 def with_flags(message: str) -> str:
     """The service's message, with each field that it mentions replaced by the flag that sets it."""
     return _NAMED_FIELD.sub(lambda found: _FLAGS.get(found[1], found[0]), message)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def pretty_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(pretty_json(value))
+    sys.stdout.flush()

@@ -68,15 +68,15 @@ class Endpoint(JsonRPCProtocol):
         if self._running:
             await asyncio.wait(self._running)
 
-    def reject(self, message: Malformed) -> None:
+    def handle_malformed(self, message: Malformed) -> None:
         if not message.has_method and str(message.id).startswith(_HOST_ID_PREFIX):
-            self.settle(Answer(message.id, Raw(), f"The host's answer is malformed: {message.error.message}"))
+            self.handle_answer(Answer(message.id, Raw(), f"The host's answer is malformed: {message.error.message}"))
         else:
-            self.refuse(message.id, message.error)
+            self.send_error(message.id, message.error)
 
     # To the client
 
-    def refuse(self, request_id: Id | None, error: TurnfoldError) -> None:
+    def send_error(self, request_id: Id | None, error: TurnfoldError) -> None:
         self.write(encode_message(id=request_id, error={"code": error.code, "message": error.message}))
 
     def notify_lsp(self, method: str, params: object) -> None:
@@ -101,16 +101,16 @@ class Endpoint(JsonRPCProtocol):
             self.notify_lsp(lsp.CANCEL_REQUEST, lsp.CancelParams(request_id))
             raise
 
-    def settle(self, answer: Answer) -> None:
+    def handle_answer(self, answer: Answer) -> None:
         """An answer that nobody waits for, a late one included, is dropped."""
         error = None if answer.failure is None else lsp.ResponseError(ErrorCode.INTERNAL_ERROR, answer.failure)
         self._handle_response(cast(Id, _HostKey(answer.id)), answer.result, error)
 
-    def give_up_on_host(self) -> None:
+    def fail_host_requests(self) -> None:
         self._host_is_gone = True
         for key in list(self._request_futures):
             if isinstance(key, _HostKey):
-                self.settle(Answer(key.id, Raw(), "The host has gone"))
+                self.handle_answer(Answer(key.id, Raw(), "The host has gone"))
 
     # Overrides
 
@@ -126,12 +126,12 @@ class Endpoint(JsonRPCProtocol):
     def _send_handler_result(self, future: Future[Any], *, msg_id: Id) -> None:
         """Unlike pygls, answers with no exception's text, and answers when the result cannot be encoded."""
         if future.cancelled():
-            self.refuse(msg_id, cancelled())
+            self.send_error(msg_id, cancelled())
             return
         try:
             self.write(encode_message(id=msg_id, result=future.result()))
         except BaseException as error:  # a panic in a Rust extension is no `Exception`
-            self.refuse(msg_id, explain(error))
+            self.send_error(msg_id, explain(error))
 
     def _check_handler_result(self, future: Future[Any]) -> None:
         if not future.cancelled() and (error := future.exception()):

@@ -1,4 +1,4 @@
-"""What is said about an exception. A bug's own message may quote a conversation, so it is never repeated."""
+"""Turns an exception into an error for the client. A bug's message may quote a conversation, so it is left out."""
 
 import logging
 import traceback

@@ -23,7 +23,7 @@ def _watch(process_id: int, on_death: Callable[[], None]) -> None:
         # `is_running` sees through a reused id, but is true of a zombie.
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(_POLL_SECONDS)
-    except psutil.AccessDenied:  # the end of stdin will have to tell
+    except psutil.AccessDenied:  # the server will still exit when stdin closes
         return
     except psutil.NoSuchProcess:
         pass

@@ -17,13 +17,13 @@ _LAST_MEMBERS = re.compile(rb'(?:,\s*+"(?:id|method|jsonrpc)"\s*+:\s*+(?:%b|-?\d
 
 
 def members_of(body: bytes) -> Members:
-    """Of a long body it reads only the two ends."""
+    """The top-level `id` and `method`. Only the two ends of a long body are read."""
     found = _outermost(body[:_SHORT_BYTES])
     return _last(body[-_END_BYTES:]) | found if len(body) > _SHORT_BYTES else found
 
 
 def members_of_stream(pieces: Iterator[bytes]) -> Members:
-    """Stops at once where they come first, as they do from most clients."""
+    """As `members_of`, but stops reading once it has the id, which most clients send first."""
     head, tail, found = b"", b"", Members()
     for piece in pieces:
         if len(head) < _END_BYTES:

@@ -111,7 +111,7 @@ class Server(JsonRPCServer):
         """Takes no more messages. Calls under way finish without the host."""
         if not self._exit_code.done():
             self._exit_code.set_result(exit_code)
-            self.protocol.give_up_on_host()
+            self.protocol.fail_host_requests()
 
     def abandon(self, reason: str) -> None:
         """Stops, and cancels the calls under way: nobody is left to read their answers."""
@@ -130,13 +130,13 @@ class Server(JsonRPCServer):
             case Call():
                 self._receive_call(message)
             case Answer():
-                self.protocol.settle(message)
+                self.protocol.handle_answer(message)
             case Malformed():
-                self.protocol.reject(message)
+                self.protocol.handle_malformed(message)
 
     def _receive_call(self, call: Call) -> None:
         try:
-            self._admit(call)
+            self._check_allowed(call)
             if call.method == lsp.CANCEL_REQUEST:
                 self.protocol.cancel(decode_params(_CancelParams, call.params)[0].id)
             else:
@@ -144,11 +144,11 @@ class Server(JsonRPCServer):
         except BaseException as raised:  # pygls would let a panic in `open_service` go unanswered
             error = explain(raised)
             if call.id is not None:
-                self.protocol.refuse(call.id, error)
-            elif self._may_complain_of(call.method):
+                self.protocol.send_error(call.id, error)
+            elif self._should_warn_about(call.method):
                 self._warn(f"Ignored the notification `{shorten(call.method)}`: {error.message}")
 
-    def _admit(self, call: Call) -> None:
+    def _check_allowed(self, call: Call) -> None:
         if self._service is None and call.method not in (lsp.INITIALIZE, lsp.EXIT):
             raise TurnfoldError(ErrorCode.SERVER_NOT_INITIALIZED, "Send `initialize` first")
         if self._is_shut_down and call.method not in (lsp.EXIT, lsp.CANCEL_REQUEST):
@@ -162,7 +162,7 @@ class Server(JsonRPCServer):
         else:
             raise TurnfoldError(ErrorCode.METHOD_NOT_FOUND, f"Unknown method `{shorten(call.method)}`")
 
-    def _may_complain_of(self, notification: str) -> bool:
+    def _should_warn_about(self, notification: str) -> bool:
         """LSP wants silence before `initialize`, and about the optional `$/…` notifications."""
         return self._service is not None and (notification in _NOTIFICATIONS or not notification.startswith("$/"))
 

@@ -53,7 +53,7 @@ async def _serve(open_service: OpenService, requests: BufferedReader, answers: I
                 answers.close()
             server.abandon("stdout is closed")
 
-    asyncio.get_running_loop().set_exception_handler(_log_stray_exception)
+    asyncio.get_running_loop().set_exception_handler(_log_unhandled_exception)
     server = Server(open_service, write)
     threading.Thread(target=_read, args=(requests, server), name="turnfold-stdin", daemon=True).start()
     return await server.run()
@@ -87,7 +87,7 @@ def _pass_on_frame(requests: BufferedReader, server: Server) -> bool:
     return body is not None
 
 
-def _log_stray_exception(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+def _log_unhandled_exception(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """asyncio's own handler prints arguments and results."""
     if error := context.get("exception"):
         explain(error)

@@ -18,13 +18,13 @@ def nearest_existing(state_dir: Path) -> Path:
 
 
 def check_writable(state_dir: Path) -> None:
-    """Makes nothing that stays: where there is no `stateDir` yet, it tries the folder that would hold it."""
+    """Leaves nothing behind. Where there is no `stateDir` yet, it tries the folder that would hold it."""
     with failures_named(state_dir), scratch_folder(nearest_existing(state_dir)) as scratch:
         create_database(scratch / "trial", "")
 
 
 def check_conversation(folder: Path) -> None:
-    """Raises what a call would."""
+    """Raises the error that a call would raise on reaching the damage."""
     with closing(Databases()) as databases:
         databases.read(folder, lambda db: _check_database(db, folder), None)
 

@@ -1,4 +1,4 @@
-"""Chooses conversations to delete, by age and size, and deletes them. Each goes whole, or stays whole."""
+"""Chooses conversations to delete, by age and size, and deletes them. None is ever deleted in part."""
 
 from bisect import bisect_left
 from collections.abc import Container, Sequence
@@ -43,7 +43,7 @@ class Collection:
             self.choose(stored)
 
     def choose_to_fit(self, max_bytes: int) -> None:
-        """The longest unused first, and never one that may be in use."""
+        """Chooses the longest unused first, and never one that may be in use."""
         candidates = self._unused_for(IN_USE)
 
         def fits_without(count: int) -> bool:
@@ -83,7 +83,7 @@ class Collection:
         return True
 
     def _unused_for(self, age: timedelta) -> list[Stored]:
-        """One that cannot be read is for its user to restore or delete."""
+        """Leaves out unreadable conversations, which only their user should decide to delete."""
         readable = (each for each in self._oldest_first.values() if each.session_key is not None and not each.problem)
         return [each for each in readable if self._now - each.last_used >= age]
 

@@ -23,7 +23,7 @@ def _make_private_folder(folder: Path) -> None:
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """For what is to be renamed into `parent`. It may itself be renamed."""
+    """A temporary folder in `parent`, so that renaming it or its files into place is atomic."""
     folder = Path(tempfile.mkdtemp(suffix=PART, dir=parent))
     try:
         yield folder
@@ -32,7 +32,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def append(path: Path, content: bytes) -> None:
-    """Makes the file if there is none."""
+    """Appends durably, and creates the file if needed. A failed write is undone."""
     with open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         start, written = file.tell(), 0
         try:
@@ -64,12 +64,12 @@ def sync_folder(folder: Path) -> None:
 
 
 def set_aside(folder: Path) -> Path:
-    """It leaves its place at once, so that whoever is using it never finds it half gone."""
+    """Renames a folder that is about to be deleted, so that no other process finds it half deleted."""
     return folder.rename(folder.with_name(uuid.uuid4().hex + PART))
 
 
 def remove(path: Path) -> None:
-    """Follows no link."""
+    """Deletes a file or a tree, without following symbolic links."""
     with suppress(FileNotFoundError):
         if path.is_dir() and not path.is_symlink():
             path = set_aside(path)
@@ -93,7 +93,7 @@ def write_in(folder: Path, write: Callable[[], None]) -> None:
 
 
 def size_of(path: Path) -> int:
-    """Of a file or a tree, from which a server may be removing things."""
+    """The bytes in a file or a tree. Anything that another server deletes meanwhile counts as zero."""
     with suppress(FileNotFoundError):
         return sum(map(size_of, path.iterdir())) if path.is_dir() and not path.is_symlink() else path.lstat().st_size
     return 0

@@ -1,4 +1,4 @@
-"""How a failure of the store is told: where, the cause, and the remedy."""
+"""Turns a failure of the store into an error that gives the folder, the cause and the remedy."""
 
 import errno
 import sqlite3

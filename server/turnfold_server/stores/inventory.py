@@ -26,7 +26,7 @@ class Stored(Struct, kw_only=True, rename="camel"):
     """One folder under `stateDir`."""
 
     id: str
-    session_key: str | None = None  # None with no record to say it, or none that can be read
+    session_key: str | None = None  # None if the record is missing or unreadable
     last_used: datetime
     bytes: int = 0
     plans: int = 0
@@ -40,12 +40,12 @@ class Stored(Struct, kw_only=True, rename="camel"):
 
     @property
     def is_leftover(self) -> bool:
-        """Files with no record: lent to a fork, left by a crash, or just ahead of their first commit."""
+        """Whether it has files but no record: kept for a fork, left by a crash, or written just before a commit."""
         return self.session_key is None and self.problem is None
 
 
 def survey(state_dir: Path) -> list[Stored]:
-    """The last used first."""
+    """Every stored conversation, the most recently used first."""
     with failures_named(state_dir):
         found = filter(None, map(_describe, conversation_folders(state_dir)))
         return sorted(found, key=lambda stored: stored.last_used, reverse=True)

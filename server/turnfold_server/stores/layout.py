@@ -63,7 +63,7 @@ def is_attachment(path: Path) -> bool:
 
 
 def cited_files(folder: Path) -> list[Path]:
-    """Those that a view can name."""
+    """The files that a view can cite: the transcript and the attachments."""
     return [entry for entry in entries(folder) if entry.name == TRANSCRIPT or is_attachment(entry)]
 
 

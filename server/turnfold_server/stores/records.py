@@ -62,10 +62,10 @@ class SqliteRecords:
         return folder
 
     def _inherit(self, db: sqlite3.Connection, key: str, change: Change) -> None:
-        """Copies, so that a fork outlives its parent."""
+        """Copies the parent's archive, so that a fork outlives its parent."""
         assert change.inherit is not None
         parent = self._used(change.inherit)
-        # A deletion removes the record and then looks for forks. So, in this order, one of the two sees the other.
+        # A deletion removes the record, then looks for forks. This does the reverse, so one always sees the other.
         shared_files.share_with_fork(folder_of(self._state_dir, key), parent)
         found = self._databases.read(parent, lambda source: _copy(source, db), None)
         if found is None and change.inherit_version is not None:

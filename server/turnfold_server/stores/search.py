@@ -51,12 +51,12 @@ def _with_any(db: sqlite3.Connection, terms: Sequence[str]) -> Generator[Origina
 
 
 def _by_length(terms: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Those that the index can find, and those that are too short for it."""
+    """Splits the terms into those that the index can find and those that are too short for it."""
     return [term for term in terms if len(term) >= _TRIGRAM], [term for term in terms if len(term) < _TRIGRAM]
 
 
 def _matching(db: sqlite3.Connection, terms: Sequence[str], joined_by: str) -> Iterator[Original]:
-    """The best first. With no terms, every text, the newest first."""
+    """The matching texts, best first. With no terms, it gives every text, newest first."""
     quoted = (" OR ".join('"{}"'.format(each.replace('"', '""')) for each in spellings(term)) for term in terms)
     rows = (
         db.execute(_INDEXED, [f" {joined_by} ".join(f"({each})" for each in quoted)]) if terms else db.execute(_EVERY)

@@ -1,6 +1,6 @@
 """A fork's view goes on citing its parent's files, since other paths would cost a cache miss.
 
-So the fork notes what it has borrowed, and that much outlives the parent's deletion for as long as the fork does.
+The fork lists those files in a manifest. If the parent is deleted, they are kept for as long as the fork exists.
 """
 
 import os
@@ -15,7 +15,7 @@ from turnfold_server.stores.disk import remove, size_of, write_in, write_whole
 from turnfold_server.stores.failures import Damaged
 from turnfold_server.stores.layout import FORKS, RECORD, FolderName, cited_files, entries
 
-SharedFiles = dict[FolderName, dict[str, int]]  # by folder and file name: how many of its bytes
+SharedFiles = dict[FolderName, dict[str, int]]  # for each folder and file name, the number of bytes that are cited
 
 _MANIFEST = Path(RECORD, "borrowed.json")
 
@@ -30,7 +30,7 @@ def read_manifest(fork: Path) -> SharedFiles:
 
 
 def read_manifest_or_empty(fork: Path) -> SharedFiles:
-    """One damaged conversation must not stop a deletion."""
+    """An unreadable manifest counts as empty, since one damaged conversation must not stop a deletion."""
     with suppress(Damaged, PermissionError):
         return read_manifest(fork)
     return {}
@@ -56,7 +56,7 @@ def merged(several: Iterable[SharedFiles]) -> SharedFiles:
 
 
 def clear_folder(folder: Path) -> bool:
-    """Removes a deleted conversation's files, but for what is cited. Says whether there was anything to remove."""
+    """Removes a deleted conversation's files, except those that a fork cites. Says whether it removed any."""
     shared = merged(read_manifest_or_empty(folder.parent / fork.name) for fork in entries(folder / FORKS))
     cited, cleared = shared.get(folder.name, {}), False
     spared = (RECORD, FORKS) if cited else (RECORD,)
@@ -75,7 +75,7 @@ def clear_folder(folder: Path) -> bool:
 
 
 def clear_unshared(state_dir: Path, released: SharedFiles) -> None:
-    """Clears, of the folders that a deleted fork had borrowed from, those whose own conversation has gone."""
+    """After a fork is deleted, clears each folder that it cited and whose own conversation is already deleted."""
     for owner in released:
         if not (state_dir / owner / RECORD).exists():
             clear_folder(state_dir / owner)

@@ -87,7 +87,7 @@ def read_archive_size(db: sqlite3.Connection) -> tuple[int, int]:
 
 
 def read_summary(db: sqlite3.Connection, job: str) -> str | None:
-    """A damaged one is as good as none, since it can be asked for again."""
+    """A damaged summary counts as missing, since it can be asked for again."""
     found = db.execute("SELECT checksum, text FROM summaries WHERE job = ?", [job]).fetchone()
     return found[1] if found and _is_intact(*found) else None
 

@@ -3,7 +3,7 @@ from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_server.log_tools.simulation.examples import miss_examples, preview
 from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.results import Miss
-from turnfold_server.log_tools.simulation.scorer import Verdict
+from turnfold_server.log_tools.simulation.scorer import RequestScore
 
 NAMES = [f"name_number_{number}" for number in range(5)]
 SCRIPT = [
@@ -24,8 +24,8 @@ def test_a_preview_is_one_short_line():
 
 def test_examples_put_the_most_missed_first_and_take_few_from_one_request():
     missed = [[], [], NAMES, NAMES[4:]]
-    verdicts = [Verdict(0, frozenset(("name", name) for name in names)) for names in missed]
-    assert miss_examples(RECORDING, verdicts) == [
+    scores = [RequestScore(0, frozenset(("name", name) for name in names)) for names in missed]
+    assert miss_examples(RECORDING, scores) == [
         Miss("name", NAMES[4], times=2, first_request=2, message=4),
         Miss("name", NAMES[0], times=1, first_request=2, message=2),
     ]

@@ -104,6 +104,6 @@ def test_in_a_browser(report, tmp_path):
     assert ("td", {"class": "text preview", "title": AWKWARD}) in page.elements
     assert {"Request 61 of 61", f"1–25 of {len(log.messages)}"} <= set(page.texts)
     drawn = [each["class"] for tag, each in page.elements if tag == "i" and "data-message" in each]
-    fates = {change.message: change.fate for change in log.runs["light"].changes}
+    fates = {change.message: change.state for change in log.runs["light"].changes}
     sent = log.history_lengths[-1]
     assert drawn[:sent] == [f"cell {fates.get(index, 'kept')}" for index in range(sent)]

@@ -25,8 +25,8 @@ def scored(prune, room=40, overhead=0, messages=MESSAGES):
     """The three requests have histories of 10, 30 and 50 tokens."""
     recording = Recording("anthropic", messages, TEN_A_PART)
     scorer = Scorer(recording.content, room, overhead)
-    verdicts = [scorer.score(history, prune(history), reply) for history, reply in recording.requests()]
-    return scorer.figures, verdicts
+    scores = [scorer.score(history, prune(history), reply) for history, reply in recording.requests()]
+    return scorer.figures, scores
 
 
 def user(text):
@@ -38,9 +38,9 @@ def prompt_and_last_step(history):
 
 
 def test_no_pruning_overflows_and_misses_nothing():
-    figures, verdicts = scored(list)
+    figures, scores = scored(list)
     price = 1.25 * 50 + 0.1 * (10 + 30)
-    assert [verdict.tokens for verdict in verdicts] == [10, 30, 50]
+    assert [score.tokens for score in scores] == [10, 30, 50]
     assert figures == Figures(
         requests=3,
         overflows=1,
@@ -54,11 +54,11 @@ def test_no_pruning_overflows_and_misses_nothing():
 
 
 def test_a_cut_costs_a_rewrite_and_loses_what_the_next_call_used():
-    figures, verdicts = scored(prompt_and_last_step)
+    figures, scores = scored(prompt_and_last_step)
     assert (figures.overflows, figures.rewrites, figures.peak_tokens) == (0, 1, 30)
     assert figures.cost == pytest.approx((1.25 * 50 + 0.1 * 20) / (1.25 * 50 + 0.1 * 40))
     assert (figures.names, figures.lines) == (Recall(1, 1), Recall(1, 1))
-    assert verdicts[-1].missed == {("name", "add_shipping"), ("line", LINE)}
+    assert scores[-1].missed == {("name", "add_shipping"), ("line", LINE)}
 
 
 def test_an_excerpt_that_the_pruner_wrote_counts_as_in_view():
@@ -94,8 +94,8 @@ def test_key_order_is_no_rewrite():
 def test_what_a_providers_compaction_hides_is_not_counted():
     compaction = {"role": "assistant", "content": [{"type": "compaction", "content": "So far"}]}
     messages = [*MESSAGES[:3], compaction, {"role": "user", "content": "Go on"}, *MESSAGES[3:5]]
-    figures, verdicts = scored(list, messages=messages)
-    assert [verdict.tokens for verdict in verdicts] == [10, 30, 20]
+    figures, scores = scored(list, messages=messages)
+    assert [score.tokens for score in scores] == [10, 30, 20]
     assert figures.prompts == Recall(3, 0)
 
 

@@ -58,7 +58,8 @@ def run(args: argparse.Namespace) -> int:
     finally:  # a closed pipe is no reason to lose the page
         if args.html:
             args.html.write_text(render_page(report), encoding="utf-8", newline="\n")
-            _tell(f"Wrote {args.html}" + ". It quotes the logs; --no-log-text leaves that out." * setup.log_text)
+            caution = ". It quotes the logs; --no-log-text leaves that out." if setup.log_text else ""
+            _tell(f"Wrote {args.html}{caution}")
     return int(len(logs) < len(args.files))
 
 
@@ -77,7 +78,7 @@ def _setup(args: argparse.Namespace) -> Setup:
 
 
 def _check_destination(page: Path, files: list[str]) -> None:
-    """Now, and not after the wait."""
+    """Checked before the simulation, which may take minutes."""
     if page.is_dir() or not page.parent.is_dir():
         raise usage_error(f"--html: expected a file in a folder that exists, not {page}")
     if page.exists() and any(log.exists() and log.samefile(page) for log in map(Path, files)):

@@ -1,7 +1,6 @@
 """Reads a saved conversation, whoever saved it, into the messages that its host would now hold.
 
-A host's own compactions are read through: the originals come back and its summary goes,
-unless the file no longer has the originals.
+A host's own compactions are undone: the original messages replace its summary, if the file still has them.
 """
 
 from dataclasses import replace

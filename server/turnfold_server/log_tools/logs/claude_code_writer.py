@@ -19,7 +19,7 @@ from turnfold_server.log_tools.logs.log import Log
 from turnfold_server.log_tools.logs.readers.claude_code import USAGE_FIELDS, Entry, is_result, live_entries
 from turnfold_server.log_tools.logs.records import Record
 
-_SURROUNDINGS = ("userType", "entrypoint", "cwd", "version", "gitBranch", "slug")
+_ENVIRONMENT_FIELDS = ("userType", "entrypoint", "cwd", "version", "gitBranch", "slug")
 _OWN_FIELDS = ("isMeta", "promptId", "permissionMode", "planContent", "thinkingMetadata", "todos")
 _SETTINGS = ("permission-mode", "pr-link")  # records that stand outside the chain, of which the latest holds
 _NO_USAGE = dict.fromkeys([*USAGE_FIELDS, "output_tokens"], 0)  # Claude Code would trust the old figures, and compact
@@ -75,22 +75,22 @@ def _pieces(entries: list[Entry], view: list[Json]) -> Iterator[_Piece]:
 
 
 def _identity(role: str | None, block: Json) -> bytes:
-    """A call or a result is still itself after an edit."""
+    """A key that matches a block of the view to its source. Calls and results match by id, even after an edit."""
     call_id = block.get("id") or block.get("tool_use_id")
     return msgspec.json.encode([role, block["type"], call_id or block], order="sorted")
 
 
 def _chain(pieces: Iterator[_Piece], first: Entry, model: str | None, session: UUID) -> Iterator[Json]:
-    surroundings = _fields(first.record, _SURROUNDINGS)
+    environment = _fields(first.record, _ENVIRONMENT_FIELDS)
     clock = (_time(first) or datetime.now(UTC)) - _TICK
     parent = None
     callers: dict[str, str] = {}
     for position, piece in enumerate(pieces):
         source, uuid = piece.source, str(uuid5(session, f"record {position}"))
         if source:
-            surroundings |= _fields(source.record, _SURROUNDINGS)
+            environment |= _fields(source.record, _ENVIRONMENT_FIELDS)
         clock = max(clock + _TICK, _time(source) or clock)  # Claude Code resumes from the latest
-        record = {"parentUuid": parent, "isSidechain": False, "type": piece.role, "uuid": uuid, **surroundings}
+        record = {"parentUuid": parent, "isSidechain": False, "type": piece.role, "uuid": uuid, **environment}
         record["timestamp"] = clock.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         if piece.role == "assistant":
             record["message"] = _reply(piece, f"msg_{uuid5(session, f'reply {piece.number}').hex}", model)

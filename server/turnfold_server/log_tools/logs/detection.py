@@ -12,13 +12,13 @@ from turnfold_server.log_tools.logs.records import Record, Unreadable
 
 _UNKNOWN = "not a conversation: expected a list of messages, a request body or the log of a known host"
 # Several formats read plain text equally well. Fields that the model never sees may still give one away.
-_TELLTALES = {"stopReason": "pi", "providerOptions": "ai-sdk", "type": "openai-responses"}
+_FORMAT_BY_FIELD = {"stopReason": "pi", "providerOptions": "ai-sdk", "type": "openai-responses"}
 
 
 def detect_format(records: Sequence[Record], likeliest: str = "openai-chat") -> str:
-    """The best fit, even if it refuses a message: that is then an error, rather than a reason to misread the rest."""
+    """The best fit, even if a message is invalid in it: an error is better than misreading all the others."""
     messages = [record.value for record in records if isinstance(record.value, dict)]
-    hinted = [name for key, name in _TELLTALES.items() if any(key in message for message in messages)]
+    hinted = [name for key, name in _FORMAT_BY_FIELD.items() if any(key in message for message in messages)]
     fits = {name: _fit(name, messages) for name in dict.fromkeys([*hinted, likeliest, *FORMATS])}
     best = max(fits, key=fits.__getitem__)
     if not fits[best].understood:
@@ -27,10 +27,10 @@ def detect_format(records: Sequence[Record], likeliest: str = "openai-chat") -> 
 
 
 class _Fit(NamedTuple):
-    """Compared in this order."""
+    """How well a format reads some messages. Fits are compared field by field, and the greatest wins."""
 
     understood: int  # parts
-    puzzling: int  # parts of no known kind and messages refused, as a negative number
+    unrecognised: int  # parts of no known kind and invalid messages, as a negative number
     accepted: int  # messages
 
 
@@ -41,5 +41,5 @@ def _fit(name: str, messages: list[Json]) -> _Fit:
         with suppress(msgspec.ValidationError):
             kinds += [part.kind for part in FORMATS[name].read(message).parts]
             accepted += 1
-    opaque, refused = kinds.count(Kind.OPAQUE), len(messages) - accepted
-    return _Fit(len(kinds) - opaque, -(opaque + refused), accepted)
+    opaque, invalid = kinds.count(Kind.OPAQUE), len(messages) - accepted
+    return _Fit(len(kinds) - opaque, -(opaque + invalid), accepted)

@@ -24,9 +24,9 @@ class Log:
     warnings: list[str] = field(default_factory=list)
     model: str | None = None  # the latest one used
     body: Json | None = None  # the whole request, if the file was one
-    body_key: str | None = None  # where the messages stand in it
+    body_key: str | None = None  # the key in `body` that holds the messages
     usage: list[Usage] = field(default_factory=list)  # oldest first
-    records: list[Record] = field(default_factory=list, repr=False, compare=False)  # where it can be written again
+    records: list[Record] = field(default_factory=list, repr=False, compare=False)  # for `write_log`
 
     @property
     def notices(self) -> list[Notice]:

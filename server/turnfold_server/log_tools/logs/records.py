@@ -38,7 +38,7 @@ class Record:
     path: str = "$"
 
     def get(self, key: str) -> Any:
-        """A look at a field, before the record's shape is known."""
+        """The value of a field, or None. It is safe to call before the record's shape has been checked."""
         return self.value.get(key) if isinstance(self.value, dict) else None
 
     def child(self, key: str) -> "Record":
@@ -116,7 +116,7 @@ def decode_text(data: bytes) -> str:
 
 
 def _is_cut_off(rest: str) -> bool:
-    """Whether it is the sound beginning of an object or a list."""
+    """Whether it is the valid beginning of an object or a list."""
     try:
         # Half a number, such as "1.", would be called malformed.
         msgspec.json.decode(rest.rstrip().rstrip("+-.eE"), type=msgspec.Raw)
@@ -133,3 +133,10 @@ def _describe(error: json.JSONDecodeError, first_line: int) -> str:
     if error.doc.startswith(("\n", "\r"), error.pos):
         return f"not valid JSON: the line ends inside a string{within}"
     return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}, found {found!r}{within}"
+
+
+def unknown_type_warnings(records: list[Record], known_types: tuple[str, ...]) -> list[str]:
+    """Hosts keep adding types of record. Most can be ignored, but the user is told of any that holds a message."""
+    types = (record.get("type") for record in records if record.child("message").get("role") is not None)
+    unknown = dict.fromkeys(repr(kind) for kind in types if kind not in known_types)
+    return [f"Messages in records of the unknown type {kind} were left out." for kind in unknown]

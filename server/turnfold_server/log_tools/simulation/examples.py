@@ -1,4 +1,4 @@
-"""Chooses the little of a log's text that a report quotes."""
+"""Chooses the excerpts of a log that a report quotes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.history.message import Message
 from turnfold_server.log_tools.simulation.recording import Recording, part_text
 from turnfold_server.log_tools.simulation.results import Miss
-from turnfold_server.log_tools.simulation.scorer import Verdict
+from turnfold_server.log_tools.simulation.scorer import RequestScore
 from turnfold_server.log_tools.simulation.terms import Term, TermKind
 
 _QUOTED_CHARS = 160
@@ -16,16 +16,16 @@ _EXAMPLES_PER_REQUEST = 2  # or the lines of one long edit would be all that is 
 
 
 def preview(message: Message) -> str:
-    """How it begins. Reasoning is quoted only where there is nothing else."""
+    """The start of a message. Reasoning is quoted only where there is nothing else."""
     spoken = [part for part in message.parts if part.kind is not Kind.REASONING] or message.parts
-    return _cut(" · ".join(filter(None, map(_gist, spoken))))
+    return _truncate(" · ".join(filter(None, map(_part_preview, spoken))))
 
 
-def miss_examples(recording: Recording, verdicts: Sequence[Verdict]) -> list[Miss]:
-    """The most often missed first."""
+def miss_examples(recording: Recording, scores: Sequence[RequestScore]) -> list[Miss]:
+    """A sample of the terms that views lacked, with the most often missed first."""
     requests: dict[Term, list[int]] = {}
-    for number, verdict in enumerate(verdicts):
-        for term in sorted(verdict.missed):
+    for number, score in enumerate(scores):
+        for term in sorted(score.missed):
             requests.setdefault(term, []).append(number)
     chosen: list[Term] = []
     of_kind, of_request = Counter[TermKind](), Counter[tuple[TermKind, int]]()
@@ -41,17 +41,17 @@ def miss_examples(recording: Recording, verdicts: Sequence[Verdict]) -> list[Mis
 def _miss(recording: Recording, term: Term, requests: list[int]) -> Miss:
     earlier = reversed(range(recording.reply_indexes[requests[0]]))
     source = next(index for index in earlier if term in recording.content(recording.raws[index]).terms)
-    return Miss(kind=term[0], text=_cut(term[1]), times=len(requests), first_request=requests[0], message=source)
+    return Miss(kind=term[0], text=_truncate(term[1]), times=len(requests), first_request=requests[0], message=source)
 
 
-def _gist(part: Part) -> str:
+def _part_preview(part: Part) -> str:
     if part.media:
         return f"[{part.media.media_type}]"
     text = " ".join(part_text(part)[: 4 * _QUOTED_CHARS].split())
     if part.kind is Kind.CALL:
         return f"{part.name}({text})"
-    return text or "[reasoning]" * (part.kind is Kind.REASONING)
+    return "[reasoning]" if part.kind is Kind.REASONING and not text else text
 
 
-def _cut(text: str) -> str:
+def _truncate(text: str) -> str:
     return text if len(text) <= _QUOTED_CHARS else f"{text[: _QUOTED_CHARS - 1]}…"

@@ -23,9 +23,9 @@ class Figures(Struct, rename="camel", kw_only=True):
     overflows: int = 0
     peak_tokens: int = 0
     priced_tokens: float = 0.0
-    unpruned_priced_tokens: float = 0.0  # of never pruning, in an endless window
-    cost: float = 1.0  # the first over the second; a field so that it is in the JSON
-    plans: int = 0  # which only the pruner knows
+    unpruned_priced_tokens: float = 0.0  # what never pruning would cost, in an unlimited window
+    cost: float = 1.0  # the ratio of those two; it is a field so that it appears in the JSON
+    plans: int = 0  # set by the caller, since the scorer sees only views
     rewrites: int = 0
     names: Recall = Recall()
     lines: Recall = Recall()
@@ -50,5 +50,5 @@ class Figures(Struct, rename="camel", kw_only=True):
 
 
 def price(tokens: int, cached: int) -> float:
-    """A request's input, in tokens at the plain price."""
+    """The cost of a request's input, where one token at the provider's base price costs 1."""
     return CACHED_PRICE * cached + FRESH_PRICE * (tokens - cached)

@@ -16,7 +16,7 @@ from turnfold_server.log_tools.simulation.terms import Term, terms_in
 
 
 class Request(NamedTuple):
-    """Each message is its JSON."""
+    """One request to the model. Each message is held as its JSON bytes."""
 
     history: list[bytes]
     reply: list[bytes]  # and whatever else came before the next request
@@ -28,9 +28,9 @@ class Content(NamedTuple):
     digest: bytes  # of what the model sees, so that key order and cache markers make no difference
     tokens: int
     terms: frozenset[Term]
-    used: frozenset[Term]  # by the model's calls in it
+    used: frozenset[Term]  # the terms in the arguments of the model's tool calls
     prompts: tuple[str, ...]
-    hides_past: bool  # the provider's own compaction
+    hides_past: bool  # it holds a provider's compaction, so the model reads nothing before it
 
 
 class Recording:
@@ -55,7 +55,7 @@ class Recording:
             yield Request(self.raws[:start], self.raws[start:end])
 
     def content(self, raw: bytes) -> Content:
-        """Of any message in this format, one that a pruner wrote too. Each is read once."""
+        """Takes any message in this format, including one that a pruner wrote. The result is cached."""
         if (content := self._contents.get(raw)) is None:
             content = self._contents[raw] = self._content(self.history.reader.read(raw, decode_message(raw)))
         return content
@@ -76,7 +76,7 @@ class Recording:
 
 
 def part_text(part: Part) -> str:
-    """Of a call, only the arguments' values: the model has their names from the tool's definition."""
+    """For a call, this is only the arguments' values: the model has their names from the tool's definition."""
     return "\n".join(_values(part.input)) if part.kind is Kind.CALL else part.text
 
 

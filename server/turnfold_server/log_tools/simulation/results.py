@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from turnfold_engine.base.parts import Role
 from turnfold_protocol.base import Notice
@@ -12,7 +12,7 @@ from turnfold_protocol.settings import Preset
 from turnfold_server.log_tools.simulation.figures import Figures
 from turnfold_server.log_tools.simulation.terms import TermKind
 
-Fate: TypeAlias = Literal["kept", "shortened", "summarized", "removed"]
+MessageState: TypeAlias = Literal["kept", "shortened", "summarized", "removed"]
 RunName: TypeAlias = Preset | Literal["unpruned"]
 
 
@@ -39,13 +39,13 @@ class Miss(_Result, frozen=True):
     text: str
     times: int
     first_request: int
-    message: int  # the last one before that request that held it
+    message: int  # the index of the last message that held the term before that request
 
 
 class Change(_Result, frozen=True):
     message: int
     request: int
-    fate: Fate
+    state: MessageState = field(name="fate")
 
 
 class Run(_Result, frozen=True):
@@ -53,12 +53,12 @@ class Run(_Result, frozen=True):
 
     figures: Figures
     sizes: list[int]  # of each request's view
-    stages: list[StageSaving] = []  # over all plans, the greatest first
-    changes: list[Change] = []  # in order; a message with none was kept
-    misses: list[Miss] = []  # examples
+    stages: list[StageSaving] = []  # summed over all plans, the largest saving first
+    changes: list[Change] = []  # in order; a message that has no change was always kept
+    misses: list[Miss] = []  # a sample, not all of them
 
 
-class MessageOutline(_Result, frozen=True):
+class MessagePreview(_Result, frozen=True):
     role: Role
     tokens: int
     preview: str
@@ -70,7 +70,7 @@ class LogResult(_Result, frozen=True):
     format: str
     model: str | None
     warnings: list[Notice]
-    messages: list[MessageOutline]
+    messages: list[MessagePreview]
     history_lengths: list[int]  # in messages, at each request
     runs: dict[RunName, Run]
 
@@ -86,6 +86,6 @@ class Report(_Result, frozen=True):
 
 
 def report_on(setup: Setup, logs: Sequence[LogResult]) -> Report:
-    """The totals weigh each log by its tokens and its needs. There must be at least one log."""
+    """The totals are sums, so a long log counts for more. There must be at least one log."""
     total = {name: sum((log.runs[name].figures for log in logs), Figures()) for name in logs[0].runs}
     return Report(setup, total, list(logs))

@@ -11,8 +11,8 @@ from turnfold_server.log_tools.simulation.terms import Term
 _T = TypeVar("_T")
 
 
-class Verdict(NamedTuple):
-    """On one request."""
+class RequestScore(NamedTuple):
+    """The size of one request's view, and the terms that the next reply used but the view lacked."""
 
     tokens: int
     missed: frozenset[Term]
@@ -32,10 +32,10 @@ class Scorer:
         self._content, self._room = content, room
         self._history, self._view = _Context(content, overhead), _Context(content, overhead)
 
-    def score(self, history: Sequence[bytes], view: Sequence[bytes], reply: Sequence[bytes]) -> Verdict:
+    def score(self, history: Sequence[bytes], view: Sequence[bytes], reply: Sequence[bytes]) -> RequestScore:
         whole, shown = self._history, self._view
-        whole.become(history)
-        shown.become(view)
+        whole.update(history)
+        shown.update(view)
         used = (term for raw in reply for term in self._content(raw).used) if whole.tokens > self._room else ()
         needed = {term for term in used if whole.terms[term]}
         missed = frozenset(term for term in needed if not shown.terms[term])
@@ -52,7 +52,7 @@ class Scorer:
             lines=Recall(needs["line"], misses["line"]),
             prompts=Recall(whole.prompts.total(), unquoted),
         )
-        return Verdict(shown.tokens, missed)
+        return RequestScore(shown.tokens, missed)
 
 
 class _Context:
@@ -65,15 +65,15 @@ class _Context:
         self.terms: Counter[Term] = Counter()
         self.prompts: Counter[str] = Counter()
 
-    def become(self, raws: Sequence[bytes]) -> None:
+    def update(self, raws: Sequence[bytes]) -> None:
         old, new = self._messages, list(map(self._content, raws))
         del new[: max((at for at, message in enumerate(new) if message.hides_past), default=0)]
         differing = (at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was.digest != now.digest)
         same = next(differing, min(len(old), len(new)))
         for message in old[same:]:
             self.tokens -= message.tokens
-            _take(self.terms, message.terms)
-            _take(self.prompts, message.prompts)
+            _subtract(self.terms, message.terms)
+            _subtract(self.prompts, message.prompts)
         self.cached_tokens, self.was_rewritten = self.tokens if old else 0, same < len(old)
         for message in new[same:]:
             self.tokens += message.tokens
@@ -86,8 +86,8 @@ class _Context:
         return prompt in self.prompts or any(prompt in text for text in self.prompts)
 
 
-def _take(counts: Counter[_T], leaving: Iterable[_T]) -> None:
-    for each in leaving:
+def _subtract(counts: Counter[_T], removed: Iterable[_T]) -> None:
+    for each in removed:
         counts[each] -= 1
         if not counts[each]:
             del counts[each]

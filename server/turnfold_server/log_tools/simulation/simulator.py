@@ -18,9 +18,9 @@ from turnfold_protocol.settings import Preset
 from turnfold_server.assembly import open_service
 from turnfold_server.log_tools.logs import Log, LogError
 from turnfold_server.log_tools.simulation.examples import miss_examples, preview
-from turnfold_server.log_tools.simulation.message_states import Fates
+from turnfold_server.log_tools.simulation.message_states import MessageStates
 from turnfold_server.log_tools.simulation.recording import Recording, Request
-from turnfold_server.log_tools.simulation.results import LogResult, MessageOutline, Run, RunName, Setup
+from turnfold_server.log_tools.simulation.results import LogResult, MessagePreview, Run, RunName, Setup
 from turnfold_server.log_tools.simulation.scorer import Scorer
 from turnfold_server.service import Host, Service
 from turnfold_server.tokenizers import open_counter
@@ -64,7 +64,7 @@ class Simulator:
             model=log.model,
             warnings=log.notices,
             messages=[
-                MessageOutline(message.role, sum(message.tokens), preview(message) if setup.log_text else "")
+                MessagePreview(message.role, sum(message.tokens), preview(message) if setup.log_text else "")
                 for message in recording.history.messages
             ],
             history_lengths=recording.reply_indexes,
@@ -80,29 +80,29 @@ class Simulator:
         return Run(scorer.figures, sizes)
 
     async def _pruned(self, recording: Recording, preset: Preset, advance: Callable[[], None]) -> Run:
-        scorer, fates = self._scorer(recording), Fates(recording.history)
-        verdicts, plans, savings = [], 0, Counter[str]()
+        scorer, states = self._scorer(recording), MessageStates(recording.history)
+        scores, plans, savings = [], 0, Counter[str]()
         view: list[bytes] = []
         async for request, result in self._exchanges(recording, preset):
             keep, new = (result.delta.keep, result.delta.messages) if result.delta else (0, result.messages or [])
             # A view cites its transcript, and the folder's random name would move the counts from run to run.
             view[keep:] = [bytes(raw).replace(self._state_dir.name.encode(), b"state") for raw in new]
-            verdicts.append(scorer.score(request.history, view, request.reply))
+            scores.append(scorer.score(request.history, view, request.reply))
             if result.plan and result.snapshot:
                 plans += 1
                 savings.update({stage.name: stage.saved_tokens for stage in result.plan.stages})
-                fates.follow(from_snapshot(result.snapshot), len(verdicts) - 1)
+                states.update(from_snapshot(result.snapshot), len(scores) - 1)
             advance()
         return Run(
             figures=replace(scorer.figures, plans=plans),
-            sizes=[verdict.tokens for verdict in verdicts],
+            sizes=[score.tokens for score in scores],
             stages=[StageSaving(name=name, saved_tokens=saved) for name, saved in savings.most_common()],
-            changes=fates.changes,
-            misses=miss_examples(recording, verdicts) if self.setup.log_text else [],
+            changes=states.changes,
+            misses=miss_examples(recording, scores) if self.setup.log_text else [],
         )
 
     async def _exchanges(self, recording: Recording, preset: Preset) -> AsyncIterator[tuple[Request, ProcessResult]]:
-        await self._service.delete(SessionParams(session_key=_KEY))  # the run before this one
+        await self._service.delete(SessionParams(session_key=_KEY))  # clears the previous run
         base: Base | None = None
         for request in recording.requests():
             result = await self._service.process(

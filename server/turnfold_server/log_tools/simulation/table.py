@@ -7,9 +7,10 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from turnfold_server.cli.terminal import counted
 from turnfold_server.log_tools.simulation.figures import Figures
 from turnfold_server.log_tools.simulation.results import Report, RunName
-from turnfold_server.log_tools.simulation.wording import conditions, counted, missed, rounded, run_label
+from turnfold_server.log_tools.simulation.wording import conditions, missed, rounded, run_label
 
 _HEADINGS = ("Overflows", "Peak", "Cost", "Plans", "Rewrites", "Names\nmissed", "Lines\nmissed", "Prompts\nmissed")
 _KEY = (

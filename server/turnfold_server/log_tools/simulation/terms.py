@@ -15,11 +15,11 @@ _MARGIN = re.compile(r"[-+]|[0-9]+(?:[:|\t→]|  )")
 
 def terms_in(text: str) -> frozenset[Term]:
     terms: set[Term] = {("name", name) for word in set(words_in(text)) for name in names_in_word(word)}
-    terms.update(("line", line) for line in map(_bare, text.splitlines()) if len(line) >= _SHORTEST_LINE)
+    terms.update(("line", line) for line in map(_without_margin, text.splitlines()) if len(line) >= _SHORTEST_LINE)
     return frozenset(terms)
 
 
-def _bare(line: str) -> str:
+def _without_margin(line: str) -> str:
     line = line.strip()
     margin = _MARGIN.match(line)
     return line[margin.end() :].lstrip() if margin else line

@@ -8,10 +8,6 @@ def run_label(name: RunName) -> str:
     return "no pruning" if name == "unpruned" else name
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def rounded(tokens: int) -> str:
     """To three digits: 950, 54.3k, 1.2M."""
     near = float(f"{tokens:.3g}")
@@ -19,7 +15,7 @@ def rounded(tokens: int) -> str:
 
 
 def missed(recall: Recall) -> str:
-    """Only nothing at all is shown as 0%."""
+    """The share that was missed. A small share is never rounded down to 0%."""
     if not recall.missed:
         return "0%" if recall.needed else "–"
     return "<0.1%" if recall.share_missed < 0.001 else f"{recall.share_missed:.1%}"
@@ -28,8 +24,8 @@ def missed(recall: Recall) -> str:
 def conditions(setup: Setup) -> list[str]:
     return [
         f"{setup.context_limit:,}-token window",
-        *[f"{setup.reserve_tokens:,} reserved"] * bool(setup.reserve_tokens),
-        *[f"{setup.overhead_tokens:,} of overhead"] * bool(setup.overhead_tokens),
+        *([f"{setup.reserve_tokens:,} reserved"] if setup.reserve_tokens else []),
+        *([f"{setup.overhead_tokens:,} of overhead"] if setup.overhead_tokens else []),
         "summaries bypassed" if setup.bypass_summaries else "summaries by rule",
         "estimated counts" if setup.tokenizer == "estimate" else f"{setup.tokenizer} counts",
     ]

@@ -1,13 +1,13 @@
 """`turnfold compact`."""
 
 import argparse
-import sys
 from functools import partial
 
 import msgspec
 
 from turnfold_engine.base.parts import Json
 from turnfold_server.cli.running import with_service
+from turnfold_server.cli.terminal import pretty_json, print_json
 from turnfold_server.log_tools.commands.arguments import load_log
 from turnfold_server.log_tools.commands.compact.destinations import check_output, new_log_target
 from turnfold_server.log_tools.commands.compact.display import show_report, show_warnings
@@ -33,30 +33,21 @@ def run(args: argparse.Namespace) -> int:
     if new_log:
         write_whole(new_log.path, write_log(log, view, new_log.session))
     if args.output:
-        args.output.write_bytes(_pretty(_as_it_came(log, view)))
-    printed = None if args.output or new_log else _as_it_came(log, view)
+        args.output.write_bytes(pretty_json(_in_input_shape(log, view)))
+    printed = None if args.output or new_log else _in_input_shape(log, view)
 
     if args.json:
-        _print(msgspec.structs.replace(report, view=printed))
+        print_json(msgspec.structs.replace(report, view=printed))
     else:
         if printed is not None:
-            _print(printed)
+            print_json(printed)
         if not args.quiet:
             show_report(report, view, args.state_dir)
         show_warnings(report)
     return 0 if report.fits else DOES_NOT_FIT
 
 
-def _as_it_came(log: Log, view: list[Json]) -> Json | list[Json]:
+def _in_input_shape(log: Log, view: list[Json]) -> Json | list[Json]:
     if log.body is None or log.body_key is None:
         return view
     return log.body if view == log.messages else log.body | {log.body_key: view}
-
-
-def _print(value: object) -> None:
-    sys.stdout.buffer.write(_pretty(value))
-    sys.stdout.flush()
-
-
-def _pretty(value: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"

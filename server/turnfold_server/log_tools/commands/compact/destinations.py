@@ -30,7 +30,8 @@ def new_log_target(args: argparse.Namespace, log: Log) -> NewLog | None:
         path /= f"{session}.jsonl"
     _check("--write-log", path, args.file)
     if os.path.lexists(path) and not (args.overwrite and path.is_file()):
-        raise usage_error(f"--write-log: {path} exists. Choose another name{', or add --overwrite' * path.is_file()}")
+        other_remedy = ", or add --overwrite" if path.is_file() else ""
+        raise usage_error(f"--write-log: {path} exists. Choose another name{other_remedy}")
     try:
         return NewLog(path, UUID(path.stem))  # Claude Code finds a session by its file's name
     except ValueError:

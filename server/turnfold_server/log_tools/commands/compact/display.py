@@ -59,12 +59,12 @@ def stage_table(report: Report) -> Table:
 
 def _verdict(report: Report) -> str:
     tokens, counts = report.tokens, report.message_counts
-    overhead = f" with {report.overhead_tokens:,} of overhead" * bool(report.overhead_tokens)
+    overhead = f" with {report.overhead_tokens:,} of overhead" if report.overhead_tokens else ""
     size = f"{tokens.after:,} tokens{overhead}, in a room of {report.room:,}"
     if not report.fits:
         return f"Does not fit: {size}."
     if report.outcome != "unchanged":
-        replayed = " The stored plan still holds." * (report.outcome == "replayed")
+        replayed = " The stored plan still holds." if report.outcome == "replayed" else ""
         return f"Fits: {size}. {counts.before:,} messages became {counts.after:,}.{replayed}"
     if tokens.before < tokens.trigger:
         return f"Unchanged: {size}. Pruning starts at {tokens.trigger:,}, or with --force."

@@ -20,7 +20,7 @@ from turnfold_server.log_tools.logs.readers.request_body import overhead_texts, 
 from turnfold_server.service import Service
 from turnfold_server.tokenizers import open_counter
 
-_BOUNDLESS = 2**40
+_UNLIMITED_WINDOW = 2**40
 
 
 class Pruned(NamedTuple):
@@ -69,7 +69,7 @@ def _params(args: argparse.Namespace, log: Log) -> ProcessParams:
 
 
 def _key(log: Log, *, calibrated: bool) -> str:
-    """The same for the same conversation, however it was saved. A calibration is stored, so it gets its own."""
+    """A key that depends only on the messages. A calibrated run stores its calibration, so it has another key."""
     content = msgspec.json.encode([log.messages, calibrated], order="sorted")
     return f"compact-{hashlib.sha256(content).hexdigest()[:12]}"
 
@@ -87,7 +87,7 @@ async def _calibrated(params: ProcessParams, log: Log, service: Service) -> Proc
             format=params.format,
             messages=params.messages[: usage.messages],
             model=params.model,
-            context_limit=_BOUNDLESS,
+            context_limit=_UNLIMITED_WINDOW,
             overhead_tokens=params.overhead_tokens,
             provider_reported_tokens=figure,
             reported_for=revision,

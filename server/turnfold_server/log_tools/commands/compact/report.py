@@ -16,7 +16,7 @@ from turnfold_server.log_tools.commands.compact.destinations import NewLog
 from turnfold_server.log_tools.commands.compact.pruning import Pruned
 from turnfold_server.log_tools.logs import Log
 
-_UNDERCOUNT_WORTH_TELLING = 1.25
+_UNDERCOUNT_WARNING_RATIO = 1.25
 
 
 class MessageCounts(Wire, kw_only=True, frozen=True):
@@ -56,7 +56,7 @@ def report_of(args: argparse.Namespace, log: Log, pruned: Pruned, new_log: NewLo
     warnings = [
         *log.notices,
         *_violations(log.format, log.messages),
-        *_idle_pins(params, log),
+        *_unmatched_pins(params, log),
         *(notice for notice in result.warnings if notice.code != "history-damaged"),
         *(() if args.calibrate else _undercount(log, result.tokens)),
     ]
@@ -92,15 +92,16 @@ def _violations(format_name: str, messages: list[Json]) -> Iterator[Notice]:
         if violation.rule != "ends-with-model":
             by_rule[violation.rule].append(violation)
     for violations in by_rule.values():
-        first, others = min(violations), f", and {len(violations) - 1} more like it" * (len(violations) > 1)
+        first = min(violations)
+        others = f", and {len(violations) - 1} more like it" if len(violations) > 1 else ""
         message = (
             f"The input already breaks a provider's rule at message {first.message_index}: {first.detail}{others}."
         )
         yield Notice(code="history-damaged", message=message)
 
 
-def _idle_pins(params: ProcessParams, log: Log) -> Iterator[Notice]:
-    """A host may pin what is yet to come. Here it is a typo."""
+def _unmatched_pins(params: ProcessParams, log: Log) -> Iterator[Notice]:
+    """The service allows a pin for a future message. A saved log has no future, so such a pin is a typo."""
     if not params.pins:
         return
     parts = [part for message in log.messages for part in FORMATS[log.format].read(message).parts]
@@ -112,7 +113,7 @@ def _idle_pins(params: ProcessParams, log: Log) -> Iterator[Notice]:
 
 def _undercount(log: Log, tokens: Tokens) -> Iterator[Notice]:
     reported = log.usage[-1].tokens if log.usage else 0
-    if reported > max(tokens.trigger, _UNDERCOUNT_WORTH_TELLING * tokens.before):
+    if reported > max(tokens.trigger, _UNDERCOUNT_WARNING_RATIO * tokens.before):
         message = (
             f"The provider counted {reported:,} tokens where Turnfold sees {tokens.before:,}: a log omits the system "
             "prompt, the tools and hidden reasoning. Add --calibrate to go by the provider's count."

@@ -20,7 +20,7 @@ class Reader(Protocol):
     def recognises(self, records: list[Record]) -> bool: ...
 
     def read(self, records: list[Record], format_name: str | None) -> Log:
-        """`format_name` is the user's choice, which only a file that could be in several formats heeds."""
+        """`format_name` is the user's choice, which matters only for a file that could be in several formats."""
 
 
 # The first to recognise a file reads it, so the general ones come last.

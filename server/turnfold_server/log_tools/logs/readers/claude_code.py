@@ -11,12 +11,11 @@ from msgspec import UNSET, Struct, UnsetType, field
 from turnfold_engine.base.parts import Json
 from turnfold_server.log_tools.logs.branches import Link, live_branch
 from turnfold_server.log_tools.logs.log import Log, Usage
-from turnfold_server.log_tools.logs.records import Record
-from turnfold_server.log_tools.logs.strays import stray_messages
+from turnfold_server.log_tools.logs.records import Record, unknown_type_warnings
 
 SOURCE = "Claude Code log"
 USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_SPEAKERS = ("user", "assistant")
+_MESSAGE_TYPES = ("user", "assistant")
 
 
 class _Header(Struct, rename="camel"):
@@ -65,18 +64,18 @@ class Entry:
 
 
 def recognises(records: list[Record]) -> bool:
-    return any(record.get("type") in _SPEAKERS and record.get("message") is not None for record in records)
+    return any(record.get("type") in _MESSAGE_TYPES and record.get("message") is not None for record in records)
 
 
 def read(records: list[Record], format_name: str | None) -> Log:
-    spoken, warnings = live_entries(records)
-    sent = [entry for at, entry in enumerate(spoken) if not (entry.header.is_compact_summary and at > 0)]
+    live, warnings = live_entries(records)
+    sent = [entry for at, entry in enumerate(live) if not (entry.header.is_compact_summary and at > 0)]
     models = (entry.message.model for entry in reversed(sent) if entry.message)
     model = next((model for model in models if model and model != "<synthetic>"), None)
-    warnings += stray_messages(records, (*_SPEAKERS, "api-request-blob"))  # which repeats what was sent
+    warnings += unknown_type_warnings(records, (*_MESSAGE_TYPES, "api-request-blob"))  # which repeats what was sent
     groups = _grouped(sent)
     # After a compaction, the provider was no longer sent these messages.
-    uncompacted = set(takewhile(lambda entry: entry is spoken[0] or not entry.header.is_compact_summary, spoken))
+    uncompacted = set(takewhile(lambda entry: entry is live[0] or not entry.header.is_compact_summary, live))
     usage = [Usage(at, _prompt_tokens(group[0])) for at, group in enumerate(groups) if at and group[0] in uncompacted]
     messages = [_joined(group) for group in groups]
     return Log(
@@ -96,7 +95,7 @@ def live_entries(records: list[Record]) -> tuple[list[Entry], list[str]]:
 def _main_chain(records: list[Record]) -> list[Entry]:
     """The records that take part in the tree. A subagent's own file has nothing but its side chain."""
     headed = [(record, record.as_shape(_Header)) for record in records]
-    in_tree = [(record, header) for record, header in headed if header.uuid or header.type in _SPEAKERS]
+    in_tree = [(record, header) for record, header in headed if header.uuid or header.type in _MESSAGE_TYPES]
     main = [(record, header) for record, header in in_tree if not (header.is_sidechain or header.started_by_call)]
     entries: dict[str | int, Entry] = {}
     for record, header in main or in_tree:
@@ -108,7 +107,7 @@ def _main_chain(records: list[Record]) -> list[Entry]:
 
 def _message(record: Record, header: _Header) -> _Message | None:
     attachment = record.child("attachment")
-    if header.type in _SPEAKERS:
+    if header.type in _MESSAGE_TYPES:
         message = record.child("message")
     elif attachment.get("type") == "queued_command":  # what the user typed while the agent was working
         message = Record({"role": "user", "content": attachment.get("prompt")}, record.line, attachment.path)
@@ -152,12 +151,12 @@ def _with_parallel_calls(entries: list[Entry], positions: list[int]) -> list[Ent
     found, reply_id = [], None
     for entry in branch:
         reply_id = entry.reply_id if entry.role == "assistant" else reply_id
-        family = [entry]
-        for parent in family:
-            family += [
+        subtree = [entry]
+        for parent in subtree:
+            subtree += [
                 child for child in children.pop(parent.header.uuid or "", []) if belongs(child, parent, reply_id)
             ]
-        found += family
+        found += subtree
     return found
 
 

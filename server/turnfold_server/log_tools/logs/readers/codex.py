@@ -43,7 +43,7 @@ def read(records: list[Record], format_name: str | None) -> Log:
             case "turn_context":
                 model = payload.text("model") or model
             case "compacted":
-                items = _through_compaction(items, payload)
+                items = _undo_compaction(items, payload)
             case "event_msg" if payload.get("type") == "thread_rolled_back":
                 items = _rolled_back(items, payload.as_shape(_Rollback).num_turns)
     return Log("Codex log", _FORMAT, items, model=model)
@@ -58,7 +58,7 @@ def _items(records: list[Record]) -> list[Json]:
     return [record.as_message(_FORMAT) for record in records if record.get("type") not in _NEVER_SENT]
 
 
-def _through_compaction(items: list[Json], compaction: Record) -> list[Json]:
+def _undo_compaction(items: list[Json], compaction: Record) -> list[Json]:
     summary = compaction.text("message") or ""
     if all(item.get("role") in ("user", "developer", "system") for item in items):  # the originals are elsewhere
         if compaction.get("replacement_history") is not None:

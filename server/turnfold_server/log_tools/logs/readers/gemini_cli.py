@@ -33,23 +33,23 @@ def recognises(records: list[Record]) -> bool:
 
 
 def read(records: list[Record], format_name: str | None) -> Log:
-    held = _amended(records)
+    held = _apply_amendments(records)
     messages = [record.as_shape(_Message) for record in held]
     # Newer versions record a turn of results as a user's message too.
-    recorded = {_answers(part) for message in messages if message.type == "user" for part in _parts(message.content)}
+    recorded = {_result_id(part) for message in messages if message.type == "user" for part in _parts(message.content)}
     contents: list[Json] = []
     for record, message in zip(held, messages, strict=True):
         for role, parts in _turns(message, recorded):
             if parts and contents and _continues(contents[-1], parts[0]):
                 parts = [*contents.pop()["parts"], *parts]
             if parts:
-                content = {"role": role, "parts": sorted(parts, key=lambda part: not _answers(part))}
+                content = {"role": role, "parts": sorted(parts, key=lambda part: not _result_id(part))}
                 contents.append(Record(content, record.line, record.path).as_message("gemini"))
     model = next((message.model for message in reversed(messages) if message.model), None)
     return Log("Gemini CLI log", "gemini", contents, model=model)
 
 
-def _amended(records: list[Record]) -> list[Record]:
+def _apply_amendments(records: list[Record]) -> list[Record]:
     held: dict[str, Record] = {}
     for record in records:
         changes = record.child("$set") if record.get("$set") is not None else record
@@ -94,7 +94,7 @@ def _continues(content: Json, part: Json) -> bool:
     """One turn may be recorded in pieces: a reply's text and then its calls, or results as they arrive."""
     if "functionCall" in part:
         return bool(content["role"] == "model")
-    return bool(_answers(part) and _answers(content["parts"][0]))
+    return bool(_result_id(part) and _result_id(content["parts"][0]))
 
 
 def _result(call: _Call) -> list[Json]:
@@ -108,7 +108,7 @@ def _parts(content: _Parts) -> list[Json]:
     return [{"text": part} if isinstance(part, str) else part for part in listed if part]
 
 
-def _answers(part: Json) -> str | None:
+def _result_id(part: Json) -> str | None:
     """The id of the call that the part answers, or its name where it has no id."""
     response = part.get("functionResponse")
     return str(response.get("id") or response.get("name")) if isinstance(response, dict) else None

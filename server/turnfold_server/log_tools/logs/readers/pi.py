@@ -8,8 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 from turnfold_engine.base.parts import Json
 from turnfold_server.log_tools.logs.branches import Link, live_branch
 from turnfold_server.log_tools.logs.log import Log
-from turnfold_server.log_tools.logs.records import Record
-from turnfold_server.log_tools.logs.strays import stray_messages
+from turnfold_server.log_tools.logs.records import Record, unknown_type_warnings
 
 # For each entry that pi turns into a message: the message's role, and the fields that it takes over.
 _MESSAGE_FROM_ENTRY = {
@@ -56,7 +55,7 @@ def read(records: list[Record], format_name: str | None) -> Log:
             message = _edited(message, replacements[record.get("id")])
         if message is not None:
             messages.append(Record(message, record.line, f"{record.path}.message").as_message("pi"))
-    warnings += stray_messages(branch, ("message",))
+    warnings += unknown_type_warnings(branch, ("message",))
     return Log("pi log", "pi", messages, warnings, _model(branch))
 
 

@@ -8,6 +8,7 @@ from pathlib import PurePath
 import jinja2
 import msgspec
 
+from turnfold_server.cli.terminal import counted
 from turnfold_server.log_tools.simulation import wording
 from turnfold_server.log_tools.simulation.figures import CACHED_PRICE, FRESH_PRICE
 from turnfold_server.log_tools.simulation.page.charts import charts_of
@@ -26,10 +27,10 @@ def render_page(report: Report) -> str:
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(
         number="{:,}".format,
-        counted=wording.counted,
+        counted=counted,
         missed=wording.missed,
         label=wording.run_label,
-        base_name=lambda file: PurePath(file).name,  # a page is for sharing, and a path says who and where
+        base_name=lambda file: PurePath(file).name,  # pages get shared, and a full path may name a user
     )
     style, script = (files(__name__).joinpath(name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
     return environment.get_template("page.html").render(
