@@ -10,6 +10,7 @@ from tests.promises.inventing import FORGED_ORDER
 from tests.promises.seeing import NUDGE, USER_SIDE, least_tokens, seen
 
 _POLICY = ("pins", "attachments", "bypassSummaries", "reasoning")
+_TRANSCRIBED = ("prose", "context", "reply", "reasoning", "result")  # the kinds that a transcript has word for word
 _STUB_TOKENS = 250  # for the stubs and notes around what must stay
 _MARKS = re.compile(r"</?turnfold-history>")
 
@@ -39,14 +40,14 @@ def recoverable(exchange):
     recalled = list(exchange.recalled.values())
     inputs = {_as_sorted_json(line) for text in recalled for line in text.split("\n") if line.startswith("{")}
     for part in set(exchange.held) - set(exchange.shown):
-        if part.kind == "reasoning":  # it leaves no stub, so it has no handle
-            assert part.text in exchange.transcript or not exchange.transcript
-        elif part.kind == "call":
+        if part.kind == "call":
             assert part.text in inputs
-        else:
+        elif part.kind != "reasoning":  # which leaves no stub, so it has no handle
             # A result that stays may gain a link to its image, or advice for the model.
             holders = [*recalled, *(each.text for each in exchange.shown if each.call_id == part.call_id != "")]
             assert any(part.text in text for text in holders), part
+        if part.kind in _TRANSCRIBED and not any(part.text in each.text for each in exchange.shown):
+            assert part.text in exchange.transcript, part
 
 
 def fits(exchange):
@@ -65,11 +66,15 @@ def fits(exchange):
 
 
 def verbatim(exchange):
-    history, shown = exchange.params["messages"], Counter(exchange.shown)
-    assert all(
-        origin is None or message == history[origin]
-        for message, origin in zip(exchange.view, exchange.origins, strict=True)
-    )
+    name, history, shown = exchange.params["format"], exchange.params["messages"], Counter(exchange.shown)
+    unedited = [seen(name, [message]) for message in history]
+    for message, origin in zip(exchange.view, exchange.origins, strict=True):
+        if origin is not None:
+            assert message == history[origin]
+        else:
+            assert message not in history
+            # Only a cache marker that has moved, or an id that has lost its reasoning, is an edit that no model sees.
+            assert seen(name, [message]) not in unedited or seeing.markers(name, [message]) or name == "openai-responses"
     kept = [origin for origin in exchange.origins if origin is not None]
     assert kept == sorted(set(kept))
     if exchange.result["outcome"] == "unchanged":
@@ -109,8 +114,8 @@ def stable(exchange):
     name = params["format"]
     held_markers, shown_markers = (len(seeing.markers(name, each)) for each in (params["messages"], exchange.view))
     assert min(held_markers, 1) <= shown_markers <= held_markers
-    if exchange.replayed:
-        assert exchange.replayed.get("messages") == exchange.view
+    if result["outcome"] == "planned":
+        assert exchange.replayed == exchange.view
     if not previous or exchange.compressed or exchange.changed(*_POLICY, "prefixKey"):
         return
     new = exchange.held[len(previous.held) :]
@@ -137,13 +142,14 @@ def monotonic(exchange):
     held = Counter(exchange.held)
     removed_then, removed_now = Counter(previous.held) - Counter(previous.shown), held - Counter(exchange.shown)
     assert not removed_then - removed_now
-    clipped = {part.call_id: len(part.text) for part in previous.shown if "[turnfold clipped" in part.text}
+    shortened = {part.call_id: len(part.text) for part in previous.shown if part.kind == "result" and part not in held}
     for part in exchange.shown:
-        if part.kind == "result" and part.call_id in clipped and "[turnfold clipped" in part.text:
-            assert len(part.text) <= clipped[part.call_id] + 300  # it may take on the transcript's path
+        if part.kind == "result" and part.call_id in shortened:
+            assert len(part.text) <= shortened[part.call_id] + 300  # it may take on the transcript's path
 
 
 def deterministic(calls, second_answers):
+    assert calls
     for (_, _, first), second in zip(calls, second_answers, strict=True):
         assert second == first
 

@@ -74,7 +74,7 @@ class Exchange:
     written_after: dict  # what the model had been shown when it wrote each piece of reasoning
     recalled: dict = field(default_factory=dict)  # by handle or link; None where it is dead
     transcript: str = ""
-    replayed: dict | None = None  # what the snapshot of a new plan gives
+    replayed: list | None = None  # the view that the snapshot of a new plan gives
 
     @cached_property
     def held(self):
@@ -105,6 +105,7 @@ class Session:
         self._script, self._chunks = [], []  # entries, and the messages of each
         self._last, self._plain, self._compressed = None, [], False
         self._written_after, self._recalled, self._move = {}, {}, "start"
+        self._ancestors = []  # the keys that this conversation was forked from
         self._is_dressed = random.random() < 0.5
 
         with (
@@ -278,6 +279,7 @@ class Session:
 
     def _fork(self):
         parent, self.key = self.key, f"{self.key}-fork"
+        self._ancestors.append(parent)
         self._settings["sessionKey"], self._recalled = self.key, {}
         self._send(self._last.method, forkOf=parent)
 
@@ -376,7 +378,11 @@ class Session:
             params = {name: exchange.params[name] for name in ("format", "messages")}
             exchange.replayed = self._witness.request(
                 "compact/replay", params | {"snapshot": exchange.result["snapshot"], "allowRegrown": True}
-            )
+            ).get("messages")
         # A fork has no transcript of its own until it prunes.
-        if (plan := exchange.result.get("plan")) and (plan["stages"] or not self.key.endswith("fork")):
-            exchange.transcript = Path(plan["transcriptPath"]).read_bytes().decode()
+        if (plan := exchange.result.get("plan")) and (plan["stages"] or not self._ancestors):
+            paths = [plan["transcriptPath"]]
+        else:
+            statuses = (self._witness.request("session/status", {"sessionKey": key}) for key in [*self._ancestors, self.key])
+            paths = filter(None, (status.get("transcriptPath") for status in statuses))
+        exchange.transcript = "".join(Path(path).read_bytes().decode() for path in paths)

@@ -75,6 +75,7 @@ def new_violations(format_name, history, view):
 
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
 def test_damage_is_never_made_worse(format_name, tmp_path):
+    recalled = []
     with LocalHost(tmp_path) as host:
         for seed in seeds(times=6):
             random, key = Random(f"{format_name}-{seed}"), f"seed-{seed}"
@@ -95,5 +96,5 @@ def test_damage_is_never_made_worse(format_name, tmp_path):
                     break
                 assert not new_violations(format_name, messages, view), key
             else:
-                for handle in handles(seen(format_name, view)):
-                    host.recall(handle, key)
+                recalled += [host.recall(handle, key) for handle in handles(seen(format_name, view))]
+    assert any(recalled), "every history was refused, or none was pruned"
