@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.conftest import ROOT
+from tests.sweeps import swept
 from turnfold_protocol.errors import ErrorCode
 from turnfold_protocol.methods import METHODS
 
@@ -19,7 +20,8 @@ def run(*args):
     return subprocess.run([sys.executable, FOLDER / "python/run.py", *args], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+# `make test` also runs every case, through the TypeScript runner.
+@pytest.mark.parametrize("case", swept(CASES, quick=2), ids=lambda case: case.stem)
 def test_the_server_passes(case):
     done = run("--case", case, "--", *SERVER)
     assert (done.returncode, done.stdout) == (0, f"ok   {case.stem}\n1 of 1 cases passed\n"), done.stderr

@@ -3,11 +3,17 @@
 from collections import Counter
 from itertools import count
 
-from samples import Call, Prompt, Step, write
+import pytest
+
+from samples import FORMAT_NAMES, Call, Prompt, Step, write
 from tests.hosting import KEY
 from tests.promises.seeing import handles, seen, texts, violations
+from tests.sweeps import swept
 
 SUMMARY = "Read the sources one by one. Nothing has been changed so far, and the cause is not yet known."
+
+# For a slow test of a fault that has little to do with the format.
+sweep_formats = pytest.mark.parametrize("chat", swept(FORMAT_NAMES), indirect=True)
 
 
 def lines(name, tokens):

@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from samples import Image, Step, requests, screenshot
-from tests.faults.chat import Chat, lines
+from tests.faults.chat import Chat, lines, sweep_formats
 from tests.hosting import LocalHost, warning_codes
 from tests.promises.seeing import least_tokens, seen
 from turnfold_engine.pruning.ladder.replay_or_plan import run_ladder
@@ -56,6 +56,7 @@ def test_wrong_counts_from_usage_before_a_prune(chat, names_its_revision):
     assert (full["outcome"], outcomes) == ("unchanged", ["planned", "replayed", "replayed", "replayed"])
 
 
+@sweep_formats
 def test_one_long_turn(chat):
     chat.ask("Read every file.").work(500, 150)
     view, base, plans = [], {}, 0
@@ -71,6 +72,7 @@ def test_one_long_turn(chat):
     assert 5 <= plans <= 20
 
 
+@sweep_formats
 def test_the_nudge_is_ignored(chat):
     chat.ask("Read every file.")
     results = [chat.work(1, 1500).turn(24_000) for _ in range(30)]
@@ -92,6 +94,7 @@ def test_model_switch(chat, limit, reserve):
     assert least_tokens(chat.shown) <= 4000
 
 
+@sweep_formats
 def test_bytes_not_tokens(chat):
     """One format has the real sizes, which take seconds. The others have a fiftieth."""
     size = 4_000_000 if chat.format == "anthropic" else 80_000
@@ -107,6 +110,7 @@ def test_bytes_not_tokens(chat):
     assert len(links) + len(chat.texts("attachment")) == 20
 
 
+@sweep_formats
 def test_stalls_from_counting_a_long_history_again(chat, monkeypatch):
     chat.ask("Read every file.").work(2000 if chat.format in ("turns", "opencode") else 1000, 20)
     assert len(chat.history) > 2000
@@ -130,6 +134,7 @@ def test_stalls_from_a_slow_summariser(tmp_path):
     assert warning_codes(result) == ["summary-failed"]
 
 
+@sweep_formats
 def test_stalls_from_planning_in_vain_while_protected_content_holds_the_view_past_the_trigger(chat, monkeypatch):
     chat.ask(lines("requirement", 12_000)).work(8, 1000)
     assert chat.process(20_000, triggerRatio=0.6)["outcome"] == "planned"

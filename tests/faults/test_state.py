@@ -4,7 +4,7 @@ import json
 import re
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, write
-from tests.faults.chat import Chat, lines
+from tests.faults.chat import Chat, lines, sweep_formats
 from tests.hosting import KEY, text_of
 from tests.promises.seeing import NUDGE, handles
 from turnfold import Connection
@@ -18,6 +18,7 @@ def test_cache_lost_on_every_request(chat):
     assert chat.view == view + chat.history[length:]
 
 
+@sweep_formats
 def test_cache_lost_on_every_request_when_a_view_is_sent_back_as_history(chat):
     chat.ask("Read them all.").work(20).process(8000)
     view = chat.view
@@ -32,6 +33,7 @@ def test_cache_lost_on_every_request_when_a_view_is_sent_back_as_history(chat):
     assert all(text.count("[turnfold pruned: ") <= 1 for text in chat.texts("result"))
 
 
+@sweep_formats
 def test_cache_lost_on_every_request_when_max_bytes_is_out_of_reach(chat):
     params = {"attachments": {"key": "model", "maxBytes": 100}}
     assert chat.ask("Read them all.").work(40).process(32_000, **params)["outcome"] == "planned"
@@ -40,6 +42,7 @@ def test_cache_lost_on_every_request_when_max_bytes_is_out_of_reach(chat):
         assert (result["outcome"], result["fits"]) == ("replayed", False)
 
 
+@sweep_formats
 def test_cache_lost_on_a_retry_when_the_nudge_itself_crossed_the_trigger(chat):
     kernel = {"protectRecentTokens": 0, "minCompressRange": 500}
     chat.ask("Read them all.").add(Step(calls=[chat.call("skill", {"name": "read"}, lines("advice", 3000))]))

@@ -1,15 +1,18 @@
-"""Four models, each for 2,000 steps in a 64,000 window with the backstop on."""
+"""Four models, each for up to 2,000 steps in a 64,000 window with the backstop on."""
 
 import json
 import re
 from collections import Counter
 from itertools import cycle
 
+import pytest
+
 from samples import Prompt, Step
 from tests.kernel.agent import RULE, Agent, filler, span, summarised, violations
+from tests.sweeps import swept
 from turnfold_engine.model_text.kernel_texts import DEFAULTS
 
-STEPS, WINDOW = 2000, 64_000
+WINDOW = 64_000
 FACT = "deploy_key_id = zq-7741-kestrel\n\tfrom /etc/shop/東京.toml\r\n"
 _MALFORMED = cycle(
     [
@@ -46,11 +49,11 @@ def garbles(nudge, _):
     return [next(_MALFORMED)(wanted(nudge))] if nudge["shouldInject"] and nudge["ranges"] else []
 
 
-def run(host, format_name, model):
+def run(host, format_name, model, steps, step_tokens=400):
     """Gives the agent, its results and its answers from `compress`, and checks every view on the way."""
     agent, results, answers, answer = Agent(host, format_name, WINDOW), [], [], None
     agent.work(2).step("bash", {"command": "cat secrets"}, FACT)
-    while agent.calls < STEPS:
+    while agent.calls < steps:
         results.append(result := agent.turn())
         assert result["fits"]
         assert result["tokens"]["after"] <= WINDOW
@@ -65,7 +68,7 @@ def run(host, format_name, model):
         for arguments in calls:
             answers.append(answer := agent.compress(arguments))
         if not calls:
-            agent.work(1, 400)
+            agent.work(1, step_tokens)
         if agent.calls % 150 == 0:
             agent.add(Step("That part is done."), Prompt(f"Now part {agent.calls}."))
     agent.turn()
@@ -77,29 +80,34 @@ def run(host, format_name, model):
     return results, answers
 
 
-def test_an_obedient_model_is_never_rejected_and_builds_higher_tiers(host):
-    results, answers = run(host, "anthropic", obeys)
+@pytest.mark.parametrize("steps", swept([500, 2000]))
+def test_an_obedient_model_is_never_rejected_and_builds_higher_tiers(host, steps):
+    # It takes this much text before there are enough summaries to summarise.
+    results, answers = run(host, "anthropic", obeys, steps, step_tokens=800_000 // steps)
     assert all(answer["text"].count("\n") == 0 and not answer["isError"] for answer in answers)
     assert {result["nudge"]["tier"] for result in results if result["nudge"]["shouldInject"]} >= {1, 2}
     assert "planned" not in {result["outcome"] for result in results}
 
 
-def test_a_model_that_ignores_every_nudge_is_seldom_nudged_and_still_fits(host):
-    results, _ = run(host, "openai-chat", ignores)
+@pytest.mark.parametrize("steps", swept([500, 2000]))
+def test_a_model_that_ignores_every_nudge_is_seldom_nudged_and_still_fits(host, steps):
+    results, _ = run(host, "openai-chat", ignores, steps)
     plans = Counter(result["outcome"] for result in results)["planned"]
-    assert 10 < plans < 40
+    assert steps / 200 < plans < steps / 50
     assert plans < sum(result["nudge"]["shouldInject"] for result in results) < 6 * (plans + 1)
 
 
-def test_a_model_that_repeats_a_bad_call_is_stopped(host):
-    _, answers = run(host, "pi", repeats)
+@pytest.mark.parametrize("steps", swept([500, 2000]))
+def test_a_model_that_repeats_a_bad_call_is_stopped(host, steps):
+    _, answers = run(host, "pi", repeats, steps)
     assert ["STOP" in answer["text"] for answer in answers[:3]] == [False, False, True]
     assert {answer["text"] for answer in answers[3:]} == {DEFAULTS["stop.short"]}
-    assert answers[-1]["state"]["compressRejects"] == len(answers) < STEPS / 10
+    assert answers[-1]["state"]["compressRejects"] == len(answers) < steps / 10
 
 
-def test_a_model_that_garbles_its_arguments_is_understood_or_told_why_not(host):
-    _, answers = run(host, "turns", garbles)
+@pytest.mark.parametrize("steps", swept([500, 2000]))
+def test_a_model_that_garbles_its_arguments_is_understood_or_told_why_not(host, steps):
+    _, answers = run(host, "turns", garbles, steps)
     outcomes = Counter(answer["isError"] for answer in answers)
-    assert min(outcomes[True], outcomes[False]) > 10
+    assert min(outcomes[True], outcomes[False]) > steps / 200
     assert all(re.search("could not be read|STOP", answer["text"]) for answer in answers if answer["isError"])

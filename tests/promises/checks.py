@@ -74,7 +74,8 @@ def verbatim(exchange):
         else:
             assert message not in history
             # Only a cache marker that has moved, or an id that has lost its reasoning, is an edit that no model sees.
-            assert seen(name, [message]) not in unedited or seeing.markers(name, [message]) or name == "openai-responses"
+            may_look_unedited = seeing.markers(name, [message]) or name == "openai-responses"
+            assert may_look_unedited or seen(name, [message]) not in unedited
     kept = [origin for origin in exchange.origins if origin is not None]
     assert kept == sorted(set(kept))
     if exchange.result["outcome"] == "unchanged":

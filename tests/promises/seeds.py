@@ -3,5 +3,5 @@
 import os
 
 
-def seeds(times=1):
-    return range(times * int(os.environ.get("TURNFOLD_SEEDS", "4")))
+def seeds():
+    return range(int(os.environ.get("TURNFOLD_SEEDS", "4")))

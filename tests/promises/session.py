@@ -383,6 +383,8 @@ class Session:
         if (plan := exchange.result.get("plan")) and (plan["stages"] or not self._ancestors):
             paths = [plan["transcriptPath"]]
         else:
-            statuses = (self._witness.request("session/status", {"sessionKey": key}) for key in [*self._ancestors, self.key])
+            statuses = (
+                self._witness.request("session/status", {"sessionKey": key}) for key in [*self._ancestors, self.key]
+            )
             paths = filter(None, (status.get("transcriptPath") for status in statuses))
         exchange.transcript = "".join(Path(path).read_bytes().decode() for path in paths)

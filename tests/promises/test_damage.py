@@ -13,9 +13,11 @@ from tests.promises import quirks
 from tests.promises.inventing import Inventor
 from tests.promises.seeds import seeds
 from tests.promises.seeing import handles, seen, violations
+from tests.sweeps import swept
 from turnfold_engine.formats import FORMATS
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
+_BATCH_SIZE = 6
 _ODD_VALUES = [None, "", " ", 0, True, [], {}, [{}], "text", {"type": "text", "text": ""}]
 
 
@@ -73,11 +75,12 @@ def new_violations(format_name, history, view):
     return Counter(violation.rule for violation in found if masked.isdisjoint(violation.detail.split())) - came_in
 
 
+@pytest.mark.parametrize("batch", swept(seeds()))
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
-def test_damage_is_never_made_worse(format_name, tmp_path):
+def test_damage_is_never_made_worse(format_name, batch, tmp_path):
     recalled = []
     with LocalHost(tmp_path) as host:
-        for seed in seeds(times=6):
+        for seed in range(batch * _BATCH_SIZE, (batch + 1) * _BATCH_SIZE):
             random, key = Random(f"{format_name}-{seed}"), f"seed-{seed}"
             messages = damaged_history(format_name, random)
             params = {

@@ -9,6 +9,7 @@ from samples import FORMAT_NAMES
 from tests.promises import checks
 from tests.promises.seeds import seeds
 from tests.promises.session import Session, answers_to
+from tests.sweeps import swept
 
 PROMISES = [
     checks.valid,
@@ -28,7 +29,7 @@ def other_process():
         yield pool
 
 
-@pytest.mark.parametrize("seed", seeds())
+@pytest.mark.parametrize("seed", swept(seeds()))
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
 def test_the_promises_hold(format_name, seed, tmp_path, other_process):
     session = Session(format_name, seed, tmp_path)

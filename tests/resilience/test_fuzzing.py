@@ -16,6 +16,7 @@ from tests.engine.formats.test_mutations import slots
 from tests.hosting import LocalHost
 from tests.raw_server import HANG_SECONDS, frame, message
 from tests.resilience.chats import chat, params, summarize
+from tests.sweeps import swept
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.plans.snapshot import from_snapshot, to_snapshot, with_id
 from turnfold_protocol import limits
@@ -161,7 +162,7 @@ def test_the_limits_and_mending_agree_with_a_parser(monkeypatch):
         assert json.loads(mend(document)) == json.loads(halves.decode("utf-16", "replace"))
 
 
-@pytest.mark.parametrize("format_name", FORMAT_NAMES)
+@pytest.mark.parametrize("format_name", swept(FORMAT_NAMES, quick=2))
 def test_messages(host, format_name):
     served = 0
     for number in range(12 * SCALE):

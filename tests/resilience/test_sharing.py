@@ -19,6 +19,7 @@ from tests.resilience.chats import (
     recall,
     search,
 )
+from tests.sweeps import swept
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.cli import main
 
@@ -116,8 +117,9 @@ def test_gc_beside_running_servers(servers, state_dir):
     assert_whole(servers[1], "collected", after, "wombat")
 
 
-def test_a_hundred_interleaved_conversations_stay_apart(tmp_path):
-    secrets = {f"chat {number}": f"secret{number}x" for number in range(100)}
+@pytest.mark.parametrize("conversations", swept([12, 100]))
+def test_interleaved_conversations_stay_apart(tmp_path, conversations):
+    secrets = {f"chat {number}": f"secret{number}x" for number in range(conversations)}
     with LocalHost(tmp_path) as host:
         for steps in (8, 14):
             sent = {key: host.submit("compact/process", params(key, chat(secrets[key], steps))) for key in secrets}
@@ -132,5 +134,5 @@ def test_a_hundred_interleaved_conversations_stay_apart(tmp_path):
             assert_whole(host, key, again, secret)
             assert recall(host, key, search(host, key, f"{secret} step0")[0]["handle"]) == output(secret, 0)
             with pytest.raises(TurnfoldError) as raised:
-                recall(host, f"chat {(number + 1) % 100}", min(handles_in(again)))
+                recall(host, f"chat {(number + 1) % conversations}", min(handles_in(again)))
             assert raised.value.code == ErrorCode.UNKNOWN_HANDLE
