@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
+# The tests start many servers, and without bytecode each would compile the whole source again.
+unexport PYTHONDONTWRITEBYTECODE
 NODE_PACKAGES := clients/typescript clients/vscode protocol/conformance
 installed = $(addsuffix /node_modules/.installed,$(1))
 
