@@ -3,6 +3,7 @@ import pytest
 from samples import FORMAT_NAMES
 from tests.faults.chat import Chat
 from tests.hosting import LocalHost
+from tests.sweeps import swept
 
 
 @pytest.fixture
@@ -11,6 +12,6 @@ def host(tmp_path):
         yield host
 
 
-@pytest.fixture(params=FORMAT_NAMES)
+@pytest.fixture(params=swept(FORMAT_NAMES, quick=3))
 def chat(request, host):
     return Chat(host, request.param)

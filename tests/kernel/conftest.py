@@ -3,6 +3,7 @@ import pytest
 from samples import FORMAT_NAMES
 from tests.hosting import LocalHost
 from tests.kernel.agent import Agent
+from tests.sweeps import swept
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def exact_host(vocabularies):
         yield host
 
 
-@pytest.fixture(params=FORMAT_NAMES)
+@pytest.fixture(params=swept(FORMAT_NAMES, quick=3))
 def format_name(request):
     return request.param
 
