@@ -12,8 +12,8 @@ from bench.peers import LangChain, Pruner, cliff_compaction
 from bench.workloads import FORMAT, Workload
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_protocol.settings import Preset
-from turnfold_server.log_tools.simulation.figures import Figures
 from turnfold_server.log_tools.simulation.recording import Recording
+from turnfold_server.log_tools.simulation.results import Figures
 from turnfold_server.log_tools.simulation.scorer import Scorer
 
 HEADING = """| Pruner | Overflows | Rewrites | Cost | Names missed | Lines missed | Prompts missed |

@@ -61,7 +61,9 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     reserve_tokens: Annotated[Count, Meta(description="Room for the reply.")] = 0
     overhead_tokens: Annotated[Count, Meta(description="The system prompt and tool definitions.")] = 0
     provider_reported_tokens: Annotated[Count, Meta(description="The real size of a view. Zero is unknown.")] = 0
-    reported_for: Annotated[str | None, Meta(description="The revision of that view. Default: the last.")] = None
+    reported_for: Annotated[
+        str | None, Meta(description="The revision that the usage or the overflow is about. Default: the last.")
+    ] = None
     overflow_error: Refusal | None = None
     preset: Annotated[
         Preset, Meta(description="Defaults for the next four fields. `max` prunes soonest and deepest.")
@@ -77,7 +79,7 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
         None
     )
     summary_guidance: Annotated[str, Meta(description="Added to every summary prompt.")] = ""
-    summaries_allowed: Annotated[bool, Meta(description="False writes digests and calls no model.")] = True
+    summaries_allowed: Annotated[bool, Meta(description="False writes outlines and calls no model.")] = True
     stages: Annotated[tuple[str, ...] | None, Meta(description="The stages to run, in order.")] = None
     force: Annotated[bool, Meta(description="Plan now, below the trigger too.")] = False
     ephemeral: Annotated[bool, Meta(description="A side request: the record stays as it is.")] = False

@@ -106,6 +106,7 @@ class CompressRange(Wire, kw_only=True, frozen=True):
 class ToolRunParams(Wire, kw_only=True, frozen=True):
     session_key: SessionKey
     tool_call_id: Annotated[str | None, Meta(description="The model's call, so that it is counted once.")] = None
+    revision: Annotated[str | None, Meta(description="The view that the model saw. Default: the last.")] = None
     state: HostState | None = None
     texts: Texts = None
 

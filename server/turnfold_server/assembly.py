@@ -1,6 +1,11 @@
 """Puts a service together from the built-in stores and tokenizers."""
 
 import logging
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from typing import TypeVar
+
+import anyio
 
 from turnfold_engine.base.models import check_rules
 from turnfold_protocol.lifecycle import InitializationOptions
@@ -10,6 +15,8 @@ from turnfold_server.stores.layout import resolve_state_dir
 from turnfold_server.stores.records import SqliteRecords
 from turnfold_server.tokenizers import open_counter
 
+_Result = TypeVar("_Result")
+
 
 def open_service(options: InitializationOptions, host: Host) -> Service:
     logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)  # its warnings would quote a damaged file
@@ -17,3 +24,16 @@ def open_service(options: InitializationOptions, host: Host) -> Service:
     state_dir = resolve_state_dir(options.state_dir)
     counter = open_counter(options.tokenizer)
     return Service(Resources(SqliteRecords(state_dir), Folders(state_dir), counter, host, models=options.models))
+
+
+def with_service(
+    work: Callable[[Service], Awaitable[_Result]], state_dir: str | None, tokenizer: str = "estimate"
+) -> _Result:
+    """For example `with_service(lambda service: service.recall(params), args.state_dir)`."""
+
+    async def opened() -> _Result:
+        options = InitializationOptions(state_dir=state_dir, tokenizer=tokenizer)
+        with closing(open_service(options, Host())) as service:
+            return await work(service)
+
+    return anyio.run(opened)

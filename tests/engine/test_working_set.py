@@ -6,9 +6,8 @@ from samples import FORMAT_NAMES, Call, Prompt, Step, write
 from tests.engine.drafts import draft_of
 from tests.hosting import LocalHost, text_of
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.pruning.ladder.working_set.choosing import Chooser, mention_scores
-from turnfold_engine.pruning.ladder.working_set.names import Names
-from turnfold_engine.pruning.ladder.working_set.sources import pieces, source_at
+from turnfold_engine.history.names import Names
+from turnfold_engine.pruning.ladder.stages.working_set import Chooser, mention_scores, pieces, source_at
 
 LIMIT = 16_000
 

@@ -5,7 +5,7 @@ import pytest
 
 from samples import Prompt, Step, write
 from tests.kernel.agent import RULE, Agent, filler, span, summarised, violations
-from turnfold_engine.pruning.kernel.nudging import decide_nudge
+from turnfold_engine.pruning.kernel.turn import decide_nudge
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.kernel import KernelSettings, Stamps
 

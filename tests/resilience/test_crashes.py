@@ -24,7 +24,7 @@ from tests.resilience.chats import (
     summarize,
 )
 from turnfold import ServerUnavailableError
-from turnfold_server.stores.checkup import check_conversation
+from turnfold_server.stores.inventory import check_conversation
 from turnfold_server.stores.layout import conversation_folders
 
 KILLS = int(os.environ.get("TURNFOLD_KILLS", "5"))

@@ -114,12 +114,12 @@ def test_a_file_in_the_place_of_the_folder(tmp_path):
 
 
 def test_a_newer_store_is_neither_read_nor_changed(tmp_path, planned):
-    change_database(tmp_path, "PRAGMA user_version = 2")
+    change_database(tmp_path, "PRAGMA user_version = 99")
     before = contents(tmp_path)
     with LocalHost(tmp_path) as host:
         for call, *args in [(process, LONG), (recall, min(handles_in(planned))), (search, "wombat"), (delete,)]:
             message = failure(call, host, "chat", *args)
-            assert "format version 2" in message and "Upgrade Turnfold" in message
+            assert "format version 99" in message and "Upgrade Turnfold" in message
     assert contents(tmp_path) == before
 
 

@@ -40,9 +40,9 @@ class NeutralFolders:
         return str(PurePosixPath(CITED_STATE_DIR, *Path(path).relative_to(self._state_dir).parts))
 
 
-def ladder_case(host, format_name):
+def ladder_case(host, format_name, **more):
     messages = write(format_name, story(2, 14, prompts_every=4, images=True))
-    asked = params(format_name, messages, format=format_name, contextLimit=9000, force=True)
+    asked = params(format_name, messages, format=format_name, contextLimit=9000, force=True) | more
     result = host.request("compact/process", asked | {"returnSnapshot": True})
     assert result["outcome"] == "planned"
     return case(host, "compact/process", asked | {"force": False}, result)
@@ -84,11 +84,12 @@ def make(target):
     with tempfile.TemporaryDirectory() as state_dir:
         with LocalHost(state_dir, handlers={"host/summarize": summarize}) as host:
             cases = [*(ladder_case(host, name) for name in FORMAT_NAMES), kernel_case(host), fork_case(host)]
+            cases.append(ladder_case(host, "anthropic", sessionKey="summarised", stages=["prefix-summary"]))
         files = {f"state/{path.as_posix()}": content for path, content in contents(Path(state_dir)).items()}
         files["cases.json"] = json.dumps(cases, indent=1).encode()
         assert not any(Path(state_dir).name.encode() in content for content in files.values())
     views = text_of([each["view"] for each in cases])
-    assert "Nothing of note" in views and ".png]" in views and SUMMARY in views
+    assert all(text in views for text in ("Nothing of note", ".png]", SUMMARY)), "The fixture lacks a kind of note."
     with tarfile.open(target, "w:xz") as archive:
         for name, content in sorted(files.items()):
             entry = tarfile.TarInfo(name)

@@ -9,8 +9,7 @@ import pytest
 from tests.hosting import LocalHost
 from tests.resilience.chats import chat, delete, handles_in, links_in, process, search
 from tests.stored.make import CITED_STATE_DIR
-from turnfold_server.stores.checkup import check_conversation
-from turnfold_server.stores.inventory import survey
+from turnfold_server.stores.inventory import check_conversation, survey
 from turnfold_server.stores.schema import SCHEMA_VERSION
 
 

@@ -84,6 +84,7 @@ class TextOptions(TypedDict, total=False):
 
 class ToolOptions(TextOptions, total=False):
     tool_call_id: str | None
+    revision: str | None
 
 
 def check_names(options: Mapping[str, object], known: type) -> None:

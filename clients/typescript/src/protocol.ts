@@ -178,7 +178,7 @@ export interface ProcessParams {
    */
   providerReportedTokens?: number;
   /**
-   * The revision of that view. Default: the last.
+   * The revision that the usage or the overflow is about. Default: the last.
    */
   reportedFor?: string | null;
   overflowError?: Refusal | null;
@@ -207,7 +207,7 @@ export interface ProcessParams {
    */
   summaryGuidance?: string;
   /**
-   * False writes digests and calls no model.
+   * False writes outlines and calls no model.
    */
   summariesAllowed?: boolean;
   /**
@@ -709,7 +709,7 @@ export interface TurnParams {
    */
   providerReportedTokens?: number;
   /**
-   * The revision of that view. Default: the last.
+   * The revision that the usage or the overflow is about. Default: the last.
    */
   reportedFor?: string | null;
   overflowError?: Refusal | null;
@@ -738,7 +738,7 @@ export interface TurnParams {
    */
   summaryGuidance?: string;
   /**
-   * False writes digests and calls no model.
+   * False writes outlines and calls no model.
    */
   summariesAllowed?: boolean;
   /**
@@ -919,6 +919,10 @@ export interface CompressParams {
    * The model's call, so that it is counted once.
    */
   toolCallId?: string | null;
+  /**
+   * The view that the model saw. Default: the last.
+   */
+  revision?: string | null;
   state?: HostState | null;
   /**
    * Replacements for the texts that the model reads, by name.
@@ -1038,6 +1042,10 @@ export interface CallToolParams {
    * The model's call, so that it is counted once.
    */
   toolCallId?: string | null;
+  /**
+   * The view that the model saw. Default: the last.
+   */
+  revision?: string | null;
   state?: HostState | null;
   /**
    * Replacements for the texts that the model reads, by name.

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 _SAMPLES = 16
 _MOST_SLOPE = 4.0
-_PRIOR_SPREAD = 300  # samples closer together than this many tokens say little about the slope
-_LIKELY_OFFSET = 0.25  # of the room: what a single sample may put down to an undeclared system prompt
+_PRIOR_SPREAD = 300  # Samples closer together than this many tokens say little about the slope.
+_LIKELY_OFFSET = 0.25  # One sample may put this share of the room down to an undeclared system prompt.
 
 
 class Scale(NamedTuple):
-    """From Turnfold's count to the provider's."""
+    """Converts between Turnfold's count and the provider's real one."""
 
     offset: float = 0
     slope: float = 1
@@ -26,24 +26,30 @@ class Scale(NamedTuple):
 
 
 class Calibration(Struct, frozen=True, omit_defaults=True):
-    basis: tuple[str, str | None] | None = None  # the tokenizer and model that the rest is true of
-    samples: tuple[tuple[int, int], ...] = ()  # Turnfold's count, and the provider's less the declared overhead
+    basis: tuple[str, str | None] | None = None  # The rest holds only for this tokenizer and model.
+    samples: tuple[tuple[int, int], ...] = ()  # Each is Turnfold's count, and the provider's less the overhead.
     last_figure: int = 0
-    ceiling: tuple[int, int] | None = None  # a context limit, and the most that its provider has shown it will take
+    ceiling: tuple[int, int] | None = None  # A context limit, and the largest view that its provider will take.
+    attributed: bool = False  # False in format version 1, which could credit feedback to the wrong view.
 
     def on(self, tokenizer: str, model: str | None) -> "Calibration":
-        if self.basis == (tokenizer, model):
+        """What can be trusted for this tokenizer and model."""
+        if self.basis != (tokenizer, model):
+            return Calibration((tokenizer, model), last_figure=self.last_figure)
+        if self.attributed:
             return self
-        return Calibration((tokenizer, model), last_figure=self.last_figure)
+        # A wrong ceiling cannot be told from a right one, and a right one is learnt again at the next overflow.
+        samples = tuple((count, real) for count, real in self.samples if real <= _MOST_SLOPE * count)
+        return Calibration(self.basis, samples, self.last_figure if samples == self.samples else 0)
 
     def with_sample(self, count: int, figure: int, overhead: int) -> "Calibration":
         others = tuple(sample for sample in self.samples if sample[0] != count)
         samples = (*others, (count, figure - overhead))[-_SAMPLES:]
-        ceiling = self.ceiling if self.ceiling and count <= self.ceiling[1] else None  # or it took a larger view
-        return replace(self, samples=samples, last_figure=figure, ceiling=ceiling)
+        ceiling = self.ceiling if self.ceiling and count <= self.ceiling[1] else None  # Or it took a larger view.
+        return replace(self, samples=samples, last_figure=figure, ceiling=ceiling, attributed=True)
 
     def scale(self, room: int, overhead: int) -> Scale:
-        """A line through the latest sample, which is a floor. It never goes below Turnfold's own count."""
+        """Fits a line through the latest sample. It never goes below Turnfold's own count."""
         count, real = self.samples[-1] if self.samples else (0, 0)
         if real <= count or not count:
             return Scale(overhead + max(0, real - count))

@@ -1,4 +1,4 @@
-"""The host's window and ratios, as sizes in Turnfold's own count."""
+"""Turns the host's window and ratios into sizes in Turnfold's own count."""
 
 from typing import NamedTuple
 
@@ -9,58 +9,66 @@ from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import Preset
 
 ESTIMATE_MARGIN = 0.10
-CALIBRATED_MARGIN = 0.03  # only the newest step is still a guess
-_MOST_RECENT_SHARE = 0.2  # a preset's tool budget shrinks to suit a small window
+CALIBRATED_MARGIN = 0.03  # Once calibrated, only the newest step is still a guess.
+_MOST_RECENT_SHARE = 0.2  # In a small window, a preset's tool budget shrinks to this share of the room.
 
 
-class Settings(NamedTuple):
+class Defaults(NamedTuple):
     trigger_ratio: float
     target_ratio: float
     recent_tool_tokens: int
     summary_concurrency: int
 
 
-PRESETS: dict[Preset, Settings] = {
-    "light": Settings(0.85, 0.3, 40_000, 4),
-    "moderate": Settings(0.75, 0.22, 30_000, 6),
-    "max": Settings(0.6, 0.15, 12_000, 8),
+PRESETS: dict[Preset, Defaults] = {
+    "light": Defaults(0.85, 0.3, 40_000, 4),
+    "moderate": Defaults(0.75, 0.22, 30_000, 6),
+    "max": Defaults(0.6, 0.15, 12_000, 8),
 }
 
 
+class Window(NamedTuple):
+    """What the host asked for, with its preset filled in. Sizes are in the provider's count."""
+
+    context_limit: int
+    room: int
+    overhead: int
+    trigger_ratio: float
+    target_ratio: float
+    recent_tool_tokens: int
+
+
 class Budget(NamedTuple):
+    """Sizes are in Turnfold's count, which `scale` converts to the provider's."""
+
     scale: Scale
-    fit: int  # the largest view that is safely inside the room
+    fit: int  # The largest view that is safely inside the room.
     trigger: int
     target: int
     recent_tools: int
     target_ratio: float
 
 
-def room_of(params: ProcessParams) -> int:
-    if params.reserve_tokens >= params.context_limit:
-        raise invalid_params("reserveTokens", f"Expected less than `contextLimit` ({params.context_limit})")
-    return params.context_limit - params.reserve_tokens
-
-
-def settings_of(params: ProcessParams) -> Settings:
-    preset = PRESETS[params.preset]
+def window_of(params: ProcessParams) -> Window:
+    preset, room = PRESETS[params.preset], params.context_limit - params.reserve_tokens
     trigger = params.trigger_ratio or preset.trigger_ratio
     target = params.target_ratio or preset.target_ratio * min(1.0, trigger / preset.trigger_ratio)
     if target >= trigger:
         raise invalid_params("targetRatio", f"Expected less than the trigger ratio ({trigger})")
+    if room <= 0:
+        raise invalid_params("reserveTokens", f"Expected less than `contextLimit` ({params.context_limit})")
     recent = params.recent_tool_tokens
     if recent is None:
-        recent = min(preset.recent_tool_tokens, int(_MOST_RECENT_SHARE * room_of(params)))
-    return Settings(trigger, target, recent, params.summary_concurrency or preset.summary_concurrency)
+        recent = min(preset.recent_tool_tokens, int(_MOST_RECENT_SHARE * room))
+    return Window(params.context_limit, room, params.overhead_tokens, trigger, target, recent)
 
 
-def budget_of(params: ProcessParams, calibration: Calibration, tokenizer: Tokenizer) -> Budget:
-    settings, room = settings_of(params), room_of(params)
-    scale = calibration.scale(room, params.overhead_tokens)
-    if calibration.ceiling and calibration.ceiling[0] == params.context_limit:
-        room = min(room, scale.real(calibration.ceiling[1]) * room // params.context_limit)
+def budget_of(window: Window, calibration: Calibration, tokenizer: Tokenizer) -> Budget:
+    room, scale = window.room, calibration.scale(window.room, window.overhead)
+    if calibration.ceiling and calibration.ceiling[0] == window.context_limit:
+        room = min(room, scale.real(calibration.ceiling[1]) * room // window.context_limit)
     margin = CALIBRATED_MARGIN if calibration.samples else 0 if tokenizer.exact else ESTIMATE_MARGIN
     fit = int(scale.count(room) / (1 + margin))
-    trigger = min(fit, scale.count(room * settings.trigger_ratio))
-    target = min(trigger, scale.count(room * settings.target_ratio))
-    return Budget(scale, fit, trigger, target, int(settings.recent_tool_tokens / scale.slope), settings.target_ratio)
+    trigger = min(fit, scale.count(room * window.trigger_ratio))
+    target = min(trigger, scale.count(room * window.target_ratio))
+    return Budget(scale, fit, trigger, target, int(window.recent_tool_tokens / scale.slope), window.target_ratio)

@@ -1,21 +1,34 @@
-"""Decides which view a provider's figure or refusal is about, and learns from it."""
+"""Works out which view the provider's usage or overflow is about, and learns from it.
+
+Feedback belongs to the revision that it names. With no name it belongs to a view that this process served, but only
+when the history proves it: another server may have served a later one. Failing that, the history itself is the guide.
+"""
 
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
 from turnfold_engine.base.calibration import Calibration
-from turnfold_engine.metering.budget import room_of
-from turnfold_engine.metering.overflow import Overflow
+from turnfold_engine.history.history import History
+from turnfold_engine.metering.budget import Window
+from turnfold_engine.metering.overflow import parse_overflow
 from turnfold_protocol.base import Notice
-from turnfold_protocol.compact import ProcessParams
+from turnfold_protocol.compact import Refusal
 
-_LEAST_PLAUSIBLE = 0.5
-_LEAST_REFUSED = 0.1  # of the room
+_LEAST_PLAUSIBLE = 0.5  # Usage below this share of Turnfold's own count has left something out.
+_LEAST_REFUSED = 0.1  # An overflow with no sizes is taken for a stray if its view was under this share of the room.
+
+
+class Feedback(NamedTuple):
+    """What the host passed on from the provider."""
+
+    figure: int = 0
+    reported_for: str | None = None
+    refusal: Refusal | None = None
 
 
 class Revision(NamedTuple):
-    """Names a history and its view. It carries the view's size, so a figure for it still counts after a restart."""
+    """Names a history and its view. It carries the view's size, so any server can apply feedback to it."""
 
     history: str
     plan: str
@@ -32,41 +45,83 @@ class Revision(NamedTuple):
         return None
 
 
-def learn_usage(
-    calibration: Calibration, params: ProcessParams, last: Revision | None, state: Revision, warnings: list[Notice]
+class Candidates(NamedTuple):
+    """The views that feedback could be about."""
+
+    history: History
+    current: Revision  # This history under its stored plan.
+    planned: int  # The number of messages that the stored plan was made for.
+    served: list[tuple[History, int]]  # Histories and view sizes that this process served under that plan.
+
+    def served_tokens(self, new_steps: int) -> int | None:
+        """The size of a served view whose history has since gained at most this many steps."""
+        for earlier, tokens in self.served:
+            if self.history.digests.startswith(earlier.digests):
+                added = self.history.turns[self.history.turn_at(len(earlier.parts)) :]
+                if sum(turn.role == "step" for turn in added) <= new_steps:
+                    return tokens
+        return None
+
+    def tokens_before_reply(self) -> int:
+        """The size of the view that the model last answered. It is zero if a plan has changed that view since."""
+        start = next((turn.start for turn in reversed(self.history.turns) if turn.role == "step"), 0)
+        index = self.history.index_of(start)
+        return self.current.tokens - self.history.tokens_from(index) if index >= self.planned else 0
+
+
+class Learnt(NamedTuple):
+    lasting: Calibration
+    for_this_call: Calibration
+    refused: int | None  # The size of the view that the provider refused as too large.
+    warnings: list[Notice]
+
+
+def learn(calibration: Calibration, feedback: Feedback, views: Candidates, window: Window) -> Learnt:
+    named = None if feedback.reported_for is None else Revision.parse(feedback.reported_for)
+    warnings = []
+    try:
+        calibration = _learn_usage(calibration, feedback, named, views, window)
+    except _Implausible as problem:
+        warnings.append(Notice(code="usage-ignored", message=str(problem)))
+    if not (feedback.refusal and (overflow := parse_overflow(feedback.refusal))):
+        return Learnt(calibration, calibration, None, warnings)
+
+    refused = views.served_tokens(new_steps=0) or views.current.tokens
+    if named:
+        # A refused view has no usage. So with a figure, the name may be that of the view before the refused one.
+        refused = max(refused, named.tokens) if feedback.figure else named.tokens
+    lowered = replace(calibration, ceiling=(window.context_limit, int(refused * overflow.share)), attributed=True)
+    is_large = refused >= _LEAST_REFUSED * (window.room - window.overhead)
+    is_lasting = overflow.cause == "counted" or (overflow.cause == "tokens" and is_large)
+    return Learnt(lowered if is_lasting else calibration, lowered, refused, warnings)
+
+
+class _Implausible(Exception):
+    """Usage that cannot be right. The message is for the host."""
+
+
+def _learn_usage(
+    calibration: Calibration, feedback: Feedback, named: Revision | None, views: Candidates, window: Window
 ) -> Calibration:
-    """`last` is the view served before this call, if it is known. `standing` is this history under its stored plan."""
-    figure = params.provider_reported_tokens
-    if not figure or (params.reported_for is None and figure == calibration.last_figure):
-        return calibration  # a repeated figure is an old one: the host has had no new reply
-    if params.reported_for is None:
-        measured = last or state
-    elif (named := Revision.parse(params.reported_for)) is None:
-        warnings.append(Notice(code="usage-ignored", message="`reportedFor` is not a revision from Turnfold."))
-        return calibration
-    elif named.plan != state.plan and named.tokens > state.tokens:
-        return replace(calibration, last_figure=figure)  # from before a prune
-    else:
-        measured = named
+    figure, current = feedback.figure, views.current
+    if not figure or (feedback.reported_for is None and figure == calibration.last_figure):
+        return calibration  # A repeated figure is an old one: the host has had no new reply.
+    if feedback.reported_for is not None and named is None:
+        raise _Implausible("`reportedFor` is not a revision from Turnfold.")
+    if named and named.plan != current.plan and named.tokens > current.tokens:
+        return replace(calibration, last_figure=figure)  # It is from before a plan.
 
-    if figure < _LEAST_PLAUSIBLE * measured.tokens and (last or params.reported_for):
-        message = f"`providerReportedTokens` is {figure} for a view of about {measured.tokens}. Add the cached tokens."
-        warnings.append(Notice(code="usage-ignored", message=message))
-        return calibration
-    if last is None and params.reported_for is None:
-        # With no view to pin it on, it may be of an earlier, shorter one: it can raise the count but not lower it.
-        expected = calibration.scale(room_of(params), params.overhead_tokens).real(measured.tokens)
-        if figure < expected:
-            return replace(calibration, last_figure=figure)
-    return calibration.with_sample(measured.tokens, figure, params.overhead_tokens)
+    if (tokens := named.tokens if named else views.served_tokens(new_steps=1)) is not None:
+        if figure < _LEAST_PLAUSIBLE * tokens:
+            raise _Implausible(
+                f"`providerReportedTokens` is {figure} for a view of about {tokens}. Add the cached tokens."
+            )
+        return calibration.with_sample(tokens, figure, window.overhead)
 
-
-def is_lasting(overflow: Overflow, refused: int, params: ProcessParams) -> bool:
-    """Whether a refusal says something about later views. One with no sizes, of a small view, is likely a stray."""
-    if overflow.cause == "tokens":
-        return refused >= _LEAST_REFUSED * (room_of(params) - params.overhead_tokens)
-    return overflow.cause == "counted"
-
-
-def learn_overflow(calibration: Calibration, params: ProcessParams, overflow: Overflow, refused: int) -> Calibration:
-    return replace(calibration, ceiling=(params.context_limit, int(refused * overflow.share)))
+    # The view is not known, only the least and most that it can have been. The count moves no more than it must.
+    scale, least = calibration.scale(window.room, window.overhead), views.tokens_before_reply()
+    if figure >= scale.real(current.tokens):
+        return calibration.with_sample(current.tokens, figure, window.overhead)
+    if least and _LEAST_PLAUSIBLE * least <= figure < scale.real(least):
+        return calibration.with_sample(least, figure, window.overhead)
+    return replace(calibration, last_figure=figure)

@@ -27,8 +27,8 @@ _GUESSED_SHARE = 0.9
 
 
 class Overflow(NamedTuple):
-    share: float  # of the refused view, at most this much will be taken
-    cause: Literal["counted", "tokens", "bytes"]  # counted: too many tokens, and it says by how many
+    share: float  # The provider will take at most this share of the refused view.
+    cause: Literal["counted", "tokens", "bytes"]  # With `counted`, the error says by how many tokens.
 
 
 def parse_overflow(refusal: Refusal) -> Overflow | None:

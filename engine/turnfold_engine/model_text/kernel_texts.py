@@ -78,6 +78,7 @@ DEFAULTS = {
 STOP_AT = 3  # the number of rejections in a row at which the model is told to stop calling `compress`
 _NUDGES_WITH_RANGES = ("nudge.ranges", "nudge.blocks", "nudge.repeat")
 _QUOTED_CHARS = 60
+_TOPIC_CHARS = 80
 _HEAD_CHARS = 20
 
 
@@ -155,3 +156,8 @@ def call_label(name: str, target: str) -> str:
 
 def reply_label(text: str) -> str:
     return f"your reply {wording.quoted(text, _QUOTED_CHARS)}" if text else "your reply"
+
+
+def block_body(ref: str, topic: str, summary: str) -> str:
+    title = f"Block {ref} {wording.quoted(topic, _TOPIC_CHARS)}" if topic else f"Block {ref}"
+    return f"{title}:\n{wording.escape_marks(summary)}"

@@ -1,48 +1,47 @@
-"""A decision in the words of the wire."""
-
-from typing import Any
+"""Puts a decision into the protocol's types."""
 
 from msgspec import Raw
 
+from turnfold_engine.base.calibration import Scale
+from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History
-from turnfold_engine.plans.render import View, ViewMessage
+from turnfold_engine.plans.render import View
+from turnfold_engine.plans.sizes import tokens_by_kind
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Decision, Served
+from turnfold_engine.serving.cache import HeldView
 from turnfold_protocol.base import Notice
-from turnfold_protocol.compact import Delta, Outcome, PlanReport, StageSaving, Tokens
+from turnfold_protocol.compact import Delta, Outcome, PlanReport, ProcessParams, StageSaving, Tokens, ViewResult
+from turnfold_protocol.session import CalibrationStatus, ViewStatus
 
 _VIOLATIONS_NAMED = 5
 
 
-def view_fields(state: CallState, decision: Decision, base: Served | None) -> dict[str, Any]:
-    """The fields of a `ViewResult`."""
+def view_result(params: ProcessParams, state: CallState, decision: Decision, base: Served | None) -> ViewResult:
     history, plan, view = decision.served
-    budget, params = state.budget, state.params
-    real = budget.scale.real
+    budget, real = state.budget, state.budget.scale.real
     target = max(budget.target, plan.target if plan.trigger == budget.trigger else 0)
-    too_large = _too_large(state, view)
-    fields: dict[str, Any] = {
-        "outcome": _outcome(decision),
-        "tokens": Tokens(
-            before=real(history.tokens_from(0)),
-            after=real(view.tokens),
-            trigger=real(budget.trigger),
-            target=real(target),
-        ),
-        "fits": not too_large,
-        "needs_native_compaction": bool(too_large) or (params.force and view.tokens > target),
-        "warnings": [*damage_warnings(history), *state.warnings, *decision.warnings, *too_large],
-    }
+    too_large, changes, report = _too_large(state, view), delta(base.view if base else None, view), None
     if decision.reason and not plan.is_empty:
-        fields["plan"] = PlanReport(
+        report = PlanReport(
             reason=decision.reason,
             stages=stage_savings(state, decision),
             first_changed_index=history.index_of(decision.first_changed),
             raw_tail_index=plan.tail,
             transcript_path=plan.transcript_path,
         )
-    if params.overflow_error:
-        fields["retry"] = state.refused is not None and view.tokens < state.refused
-    return fields | ({"delta": _delta(base.view, view)} if base else listed(view.messages))
+    before = real(history.tokens_from(0))
+    return ViewResult(
+        outcome=_outcome(decision),
+        tokens=Tokens(before=before, after=real(view.tokens), trigger=real(budget.trigger), target=real(target)),
+        fits=not too_large,
+        needs_native_compaction=bool(too_large) or (params.force and view.tokens > target),
+        warnings=[*damage_warnings(history), *state.warnings, *decision.warnings, *too_large],
+        messages=None if base else changes.messages,
+        origins=None if base else changes.origins,
+        delta=changes if base else None,
+        plan=report,
+        retry=(state.refused is not None and view.tokens < state.refused) if params.overflow_error else None,
+    )
 
 
 def stage_savings(state: CallState, decision: Decision) -> list[StageSaving]:
@@ -50,14 +49,19 @@ def stage_savings(state: CallState, decision: Decision) -> list[StageSaving]:
     return [StageSaving(name=name, saved_tokens=round(saved * slope)) for name, saved in decision.savings.items()]
 
 
-def listed(shown: list[ViewMessage]) -> dict[str, Any]:
-    return {"messages": [Raw(each.raw) for each in shown], "origins": [each.origin for each in shown]}
+def delta(base: View | None, view: View) -> Delta:
+    """With no base, the delta is the whole view."""
+    old, new = base.messages if base else [], view.messages
+    keep = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    added = new[keep:]
+    return Delta(keep=keep, messages=[Raw(each.raw) for each in added], origins=[each.origin for each in added])
 
 
 def damage_warnings(history: History) -> list[Notice]:
     warnings = []
     if violations := history.violations:
-        named = "; ".join(f"message {b.message_index}: {b.rule} ({b.detail})" for b in violations[-_VIOLATIONS_NAMED:])
+        latest = violations[-_VIOLATIONS_NAMED:]
+        named = "; ".join(f"message {each.message_index}: {each.rule} ({each.detail})" for each in latest)
         message = f"The history breaks the provider's rules in {len(violations)} place(s). The latest: {named}"
         warnings.append(Notice(code="history-damaged", message=message))
     if history.mended:
@@ -66,26 +70,46 @@ def damage_warnings(history: History) -> list[Notice]:
     return warnings
 
 
+def calibration_status(record: Record, last: HeldView | None) -> CalibrationStatus | None:
+    scale = _scale(record, last)
+    return CalibrationStatus(offset=scale.real(0), slope=round(scale.slope, 3)) if record.calibration.samples else None
+
+
+def view_status(record: Record, last: HeldView) -> ViewStatus:
+    (history, plan, view), scale = last.served, _scale(record, last)
+    by_kind = {kind: round(tokens * scale.slope) for kind, tokens in tokens_by_kind(history, plan).items()}
+    return ViewStatus(
+        revision=last.revision,
+        history_messages=len(history.messages),
+        view_messages=len(view.messages),
+        history_tokens=scale.real(history.tokens_from(0)),
+        view_tokens=scale.real(view.tokens),
+        room=last.options.window.room,
+        tokens_by_kind=by_kind | {"overhead": scale.real(0)},
+    )
+
+
+def _scale(record: Record, last: HeldView | None) -> Scale:
+    room, overhead = (last.options.window.room, last.options.window.overhead) if last else (0, 0)
+    return record.calibration.scale(room, overhead)
+
+
 def _outcome(decision: Decision) -> Outcome:
     history, plan, _ = decision.served
-    if plan.is_empty:  # a host may take `unchanged` at its word, and send a surrogate that the provider refuses
+    if plan.is_empty:
+        # A host may take `unchanged` at its word, and send a surrogate that the provider refuses.
         return "replayed" if history.mended else "unchanged"
     return "planned" if decision.reason else "replayed"
 
 
-def _delta(base: View, view: View) -> Delta:
-    pairs = zip(base.messages, view.messages, strict=False)
-    keep = next((at for at, (old, new) in enumerate(pairs) if old != new), min(len(base.messages), len(view.messages)))
-    return Delta(keep=keep, **listed(view.messages[keep:]))
-
-
 def _too_large(state: CallState, view: View) -> list[Notice]:
-    budget, attachments = state.budget, state.policy.attachments
-    room = state.params.context_limit - state.params.reserve_tokens
+    budget, attachments, window = state.budget, state.options.policy.attachments, state.options.window
     if view.tokens > budget.fit:
-        size, safe = budget.scale.real(view.tokens), min(room, budget.scale.real(budget.fit))
-        overhead = f", {tokens} of them overhead" if (tokens := state.params.overhead_tokens) else ""
-        problem = f"The view is {size} tokens{overhead}; the room is {room}, of which {safe} can safely be filled."
+        size, safe = budget.scale.real(view.tokens), min(window.room, budget.scale.real(budget.fit))
+        overhead = f", {window.overhead} of them overhead" if window.overhead else ""
+        problem = (
+            f"The view is {size} tokens{overhead}; the room is {window.room}, of which {safe} can safely be filled."
+        )
     elif attachments and attachments.max_bytes and view.bytes > attachments.max_bytes:
         problem = f"The view is {view.bytes} bytes; `maxBytes` is {attachments.max_bytes}."
     else:

@@ -18,8 +18,7 @@ from turnfold_server.cli.arguments import add_state_dir, add_tokenizer
 from turnfold_server.cli.smoke_test import try_server
 from turnfold_server.cli.stored import add_json
 from turnfold_server.cli.terminal import counted, describe, one_line, print_json
-from turnfold_server.stores.checkup import check_conversation, check_writable, nearest_existing
-from turnfold_server.stores.inventory import survey
+from turnfold_server.stores.inventory import check_conversation, check_writable, nearest_existing, survey
 from turnfold_server.stores.layout import resolve_state_dir
 from turnfold_server.tokenizers import open_counter
 

@@ -4,8 +4,8 @@ import argparse
 import sys
 
 from turnfold_protocol.archive import RecallParams
+from turnfold_server.assembly import with_service
 from turnfold_server.cli.arguments import add_state_dir, positive_token_count, token_count
-from turnfold_server.cli.running import with_service
 from turnfold_server.cli.stored import add_key, session_key, text
 from turnfold_server.cli.terminal import one_line
 

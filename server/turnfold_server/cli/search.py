@@ -7,8 +7,8 @@ import msgspec
 
 from turnfold_protocol.archive import SearchParams
 from turnfold_protocol.decoding import decode_params
+from turnfold_server.assembly import with_service
 from turnfold_server.cli.arguments import add_state_dir, positive_token_count
-from turnfold_server.cli.running import with_service
 from turnfold_server.cli.stored import add_json, add_key, session_key, text
 from turnfold_server.cli.terminal import one_line, print_json
 

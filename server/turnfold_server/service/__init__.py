@@ -1,7 +1,7 @@
-"""Load, replay or plan, resolve jobs, commit. Python code can embed it with its own stores, counter and stages."""
+"""Turnfold's methods, with no transport. Python code can embed it with its own stores and stages."""
 
 from turnfold_engine.base.record import Record
-from turnfold_engine.plans.archive import Original
+from turnfold_engine.serving import Original
 from turnfold_server.service.host import Host
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.service import Service

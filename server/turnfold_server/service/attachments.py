@@ -8,66 +8,56 @@ import anyio
 from anyio import to_thread
 from msgspec.structs import asdict
 
-from turnfold_engine.history.counting.media import content
-from turnfold_engine.history.message import Attachment
-from turnfold_protocol.base import Notice
-from turnfold_protocol.compact import ProcessParams
+from turnfold_engine.serving import Attachment, NeedLinks, NeedPrices, content
 from turnfold_protocol.errors import TurnfoldError
-from turnfold_protocol.host import AttachmentInfo, PriceAttachmentParams, StoreAttachmentParams
+from turnfold_protocol.host import PriceAttachmentParams, StoreAttachmentParams
+from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.host import Host
-from turnfold_server.service.storage import FileStore
+from turnfold_server.service.resources import Resources
 
 T = TypeVar("T")
 _AT_ONCE = 4
 
 
-async def host_prices(host: Host, params: ProcessParams, wanted: Sequence[Attachment]) -> dict[str, int | None]:
-    async def price(attachment: Attachment) -> int | None:
-        assert host.price_attachment is not None
-        request = PriceAttachmentParams(session_key=params.session_key, model=params.model, **asdict(attachment.info))
-        answer = await host.price_attachment(request)
-        return answer.tokens if answer else None
+class Attachments:
+    """Answers one call's needs. Every result is by attachment id."""
 
-    answers = await _ask_each(host, wanted, price)
-    return {attachment.info.id: answers.get(attachment.info.id) for attachment in wanted}
+    def __init__(self, resources: Resources, conversation: Conversation, key: str) -> None:
+        self._host, self._files, self._conversation, self._key = resources.host, resources.files, conversation, key
+        self._host_links: dict[str, str | None] = {}
+        self._host_is_silent = False
 
+    def known_prices(self, need: NeedPrices) -> dict[str, int | None]:
+        reader, prices = self._conversation.prices
+        return prices if reader == need.reader else {}
 
-class Links:
-    """Where one call has stored its attachments."""
+    async def price(self, need: NeedPrices) -> dict[str, int | None]:
+        """Asks the host once for each attachment."""
 
-    def __init__(self, host: Host, files: FileStore, key: str) -> None:
-        self._host, self._files, self._key = host, files, key
-        self._stored: dict[str, str | None] = {}  # by id; None where the write failed
-        self._has_given_up = False
+        async def ask(attachment: Attachment) -> int | None:
+            assert self._host.price_attachment is not None
+            request = PriceAttachmentParams(session_key=self._key, model=need.model, **asdict(attachment.info))
+            answer = await self._host.price_attachment(request)
+            return answer.tokens if answer else None
 
-    def link(self, info: AttachmentInfo) -> str | None:
-        """Until a file has been stored, the server's own path stands in for its link."""
-        if info.id in self._stored or self._has_given_up:
-            return self._stored.get(info.id)
-        return self._files.attachment_path(self._key, info)
+        prices = self.known_prices(need)
+        if wanted := {each.info.id: each for each in need.attachments if each.info.id not in prices}:
+            prices = prices | dict.fromkeys(wanted) | await _ask_each(self._host, list(wanted.values()), ask)
+            self._conversation.prices = (need.reader, prices)
+        return prices
 
-    async def confirm(self, linked: Sequence[Attachment]) -> bool:
-        """Stores those that are new, and says whether the links given for them have turned out to be the real ones."""
-        new = [each for each in linked if each.info.id not in self._stored]
-        assumed = {each.info.id: self.link(each.info) for each in new}
+    def paths(self, need: NeedLinks) -> dict[str, str | None]:
+        return {each.info.id: self._files.attachment_path(self._key, each.info) for each in need.attachments}
+
+    async def store(self, need: NeedLinks) -> dict[str, str | None]:
+        """A call that starts again reuses the host's links. Its own files may have been deleted since."""
         if self._host.store_attachment is None:
-            answers = {each.info.id: await to_thread.run_sync(self._store_here, each) for each in new}
-        else:
-            answers = await _ask_each(self._host, new, self._store_with_host)
-        self._has_given_up |= len(answers) < len(new)
-        self._stored |= dict.fromkeys(assumed) | answers
-        return answers == assumed
-
-    def forget_own(self) -> None:
-        """For a call that starts again: whoever changed the record may have deleted the server's files too."""
-        if self._host.store_attachment is None:
-            self._stored.clear()
-
-    @property
-    def warnings(self) -> list[Notice]:
-        failed = sum(link is None for link in self._stored.values())
-        message = f"{failed} attachment(s) could not be stored, and were not replaced by links."
-        return [Notice(code="attachment-not-stored", message=message)] if failed else []
+            return {each.info.id: await to_thread.run_sync(self._store_here, each) for each in need.attachments}
+        wanted = [each for each in need.attachments if each.info.id not in self._host_links]
+        if wanted and not self._host_is_silent:
+            links = await _ask_each(self._host, wanted, self._store_with_host)
+            self._host_links, self._host_is_silent = self._host_links | links, len(links) < len(wanted)
+        return self._host_links
 
     async def _store_with_host(self, attachment: Attachment) -> str | None:
         assert self._host.store_attachment is not None
@@ -87,7 +77,7 @@ class Links:
 async def _ask_each(
     host: Host, wanted: Sequence[Attachment], ask: Callable[[Attachment], Awaitable[T | None]]
 ) -> dict[str, T | None]:
-    """The answers that came, by id. One time-out ends the round, so a silent host costs one wait."""
+    """Returns the answers that came. One time-out ends the round, so a silent host costs one wait."""
     answers: dict[str, T | None] = {}
     waiting = iter(wanted)
 
@@ -96,7 +86,7 @@ async def _ask_each(
             with anyio.move_on_after(host.timeout_seconds) as wait:
                 try:
                     answers[attachment.info.id] = await ask(attachment)
-                except Exception:  # the host's own code: the attachment is left as it is
+                except Exception:  # The host's own code failed, so the attachment is left as it is.
                     answers[attachment.info.id] = None
             if wait.cancelled_caught:
                 tasks.cancel_scope.cancel()

@@ -3,14 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from turnfold_protocol.host import (
-    PriceAttachmentParams,
-    PriceAttachmentResult,
-    StoreAttachmentParams,
-    StoreAttachmentResult,
-    SummarizeParams,
-    SummarizeResult,
-)
+from turnfold_protocol import host as wire
 from turnfold_protocol.lifecycle import InitializationOptions
 
 
@@ -18,9 +11,9 @@ from turnfold_protocol.lifecycle import InitializationOptions
 class Host:
     """Each callback is optional. One may raise, answer None or never answer: the service carries on without it."""
 
-    summarize: Callable[[SummarizeParams], Awaitable[SummarizeResult | None]] | None = None
-    store_attachment: Callable[[StoreAttachmentParams], Awaitable[StoreAttachmentResult | None]] | None = None
-    price_attachment: Callable[[PriceAttachmentParams], Awaitable[PriceAttachmentResult | None]] | None = None
+    summarize: Callable[[wire.SummarizeParams], Awaitable[wire.SummarizeResult | None]] | None = None
+    store_attachment: Callable[[wire.StoreAttachmentParams], Awaitable[wire.StoreAttachmentResult | None]] | None = None
+    price_attachment: Callable[[wire.PriceAttachmentParams], Awaitable[wire.PriceAttachmentResult | None]] | None = None
     # (token, done, total): first with none done, and last with all done, even when the call is cancelled.
     progress: Callable[[int | str, int, int], None] | None = None
     timeout_seconds: float = InitializationOptions().host_timeout_ms / 1000

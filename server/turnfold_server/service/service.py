@@ -1,32 +1,33 @@
-"""Turnfold's methods, with no transport."""
+"""Turnfold's methods. Those that make a view or change a record go through `drive`."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 from anyio import to_thread
 
-from turnfold_engine.formats import FORMATS
-from turnfold_engine.model_text.kernel_texts import Texts
-from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt
+from turnfold_engine import serving
+from turnfold_engine.serving import FORMATS, TOOL_NAMES, Method, Texts, definitions, format_named, system_prompt
 from turnfold_protocol import compact, kernel, methods
 from turnfold_protocol.archive import RecallParams, RecallResult, SearchParams, SearchResult
+from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.session import DeleteResult, SessionParams, StatusResult
 from turnfold_server.service import archive
-from turnfold_server.service.call import Call, HandoverCall
 from turnfold_server.service.conversations import Conversation, Conversations
-from turnfold_server.service.deletion import delete
-from turnfold_server.service.kernel_calls import ToolRun, TurnCall
-from turnfold_server.service.model_tools import call_tool
-from turnfold_server.service.replay import replay_stored
-from turnfold_server.service.resources import Resources, format_named
-from turnfold_server.service.status import status
+from turnfold_server.service.driver import P, R, drive
+from turnfold_server.service.resources import Resources
+from turnfold_server.service.storage import UNSAVED, Saved
+
+_KEPT_FOR_FORK = Notice(
+    code="kept-for-fork",
+    message="A fork cites this conversation's transcript and attachments, so they stay until its last fork is deleted.",
+)
 
 
 class Service:
     def __init__(self, resources: Resources) -> None:
-        self._resources, self._records = resources, resources.records
+        self._resources, self._records, self._files = resources, resources.records, resources.files
         self._conversations = Conversations()
         self.formats = list(FORMATS)
         self.tokenizer = resources.counter.name
@@ -49,21 +50,22 @@ class Service:
         }
 
     async def process(self, params: compact.ProcessParams) -> compact.ProcessResult:
-        with self._conversations.using(params.session_key) as conversation:
-            call = Call(self._resources, conversation, params)
-            async with _in_order(conversation, params):
-                return await call.process()
+        return await self._run(serving.process, params, in_order=not params.ephemeral)
 
     async def plan(self, params: compact.ProcessParams) -> compact.PlanResult:
-        return await Call(self._resources, self._conversations.peek(params.session_key), params).preview()
+        conversation = self._conversations.peek(params.session_key)
+        return await drive(self._resources, conversation, serving.preview, params, conversation.configured)
 
     async def replay(self, params: compact.ReplayParams) -> compact.ReplayResult:
-        conversation = self._conversations.peek(params.session_key)
-        return await to_thread.run_sync(replay_stored, self._resources, conversation, params)
+        key, conversation = params.session_key, self._conversations.peek(params.session_key)
+        record, _ = UNSAVED if key is None or params.snapshot is not None else await self._load(key, conversation)
+        bypass = conversation.bypass_summaries if conversation.configured else None
+        return await to_thread.run_sync(
+            serving.replay, params, self._resources.setup, conversation.cache, record, bypass
+        )
 
     async def handover(self, params: compact.ProcessParams) -> compact.HandoverResult:
-        with self._conversations.using(params.session_key) as conversation:
-            return await HandoverCall(self._resources, conversation, params).hand_over()
+        return await self._run(serving.handover, params, in_order=False)
 
     async def configure(self, params: compact.ConfigureParams) -> None:
         with self._conversations.using(params.session_key) as conversation:
@@ -78,35 +80,54 @@ class Service:
         return SearchResult(hits=hits, warnings=[])
 
     async def status(self, params: SessionParams) -> StatusResult:
-        key = params.session_key
-        return await to_thread.run_sync(status, self._resources, self._conversations.peek(key), key)
+        key, conversation = params.session_key, self._conversations.peek(params.session_key)
+
+        def read() -> StatusResult:
+            (record, version), last = self._records.load(key, conversation.records[0]), conversation.cache.last
+            items, characters = self._records.archive_size(key)
+            return StatusResult(
+                exists=bool(version or items or last),
+                plans=len(record.plans),
+                archived_items=items,
+                archived_characters=characters,
+                view=serving.view_status(record, last) if last else None,
+                calibration=serving.calibration_status(record, last),
+                transcript_path=self._files.transcript_path(key) if self._files.has_transcript(key) else None,
+                warnings=[],
+            )
+
+        return await to_thread.run_sync(read)
 
     async def delete(self, params: SessionParams) -> DeleteResult:
-        with self._conversations.using(params.session_key) as conversation:
+        key = params.session_key
+
+        def remove() -> tuple[bool, bool]:
+            # The record goes first, so that a failure never leaves a plan whose files are gone.
+            return self._records.delete(key) | self._files.delete(key), self._files.has_transcript(key)
+
+        with self._conversations.using(key) as conversation:
             async with conversation.lock:
-                return await delete(self._resources, conversation, params.session_key)
+                was_stored, has_files_left = await to_thread.run_sync(remove)
+                was_held = bool(conversation.cache.views)
+                conversation.forget()
+                conversation.bypass_summaries, conversation.summary_failures, conversation.cool_until = False, 0, 0
+        return DeleteResult(deleted=was_stored or was_held, warnings=[_KEPT_FOR_FORK] if has_files_left else [])
 
     async def process_turn(self, params: kernel.TurnParams) -> kernel.TurnResult:
-        with self._conversations.using(params.session_key) as conversation:
-            call = TurnCall(self._resources, conversation, params)
-            async with _in_order(conversation, params):
-                return await call.process()
+        return await self._run(serving.process_turn, params, in_order=not params.ephemeral)
 
     async def apply_compression(self, params: kernel.CompressParams) -> kernel.CompressResult:
-        with self._conversations.using(params.session_key) as conversation:
-            async with conversation.lock:
-                return await ToolRun(self._resources, conversation, params).compress(params.ranges)
+        return await self._run(serving.compress, params)
 
     async def rejection_feedback(self, params: kernel.FeedbackParams) -> kernel.FeedbackResult:
         conversation = self._conversations.peek(params.session_key)
         if params.state and params.state.compress_rejects is not None:
             rejects = params.state.compress_rejects
         elif params.session_key is not None:
-            saved = await to_thread.run_sync(self._records.load, params.session_key, conversation.records[0])
-            rejects = saved.record.kernel.rejects
+            rejects = (await self._load(params.session_key, conversation)).record.kernel.rejects
         else:
             raise invalid_params("sessionKey", "Expected `sessionKey` or `state.compressRejects`")
-        text = conversation.texts(params.texts).feedback(params.base_text, rejects)
+        text = conversation.cache.texts(params.texts).feedback(params.base_text, rejects)
         return kernel.FeedbackResult(text=text, compress_rejects=rejects, warnings=[])
 
     async def decompress(self, params: kernel.DecompressParams) -> RecallResult:
@@ -120,13 +141,24 @@ class Service:
         return kernel.ToolsResult(tools=tools, system_prompt=system_prompt(names, texts), warnings=[])
 
     async def call_tool(self, params: kernel.CallToolParams) -> kernel.CallToolResult:
+        if params.name == "context_status":
+            return await self._run(serving.context_status, params)
+        if params.name == "compress":
+            done = await self._run(serving.compress, params)
+            is_error = not done.blocks_created
+            return kernel.CallToolResult(text=done.text, is_error=is_error, warnings=done.warnings, state=done.state)
         with self._conversations.using(params.session_key) as conversation:
-            return await call_tool(self._resources, conversation, params)
+            return await to_thread.run_sync(archive.run_tool, self._records, conversation.cache, params)
 
     def close(self) -> None:
         self._records.close()
 
+    async def _run(self, method: Method[P, R], params: P, *, in_order: bool = True) -> R:
+        """A call that changes no record need not wait for those before it."""
+        with self._conversations.using(params.session_key) as conversation:
+            configured = conversation.configured
+            async with conversation.lock if in_order else nullcontext():
+                return await drive(self._resources, conversation, method, params, configured)
 
-def _in_order(conversation: Conversation, params: compact.ProcessParams) -> AbstractAsyncContextManager[None]:
-    """A side request changes no record, so it waits for nothing."""
-    return nullcontext() if params.ephemeral else conversation.lock
+    async def _load(self, key: str, conversation: Conversation) -> Saved:
+        return await to_thread.run_sync(self._records.load, key, conversation.records[0])

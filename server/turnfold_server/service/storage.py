@@ -4,26 +4,26 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from turnfold_engine.base.record import Record
-from turnfold_engine.plans.archive import Original
+from turnfold_engine.serving import Original
 from turnfold_protocol.host import AttachmentInfo
 
 
 class Saved(NamedTuple):
     record: Record
-    version: str | None  # never used twice; None for a key with no record
+    version: str | None  # No version is used twice. A key with no record has None.
 
 
 UNSAVED = Saved(Record(), None)
 
 
 class Change(NamedTuple):
-    """Committed whole or not at all."""
+    """A store commits this whole or not at all."""
 
-    record: Record | None  # None leaves the record alone
-    expected: str | None  # the version that it replaces
+    record: Record | None  # None leaves the record alone.
+    expected: str | None  # The version that it replaces.
     originals: Sequence[Original] = ()
-    inherit: str | None = None  # a key whose archive and summaries this one is to have as well
-    inherit_version: str | None = None  # of that key's record as it was read; its deletion since is a `Conflict`
+    inherit: str | None = None  # A key whose archive and summaries this one is to have as well.
+    inherit_version: str | None = None  # That key's version when it was read. A deletion since is a `Conflict`.
 
 
 class Conflict(Exception):
@@ -40,14 +40,14 @@ class RecordStore(Protocol):
     def originals(self, key: str, handles: Collection[str]) -> dict[str, Original]: ...
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        """The best first. Each term is plain text, to be found anywhere in an original, ignoring case."""
+        """Gives the best first. Each term is plain text, to be found anywhere in an original, ignoring case."""
 
     def summary(self, key: str, job: str) -> str | None: ...
 
     def save_summary(self, key: str, job: str, text: str) -> None: ...
 
     def archive_size(self, key: str) -> tuple[int, int]:
-        """Originals, and their characters."""
+        """Gives the number of originals, and of their characters."""
 
     def delete(self, key: str) -> bool:
         """Says whether there was anything."""

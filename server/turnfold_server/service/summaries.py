@@ -6,116 +6,110 @@ from collections.abc import Sequence
 import anyio
 from anyio import to_thread
 
-from turnfold_engine.metering.budget import settings_of
-from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.ladder.summaries import SECTIONS, SummaryJob, summary_problem
+from turnfold_engine.serving import NeedSummaries
 from turnfold_protocol.base import Notice
-from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.host import SummarizeParams
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.host import Host
-from turnfold_server.service.ledger import RecordTransaction
+from turnfold_server.service.transaction import RecordTransaction
 
 FAILURES_BEFORE_COOLING = 3
 COOLING_SECONDS = 300
 
 
-def summary_request(session_key: str, job: SummaryJob) -> SummarizeParams:
-    return SummarizeParams(
-        session_key=session_key, key=job.key, prompt=job.prompt, sections=SECTIONS, max_chars=job.max_chars
-    )
+class Summaries:
+    """Answers one call's needs with texts by job key, and a warning for each kind of failure."""
 
+    def __init__(self, host: Host, conversation: Conversation, transaction: RecordTransaction) -> None:
+        self._host, self._conversation, self._transaction = host, conversation, transaction
+        self._problems: dict[str, str] = {}
+        self._texts: dict[str, str] = {}
 
-def paid_for(ledger: RecordTransaction, jobs: Sequence[SummaryJob], draft: Draft) -> dict[str, str]:
-    """Blocks. The stored texts that can stand, by their job's key."""
-    return {
-        job.key: text for job in jobs if (text := ledger.summary(job.key)) and not summary_problem(text, job, draft)
-    }
+    async def stored(self, need: NeedSummaries) -> tuple[dict[str, str], list[Notice]]:
+        return await self._load(need, need.jobs) if self._host.summarize else {}, []
 
-
-class SummaryRound:
-    """The jobs of one call. Where no text comes, the digest stands."""
-
-    def __init__(
-        self, host: Host, ledger: RecordTransaction, conversation: Conversation, params: ProcessParams, draft: Draft
-    ) -> None:
-        self._host, self._ledger, self._conversation = host, ledger, conversation
-        self._params, self._draft = params, draft
-        self._slots = anyio.Semaphore(settings_of(params).summary_concurrency)
-        self._faults: dict[str, str] = {}
-        self.texts: dict[str, str] = {}
-
-    async def run(self, jobs: Sequence[SummaryJob]) -> list[Notice]:
-        with anyio.CancelScope() as wait:  # which bypassing summaries cancels
-            self._conversation.summary_waits.add(wait)
+    async def write(self, need: NeedSummaries) -> tuple[dict[str, str], list[Notice]]:
+        self._texts = {}
+        with anyio.CancelScope() as wait:
+            self._conversation.summary_waits.add(wait)  # Turning on `bypassSummaries` cancels it.
             try:
                 # What is paid for never queues behind a slow model.
-                self.texts = await to_thread.run_sync(paid_for, self._ledger, jobs, self._draft)
-                if wanted := [job for job in jobs if job.key not in self.texts]:
-                    await self._resolve_all(wanted)
+                self._texts = await self._load(need, need.jobs)
+                if wanted := [job for job in need.jobs if job.key not in self._texts]:
+                    await self._write_all(need, wanted)
             finally:
                 self._conversation.summary_waits.discard(wait)
-        faults = Counter(self._faults.get(job.key, "the wait ran out") for job in jobs if job.key not in self.texts)
-        return [
-            Notice(code="summary-failed", message=f"A digest stands for {times} of {len(jobs)} summaries: {fault}.")
-            for fault, times in faults.items()
+        missing = (job.key for job in need.jobs if job.key not in self._texts)
+        problems = Counter(self._problems.get(key, "the wait ran out") for key in missing)
+        return self._texts, [
+            Notice(
+                code="summary-failed", message=f"An outline stands for {times} of {len(need.jobs)} summaries: {why}."
+            )
+            for why, times in problems.items()
         ]
 
-    async def _resolve_all(self, jobs: Sequence[SummaryJob]) -> None:
-        done = 0
+    async def _load(self, need: NeedSummaries, jobs: Sequence[SummarizeParams]) -> dict[str, str]:
+        def load() -> dict[str, str]:
+            found = {job.key: self._transaction.summary(job.key) for job in jobs}
+            return {key: text for key, text in found.items() if text and not need.problem(key, text)}
 
-        async def resolve(job: SummaryJob) -> None:
+        return await to_thread.run_sync(load)
+
+    async def _write_all(self, need: NeedSummaries, jobs: Sequence[SummarizeParams]) -> None:
+        done, slots = 0, anyio.Semaphore(need.concurrency)
+
+        def report(count: int) -> None:
+            if self._host.progress and need.progress_token is not None:
+                self._host.progress(need.progress_token, count, len(jobs))
+
+        async def write(job: SummarizeParams) -> None:
             nonlocal done
-            async with self._conversation.summary_locks.setdefault(job.key, anyio.Lock()), self._slots:
-                await self._resolve(job)
+            async with self._conversation.summary_locks.setdefault(job.key, anyio.Lock()), slots:
+                await self._write_one(need, job)
             if (done := done + 1) < len(jobs):
-                self._report(done, len(jobs))
+                report(done)
 
-        self._report(0, len(jobs))
+        report(0)
         try:
             with anyio.move_on_after(self._host.round_seconds):
                 async with anyio.create_task_group() as tasks:
                     for job in jobs:
-                        tasks.start_soon(resolve, job)
-        except* TurnfoldError as failures:  # the store's
-            raise failures.exceptions[0] from None
+                        tasks.start_soon(write, job)
+        except* TurnfoldError as store_failures:
+            raise store_failures.exceptions[0] from None
         finally:
-            self._report(len(jobs), len(jobs))
+            report(len(jobs))
 
-    async def _resolve(self, job: SummaryJob) -> None:
+    async def _write_one(self, need: NeedSummaries, job: SummarizeParams) -> None:
         conversation = self._conversation
-        if stored := await to_thread.run_sync(paid_for, self._ledger, [job], self._draft):
-            self.texts |= stored  # another call has just paid for it
+        if stored := await self._load(need, [job]):
+            self._texts |= stored  # Another call has just paid for it.
         elif anyio.current_time() < conversation.cool_until:
-            self._faults[job.key] = f"the summariser is resting after {FAILURES_BEFORE_COOLING} failures in a row"
-        elif (text := await self._ask(job)) is not None:
+            self._problems[job.key] = f"the summariser is resting after {FAILURES_BEFORE_COOLING} failures in a row"
+        elif (text := await self._ask(need, job)) is not None:
             conversation.summary_failures = 0
-            with anyio.CancelScope(shield=True):  # it has been paid for
-                await to_thread.run_sync(self._ledger.save_summary, job.key, text)
-            self.texts[job.key] = text
+            with anyio.CancelScope(shield=True):  # It has been paid for, so it is saved even if the call is cancelled.
+                await to_thread.run_sync(self._transaction.save_summary, job.key, text)
+            self._texts[job.key] = text
         else:
             conversation.summary_failures += 1
             if conversation.summary_failures >= FAILURES_BEFORE_COOLING:
                 conversation.cool_until = anyio.current_time() + COOLING_SECONDS
 
-    async def _ask(self, job: SummaryJob) -> str | None:
+    async def _ask(self, need: NeedSummaries, job: SummarizeParams) -> str | None:
         assert self._host.summarize is not None
         try:
             with anyio.fail_after(self._host.timeout_seconds):
-                answer = await self._host.summarize(summary_request(self._params.session_key, job))
+                answer = await self._host.summarize(job)
         except TimeoutError:
-            self._faults[job.key] = f"no answer came in {self._host.timeout_seconds:g} s"
+            self._problems[job.key] = f"no answer came in {self._host.timeout_seconds:g} s"
             return None
-        except Exception:  # the host's own code, whose message may quote the conversation
-            self._faults[job.key] = "the host answered with an error"
+        except Exception:  # The host's own message may quote the conversation, so it is not passed on.
+            self._problems[job.key] = "the host answered with an error"
             return None
         text = (answer and answer.text) or ""
-        if fault := summary_problem(text, job, self._draft):
-            self._faults[job.key] = fault
+        if problem := need.problem(job.key, text):
+            self._problems[job.key] = problem
             return None
         return text
-
-    def _report(self, done: int, total: int) -> None:
-        if self._host.progress and self._params.work_done_token is not None:
-            self._host.progress(self._params.work_done_token, done, total)

@@ -1,5 +1,7 @@
-"""What is stored, for a person to look over. Looking does not count as use."""
+"""Looks over what is stored, and checks it for damage. Looking does not count as use."""
 
+import os
+import re
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -8,18 +10,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.stores import tables
+from turnfold_server.stores import layout, tables
 from turnfold_server.stores.database import Databases
-from turnfold_server.stores.disk import size_of
-from turnfold_server.stores.failures import failures_named
-from turnfold_server.stores.layout import (
-    TRANSCRIPT,
-    cited_files,
-    conversation_folders,
-    folder_of,
-    is_attachment,
-    last_used,
-)
+from turnfold_server.stores.disk import scratch_folder, size_of
+from turnfold_server.stores.failures import Damaged, failures_named, store_failure
+from turnfold_server.stores.schema import create_database
 
 
 class Stored(Struct, kw_only=True, rename="camel"):
@@ -47,14 +42,14 @@ class Stored(Struct, kw_only=True, rename="camel"):
 def survey(state_dir: Path) -> list[Stored]:
     """Every stored conversation, the most recently used first."""
     with failures_named(state_dir):
-        found = filter(None, map(_describe, conversation_folders(state_dir)))
+        found = filter(None, map(_describe, layout.conversation_folders(state_dir)))
         return sorted(found, key=lambda stored: stored.last_used, reverse=True)
 
 
 def look_up(state_dir: Path, key_or_id: str) -> Stored:
     with failures_named(state_dir):
-        by_id = (folder for folder in conversation_folders(state_dir) if folder.name == key_or_id)
-        stored = _describe(folder_of(state_dir, key_or_id)) or next(map(_describe, by_id), None)
+        by_id = (folder for folder in layout.conversation_folders(state_dir) if folder.name == key_or_id)
+        stored = _describe(layout.folder_of(state_dir, key_or_id)) or next(map(_describe, by_id), None)
     if stored is None:
         message = f"There is no conversation {key_or_id[:80]!r} in {state_dir}. `turnfold status` lists them."
         raise TurnfoldError(ErrorCode.INVALID_PARAMS, message)
@@ -63,14 +58,14 @@ def look_up(state_dir: Path, key_or_id: str) -> Stored:
 
 def _describe(folder: Path) -> Stored | None:
     try:
-        stored = Stored(id=folder.name, last_used=datetime.fromtimestamp(int(last_used(folder)), UTC))
+        stored = Stored(id=folder.name, last_used=datetime.fromtimestamp(int(layout.last_used(folder)), UTC))
     except FileNotFoundError:
         return None
     try:
         with failures_named(folder), closing(Databases()) as databases:
-            files, stored.bytes = cited_files(folder), size_of(folder)
-            stored.attachments = sum(map(is_attachment, files))
-            stored.transcript_path = str(folder / TRANSCRIPT) if folder / TRANSCRIPT in files else None
+            files, stored.bytes = layout.cited_files(folder), size_of(folder)
+            stored.attachments = sum(map(layout.is_attachment, files))
+            stored.transcript_path = str(folder / layout.TRANSCRIPT) if folder / layout.TRANSCRIPT in files else None
             databases.read(folder, lambda db: _add_record(stored, db), None)
     except TurnfoldError as error:
         stored.problem = error.message
@@ -83,3 +78,36 @@ def _add_record(stored: Stored, db: sqlite3.Connection) -> None:
     record = tables.read_record(db).record
     stored.plans, stored.blocks = len(record.plans), len(record.kernel.blocks)
     stored.stages = record.plans[0].stages if record.plans else ()
+
+
+def nearest_existing(state_dir: Path) -> Path:
+    return next((folder for folder in (state_dir, *state_dir.parents) if folder.exists()), state_dir)
+
+
+def check_writable(state_dir: Path) -> None:
+    """Leaves nothing behind. Where there is no `stateDir` yet, it tries the folder that would hold it."""
+    with failures_named(state_dir), scratch_folder(nearest_existing(state_dir)) as scratch:
+        create_database(scratch / "trial", "")
+
+
+def check_conversation(folder: Path) -> None:
+    """Raises the error that a call would raise on reaching the damage."""
+    with closing(Databases()) as databases:
+        databases.read(folder, lambda db: _check_database(db, folder), None)
+
+
+def _check_database(db: sqlite3.Connection, folder: Path) -> None:
+    if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+        raise Damaged("its database")
+    plans, handles = tables.read_record(db).record.plans, tables.read_handles(db)
+    cited = {note.handle for plan in plans for note in plan.notes if note.handle}
+    if not all(tables.read_originals(db, [handle]) for handle in cited.union(handles)):
+        raise Damaged("its archive")
+
+    texts = [edit.text for plan in plans for edit in plan.edits.values() if edit.action == "link"]
+    texts += [line.text for plan in plans for note in plan.notes for line in note.lasting]
+    texts += [plan.transcript_path for plan in plans if handles and not plan.is_empty]
+    ours = re.compile(re.escape(f"{folder.parent}{os.sep}") + rf"[0-9a-f]+{re.escape(os.sep)}\w+\.\w+")
+    if missing := sorted({path for text in texts for path in ours.findall(text) if not Path(path).is_file()}):
+        cause = f"{len(missing)} file(s) that its views cite are missing, such as {missing[0]}"
+        raise store_failure(folder, cause, "Restore them from a backup. Its handles still recall.")

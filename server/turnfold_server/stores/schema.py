@@ -7,7 +7,7 @@ from pathlib import Path
 from turnfold_server.stores.disk import append
 from turnfold_server.stores.failures import Damaged, NewerStore
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 _SCHEMA = f"""
 PRAGMA synchronous = OFF;
 PRAGMA journal_mode = OFF;
@@ -41,3 +41,8 @@ def check_version(db: sqlite3.Connection, folder: Path) -> None:
         raise NewerStore(folder, version, SCHEMA_VERSION)
     if version < 1:
         raise Damaged("its database")
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    """Each version so far only adds optional fields, so the number is all that has to change before a write."""
+    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")

@@ -14,6 +14,7 @@ from turnfold_engine.base.record import Record
 from turnfold_engine.plans.archive import Original, members
 from turnfold_server.service.storage import UNSAVED, Saved
 from turnfold_server.stores.failures import Damaged
+from turnfold_server.stores.schema import upgrade
 
 T = TypeVar("T")
 
@@ -49,6 +50,7 @@ def read_record(db: sqlite3.Connection, known: Saved = UNSAVED) -> Saved:
 
 
 def write_record(db: sqlite3.Connection, record: Record) -> str:
+    upgrade(db)
     version, plans = uuid.uuid4().hex, {plan.id: plan for plan in record.plans}
     row = _encoded(_Row(list(plans), replace(record, plans=())))
     db.execute("REPLACE INTO record (rowid, version, checksum, body) VALUES (1, ?, ?, ?)", [version, *row])

@@ -100,7 +100,7 @@ def test_a_damaged_conversation_goes_only_by_name_and_a_newer_one_never(store):
     store.add("newer", days_ago=40)
     store.damage("damaged")
     with closing(sqlite3.connect(database_path(store.folder("newer")))) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
     newer = contents(store.folder("newer"))
     assert collect(store, "--older-than", "1d") == []
     status, shown, error = store.run("gc", "--key", "newer", "--key", "damaged")

@@ -4,8 +4,8 @@ import pytest
 from samples import FORMAT_NAMES, Call, Prompt, Step, story, write
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.history.counting.estimate import ESTIMATE
-from turnfold_server.log_tools.simulation.figures import Figures, Recall
 from turnfold_server.log_tools.simulation.recording import Recording
+from turnfold_server.log_tools.simulation.results import Figures, Recall
 from turnfold_server.log_tools.simulation.scorer import Scorer
 
 TEN_A_PART = Tokenizer("flat", lambda text: 6, exact=True)  # and four around each

@@ -1,6 +1,6 @@
 import pytest
 
-from turnfold_server.log_tools.simulation.terms import terms_in
+from turnfold_server.log_tools.simulation.recording import terms_in
 
 
 def of_kind(wanted, text):

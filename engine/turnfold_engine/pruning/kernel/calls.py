@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnfold_engine.base.kernel_memory import Answer, KernelMemory
+from turnfold_engine.base.kernel_memory import Answer, KernelMemory, Refs
 from turnfold_engine.base.parts import Part
 from turnfold_engine.base.plan import Edit
-from turnfold_engine.base.refs import Refs
 from turnfold_engine.history.conventions import is_compress, is_failed_compress
 from turnfold_engine.history.history import History
 from turnfold_engine.history.turns import Tool

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from turnfold_engine.base.kernel_memory import KernelMemory
 from turnfold_engine.base.plan import Line, Note
 from turnfold_engine.model_text import wording
-from turnfold_engine.model_text.kernel_texts import Texts, example
+from turnfold_engine.model_text.kernel_texts import Cause, Texts, block_body, example, range_name
 from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, apply_fold
@@ -16,38 +16,32 @@ from turnfold_engine.pruning.edits.notes import lines_of, make_note, split_lasti
 from turnfold_engine.pruning.kernel.calls import remember_answer, remove_compress_calls
 from turnfold_engine.pruning.kernel.ranges import TOP_TIER, Ranges
 from turnfold_engine.pruning.kernel.repair import normalize_ref
-from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served, draft_of, finish_plan, open_round_warnings
+from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served, finish_plan, open_round_warnings
 from turnfold_protocol.base import Notice
-from turnfold_protocol.kernel import CompressRange, CompressResult, KernelSettings, RangeRefusal, RefusalCode
+from turnfold_protocol.kernel import CompressRange, CompressResult, RangeRefusal, RefusalCode
 
-_TOPIC_CHARS = 80
 _LINE_CHARS = 400
 _NAMED_ERRORS = 4
-_SUMMARY_FAULTS = ("summary-too-short", "summary-too-long", "no-saving")  # the range itself was good
+_SUMMARY_ERRORS = ("summary-too-short", "summary-too-long", "no-saving")  # The range itself was good.
 
 
 class Compressed(NamedTuple):
     memory: KernelMemory
     result: CompressResult
-    served: Served | None = None  # None when no block was made
+    served: Served | None = None  # It is None when no block was made.
 
 
-class _Refused(Exception):
+class _Rejected(Exception):
     def __init__(self, code: RefusalCode, **values: object) -> None:
         self.code, self.values = code, values
 
 
-def ranges_of(state: CallState, settings: KernelSettings, transcript_path: str) -> Ranges:
-    refs, _ = state.record.kernel.refs.numbered(state.served.history.digests)
-    return Ranges(draft_of(state.served, state.policy, transcript_path), refs, settings, state.budget)
-
-
 def compress(
-    state: CallState, ranges: Ranges, wanted: Sequence[CompressRange], texts: Texts, call_id: str | None, path: str
+    state: CallState, ranges: Ranges, wanted: Sequence[CompressRange], texts: Texts, call_id: str | None
 ) -> Compressed:
-    """Each range stands or falls alone. `ranges.draft` takes the blocks."""
+    """Accepts or rejects each range by itself, and writes the blocks into `ranges.draft`."""
     if not wanted:
-        return refuse_unreadable(state.record.kernel, "the list of ranges is empty", ranges, texts, call_id)
+        return reject_unreadable(state.record.kernel, Cause.NO_RANGES, ranges, texts, call_id)
     memory, draft = replace(state.record.kernel, refs=ranges.refs), ranges.draft
     made: list[str] = []
     errors, warnings, tokens = [], [], 0
@@ -55,20 +49,20 @@ def compress(
         try:
             fold, was_trimmed = _resolve(ranges, asked, len(memory.blocks), made)
             block = _block(ranges, fold, asked, f"b{len(memory.blocks) + 1}")
-        except _Refused as refused:
-            message = texts(f"error.{refused.code}", range=_name(asked), **refused.values)
-            errors.append(RangeRefusal(code=refused.code, message=message))
+        except _Rejected as rejected:
+            message = texts(f"error.{rejected.code}", range=_name(asked), **rejected.values)
+            errors.append(RangeRefusal(code=rejected.code, message=message))
             continue
         apply_fold(draft, fold, block)
         made.append(block.ref)
-        tokens += fold.weight
+        tokens += fold.tokens
         memory = replace(memory, blocks=(*memory.blocks, block.handle))
         if was_trimmed or fold.staying:
             warnings.append(Notice(code="protected-kept", message=f"Protected content stayed out of {block.ref}."))
     if not made:
-        return _refuse(memory, errors, ranges, texts, call_id)
+        return _reject(memory, errors, ranges, texts, call_id)
 
-    earlier, scale = state.served.plan, state.budget.scale
+    earlier, scale, path = state.served.plan, state.budget.scale, state.options.transcript_path
     draft.replace_notes([note for note in draft.notes if note.kind == "nudge"], [])
     remove_compress_calls(draft)
     void_bound_reasoning(earlier, draft, path)
@@ -90,15 +84,15 @@ def compress(
     return Compressed(remember_answer(memory, call_id, result), result, served)
 
 
-def refuse_unreadable(
+def reject_unreadable(
     memory: KernelMemory, cause: str, ranges: Ranges | None, texts: Texts, call_id: str | None
 ) -> Compressed:
     """`ranges` is None when no history is held, so that nothing can be said about what would work."""
     error = RangeRefusal(code="unreadable", message=texts("error.unreadable", cause=cause))
-    return _refuse(memory, [error], ranges, texts, call_id)
+    return _reject(memory, [error], ranges, texts, call_id)
 
 
-def _refuse(
+def _reject(
     memory: KernelMemory, errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts, call_id: str | None
 ) -> Compressed:
     memory = replace(memory, rejects=memory.rejects + 1, refs=ranges.refs if ranges else memory.refs)
@@ -111,25 +105,27 @@ def _refuse(
 
 
 def _explained(errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts) -> tuple[list[RangeRefusal], list[str]]:
-    """Each error with what would work now, and the lines for the model, which say that once."""
+    """Adds what would work now to each error. The lines for the model give that advice only once."""
     lines = list(dict.fromkeys(error.message for error in errors))[:_NAMED_ERRORS]
-    lost = [error for error in errors if error.code not in _SUMMARY_FAULTS]
-    if not (lost and ranges):
+    bad_ranges = [error for error in errors if error.code not in _SUMMARY_ERRORS]
+    if not (bad_ranges and ranges):
         return errors, lines
     if not (offers := ranges.shortlist()):
-        if len(lost) < len(errors):
+        if len(bad_ranges) < len(errors):
             return errors, lines
         advice = texts("refused.final")
     elif errors[0].code == "unreadable":
         advice = texts("refused.form", example=example((offer.start_ref, offer.end_ref) for offer in offers))
     else:
         advice = texts("refused.retry", refs=", ".join(offer.refs for offer in offers))
-    advised = [replace(error, message=f"{error.message} {advice}") if error in lost else error for error in errors]
+    advised = [
+        replace(error, message=f"{error.message} {advice}") if error in bad_ranges else error for error in errors
+    ]
     return advised, [*lines, advice]
 
 
 def _name(asked: CompressRange) -> str:
-    return " to ".join(wording.plain_name(normalize_ref(ref)) for ref in (asked.start_ref, asked.end_ref))
+    return range_name(*(wording.plain_name(normalize_ref(ref)) for ref in (asked.start_ref, asked.end_ref)))
 
 
 def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: list[str]) -> tuple[Fold, bool]:
@@ -143,17 +139,17 @@ def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: l
             taken = range(ranges.draft.history.turn_at(note.start), ranges.draft.history.turn_at(note.end))
             first, end = taken.stop if first in taken else first, taken.start if end - 1 in taken else end
     if first >= end:
-        raise _Refused("already-covered", ref=_name(asked))
+        raise _Rejected("already-covered", ref=_name(asked))
     recent = ranges.first_recent
     fold = ranges.fold(first, min(end, recent)) if first < recent else None
     size, least = ranges.characters(fold) if fold else 0, ranges.settings.min_compress_range
     if fold and (size >= least or any(note.kind == "block" for note in fold.notes)):
         return fold, end > recent
     if _is_pruned(ranges.draft, first, end):
-        raise _Refused("already-covered", ref=_name(asked))
+        raise _Rejected("already-covered", ref=_name(asked))
     if fold is None or end > recent:
-        raise _Refused("protected")
-    raise _Refused("range-too-small", size=size, limit=least)
+        raise _Rejected("protected")
+    raise _Rejected("range-too-small", size=size, limit=least)
 
 
 def _is_pruned(draft: Draft, first: int, end: int) -> bool:
@@ -171,28 +167,27 @@ def _turns(ranges: Ranges, ref: str, blocks_made: int, siblings: list[str]) -> t
             return history.turn_at(block.start), history.turn_at(block.end)
         # It was merged into another, or else the host went back to before it.
         is_merged = any(note.tier != 1 for note in folds)
-        raise _Refused("already-covered" if is_merged else "unknown-ref", ref=ref)
+        raise _Rejected("already-covered" if is_merged else "unknown-ref", ref=ref)
     index = ranges.refs.index(number, len(history.messages)) if kind == "m" else None
     if index is None:
-        raise _Refused("unknown-ref", ref=wording.plain_name(ref) or '""')
+        raise _Rejected("unknown-ref", ref=wording.plain_name(ref) or '""')
     position = history.starts[index]
     if any(note.start <= position < note.end and note.ref not in siblings for note in folds):
-        raise _Refused("already-covered", ref=ref)
+        raise _Rejected("already-covered", ref=ref)
     return history.turn_at(position), history.turn_at(position) + 1
 
 
 def _block(ranges: Ranges, fold: Fold, asked: CompressRange, ref: str) -> Note:
     draft, settings, summary = ranges.draft, ranges.settings, asked.summary.strip()
     if len(summary) < max(1, settings.min_summary_chars):
-        raise _Refused("summary-too-short", size=len(summary), limit=settings.min_summary_chars)
+        raise _Rejected("summary-too-short", size=len(summary), limit=settings.min_summary_chars)
     if len(summary) > settings.max_summary_chars:
-        raise _Refused("summary-too-long", size=len(summary), limit=settings.max_summary_chars)
+        raise _Rejected("summary-too-long", size=len(summary), limit=settings.max_summary_chars)
     _, lasting = split_lasting([*lines_of(fold.notes), *(x for turn in fold.steps for x in tool_lines(draft, turn))])
     said = (wording.quoted(line, _LINE_CHARS) for line in summary.splitlines() if line.strip())
-    title = f"Block {ref} {wording.quoted(asked.topic, _TOPIC_CHARS)}:" if asked.topic else f"Block {ref}:"
     lines = [Line(fold.start, "summary", text) for text in said]
-    note = make_note(draft, "block", fold.start, fold.end, f"{title}\n{wording.escape_marks(summary)}", lines, lasting)
-    if draft.notes_tokens([note]) >= fold.weight:
-        raise _Refused("no-saving")
+    note = make_note(draft, "block", fold.start, fold.end, block_body(ref, asked.topic, summary), lines, lasting)
+    if draft.notes_tokens([note]) >= fold.tokens:
+        raise _Rejected("no-saving")
     below = max((old.tier for old in fold.notes if old.kind == "block"), default=0)
     return replace(note, ref=ref, tier=min(below + 1, TOP_TIER))

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
+from turnfold_engine.base.kernel_memory import Refs
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Note
-from turnfold_engine.base.refs import Refs
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget
 from turnfold_engine.model_text.kernel_texts import call_label, range_line, range_name, reply_label
@@ -119,7 +119,7 @@ class Ranges(NamedTuple):
         if fold is None or not self._is_worth_offering(fold):
             return None
         start_ref, end_ref = (self.refs.ref(history.index_of(at)) for at in (fold.start, fold.end - 1))
-        return Offer(1, start_ref, end_ref, fold.weight, fold)
+        return Offer(1, start_ref, end_ref, fold.tokens, fold)
 
     def _merge_offer(self, blocks: list[Note]) -> list[Offer]:
         history = self.draft.history
@@ -127,12 +127,12 @@ class Ranges(NamedTuple):
         fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], blocks, self.draft.notes_tokens(blocks))
         if fold.start < history.turn_start(self.draft.first_turn) or not self._is_worth_offering(fold):
             return []
-        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.weight, fold)]
+        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.tokens, fold)]
 
     def _is_worth_offering(self, fold: Fold) -> bool:
         """Whether it has enough characters to be accepted, and enough tokens for a summary to save some."""
         lasting = sum(line_tokens(self.draft, line) for note in fold.notes for line in note.lasting)
-        return fold.weight - lasting >= _LEAST_TOKENS and self.characters(fold) >= self.settings.min_compress_range
+        return fold.tokens - lasting >= _LEAST_TOKENS and self.characters(fold) >= self.settings.min_compress_range
 
 
 def listed(offers: list[Offer]) -> list[Offer]:

@@ -1,76 +1,83 @@
-"""One `kernel/processTurn`: what the kernel does before the ladder's backstop, and after it."""
+"""One `kernel/processTurn`: refs for the new messages, and when and how to nudge."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from turnfold_engine.base.hashing import shared_messages
-from turnfold_engine.base.kernel_memory import KernelMemory
+from turnfold_engine.base.kernel_memory import TIER_KEYS, KernelMemory
 from turnfold_engine.base.plan import Note
-from turnfold_engine.metering.budget import room_of
-from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts
+from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts, example
 from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.kernel.calls import compress_calls, count_compress_calls
-from turnfold_engine.pruning.kernel.nudging import NudgeDecision, decide_nudge, least_usage, nudge_texts
-from turnfold_engine.pruning.kernel.ranges import Ranges, listed
-from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Decision, Served, draft_of, finish_plan
-from turnfold_protocol.kernel import Nudge, OfferedRange, Tier, TurnParams
+from turnfold_engine.pruning.kernel.ranges import Offer, Ranges, listed
+from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served, finish_plan
+from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.kernel import KernelSettings, Nudge, NudgeReason, OfferedRange, Stamps, Tier, TurnParams
 
 _NUDGE_TOKENS = 300
 _MOST_NUDGE_SHARE = 0.02
 _NOISE_TOKENS = 500
+_MOST_GROWTH_TOKENS = 100_000
+_FLOOR_SHARE = 0.45
+_HIGHER_TIER_FACTOR = 1.5
 
 
-class Nudged(NamedTuple):
-    state: CallState
-    decision: Decision
-    nudge: Nudge
+class NudgeDecision(NamedTuple):
+    reason: NudgeReason
+    tier: int | None = None
+
+    @property
+    def is_due(self) -> bool:
+        return self.reason in ("growth", "pressure", "emergency")
 
 
-def open_turn(
-    state: CallState, last: Served | None, params: TurnParams, texts: Texts, transcript_path: str
-) -> CallState:
-    """Numbers the new messages, takes in their `compress` calls, and holds the ladder back until it is needed."""
+def open_turn(state: CallState, last: Served | None, params: TurnParams, texts: Texts) -> CallState:
+    """Gives the new messages refs, counts their `compress` calls, and raises the trigger to just under the room."""
     served, budget = state.served, state.budget
     memory = state.record.kernel.overridden(params.state)
     refs, known = memory.refs.numbered(served.history.digests)
     memory = replace(memory, refs=refs) if refs.runs == memory.refs.runs else memory.keeping(refs)
     fresh = served.history.starts[known]
     if any(compress_calls(served.history, fresh)):
-        draft = draft_of(served, state.policy, transcript_path)
+        draft = served.draft(state.options)
         sent = shared_messages(last.history.digests, served.history.digests) if last else 0
         memory = count_compress_calls(draft, memory, fresh, served.history.starts[sent], texts)
         if draft.edits != served.plan.edits:
             void_bound_reasoning(served.plan, draft, served.plan.transcript_path)
-            served = _sealed(state, served, draft, transcript_path)
+            served = _amended(state, served, draft)
     trigger = budget.fit - min(_NUDGE_TOKENS, int(_MOST_NUDGE_SHARE * budget.fit))
     record = replace(state.record, kernel=memory)
     return state._replace(record=record, served=served, budget=budget._replace(trigger=trigger))
 
 
-def close_turn(state: CallState, decision: Decision, params: TurnParams, texts: Texts, transcript_path: str) -> Nudged:
-    served, scale = decision.served, state.budget.scale
+def close_turn(
+    state: CallState, served: Served, params: TurnParams, texts: Texts, *, is_planned: bool
+) -> tuple[KernelMemory, Served, Nudge]:
+    """Adds a nudge to the view if one is due."""
+    scale = state.budget.scale
     size = scale.real(served.view.tokens)
-    usage = size / room_of(params)
+    usage = size / state.options.window.room
     memory = state.record.kernel
     # The host can shrink the view too. But a small history may be a side request, and a small dip is only noise.
     has_shrunk = usage >= least_usage(params.kernel) and size < memory.highest_stamp - _NOISE_TOKENS
-    if decision.reason or has_shrunk:
+    if is_planned or has_shrunk:
         memory = memory.lowered_to(size)
-    draft = draft_of(served, state.policy, transcript_path)
+    draft = served.draft(state.options)
     ranges = Ranges(draft, memory.refs, params.kernel, state.budget)
     offers = ranges.offers()
     pending = {tier: round(sum(offer.tokens for offer in own) * scale.slope) for tier, own in offers.items()}
     due = decide_nudge(size, usage, pending, memory.stamps, params.kernel, params.context_limit)
 
-    position = _place(draft)
+    position = _nudge_position(draft)
     nudges = [note for note in draft.notes if note.kind == "nudge"]
-    is_retry = bool(nudges) and nudges[-1].end == position  # which gets the same view
+    is_retry = bool(nudges) and nudges[-1].end == position  # A retry gets the same view.
     if is_retry and due.reason != "emergency":
         due = NudgeDecision("already-shown", nudges[-1].tier or None)
     offered = listed(offers.get(due.tier or 1, []))
-    if due.is_due and params.ephemeral:  # `compress` would work on another history
+    if due.is_due and params.ephemeral:  # `compress` would work on another history.
         due = NudgeDecision("side-request", due.tier)
     elif due.is_due and position is None:
         due = NudgeDecision("calls-pending", due.tier)
@@ -81,7 +88,7 @@ def close_turn(state: CallState, decision: Decision, params: TurnParams, texts: 
         choices = choices[-1:] if any(note.tier == tier for note in nudges) else choices
         if text := _first_fitting(choices, served, state.budget.fit, params):
             draft.replace_notes([], [Note("nudge", position, position, "", text, tier=tier)])
-            served = _sealed(state, served, draft, transcript_path)
+            served = _amended(state, served, draft)
             memory = memory.stamped(due.tier, scale.real(served.view.tokens))
         else:
             due = NudgeDecision("no-room", due.tier)
@@ -97,15 +104,11 @@ def close_turn(state: CallState, decision: Decision, params: TurnParams, texts: 
             for offer in offered
         ],
     )
-    return Nudged(with_memory(state, memory), decision._replace(served=served), nudge)
-
-
-def with_memory(state: CallState, memory: KernelMemory) -> CallState:
-    return state._replace(record=replace(state.record, kernel=memory))
+    return memory, served, nudge
 
 
 def _would_feed_loop(draft: Draft, memory: KernelMemory, due: NudgeDecision, nudges: list[Note]) -> bool:
-    """A model that was told to STOP is asked again neither in the same breath nor on every call."""
+    """A model that was told to STOP is not asked to compress right after that, nor on every call."""
     if memory.rejects < STOP_AT:
         return False
     has_just_failed = any(compress_calls(draft.history, draft.history.turns[-1].start))
@@ -113,20 +116,20 @@ def _would_feed_loop(draft: Draft, memory: KernelMemory, due: NudgeDecision, nud
 
 
 def _first_fitting(choices: list[str], served: Served, fit: int, params: TurnParams) -> str | None:
-    """A nudge never tips a view that fits over the edge, unless the host has taken fitting upon itself."""
+    """A nudge never makes a view that fits too large, unless the host has turned the backstop off."""
     spare = fit - served.view.tokens
     fallback = choices[0] if spare < 0 or not params.backstop else None
     return next((text for text in choices if served.history.reader.block_tokens(text) <= spare), fallback)
 
 
-def _sealed(state: CallState, served: Served, draft: Draft, transcript_path: str) -> Served:
+def _amended(state: CallState, served: Served, draft: Draft) -> Served:
     plan = served.plan
-    path, trigger = plan.transcript_path or transcript_path, plan.trigger or state.budget.trigger
+    path, trigger = plan.transcript_path or state.options.transcript_path, plan.trigger or state.budget.trigger
     transcribed = len(draft.history.messages) if draft.edits != plan.edits else plan.transcribed
     return finish_plan(plan, draft, transcript_path=path, trigger=trigger, transcribed=transcribed)
 
 
-def _place(draft: Draft) -> int | None:
+def _nudge_position(draft: Draft) -> int | None:
     """Where a nudge can go: at the end, but never between a call and its result."""
     history, end = draft.history, len(draft.history.turns)
     while end and history.reader.format.system_needs_reply and history.turns[end - 1].role == "system":
@@ -136,3 +139,62 @@ def _place(draft: Draft) -> int | None:
     # Where roles must alternate, the place after a reply belongs to the user's next message.
     is_reply = last.role == "step" and not last.tools
     return None if is_reply and draft.policy.alternate else last.end
+
+
+def check_settings(settings: KernelSettings) -> None:
+    if settings.emergency_threshold_pct < max(settings.min_context_limit_pct, settings.max_context_limit_pct):
+        raise invalid_params("kernel.emergencyThresholdPct", "Expected no less than the two other usage limits")
+    if settings.min_summary_chars > settings.max_summary_chars:
+        raise invalid_params("kernel.minSummaryChars", "Expected no more than `maxSummaryChars`")
+
+
+def least_usage(settings: KernelSettings) -> float:
+    """The share of the context below which there is never a nudge."""
+    return min(settings.min_context_limit_pct, settings.max_context_limit_pct)
+
+
+def decide_nudge(
+    size: int, usage: float, pending: Mapping[int, int], stamps: Stamps, settings: KernelSettings, window: int
+) -> NudgeDecision:
+    """Sizes are in the provider's tokens. `pending` holds the compressible tokens of each tier that has any."""
+    growth = settings.growth_tokens or min(window // 4, _MOST_GROWTH_TOKENS)
+    floor = _FLOOR_SHARE * growth if settings.growth_floor is None else settings.growth_floor
+    largest_tier = max(pending, key=pending.__getitem__, default=None)
+
+    if usage >= settings.emergency_threshold_pct:
+        return NudgeDecision("emergency", largest_tier)
+    if usage < least_usage(settings):
+        return NudgeDecision("low-usage")
+    if largest_tier is None:
+        return NudgeDecision("nothing-pending")
+    if usage >= settings.max_context_limit_pct:
+        # If this tier was nudged recently, no other tier is tried, or there would be a nudge on every call.
+        stamp = stamps.last_shown_by_tier.get(TIER_KEYS[largest_tier])
+        return NudgeDecision("little-growth" if stamp and size - stamp < floor else "pressure", largest_tier)
+    if size - stamps.last_nudge_shown_tokens < floor:
+        return NudgeDecision("little-growth")
+    due = [tier for tier, tokens in pending.items() if tokens >= growth * (1 if tier == 1 else _HIGHER_TIER_FACTOR)]
+    return NudgeDecision("growth", min(due)) if due else NudgeDecision("little-pending")
+
+
+def nudge_texts(ranges: Ranges, offers: list[Offer], usage: float, texts: Texts) -> list[str]:
+    """The texts that the nudge can have, longest first."""
+    share = f"{usage:.0%}"
+    if not offers:
+        return [texts("nudge.full", usage=share)]
+    values = {
+        "usage": share,
+        "refs": ", ".join(offer.refs for offer in offers),
+        "ranges": "\n".join(map(ranges.describe, offers)),
+        "example": example((offer.start_ref, offer.end_ref) for offer in offers),
+    }
+    return [texts("nudge.ranges" if offers[0].tier == 1 else "nudge.blocks", **values), texts("nudge.repeat", **values)]
+
+
+def status_text(state: CallState, ranges: Ranges, texts: Texts) -> str:
+    """What `context_status` tells the model: the facts of a nudge, without the order to compress."""
+    tokens, room = state.budget.scale.real(state.served.view.tokens), state.options.window.room
+    offers = ranges.shortlist()
+    usage = texts("status", usage=f"{tokens / room:.0%}", tokens=tokens, room=room)
+    listing = texts("status.ranges", ranges="\n".join(map(ranges.describe, offers))) if offers else texts("status.none")
+    return f"{usage}\n{listing}"

@@ -1,4 +1,10 @@
-"""Where a call stands before any new pruning: the plan in force, its view, and the budget."""
+"""Replay or plan: the one decision behind every view. The file reads in the order of the work.
+
+1. `assess` finds the stored plan that suits the history, and the budget.
+2. `propose` runs the ladder, if a new plan is due and worth its cache miss.
+3. `run_ladder` orders the stages, within the limits that `limits_of` sets.
+4. `conclude` turns a proposal into a plan. With no proposal, `keep` replays the stored one.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -9,15 +15,11 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import NO_PLAN, Plan
-from turnfold_engine.base.policy import Policy
 from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History
-from turnfold_engine.history.message import Attachment
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget, budget_of
-from turnfold_engine.metering.feedback import Revision, is_lasting, learn_overflow, learn_usage
-from turnfold_engine.metering.overflow import parse_overflow
-from turnfold_engine.model_text.wording import is_stub
+from turnfold_engine.metering.feedback import Candidates, Feedback, Revision, learn
 from turnfold_engine.plans.matching import Match, best_match
 from turnfold_engine.plans.render import View, render
 from turnfold_engine.plans.sizes import note_tokens
@@ -25,85 +27,20 @@ from turnfold_engine.plans.snapshot import with_id
 from turnfold_engine.pruning.edits.adapt import Adapted, adapt, attachment_key_changed
 from turnfold_engine.pruning.edits.bound_reasoning import first_change, open_round_reasoning, void_bound_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.ladder.stage import Limits, Link, Stage, StageContext, Stages
-from turnfold_engine.pruning.ladder.summaries import SummaryJob, apply_summaries, summary_jobs
+from turnfold_engine.pruning.ladder.stage import Limits, Link, Options, Stage, StageContext
+from turnfold_engine.pruning.ladder.summaries import SummaryJob, apply_summaries
 from turnfold_protocol.base import Notice
-from turnfold_protocol.compact import PlanReason, ProcessParams
-from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.compact import PlanReason
 
-
-class Served(NamedTuple):
-    """A history and the view that was given for it."""
-
-    history: History
-    plan: Plan
-    view: View
-
-    @property
-    def revision(self) -> Revision:
-        return Revision(self.history.raw_digest(len(self.history.messages)).hex(), self.plan.id, self.view.tokens)
-
-
-class CallState(NamedTuple):
-    params: ProcessParams
-    policy: Policy
-    record: Record  # with what this call's usage taught
-    stored: Match
-    adapted: Adapted
-    served: Served  # the history under the adapted plan
-    budget: Budget
-    refused: int | None  # the size of the view that the provider refused as too large
-    warnings: list[Notice]
-
-
-def draft_of(served: Served, policy: Policy, transcript_path: str) -> Draft:
-    return Draft(served.history, policy, served.plan.edits, served.plan.notes, transcript_path)
-
-
-def finish_plan(earlier: Plan, draft: Draft, **changes: Any) -> Served:
-    """A draft as the plan for its whole history, and that plan's view."""
-    history = draft.history
-    made = replace(earlier, digests=history.digests, policy=draft.policy, edits=draft.edits, notes=tuple(draft.notes))
-    plan = with_id(replace(made, **changes))
-    return Served(history, plan, render(history, plan))
-
-
-def assess(
-    params: ProcessParams, policy: Policy, history: History, record: Record, last: Served | None, transcript_path: str
-) -> CallState:
-    stored = best_match(record.plans, history)
-    adapted = _in_force(stored, history, policy, record, transcript_path)
-    if adapted.plan is NO_PLAN and policy.prefix_key is not None:
-        record = replace(record, prefix_key=policy.prefix_key)
-    served = Served(history, adapted.plan, render(history, adapted.plan, last and last.view))
-
-    warnings: list[Notice] = []
-    calibration = record.calibration.on(history.reader.tokenizer.name, params.model)
-    calibration = for_now = learn_usage(calibration, params, last and last.revision, served.revision, warnings)
-    refused = None
-    if params.overflow_error and (overflow := parse_overflow(params.overflow_error)):
-        refused = (last or served).view.tokens
-        for_now = learn_overflow(calibration, params, overflow, refused)
-        calibration = for_now if is_lasting(overflow, refused, params) else calibration
-    budget = budget_of(params, for_now, history.reader.tokenizer)
-    record = replace(record, calibration=calibration)
-    return CallState(params, policy, record, stored, adapted, served, budget, refused, warnings)
-
-
-def _in_force(stored: Match, history: History, policy: Policy, record: Record, transcript_path: str) -> Adapted:
-    if stored.shared:
-        adapted = adapt(stored, history, policy)
-        # An empty plan is kept only to stand in for another, whose edits would otherwise come back.
-        if not adapted.plan.is_empty or adapted.reason or stored.shared >= stored.plan.length:
-            return adapted
-    if policy.bound and record.prefix_key not in (None, policy.prefix_key):
-        unplanned = Plan(policy=replace(policy, prefix_key=record.prefix_key), transcript_path=transcript_path)
-        if (adapted := adapt(Match(unplanned, 0), history, policy)).reason:
-            return adapted
-    return Adapted(NO_PLAN)
-
-
-_LEAST_SAVING = 0.1  # of the room; less is not worth a cache miss
+_LEAST_SAVING = 0.1  # Saving less than this share of the room is not worth a cache miss.
+_MOST_KEPT_RATIO = 0.5  # What a plan chooses to keep is at most this share of the room, and of the way to the trigger.
+# What it keeps is divided in these shares.
+_WORKING_SHARE = 0.1
+_NOTES_SHARE = 0.06
+_EXCERPTS_SHARE = 0.7
+_LAST_STEPS = 2  # These steps before the newest are spared, since a long file is read in pages and then acted on.
+_LAST_STEPS_SHARE = 0.4  # With the newest, they may fill this share of the way to the trigger.
+_SPARE_PARTS = 4  # Where the target is out of reach, the working set may still have one part in this many of free room.
 
 _DEFERRED = Notice(
     code="plan-deferred", message="The view fits, so pruning waits for the end of a tool round with bound reasoning."
@@ -113,6 +50,34 @@ _STRIPPED = Notice(
     message="An open tool round had to lose its bound reasoning, which the provider also requires. "
     "If the request is refused, send it once with thinking off.",
 )
+
+
+class Served(NamedTuple):
+    """A history, a plan, and the view that they give."""
+
+    history: History
+    plan: Plan
+    view: View
+
+    @property
+    def revision(self) -> Revision:
+        return Revision(self.history.raw_digest(len(self.history.messages)).hex(), self.plan.id, self.view.tokens)
+
+    def draft(self, options: Options) -> Draft:
+        return Draft(self.history, options.policy, self.plan.edits, self.plan.notes, options.transcript_path)
+
+
+class CallState(NamedTuple):
+    """Where a call stands before any new pruning."""
+
+    options: Options
+    record: Record  # It includes what this call's feedback taught.
+    stored: Match
+    adapted: Adapted
+    served: Served  # This is the history under the adapted plan.
+    budget: Budget
+    refused: int | None  # The size of the view that the provider refused as too large.
+    warnings: list[Notice]
 
 
 class LadderResult(NamedTuple):
@@ -126,97 +91,119 @@ class Proposal(NamedTuple):
 
     reason: PlanReason
     ladder: LadderResult
-    transcript_path: str
 
 
 class Decision(NamedTuple):
     served: Served
-    reason: PlanReason | None  # None when no plan was made
+    reason: PlanReason | None  # It is None when no plan was made.
     savings: Mapping[str, int]
-    first_changed: int  # a position
+    first_changed: int  # The position of the first part that shows differently.
     warnings: list[Notice]
 
 
-def propose(state: CallState, stages: Sequence[Stage], link: Link, transcript_path: str) -> Proposal | Notice | None:
+def assess(options: Options, history: History, record: Record, feedback: Feedback, held: Sequence[Served]) -> CallState:
+    """`held` has this process's recent views, the latest first. Nothing depends on its being complete."""
+    stored = best_match(record.plans, history)
+    adapted = _plan_in_force(stored, history, record, options)
+    if adapted.plan is NO_PLAN and options.policy.prefix_key is not None:
+        record = replace(record, prefix_key=options.policy.prefix_key)
+    served = Served(history, adapted.plan, render(history, adapted.plan, held[0].view if held else None))
+
+    # A view under another plan is out of date, unless the stored plan was never the one that the model saw.
+    is_any_plan = options.ephemeral or stored.plan.unseen
+    current = [each for each in held if is_any_plan or each.plan.id in (stored.plan.id, adapted.plan.id)]
+    sizes = [(each.history, each.view.tokens) for each in current]
+    views, tokenizer = Candidates(history, served.revision, adapted.plan.length, sizes), history.reader.tokenizer
+    learnt = learn(record.calibration.on(tokenizer.name, options.model), feedback, views, options.window)
+    budget = budget_of(options.window, learnt.for_this_call, tokenizer)
+    record = replace(record, calibration=learnt.lasting)
+    return CallState(options, record, stored, adapted, served, budget, learnt.refused, learnt.warnings)
+
+
+def _plan_in_force(stored: Match, history: History, record: Record, options: Options) -> Adapted:
+    policy = options.policy
+    if stored.shared:
+        adapted = adapt(stored, history, policy)
+        # An empty plan is kept only to stand in for another, whose edits would otherwise come back.
+        if not adapted.plan.is_empty or adapted.reason or stored.shared >= stored.plan.length:
+            return adapted
+    if policy.bound and record.prefix_key not in (None, policy.prefix_key):
+        unplanned = Plan(policy=replace(policy, prefix_key=record.prefix_key), transcript_path=options.transcript_path)
+        if (adapted := adapt(Match(unplanned, 0), history, policy)).reason:
+            return adapted
+    return Adapted(NO_PLAN)
+
+
+def propose(state: CallState, link: Link) -> Proposal | Notice | None:
     """New pruning, if it is due and worth its cache miss. A notice says why it was put off."""
-    if (reason := _reason(state)) is None:
+    if (reason := _reason_to_plan(state)) is None:
         return None
     _, plan, view = state.served
-    policy, budget = state.policy, state.budget
-    start = draft_of(state.served, policy, transcript_path)
-    start.replace_notes([note for note in start.notes if note.kind == "nudge"], [])  # any plan makes them stale
+    options, budget, path = state.options, state.budget, state.options.transcript_path
+    start = draft_without_nudges(state)
     is_optional = reason == "trigger" and view.tokens <= budget.fit
-    if is_optional and policy.bound and policy.required and open_round_reasoning(start):
+    if is_optional and options.policy.bound and options.policy.required and open_round_reasoning(start):
         return _DEFERRED
 
-    ladder = _climb_within_bytes(start, budget, stages, link)
+    ladder = _run_within_bytes(start, budget, options.stages, link)
     draft = ladder.draft
     if (draft.edits, draft.notes) == (start.edits, start.notes) and view.tokens <= budget.fit:
         return None
-    if first_change(plan, draft, transcript_path) is None:
+    if first_change(plan, draft, path) is None:
         return None
-    ladder.savings["reasoning"] += void_bound_reasoning(plan, draft, transcript_path)
-    # A view that is still too large would be nudged again, so there the nudges that go are no saving.
+    ladder.savings["reasoning"] += void_bound_reasoning(plan, draft, path)
+    # A view that is still too large would be nudged again, so removing its nudges saves nothing.
     before = start.size if draft.size > budget.fit else max(start.size, view.tokens)
     saves_little = before - draft.size < _LEAST_SAVING * budget.fit
     is_routine = reason == "trigger" or (reason == "bytes" and not _helps_with_bytes(start, draft))
     if is_routine and saves_little and (view.tokens <= budget.fit or draft.size > budget.fit):
         return None
-    return Proposal(reason, ladder, transcript_path)
+    return Proposal(reason, ladder)
 
 
-def attachment_jobs(state: CallState, proposal: Proposal) -> list[Attachment]:
-    """The files that must be stored before the proposal's new links can be shown."""
-    draft = proposal.ladder.draft
-    linked = {at for at, edit in draft.edits.items() if edit.action == "link" and not is_stub(edit.text)}
-    linked.update(line.position for note in draft.notes for line in note.lasting if line.section == "link")
-    fresh = (draft.history.attachments[at] for at in sorted(linked - state.served.plan.edits.keys()))
-    return list({each.info.id: each for each in fresh}.values())
+def draft_without_nudges(state: CallState) -> Draft:
+    """The start of a new plan, which makes every earlier nudge out of date."""
+    draft = state.served.draft(state.options)
+    draft.replace_notes([note for note in draft.notes if note.kind == "nudge"], [])
+    return draft
 
 
-def jobs_of(state: CallState, proposal: Proposal) -> list[SummaryJob]:
-    if not state.params.summaries_allowed:
-        return []
-    return summary_jobs(state.served.plan, proposal.ladder.draft, state.budget, state.params.summary_guidance)
+def _reason_to_plan(state: CallState) -> PlanReason | None:
+    history, plan, view = state.served
+    budget, policy = state.budget, state.options.policy
+    if not history.turns:
+        return None
+    if state.refused is not None:
+        return "overflow"
+    if state.options.force:
+        return "forced"
+    if state.adapted.reason == "summaries-bypassed":
+        return "summaries-bypassed"
+    if plan.digests and attachment_key_changed(state.stored.plan.policy, policy):
+        return "policy-changed"
+    if policy.attachments and policy.attachments.max_bytes and view.bytes > policy.attachments.max_bytes:
+        return "bytes"
+    # A nudge that was written for this very history did not count the first time, so it must not on a retry.
+    nudges = [note for note in plan.notes[-1:] if note.kind == "nudge" and plan.length == len(history.messages)]
+    if view.tokens - sum(note_tokens(history, note) for note in nudges) < budget.trigger and view.tokens <= budget.fit:
+        return None
+    return state.adapted.reason or (None if _has_little_to_save(state) else "trigger")
 
 
-def keep(state: CallState, notice: Notice | None) -> Decision:
-    """The plan in force stands, as it was stored or as it had to be adapted."""
-    adapted = state.adapted
-    warnings = [notice] if notice else open_round_warnings(state, state.served.plan)
-    return Decision(state.served, adapted.reason, {}, adapted.first_change or 0, warnings)
+def _has_little_to_save(state: CallState) -> bool:
+    """Whether the view fits and its plan has already gone about as deep as a new one could."""
+    history, plan, view = state.served
+    budget, least = state.budget, _LEAST_SAVING * state.budget.fit
+    if view.tokens > budget.fit:
+        return False
+    if plan is state.stored.plan and plan.length == len(history.messages) and plan.trigger == budget.trigger:
+        return True
+    # A target is never above its trigger. Where it is that high, only the plan's own size says how far it could go.
+    floor = view.planned_tokens if plan.target == plan.trigger else plan.target
+    return abs(plan.trigger - budget.trigger) < least and view.tokens - floor < least
 
 
-def conclude(state: CallState, proposal: Proposal, jobs: list[SummaryJob], texts: Mapping[str, str]) -> Decision:
-    history, earlier, _ = state.served
-    draft, limits = proposal.ladder.draft.copy(), proposal.ladder.limits
-    savings = Counter(proposal.ladder.savings)
-    for job in jobs:
-        before = draft.size
-        apply_summaries(draft, [job], texts)
-        savings["prefix-summary" if job.note.kind == "prefix" else "assistant-runs"] += before - draft.size
-    served = finish_plan(
-        earlier,
-        draft,
-        tail=history.index_of(history.turn_start(limits.tail)),
-        stages=tuple(dict.fromkeys([*earlier.stages, *+savings])),
-        transcript_path=proposal.transcript_path,
-        transcribed=len(history.messages),
-        trigger=state.budget.trigger,
-        target=min(limits.target - limits.excess, state.budget.trigger),
-    )
-    changes = (state.adapted.first_change, first_change(earlier, draft, proposal.transcript_path))
-    first = min((at for at in changes if at is not None), default=0)
-    return Decision(
-        served,
-        proposal.reason,
-        {name: saved for name, saved in savings.items() if saved},
-        first,
-        open_round_warnings(state, served.plan),
-    )
-
-
-def _climb_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
+def _run_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
     """Where links alone do not meet `maxBytes`, the text is pruned as if the window were smaller."""
     ladder = run_ladder(start, budget, stages, link)
     if (share := _share_of_max_bytes(ladder.draft)) <= 1:
@@ -240,141 +227,63 @@ def _helps_with_bytes(start: Draft, draft: Draft) -> bool:
     return moves_files or _share_of_max_bytes(draft) <= 1
 
 
-def _reason(state: CallState) -> PlanReason | None:
-    history, plan, view = state.served
-    budget, attachments = state.budget, state.policy.attachments
-    if not history.turns:
-        return None
-    if state.refused is not None:
-        return "overflow"
-    if state.params.force:
-        return "forced"
-    if state.adapted.reason == "summaries-bypassed":
-        return "summaries-bypassed"
-    if plan.digests and attachment_key_changed(state.stored.plan.policy, state.policy):
-        return "policy-changed"
-    if attachments and attachments.max_bytes and view.bytes > attachments.max_bytes:
-        return "bytes"
-    # A nudge that was written for this very history did not count the first time, so it must not on a retry.
-    nudges = [note for note in plan.notes[-1:] if note.kind == "nudge" and plan.length == len(history.messages)]
-    if view.tokens - sum(note_tokens(history, note) for note in nudges) < budget.trigger and view.tokens <= budget.fit:
-        return None
-    return state.adapted.reason or (None if _is_settled(state) else "trigger")
-
-
-def _is_settled(state: CallState) -> bool:
-    """Whether the view fits and its plan has shown that there is little to save, so that the ladder need not run."""
-    history, plan, view = state.served
-    budget, least = state.budget, _LEAST_SAVING * state.budget.fit
-    if view.tokens > budget.fit:
-        return False
-    if plan is state.stored.plan and plan.length == len(history.messages) and plan.trigger == budget.trigger:
-        return True
-    # A target is never above its trigger. Where it is that high, only the plan's own size says how far it could go.
-    floor = view.planned_tokens if plan.target == plan.trigger else plan.target
-    return abs(plan.trigger - budget.trigger) < least and view.tokens - floor < least
-
-
-def open_round_warnings(state: CallState, plan: Plan) -> list[Notice]:
-    policy, history, earlier = state.policy, state.served.history, state.stored.plan
-    if not (policy.bound and policy.required) or plan is earlier:
-        return []
-    before = Draft(history, policy, {at: e for at, e in earlier.edits.items() if at < len(history.parts)}, (), "")
-    return [_STRIPPED] if any(at in plan.edits for at in open_round_reasoning(before)) else []
-
-
-_USERS = (Kind.PROSE, Kind.CONTEXT)
-_SPARE_PARTS = 4  # where the target is out of reach, the working set may still have this part of the free room
-
-
-def chosen_stages(known: Stages, names: Sequence[str] | None) -> list[Stage]:
-    for at, name in enumerate(names or ()):
-        if name not in known:
-            raise invalid_params(f"stages[{at}]", f"Unknown stage {name!r}; expected one of {', '.join(known)}")
-    return [known[name] for name in (known if names is None else names)]
-
-
 def run_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
-    """Leaves `start` as it is."""
+    """Runs the stages on a copy of `start`."""
     stages = [stage for stage in stages if not (stage.rank == "summary" and start.policy.bypass_summaries)]
-    ladder = _until_it_fits(LadderResult(start.copy(), limits_of(start, budget), Counter()), budget, stages, link)
+    ladder = _run_until_it_fits(start.copy(), Counter(), budget, stages, link)
 
-    # If a paste had to give way, the room that it frees need not have been taken from the model's work.
-    parts = start.history.parts
+    # If a long paste had to be truncated, start again from there: the model's work may then have room to stay.
     pastes = {
         at: edit
         for at, edit in ladder.draft.edits.items()
-        if edit.action == "clip" and parts[at].kind is not Kind.RESULT and at not in start.edits
+        if edit.action == "clip" and start.history.parts[at].kind is not Kind.RESULT and at not in start.edits
     }
     if not pastes:
         return ladder
     draft = start.copy()
     savings = Counter({next(stage.name for stage in stages if stage.rank == "last-resort"): draft.saving(pastes)})
     draft.put_all(pastes)
-    return _until_it_fits(LadderResult(draft, limits_of(draft, budget), savings), budget, stages, link)
+    return _run_until_it_fits(draft, savings, budget, stages, link)
 
 
-def _until_it_fits(ladder: LadderResult, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
-    draft, _, savings = ladder
+def _run_until_it_fits(
+    draft: Draft, savings: Counter[str], budget: Budget, stages: Sequence[Stage], link: Link
+) -> LadderResult:
+    """Aims at the target, and reaches further into the newest turns only while the view would not fit."""
     usual = [stage for stage in stages if stage.rank != "last-resort"]
-    ordinary = [stage for stage in usual if stage.rank != "keep"]
+    removing = [stage for stage in usual if stage.rank != "keep"]
     last_resorts = [stage for stage in stages if stage.rank == "last-resort"]
     tidying = list(takewhile(lambda stage: stage.rank == "tidy", usual))
 
-    limits = _tidy(ladder, budget, tidying, link)
+    limits = _run_tidy_stages(draft, savings, budget, tidying, link)
     context = StageContext(draft, limits, link, draft.copy())
-    if draft.size > limits.target and len(tidying) < len(ordinary):
-        _toward_target(usual[len(tidying) :], context, savings)
+    if draft.size > limits.target and len(tidying) < len(removing):
+        _run_toward_target(usual[len(tidying) :], context, savings)
 
+    # The second attempt spares only the newest turn and what the host has pinned.
     newest = len(draft.history.turns) - 1
-    if draft.size - limits.excess > budget.fit or _would_cut_prose(last_resorts, context):
+    if draft.size - limits.excess > budget.fit or _would_truncate_user_text(last_resorts, context):
         _clear_working_set(draft, savings)
         draft.protected = draft.pinned
         context = context._replace(limits=limits.from_turn(max(newest, limits.tail)))
-        _run(ordinary, context, savings, limits.target)
+        _run(removing, context, savings, limits.target)
     _run(last_resorts, context, savings, budget.fit)
 
+    # The third spares no turn, and is used only if the view then fits.
     if draft.size > budget.fit:
         trial = LadderResult(draft.copy(), limits.from_turn(newest + 1)._replace(target=budget.target), savings.copy())
-        _run(
-            ordinary + last_resorts, context._replace(draft=trial.draft, limits=trial.limits), trial.savings, budget.fit
-        )
+        deepest = context._replace(draft=trial.draft, limits=trial.limits)
+        _run(removing + last_resorts, deepest, trial.savings, budget.fit)
         if trial.draft.size <= budget.fit:
             return trial
     return LadderResult(draft, context.limits, savings)
 
 
-def _toward_target(stages: Sequence[Stage], context: StageContext, savings: Counter[str]) -> None:
-    """The stages ahead of one that keeps something leave room for it."""
-    draft, limits = context.draft, context.limits
-    _clear_working_set(draft, savings)
-    for at, stage in enumerate(stages):
-        later = {each.rank for each in stages[at + 1 :]}
-        if stage.rank == "keep":
-            spare = max(limits.target - draft.size, (limits.fit - draft.size + limits.excess) // _SPARE_PARTS)
-            excerpts = limits.excerpts if "summary" in later else min(spare, limits.excerpts)
-            _run([stage], context._replace(limits=limits._replace(excerpts=excerpts)), savings, -1)
-        else:
-            aim = limits.target - limits.excerpts * ("keep" in later)
-            _run([stage], context._replace(limits=limits._replace(target=aim)), savings, aim)
-
-
-def _clear_working_set(draft: Draft, savings: Counter[str]) -> None:
-    notes = [note for note in draft.notes if note.kind == "working-set"]
-    savings["working-set"] += draft.notes_tokens(notes)
-    draft.replace_notes(notes, [])
-
-
-def _would_cut_prose(last_resorts: Sequence[Stage], context: StageContext) -> bool:
-    """The user's words give way last, so all else has to be tried first."""
-    draft, trial = context.draft, context.draft.copy()
-    _run(last_resorts, context._replace(draft=trial), Counter(), context.limits.fit)
-    return any(draft.history.parts[at].kind in _USERS for at in trial.edits.keys() - draft.edits.keys())
-
-
-def _tidy(ladder: LadderResult, budget: Budget, stages: Sequence[Stage], link: Link) -> Limits:
-    """Gives the limits anew where images have left, since the user's weighed on the target."""
-    draft, limits, savings = ladder
+def _run_tidy_stages(
+    draft: Draft, savings: Counter[str], budget: Budget, stages: Sequence[Stage], link: Link
+) -> Limits:
+    """Returns the limits, worked out again if images left, since the user's images had raised the target."""
+    limits = limits_of(draft, budget)
     began_under = draft.size <= limits.target
     for stage in stages:
         attached = draft.tokens_at(draft.history.attachments)
@@ -384,71 +293,131 @@ def _tidy(ladder: LadderResult, budget: Budget, stages: Sequence[Stage], link: L
     return limits
 
 
+def _run_toward_target(stages: Sequence[Stage], context: StageContext, savings: Counter[str]) -> None:
+    """The stages ahead of one that adds something back aim lower, to leave room for it."""
+    draft, limits = context.draft, context.limits
+    _clear_working_set(draft, savings)
+    for at, stage in enumerate(stages):
+        later = {each.rank for each in stages[at + 1 :]}
+        if stage.rank == "keep":
+            spare = max(limits.target - draft.size, (limits.fit - draft.size + limits.excess) // _SPARE_PARTS)
+            excerpts = limits.excerpts if "summary" in later else min(spare, limits.excerpts)
+            _run([stage], context._replace(limits=limits._replace(excerpts=excerpts)), savings, -1)
+        else:
+            aim = limits.target - limits.excerpts if "keep" in later else limits.target
+            _run([stage], context._replace(limits=limits._replace(target=aim)), savings, aim)
+
+
+def _clear_working_set(draft: Draft, savings: Counter[str]) -> None:
+    notes = [note for note in draft.notes if note.kind == "working-set"]
+    savings["working-set"] += draft.notes_tokens(notes)
+    draft.replace_notes(notes, [])
+
+
+def _would_truncate_user_text(last_resorts: Sequence[Stage], context: StageContext) -> bool:
+    draft, trial = context.draft, context.draft.copy()
+    _run(last_resorts, context._replace(draft=trial), Counter(), context.limits.fit)
+    return any(draft.history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT) for at in trial.edits.keys() - draft.edits)
+
+
 def _run(stages: Sequence[Stage], context: StageContext, savings: Counter[str], until: int) -> None:
+    """Runs each stage while the draft is larger than `until`, and credits it with what it saved."""
     for stage in stages:
         if (before := context.draft.size) > until:
             stage.run(context)
             savings[stage.name] += before - context.draft.size
 
 
-# Shares of the nominal target.
-_WORKING_SHARE = 0.1
-_NOTES_SHARE = 0.06
-_EXCERPTS_SHARE = 0.7
-
-_MOST_RATIO = 0.5  # of the room, for the nominal target
-_AHEAD_SHARE = 0.5  # and of the way to the trigger
-_LAST_STEPS = 2  # before the newest: a long file is read in pages, and then acted on
-_LAST_STEPS_SHARE = 0.4  # of the way to the trigger, which they may fill with the newest
-
-
 def limits_of(draft: Draft, budget: Budget) -> Limits:
+    """Decides how deep a plan goes, and which of the newest turns it spares."""
     history, turns = draft.history, draft.history.turns
     newest = len(turns) - 1
-    fixed = draft.tokens_at(
-        at for turn in turns if turn.role != "step" for at in turn.positions if at not in draft.protected
-    )
-    fixed += draft.tokens_at(draft.protected)
+    outside_steps = (at for turn in turns if turn.role != "step" for at in turn.positions)
+    fixed = draft.tokens_at(draft.protected.union(outside_steps))
 
-    def free(turn: Turn) -> int:
-        return sum(history.tokens[at] for at in turn.positions if at not in draft.protected) * (turn.role == "step")
+    def prunable(turn: Turn) -> int:
+        return sum(history.tokens[at] for at in turn.positions if at not in draft.protected and turn.role == "step")
 
-    def tools(turn: Turn) -> int:
+    def tool_tokens(turn: Turn) -> int:
         return sum(history.tokens[at] for tool in turn.tools for at in tool.positions)
 
-    # An outsize newest result is no reason to give up the rest of the context.
+    # A newest step that cannot fit will be truncated, so it is no reason to give up the rest of the context.
     space = max(0, budget.fit - fixed)
-    whole = (
-        draft.tokens_at(at for at in turns[newest].positions if at not in draft.protected) if free(turns[newest]) else 0
-    )
+    unprotected = (at for at in turns[newest].positions if at not in draft.protected)
+    whole = draft.tokens_at(unprotected) if prunable(turns[newest]) else 0
     kept = whole if whole < space else space // 3
     # What is kept must leave a long way to the trigger, or the next plan would follow at once.
     ahead = max(budget.trigger - fixed - kept, (space - kept) / 2)
-    nominal = min(budget.fit * min(budget.target_ratio, _MOST_RATIO), ahead * _AHEAD_SHARE)
+    nominal = min(budget.fit * min(budget.target_ratio, _MOST_KEPT_RATIO), ahead * _MOST_KEPT_RATIO)
     working, notes, excerpts = (int(nominal * share) for share in (_WORKING_SHARE, _NOTES_SHARE, _EXCERPTS_SHARE))
-    for turn_count in range(1, min(_LAST_STEPS, newest) + 1):
-        shown = draft.tokens_at(
-            at for turn in turns[newest - turn_count : newest] if free(turn) for at in turn.positions
-        )
+    for count in range(1, min(_LAST_STEPS, newest) + 1):
+        shown = sum(draft.tokens_at(turn.positions) for turn in turns[newest - count : newest] if prunable(turn))
         if kept + shown <= _LAST_STEPS_SHARE * (kept + ahead):
             working = max(working, shown)
     target = max(budget.target, fixed + kept + working + notes + excerpts)
 
-    settled = history.turn_at(draft.notes[-1].end) if draft.notes else 0
-    first_working = max(settled, _reach_back(turns, newest, free, working))
-    tail = max(settled, _reach_back(turns, newest, free, working - min(kept, working // 2)))
+    after_notes = history.turn_at(draft.notes[-1].end) if draft.notes else 0
+    first_working = max(after_notes, _reach_back(turns, newest, prunable, working))
+    tail = max(after_notes, _reach_back(turns, newest, prunable, working - min(kept, working // 2)))
     if draft.prompts:
-        two_prompts = max(settled, draft.prompts[-2:][0])
-        if sum(map(free, turns[two_prompts:])) <= max(working, (target - fixed) // 2):
+        two_prompts = max(after_notes, draft.prompts[-2:][0])
+        if sum(map(prunable, turns[two_prompts:])) <= max(working, (target - fixed) // 2):
             tail = two_prompts
-    recent = _reach_back(turns, newest, tools, budget.recent_tools - tools(turns[newest]))
+    recent = _reach_back(turns, newest, tool_tokens, budget.recent_tools - tool_tokens(turns[newest]))
     excess = whole - kept
     first_working = min(tail, first_working)
     return Limits(budget.fit, target + excess, tail, min(first_working, recent), first_working, notes, excerpts, excess)
 
 
-def _reach_back(turns: list[Turn], end: int, weight: Callable[[Turn], int], allowance: int) -> int:
+def _reach_back(turns: list[Turn], end: int, tokens: Callable[[Turn], int], allowance: int) -> int:
     """The first of the turns before `end` that together stay within an allowance."""
-    while end and (allowance := allowance - weight(turns[end - 1])) >= 0:
+    while end and (allowance := allowance - tokens(turns[end - 1])) >= 0:
         end -= 1
     return end
+
+
+def keep(state: CallState, notice: Notice | None) -> Decision:
+    """Replays the plan in force, as it was stored or as it had to be adapted."""
+    warnings = [notice] if notice else open_round_warnings(state, state.served.plan)
+    return Decision(state.served, state.adapted.reason, {}, state.adapted.first_change or 0, warnings)
+
+
+def conclude(state: CallState, proposal: Proposal, jobs: list[SummaryJob], texts: Mapping[str, str]) -> Decision:
+    """Makes the plan. Each summary in `texts` takes the place of its job's outline."""
+    history, earlier, _ = state.served
+    draft, limits, path = proposal.ladder.draft.copy(), proposal.ladder.limits, state.options.transcript_path
+    savings = Counter(proposal.ladder.savings)
+    for job in jobs:
+        before = draft.size
+        apply_summaries(draft, [job], texts)
+        savings["prefix-summary" if job.note.kind == "prefix" else "assistant-runs"] += before - draft.size
+    served = finish_plan(
+        earlier,
+        draft,
+        tail=history.index_of(history.turn_start(limits.tail)),
+        stages=tuple(dict.fromkeys([*earlier.stages, *(name for name, saved in savings.items() if saved > 0)])),
+        transcript_path=path,
+        transcribed=len(history.messages),
+        trigger=state.budget.trigger,
+        target=min(limits.target - limits.excess, state.budget.trigger),
+    )
+    changes = (state.adapted.first_change, first_change(earlier, draft, path))
+    first = min((at for at in changes if at is not None), default=0)
+    by_stage = {name: saved for name, saved in savings.items() if saved}
+    return Decision(served, proposal.reason, by_stage, first, open_round_warnings(state, served.plan))
+
+
+def finish_plan(earlier: Plan, draft: Draft, **changes: Any) -> Served:
+    """Turns a draft into the plan for its whole history, and renders it."""
+    history = draft.history
+    made = replace(earlier, digests=history.digests, policy=draft.policy, edits=draft.edits, notes=tuple(draft.notes))
+    plan = with_id(replace(made, **changes))
+    return Served(history, plan, render(history, plan))
+
+
+def open_round_warnings(state: CallState, plan: Plan) -> list[Notice]:
+    policy, history, earlier = state.options.policy, state.served.history, state.stored.plan
+    if not (policy.bound and policy.required) or plan is earlier:
+        return []
+    before = Draft(history, policy, {at: e for at, e in earlier.edits.items() if at < len(history.parts)}, (), "")
+    return [_STRIPPED] if any(at in plan.edits for at in open_round_reasoning(before)) else []

@@ -1,8 +1,10 @@
-"""The interface between the ladder and its stages."""
+"""What a stage is, and the options that choose the stages."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
+from turnfold_engine.base.policy import Policy
+from turnfold_engine.metering.budget import Window
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_protocol.host import AttachmentInfo
 
@@ -50,3 +52,15 @@ class Stage(NamedTuple):
 
 
 Stages = Mapping[str, Stage]
+
+
+class Options(NamedTuple):
+    """A request's settings, checked and with their defaults filled in."""
+
+    window: Window
+    policy: Policy
+    model: str | None
+    stages: list[Stage]
+    transcript_path: str
+    force: bool = False
+    ephemeral: bool = False

@@ -1,12 +1,21 @@
-"""What reading a file gives, or raises."""
+"""A saved conversation, and how its message format is recognised."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from turnfold_engine.base.parts import Json
+import msgspec
+
+from turnfold_engine.base.parts import Json, Kind
+from turnfold_engine.formats import FORMATS
 from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.log_tools.logs.records import Record
+from turnfold_server.log_tools.logs.records import Record, Unreadable
+
+_UNKNOWN = "not a conversation: expected a list of messages, a request body or the log of a known host"
+# Several formats read plain text equally well. Fields that the model never sees may still give one away.
+_FORMAT_BY_FIELD = {"stopReason": "pi", "providerOptions": "ai-sdk", "type": "openai-responses"}
 
 
 class Usage(NamedTuple):
@@ -38,3 +47,33 @@ class LogError(TurnfoldError):
         place = name if line is None else f"{name}, line {line}"
         super().__init__(ErrorCode.PARSE_ERROR, f"{place}: {cause}")
         self.line = line
+
+
+def detect_format(records: Sequence[Record], likeliest: str = "openai-chat") -> str:
+    """The best fit, even if a message is invalid in it: an error is better than misreading all the others."""
+    messages = [record.value for record in records if isinstance(record.value, dict)]
+    hinted = [name for key, name in _FORMAT_BY_FIELD.items() if any(key in message for message in messages)]
+    fits = {name: _fit(name, messages) for name in dict.fromkeys([*hinted, likeliest, *FORMATS])}
+    best = max(fits, key=fits.__getitem__)
+    if not fits[best].understood:
+        raise Unreadable(None, _UNKNOWN)
+    return best
+
+
+class _Fit(NamedTuple):
+    """How well a format reads some messages. Fits are compared field by field, and the greatest wins."""
+
+    understood: int  # parts
+    unrecognised: int  # parts of no known kind and invalid messages, as a negative number
+    accepted: int  # messages
+
+
+def _fit(name: str, messages: list[Json]) -> _Fit:
+    kinds: list[Kind] = []
+    accepted = 0
+    for message in messages:
+        with suppress(msgspec.ValidationError):
+            kinds += [part.kind for part in FORMATS[name].read(message).parts]
+            accepted += 1
+    opaque, invalid = kinds.count(Kind.OPAQUE), len(messages) - accepted
+    return _Fit(len(kinds) - opaque, -(opaque + invalid), accepted)

@@ -1,14 +1,15 @@
-"""Chooses the excerpts of a log that a report quotes."""
+"""What the page shows of a conversation: the state of each message in a view, and examples of them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.plan import DROP, Plan
+from turnfold_engine.history.history import History
 from turnfold_engine.history.message import Message
-from turnfold_server.log_tools.simulation.recording import Recording, part_text
-from turnfold_server.log_tools.simulation.results import Miss
+from turnfold_server.log_tools.simulation.recording import Recording, Term, TermKind, part_text
+from turnfold_server.log_tools.simulation.results import Change, MessageState, Miss
 from turnfold_server.log_tools.simulation.scorer import RequestScore
-from turnfold_server.log_tools.simulation.terms import Term, TermKind
 
 _QUOTED_CHARS = 160
 _EXAMPLES = 8  # of each kind
@@ -55,3 +56,27 @@ def _part_preview(part: Part) -> str:
 
 def _truncate(text: str) -> str:
     return text if len(text) <= _QUOTED_CHARS else f"{text[: _QUOTED_CHARS - 1]}…"
+
+
+class MessageStates:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._current: dict[int, MessageState] = {}
+        self.changes: list[Change] = []
+
+    def update(self, plan: Plan, request: int) -> None:
+        for index, state in enumerate(_states_under(plan, self._history)):
+            if state != self._current.get(index, "kept"):
+                self._current[index] = state
+                self.changes.append(Change(index, request, state))
+
+
+def _states_under(plan: Plan, history: History) -> Iterator[MessageState]:
+    folded = {at for note in plan.notes if note.is_fold for at in range(note.start, note.end)}
+    for index in range(plan.length):
+        positions = range(history.starts[index], history.starts[index + 1])
+        edits = [plan.edits.get(at) for at in positions]
+        if all(edit == DROP for edit in edits):
+            yield "removed" if folded.isdisjoint(positions) else "summarized"
+        else:
+            yield "kept" if all(edit is None for edit in edits) else "shortened"

@@ -1,8 +1,9 @@
 """A saved conversation, as the requests that its host made."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -12,7 +13,14 @@ from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.history import read_history
 from turnfold_engine.history.message import Message, Reader, decode_message
-from turnfold_server.log_tools.simulation.terms import Term, terms_in
+from turnfold_engine.history.names import names_in_word, words_in
+
+TermKind: TypeAlias = Literal["name", "line"]
+Term: TypeAlias = tuple[TermKind, str]
+
+_SHORTEST_LINE = 20  # anything shorter, a model could as well have written without seeing it
+# What tools put before a line of a file: its number, or a diff's sign.
+_MARGIN = re.compile(r"[-+]|[0-9]+(?:[:|\t→]|  )")
 
 
 class Request(NamedTuple):
@@ -86,3 +94,15 @@ def _values(value: Any) -> Iterator[str]:
             yield from _values(inner)
     elif isinstance(value, str):
         yield value
+
+
+def terms_in(text: str) -> frozenset[Term]:
+    terms: set[Term] = {("name", name) for word in set(words_in(text)) for name in names_in_word(word)}
+    terms.update(("line", line) for line in map(_without_margin, text.splitlines()) if len(line) >= _SHORTEST_LINE)
+    return frozenset(terms)
+
+
+def _without_margin(line: str) -> str:
+    line = line.strip()
+    margin = _MARGIN.match(line)
+    return line[margin.end() :].lstrip() if margin else line

@@ -1,12 +1,11 @@
-"""Scores the views of any pruner. docs/simulate.md defines the measures."""
+"""Scores views: what they cost, and which names and lines the agent went on to use but could not see."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from turnfold_server.log_tools.simulation.figures import Figures, Recall, price
-from turnfold_server.log_tools.simulation.recording import Content
-from turnfold_server.log_tools.simulation.terms import Term
+from turnfold_server.log_tools.simulation.recording import Content, Term
+from turnfold_server.log_tools.simulation.results import Figures, Recall, price
 
 _T = TypeVar("_T")
 

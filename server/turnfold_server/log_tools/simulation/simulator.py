@@ -17,8 +17,7 @@ from turnfold_protocol.session import SessionParams
 from turnfold_protocol.settings import Preset
 from turnfold_server.assembly import open_service
 from turnfold_server.log_tools.logs import Log, LogError
-from turnfold_server.log_tools.simulation.examples import miss_examples, preview
-from turnfold_server.log_tools.simulation.message_states import MessageStates
+from turnfold_server.log_tools.simulation.examples import MessageStates, miss_examples, preview
 from turnfold_server.log_tools.simulation.recording import Recording, Request
 from turnfold_server.log_tools.simulation.results import LogResult, MessagePreview, Run, RunName, Setup
 from turnfold_server.log_tools.simulation.scorer import Scorer

@@ -8,8 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from turnfold_server.cli.terminal import counted
-from turnfold_server.log_tools.simulation.figures import Figures
-from turnfold_server.log_tools.simulation.results import Report, RunName
+from turnfold_server.log_tools.simulation.results import Figures, Report, RunName
 from turnfold_server.log_tools.simulation.wording import conditions, missed, rounded, run_label
 
 _HEADINGS = ("Overflows", "Peak", "Cost", "Plans", "Rewrites", "Names\nmissed", "Lines\nmissed", "Prompts\nmissed")

@@ -1,7 +1,6 @@
 """How the table and the page both put a result into words."""
 
-from turnfold_server.log_tools.simulation.figures import Recall
-from turnfold_server.log_tools.simulation.results import RunName, Setup
+from turnfold_server.log_tools.simulation.results import Recall, RunName, Setup
 
 
 def run_label(name: RunName) -> str:

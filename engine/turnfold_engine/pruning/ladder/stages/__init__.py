@@ -1,27 +1,24 @@
 """The built-in stages, in their default order."""
 
 from turnfold_engine.pruning.ladder.stage import Stage, Stages
-from turnfold_engine.pruning.ladder.stages.assistant_runs import summarise_runs
+from turnfold_engine.pruning.ladder.stages import tools
 from turnfold_engine.pruning.ladder.stages.attachments import offload_attachments
 from turnfold_engine.pruning.ladder.stages.clip import clip
-from turnfold_engine.pruning.ladder.stages.failed_inputs import drop_failed_inputs
-from turnfold_engine.pruning.ladder.stages.prefix_summary import summarise_prefix
 from turnfold_engine.pruning.ladder.stages.reasoning import drop_reasoning
-from turnfold_engine.pruning.ladder.stages.skills import stub_skills
+from turnfold_engine.pruning.ladder.stages.summaries import summarise_prefix, summarise_runs
 from turnfold_engine.pruning.ladder.stages.superseded_reads import stub_superseded_reads
-from turnfold_engine.pruning.ladder.stages.tools import prune_old_tools, prune_remaining_tools
 from turnfold_engine.pruning.ladder.stages.working_set import keep_working_set
 
 STAGES: Stages = {
     stage.name: stage
     for stage in (
         Stage("attachments", offload_attachments, "tidy"),
-        Stage("skills", stub_skills, "tidy"),
+        Stage("skills", tools.stub_skills, "tidy"),
         Stage("superseded-reads", stub_superseded_reads, "tidy"),
-        Stage("failed-inputs", drop_failed_inputs, "tidy"),
-        Stage("old-tools", prune_old_tools, "prune"),
+        Stage("failed-inputs", tools.drop_failed_inputs, "tidy"),
+        Stage("old-tools", tools.prune_old_tools, "prune"),
         Stage("reasoning", drop_reasoning, "prune"),
-        Stage("remaining-tools", prune_remaining_tools, "prune"),
+        Stage("remaining-tools", tools.prune_remaining_tools, "prune"),
         Stage("working-set", keep_working_set, "keep"),
         Stage("assistant-runs", summarise_runs, "summary"),
         Stage("prefix-summary", summarise_prefix, "summary"),

@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 
 from turnfold_engine.base.parts import Json
-from turnfold_server.cli.running import with_service
+from turnfold_server.assembly import with_service
 from turnfold_server.cli.terminal import pretty_json, print_json
 from turnfold_server.log_tools.commands.arguments import load_log
 from turnfold_server.log_tools.commands.compact.destinations import check_output, new_log_target

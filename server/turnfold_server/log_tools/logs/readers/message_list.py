@@ -1,7 +1,6 @@
 """Bare messages: one JSON list, or one message a line."""
 
-from turnfold_server.log_tools.logs.detection import detect_format
-from turnfold_server.log_tools.logs.log import Log
+from turnfold_server.log_tools.logs.log import Log, detect_format
 from turnfold_server.log_tools.logs.records import Record
 
 

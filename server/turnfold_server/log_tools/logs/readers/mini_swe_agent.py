@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from turnfold_server.log_tools.logs.detection import detect_format
-from turnfold_server.log_tools.logs.log import Log
+from turnfold_server.log_tools.logs.log import Log, detect_format
 from turnfold_server.log_tools.logs.records import Record
 
 

@@ -1,8 +1,7 @@
 """The body of a request to a provider."""
 
 from turnfold_engine.base.parts import Json, to_json
-from turnfold_server.log_tools.logs.detection import detect_format
-from turnfold_server.log_tools.logs.log import Log
+from turnfold_server.log_tools.logs.log import Log, detect_format
 from turnfold_server.log_tools.logs.records import Record, Unreadable
 
 _FORMAT_BY_KEY = {"messages": None, "input": "openai-responses", "contents": "gemini"}

@@ -10,9 +10,8 @@ import msgspec
 
 from turnfold_server.cli.terminal import counted
 from turnfold_server.log_tools.simulation import wording
-from turnfold_server.log_tools.simulation.figures import CACHED_PRICE, FRESH_PRICE
 from turnfold_server.log_tools.simulation.page.charts import charts_of
-from turnfold_server.log_tools.simulation.results import Report
+from turnfold_server.log_tools.simulation.results import CACHED_PRICE, FRESH_PRICE, Report
 
 
 def render_page(report: Report) -> str:

@@ -1,22 +1,82 @@
-"""Turns the view before the cut into one text. System messages are left out, because the host keeps them."""
+"""For a host that cuts its own history: where to cut, and the text that stands for what goes."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from turnfold_engine.base.parts import Kind
+from turnfold_engine.base.plan import DROP, Edit
 from turnfold_engine.model_text import handover_entries, wording
 from turnfold_engine.model_text.handover_entries import Entry, Reason, framed_entry, plain_entry
 from turnfold_engine.plans.archive import label, original
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.ladder.replay_or_plan import Served, draft_of
+from turnfold_engine.pruning.edits.folds import find_fold, fold_with_outline
+from turnfold_engine.pruning.ladder import replay_or_plan
+from turnfold_protocol.base import Notice
 
+_VOIDED = Notice(
+    code="reasoning-voided",
+    message="The messages from `firstKeptIndex` on have bound reasoning, which the cut voids. "
+    "Remove it from them, or have the provider drop it.",
+)
 _MOST_SHARE = 0.7  # of the trigger; above this size, older entries are truncated or removed
 _CLIPPED_CHARS = 600
 WORDS = (Kind.PROSE, Kind.CONTEXT)
 
 
-def handover_text(served: Served) -> str:
+def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | None:
+    """Proposes a plan whose raw tail is what the host keeps. Returns None when there is nothing to cut."""
+    draft = replay_or_plan.draft_without_nudges(state)
+    if not draft.history.turns:
+        return None
+    limits, newest = replay_or_plan.limits_of(draft, state.budget), len(draft.history.turns) - 1
+    # The host wants even a short history cut, so later and later cuts are tried.
+    fold, cut = None, 0
+    for wanted in (min(limits.working, newest), draft.live_request or 0, newest):
+        if fold is None:
+            fold = find_fold(draft, draft.first_turn, cut := _whole_messages(draft, wanted))
+    if fold is None:
+        return None
+    fold_with_outline(draft, fold, "prefix", limits.notes)
+    _make_text_only(draft, draft.history.turn_start(cut))
+    return replay_or_plan.Proposal("forced", replay_or_plan.LadderResult(draft, limits.from_turn(cut), Counter()))
+
+
+def cut_warnings(served: replay_or_plan.Served) -> list[Notice]:
+    """The host keeps its own messages, so no plan can take out the reasoning that the cut voids."""
     history, plan, _ = served
-    draft, end = draft_of(served, plan.policy, plan.transcript_path), history.starts[plan.tail]
+    kept = history.parts[history.starts[plan.tail] :]
+    return [_VOIDED] if plan.policy.bound and any(part.kind is Kind.REASONING for part in kept) else []
+
+
+def _whole_messages(draft: Draft, number: int) -> int:
+    """The nearest earlier turn that a history can begin with."""
+    history = draft.history
+    while number:
+        start = history.turn_start(number)
+        is_tied = number - 1 in draft.tied and history.turns[number - 1].unpaired_ids
+        if history.starts[history.index_of(start)] == start and not is_tied:
+            break
+        number -= 1
+    return number
+
+
+def _make_text_only(draft: Draft, end: int) -> None:
+    """Files become handles, and what only a provider can read goes."""
+    for at, part in enumerate(draft.history.parts[:end]):
+        if at in draft.edits:
+            continue
+        is_encrypted = part.kind is Kind.COMPACTION and not draft.history.reader.format.compaction_hides_past
+        if part.media:
+            draft.put(at, Edit("link", wording.attachment_stub(part.media.media_type, original(part).handle)))
+        elif part.kind is Kind.OPAQUE or is_encrypted:
+            draft.put(at, DROP)
+        elif part.kind in WORDS and part.text and not part.fixed:
+            draft.put(at, Edit("clip", part.text))  # The text stays whole, but an edit gets it archived.
+
+
+def handover_text(served: replay_or_plan.Served) -> str:
+    history, plan, _ = served
+    draft, end = Draft(history, plan.policy, plan.edits, plan.notes, plan.transcript_path), history.starts[plan.tail]
     # Notes are listed first, so the stable sort below puts each before the part at the position where it ends.
     placed = [(note.end, Entry(note.text, note.handle, is_fixed=True)) for note in plan.notes if note.start < end]
     footer = ""

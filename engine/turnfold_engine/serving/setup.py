@@ -1,0 +1,53 @@
+"""What a service is set up with, and how a request's params are resolved against that."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from turnfold_engine.base.models import profile
+from turnfold_engine.base.policy import Policy, resolve_policy
+from turnfold_engine.base.tokenizer import Tokenizer
+from turnfold_engine.formats import FORMATS, Format
+from turnfold_engine.history.message import Reader
+from turnfold_engine.metering.budget import window_of
+from turnfold_engine.pruning.ladder.stage import Options, Stages
+from turnfold_protocol.compact import PolicyParams, ProcessParams
+from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.settings import ModelRule
+
+
+class Setup(NamedTuple):
+    tokenizer: Tokenizer
+    stages: Stages
+    models: Sequence[ModelRule]
+    host_prices: bool  # The host prices attachments.
+    host_summarizes: bool
+
+    def reader(self, format_name: str, params: PolicyParams) -> Reader:
+        format_ = format_named(format_name)
+        rule = profile(params.model, self.models).images or format_.image_rule
+        attachment_key = params.attachments.key if params.attachments else None
+        return Reader(format_, self.tokenizer, rule, (params.model, attachment_key) if self.host_prices else ())
+
+    def policy(self, params: PolicyParams, unstated: Policy) -> Policy:
+        return resolve_policy(params, profile(params.model, self.models), unstated)
+
+    def options(self, params: ProcessParams, transcript_path: str) -> Options:
+        for at, name in enumerate(params.stages or ()):
+            if name not in self.stages:
+                problem = f"Unknown stage {name!r}; expected one of {', '.join(self.stages)}"
+                raise invalid_params(f"stages[{at}]", problem)
+        return Options(
+            window=window_of(params),
+            policy=self.policy(params, Policy()),
+            model=params.model,
+            stages=[self.stages[name] for name in (self.stages if params.stages is None else params.stages)],
+            transcript_path=transcript_path,
+            force=params.force,
+            ephemeral=params.ephemeral,
+        )
+
+
+def format_named(name: str) -> Format:
+    if name not in FORMATS:
+        raise invalid_params("format", f"Unknown format {name[:40]!r}; expected one of {', '.join(FORMATS)}")
+    return FORMATS[name]

@@ -1,0 +1,61 @@
+"""One call's reading and writing of a conversation's record."""
+
+from anyio import to_thread
+
+from turnfold_engine.base.record import Record
+from turnfold_engine.serving import Update
+from turnfold_server.service.conversations import Conversation
+from turnfold_server.service.resources import Resources
+from turnfold_server.service.storage import UNSAVED, Change, Saved
+
+
+class RecordTransaction:
+    """Every method but `commit` blocks, and so belongs in a worker thread."""
+
+    def __init__(self, resources: Resources, conversation: Conversation, key: str, fork_of: str | None) -> None:
+        self._records, self._files = resources.records, resources.files
+        self._conversation, self._key = conversation, key
+        self._fork_of = None if fork_of == key else fork_of
+        self._saved = self._parent = UNSAVED
+
+    @property
+    def _parent_key(self) -> str | None:
+        """A fork reads from its parent only until it has a record of its own."""
+        return self._fork_of if self._saved.version is None else None
+
+    def load(self) -> Record:
+        known, in_use = self._conversation.records
+        self._saved = self._records.load(self._key, known)
+        self._parent = self._records.load(self._parent_key) if self._parent_key else UNSAVED
+        if self._parent.version:
+            return self._parent.record
+        return in_use if self._saved is known else self._saved.record
+
+    def summary(self, job: str) -> str | None:
+        """A summary that this conversation, or the one that it is being forked from, has paid for."""
+        found = (self._records.summary(key, job) for key in (self._key, self._parent_key) if key)
+        return next(filter(None, found), None)
+
+    def save_summary(self, job: str, text: str) -> None:
+        self._records.save_summary(self._key, job, text)
+
+    async def commit(self, update: Update | None) -> None:
+        """Raises `Conflict` if another server has changed the record since `load`."""
+        if update is None:
+            return
+        record, saved, parent = update.record, self._saved, self._parent.version
+        # A fork saves even an empty record, or it would take over plans that its parent makes later.
+        changed = record if record and (self._parent_key or record.needs_saving(saved.record)) else None
+        if changed or parent or update.originals or update.transcript:
+            change = Change(changed, saved.version, update.originals, parent and self._parent_key, parent)
+            version = await to_thread.run_sync(self._write, change, update)
+            saved = Saved(changed, version) if changed else saved
+        if record:
+            self._conversation.records = (saved, record)
+
+    def _write(self, change: Change, update: Update) -> str | None:
+        if update.transcript and (text := update.transcript.text(file_exists=self._files.has_transcript(self._key))):
+            self._files.append_transcript(self._key, text)
+        if change.record or change.originals or change.inherit:
+            return self._records.commit(self._key, change)
+        return change.expected
