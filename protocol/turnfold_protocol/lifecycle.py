@@ -20,6 +20,19 @@ class InitializationOptions(Wire, kw_only=True, frozen=True):
     """The `initializationOptions` of `initialize`."""
 
     state_dir: Annotated[str | None, Meta(description="Default: the user's data folder.")] = None
+    store: Annotated[
+        str | None,
+        Meta(
+            description="A `postgresql://` URL, or `sqlite` for `stateDir`. Default: `TURNFOLD_STORE`, else `sqlite`."
+        ),
+    ] = None
+    namespace: Annotated[
+        str | None,
+        Meta(
+            description="Keeps tenants or applications apart in one store: up to 63 of `a-z`, `0-9`, `_` and `-`. "
+            "Default: `TURNFOLD_NAMESPACE`, else `default`."
+        ),
+    ] = None
     tokenizer: Annotated[
         str, Meta(description="`auto`, `estimate`, `o200k_base`, `cl100k_base`, or the path of either's vocabulary.")
     ] = "auto"

@@ -1153,6 +1153,14 @@ export interface InitializationOptions {
    */
   stateDir?: string | null;
   /**
+   * A `postgresql://` URL, or `sqlite` for `stateDir`. Default: `TURNFOLD_STORE`, else `sqlite`.
+   */
+  store?: string | null;
+  /**
+   * Keeps tenants or applications apart in one store: up to 63 of `a-z`, `0-9`, `_` and `-`. Default: `TURNFOLD_NAMESPACE`, else `default`.
+   */
+  namespace?: string | null;
+  /**
    * `auto`, `estimate`, `o200k_base`, `cl100k_base`, or the path of either's vocabulary.
    */
   tokenizer?: string;
