@@ -10,6 +10,7 @@ from msgspec import Struct
 Json: TypeAlias = dict[str, Any]
 Path: TypeAlias = tuple[str | int, ...]
 Role: TypeAlias = Literal["system", "user", "model", "tool"]
+Outcome: TypeAlias = Literal["succeeded", "failed", "unstated"]
 
 
 class Kind(StrEnum):
@@ -44,11 +45,14 @@ class Part(Struct, frozen=True):
     call_id: str = ""  # on a call, its result, their attachments, and opaque parts that pair by id
     name: str = ""
     input: Any = None
-    failed: bool = False
+    outcome: Outcome = "unstated"  # what a result's fields say of it, whatever its text says
+    error_flag: bool = False  # the result is marked as an error in its format's usual way
     fixed: bool = False  # a call or result that cannot be rewritten, only removed
     nested: bool = False  # an attachment inside the result that precedes it
     media: Media | None = None
     marker: Any = None  # its cache marker
+    # Stored plans find a message by a digest of its parts. This holds an earlier reading that the digest must keep.
+    hashed_as: "Part | None" = None
 
 
 def to_json(value: Any) -> str:

@@ -13,7 +13,7 @@ from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, re
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media, text_media
 from turnfold_engine.formats.paths import at, delete_item_ids, get_path, set_path
-from turnfold_engine.formats.values import call, opaque_text, sorted_json
+from turnfold_engine.formats.values import call, opaque_text, result, sorted_json
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model", "tool": "tool"}
 APPROVAL_REQUEST, APPROVAL_RESPONSE = "tool-approval-request", "tool-approval-response"
@@ -83,8 +83,9 @@ class AiSdk(MarkedFormat):
                 text = optional(output, "reason", str, inner) or ""
             case _:
                 text = opaque_text(output)
-        failed = kind in ("error-text", "error-json", "execution-denied")
-        return [Part(Kind.RESULT, path, text, call_id, name, failed=failed, marker=self.marker(block))]
+        # Any other type says only that the tool did not throw, and many tools return their errors.
+        is_error = True if kind in ("error-text", "error-json", "execution-denied") else None
+        return [replace(result(path, text, call_id, name, is_error), marker=self.marker(block))]
 
     def media(self, block: Json, path: Path) -> Media | None:
         if not (key := SOURCE_FIELDS.get(block["type"])):
@@ -126,7 +127,7 @@ class AiSdk(MarkedFormat):
         elif output["type"] == "execution-denied":
             output["reason"] = text
         else:
-            output.update(type="error-text" if part.failed else "text", value=text)
+            output.update(type="error-text" if part.error_flag else "text", value=text)
 
     def unbind(self, message: Json) -> bool:
         blocks = message["content"] if isinstance(message["content"], list) else []

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
+from msgspec.structs import replace
+
+from turnfold_engine.base.parts import Json, Kind, Media, Outcome, Part, Path, Role
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import one_of, optional, required
@@ -15,6 +17,7 @@ from turnfold_engine.formats.values import call, effective_role, opaque_text
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system"}
 ROLE_BOUND_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")
+OUTCOMES: dict[str, Outcome] = {"completed": "succeeded", "failed": "failed", "running": "unstated"}
 SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 
 
@@ -36,8 +39,7 @@ class Anthropic(MarkedFormat):
                 call_id, name = required(block, "id", str, path), required(block, "name", str, path)
                 return [call(path, call_id, name, required(block, "input", dict, path), marker=marker)]
             case "tool_result", "user":
-                failed = bool(optional(block, "is_error", bool, path))
-                return self.read_result(block, path, required(block, "tool_use_id", str, path), failed=failed)
+                return self._read_tool_result(block, path)
             case "thinking", "model":
                 return [Part(Kind.REASONING, path, required(block, "thinking", str, path))]
             case "redacted_thinking", "model":
@@ -49,6 +51,12 @@ class Anthropic(MarkedFormat):
                 call_id = required(block, "id" if kind in SERVER_CALLS else "tool_use_id", str, path)
                 return [Part(Kind.OPAQUE, path, opaque_text(block), call_id, marker=marker)]
         return super().read_block(block, path, role)
+
+    def _read_tool_result(self, block: Json, path: Path) -> list[Part]:
+        call_id, is_error = required(block, "tool_use_id", str, path), optional(block, "is_error", bool, path)
+        own, *attachments = self.read_result(block, path, call_id, is_error=is_error)
+        outcome = "failed" if is_error else OUTCOMES.get(str(block.get("status")), own.outcome)
+        return [replace(own, outcome=outcome), *attachments]
 
     def media(self, block: Json, path: Path) -> Media | None:
         if block["type"] not in ("image", "document"):

@@ -4,11 +4,13 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats.base import Format
 from turnfold_engine.formats.fields import objects, raise_bad_field, raise_invalid, required
 from turnfold_engine.formats.paths import at, delete_at, get_path, replace_at
-from turnfold_engine.formats.values import TEXT_KINDS, opaque_text
+from turnfold_engine.formats.values import TEXT_KINDS, opaque_text, result
 
 # Each of these blocks belongs to one format. Elsewhere it is an error, since it shows that `format` is wrong.
 FORMAT_OF_BLOCK = {
@@ -62,10 +64,12 @@ class BlockFormat(Format):
             parts += self.read_block(block, path, role)
         return parts
 
-    def read_result(self, result: Json, path: Path, call_id: str, name: str = "", failed: bool = False) -> list[Part]:
+    def read_result(
+        self, node: Json, path: Path, call_id: str, name: str = "", is_error: bool | None = None
+    ) -> list[Part]:
         """Read a result into its own part, followed by a part for each attachment inside it."""
         *parents, key = self.result_content
-        holder, marker = get_path(result, *parents), self.marker(result)
+        holder, marker = get_path(node, *parents), self.marker(node)
         texts, attachments = [], []
         if isinstance(holder.get(key), str):
             texts.append(holder[key])
@@ -78,7 +82,7 @@ class BlockFormat(Format):
                     is_text = block["type"] in self.text_types
                     texts.append(required(block, "text", str, inner) if is_text else opaque_text(block))
                     marker = marker or own
-        return [Part(Kind.RESULT, path, "\n".join(texts), call_id, name, failed=failed, marker=marker), *attachments]
+        return [replace(result(path, "\n".join(texts), call_id, name, is_error), marker=marker), *attachments]
 
     def note(self, text: str, neighbour: Json) -> Json:
         return {"role": "user", "content": [self.text_block(text)]}

@@ -13,7 +13,7 @@ from turnfold_engine.formats.fields import objects, one_of, optional, optional_o
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import ANY_FILE
 from turnfold_engine.formats.paths import at, delete_at, get_path
-from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, opaque_text, sorted_json
+from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, opaque_text, result, sorted_json
 
 ROLES: dict[str, Role] = {"user": "user", "model": "model"}
 URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
@@ -121,9 +121,9 @@ def _identity(body: Json, path: Path) -> tuple[str, str]:
 def _response(answer: Json, path: Path) -> list[Part]:
     response = optional(answer, "response", dict, path) or {}
     call_id, name = _identity(answer, path)
-    result = Part(Kind.RESULT, path[:-1], _response_text(response), call_id, name, failed=bool(response.get("error")))
+    own = result(path[:-1], _response_text(response), call_id, name, True if response.get("error") else None)
     files = [(inner, _media(node, inner)) for node, inner in optional_objects(answer, "parts", path)]
-    return [result, *(attachment_of(result, inner, media) for inner, media in files if media)]
+    return [own, *(attachment_of(own, inner, media) for inner, media in files if media)]
 
 
 def _response_text(response: Json) -> str:
@@ -162,10 +162,10 @@ def _rounds(readings: Sequence[Reading]) -> Iterator[Violation]:
             yield Violation(index, "call-placement", "a turn of calls follows neither the user nor responses")
 
 
-def _answers(result: Part, tool_call: Part) -> bool:
+def _answers(answer: Part, tool_call: Part) -> bool:
     """Ids are compared only where both sides have one."""
-    return result.name == tool_call.name and (
-        result.call_id == tool_call.call_id or tool_call.name in (result.call_id, tool_call.call_id)
+    return answer.name == tool_call.name and (
+        answer.call_id == tool_call.call_id or tool_call.name in (answer.call_id, tool_call.call_id)
     )
 
 

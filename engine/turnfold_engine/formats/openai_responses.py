@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role, to_json
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
@@ -9,7 +11,7 @@ from turnfold_engine.formats.blocks import BlockFormat
 from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
 from turnfold_engine.formats.paths import delete_path, get_path
-from turnfold_engine.formats.values import call, encoded_call, opaque_text
+from turnfold_engine.formats.values import call, encoded_call, opaque_text, result
 
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "model"}
 ENVELOPE = ("type", "id", "call_id", "status", "execution")
@@ -64,7 +66,9 @@ class OpenAIResponses(BlockFormat):
         if call_id and (kind.endswith("_call") or kind == "program"):
             body = {key: value for key, value in item.items() if key not in ENVELOPE and value is not None}
             value = next(iter(body.values())) if len(body) == 1 else body
-            return Reading("model", [call((), call_id, kind, value, fixed=True)])
+            whole = call((), call_id, kind, value, fixed=True)
+            action = body.get("action") or body.get("operation") or value
+            return Reading("model", [replace(call((), call_id, kind, action, fixed=True), hashed_as=whole)])
         text = opaque_text(item, () if kind == "item_reference" else ("id",))
         if kind == "mcp_approval_response":
             return Reading("tool", [Part(Kind.OPAQUE, (), text, name=required(item, "approval_request_id", str))])
@@ -72,14 +76,17 @@ class OpenAIResponses(BlockFormat):
         return Reading("system" if kind in HOST_ITEMS else "model", [Part(Kind.OPAQUE, (), text, name=name)])
 
     def _read_built_in_output(self, item: Json, call_id: str) -> list[Part]:
-        output, failed = item.get("output"), item.get("status") == "failed"
+        output, is_error = item.get("output"), True if item.get("status") == "failed" else None
+        if item["type"] == "apply_patch_call_output":  # in other items, "completed" says only that the output is whole
+            is_error = bool(is_error)
         if isinstance(output, str):
-            return self.read_result(item, (), call_id, failed=failed)
+            return self.read_result(item, (), call_id, is_error=is_error)
         if get_path(output, "type") != "computer_screenshot":
-            return [Part(Kind.RESULT, (), opaque_text(item, ENVELOPE), call_id, failed=failed, fixed=True)]
+            whole = replace(result((), opaque_text(item, ENVELOPE), call_id, "", is_error), fixed=True)
+            return [_shell_output(item, whole) if item["type"] == "shell_call_output" else whole]
         screenshot = _image(item["output"], ("output",))
         return [
-            Part(Kind.RESULT, (), "", call_id, failed=failed, fixed=True),
+            replace(result((), "", call_id, "", is_error), fixed=True),
             Part(Kind.ATTACHMENT, (), "", call_id, fixed=True, nested=True, media=screenshot),
         ]
 
@@ -110,6 +117,13 @@ class OpenAIResponses(BlockFormat):
     def note(self, text: str, neighbour: Json) -> Json:
         return {"type": "message", **super().note(text, neighbour)}
 
+    def set_text(self, message: Json, part: Part, text: str) -> None:
+        if _item_type(message) == "shell_call_output" and isinstance(chunks := message["output"], list):
+            telling = next(filter(_chunk_failed, chunks), chunks[-1])
+            message["output"] = [telling | {"stdout": text, "stderr": ""}]
+        else:
+            super().set_text(message, part, text)
+
     def set_input(self, message: Json, part: Part, arguments: Json) -> None:
         if message["type"] == "function_call":
             message["arguments"] = to_json(arguments)
@@ -127,6 +141,21 @@ class OpenAIResponses(BlockFormat):
 def _item_type(item: Json) -> str:
     """Messages and references may leave their type out."""
     return optional(item, "type", str) or ("item_reference" if item.keys() - {"type"} == {"id"} else "message")
+
+
+def _shell_output(item: Json, whole: Part) -> Part:
+    """The output has a chunk for each command. Their streams are read as one text, which can be rewritten."""
+    chunks = item.get("output")
+    if not (isinstance(chunks, list) and chunks and all(isinstance(chunk, dict) for chunk in chunks)):
+        return whole
+    streams = (chunk.get(stream) for chunk in chunks for stream in ("stdout", "stderr"))
+    text = "\n".join(str(stream) for stream in streams if stream)
+    failed = whole.error_flag or any(map(_chunk_failed, chunks))
+    return replace(whole, text=text, outcome="failed" if failed else "succeeded", fixed=False, hashed_as=whole)
+
+
+def _chunk_failed(chunk: Json) -> bool:
+    return get_path(chunk, "outcome", "type") == "timeout" or bool(get_path(chunk, "outcome", "exit_code"))
 
 
 def _image(block: Json, path: Path) -> Media:

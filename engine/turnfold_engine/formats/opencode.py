@@ -10,7 +10,7 @@ from turnfold_engine.formats.fields import objects, one_of, optional, optional_o
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import linked_media
 from turnfold_engine.formats.paths import at, delete_item_ids, delete_path, get_path, replace_at, set_path
-from turnfold_engine.formats.values import TEXT_KINDS, call, opaque_text
+from turnfold_engine.formats.values import TEXT_KINDS, call, opaque_text, result, with_exit_code
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model"}
 STATUSES = ("pending", "running", "completed", "error")
@@ -112,9 +112,10 @@ def _tool(node: Json, path: Path) -> list[Part]:
     tool_call = call(path, call_id, name, state.get("input", {}))
     if status in ("pending", "running"):
         return [tool_call]
-    result = Part(Kind.RESULT, path, _shown(state, inner), call_id, name, failed=status == "error")
-    files = () if result.failed or _hidden(state) else optional_objects(state, "attachments", inner)
-    return [tool_call, result, *(attachment_of(result, place, _media(file, place)) for file, place in files)]
+    own = result(path, _shown(state, inner), call_id, name, status == "error")
+    own = with_exit_code(own, get_path(state, "metadata", "exit"))
+    files = () if own.error_flag or _hidden(state) else optional_objects(state, "attachments", inner)
+    return [tool_call, own, *(attachment_of(own, place, _media(file, place)) for file, place in files)]
 
 
 def _hidden(state: Json) -> bool:

@@ -9,7 +9,8 @@ from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
-from turnfold_engine.formats.values import call, opaque_text
+from turnfold_engine.formats.paths import get_path
+from turnfold_engine.formats.values import call, opaque_text, result, with_exit_code
 
 SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system", "developer": "system"}
 SUMMARIES = ("compactionSummary", "branchSummary")
@@ -38,13 +39,12 @@ class Pi(BlockFormat):
                 if message.get("content") is None:
                     raise_bad_field(message, "content", "array", ())
                 call_id, name = required(message, "toolCallId", str), optional(message, "toolName", str) or ""
-                failed = bool(optional(message, "isError", bool))
-                return Reading("tool", self.read_result(message, (), call_id, name, failed))
+                own, *attachments = self.read_result(message, (), call_id, name, optional(message, "isError", bool))
+                return Reading("tool", [with_exit_code(own, get_path(message, "details", "exitCode")), *attachments])
             case "bashExecution":
                 tool_call = call((), "", "bash", {"command": required(message, "command", str)}, fixed=True)
                 failed = bool(optional(message, "exitCode", int) or message.get("cancelled"))
-                result = Part(Kind.RESULT, (), required(message, "output", str), "", "bash", failed=failed)
-                return Reading("user", [tool_call, result])
+                return Reading("user", [tool_call, result((), required(message, "output", str), "", "bash", failed)])
             case "custom":
                 parts = self.read_content(message, "user")
                 return Reading("user", [replace(p, kind=Kind.CONTEXT) if p.kind is Kind.PROSE else p for p in parts])

@@ -9,7 +9,7 @@ from turnfold_engine.formats.fields import objects, one_of, optional, optional_o
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import inline_media, linked_media
 from turnfold_engine.formats.paths import at
-from turnfold_engine.formats.values import TEXT_KINDS, call, opaque_text, output_text
+from turnfold_engine.formats.values import TEXT_KINDS, call, opaque_text, output_text, result
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model"}
 
@@ -61,14 +61,14 @@ def _item(item: Json, path: Path, role: Role) -> list[Part]:
 def _tool(item: Json, path: Path) -> list[Part]:
     call_id, name = required(item, "callId", str, path), required(item, "name", str, path)
     tool_call = call(path, call_id, name, item.get("input", {}))
-    failed = bool(optional(item, "isError", bool, path))
+    is_error = optional(item, "isError", bool, path)
     files = [(inner, _media(file, inner)) for file, inner in optional_objects(item, "attachments", path)]
     if item.get("output") is None:
         if files:
             raise_invalid("Expected an output, even an empty one, beside attachments", (*path, "output"))
         return [tool_call]
-    result = Part(Kind.RESULT, path, output_text(item["output"]), call_id, name, failed=failed)
-    return [tool_call, result, *(attachment_of(result, inner, media) for inner, media in files)]
+    own = result(path, output_text(item["output"]), call_id, name, is_error)
+    return [tool_call, own, *(attachment_of(own, inner, media) for inner, media in files)]
 
 
 def _media(item: Json, path: Path) -> Media:

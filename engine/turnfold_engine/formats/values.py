@@ -5,8 +5,9 @@ from collections.abc import Container
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from turnfold_engine.base.parts import Json, Kind, Part, Path, Role, to_json
+from turnfold_engine.base.parts import Json, Kind, Outcome, Part, Path, Role, to_json
 from turnfold_protocol.limits import is_too_deep
 
 TEXT_KINDS: dict[Role, Kind] = {"system": Kind.SYSTEM, "user": Kind.PROSE, "model": Kind.REPLY, "tool": Kind.CONTEXT}
@@ -53,6 +54,19 @@ def encoded_call(path: Path, call_id: str, name: str, arguments: str) -> Part:
     except msgspec.DecodeError:
         value = arguments
     return Part(Kind.CALL, path, arguments, call_id, name, value)
+
+
+def result(path: Path, text: str, call_id: str, name: str = "", is_error: bool | None = None) -> Part:
+    """A result with its format's error flag, which is None if the message leaves it out."""
+    outcome: Outcome = "unstated" if is_error is None else "failed" if is_error else "succeeded"
+    return Part(Kind.RESULT, path, text, call_id, name, outcome=outcome, error_flag=bool(is_error))
+
+
+def with_exit_code(part: Part, code: Any) -> Part:
+    """An exit code states the outcome of a result that is not already known to have failed."""
+    if type(code) is not int or part.outcome == "failed":
+        return part
+    return replace(part, outcome="failed" if code else "succeeded")
 
 
 def effective_role(role: Role, parts: list[Part]) -> Role:

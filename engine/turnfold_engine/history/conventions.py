@@ -82,7 +82,8 @@ def is_failed_compress(result: Part) -> bool:
 
 def has_failed(result: Part) -> bool:
     text = result.text
-    return result.failed or bool(_FAILURE.search(text[:_EDGE_CHARS]) or _EXIT_CODE_FIELD.search(text[-_EDGE_CHARS:]))
+    says_so = _FAILURE.search(text[:_EDGE_CHARS]) or _EXIT_CODE_FIELD.search(text[-_EDGE_CHARS:])
+    return result.outcome == "failed" or bool(says_so)
 
 
 def error_summary_line(error: str) -> str:

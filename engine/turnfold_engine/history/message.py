@@ -55,9 +55,7 @@ class Reader(NamedTuple):
         attachments = {at: self._attachment(part.media) for at, part in enumerate(parts) if part.media}
         texts = [attachments[at].info.id if at in attachments else visible_text(part) for at, part in enumerate(parts)]
         tokens = [self._tokens(part, texts[at], attachments.get(at)) for at, part in enumerate(parts)]
-        # Texts are hashed as bytes, since msgspec would leave a UTF-8 copy attached to each that is not ASCII.
-        seen = [(part.kind, part.call_id, part.failed, text.encode()) for part, text in zip(parts, texts, strict=True)]
-        seen_digest = digest_of((self.format.name, role, seen))
+        seen_digest = digest_of((self.format.name, role, list(map(_hashed, parts, texts))))
         return Message(raw, role, parts, tokens, attachments, seen_digest, digest(raw), was_mended(raw))
 
     def block_tokens(self, text: str) -> int:
@@ -80,6 +78,13 @@ class Reader(NamedTuple):
             name=media.name,
         )
         return Attachment(media, info, price(media, size, self.image_rule, self.tokenizer.count))
+
+
+def _hashed(part: Part, text: str) -> tuple[Kind, str, bool, bytes]:
+    if part.hashed_as:
+        return _hashed(part.hashed_as, visible_text(part.hashed_as))
+    # Texts are hashed as bytes, since msgspec would leave a UTF-8 copy attached to each that is not ASCII.
+    return part.kind, part.call_id, part.error_flag, text.encode()
 
 
 def visible_text(part: Part) -> str:

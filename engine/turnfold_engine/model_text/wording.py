@@ -122,7 +122,7 @@ def gap(next_line: int) -> str:
 
 
 def part_label(index: int, part: Part) -> str:
-    words = [_SPEAKERS.get(part.kind, part.kind), part.name, part.call_id, "failed" if part.failed else ""]
+    words = [_SPEAKERS.get(part.kind, part.kind), part.name, part.call_id, "failed" if part.error_flag else ""]
     return " ".join(f"message {index}: {' '.join(words)}".split())
 
 

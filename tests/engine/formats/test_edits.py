@@ -13,7 +13,8 @@ REMOVE = ("remove",)
 
 def seen(name, messages):
     return [
-        (p.kind, p.call_id, p.failed, p.input if p.kind is Kind.CALL else p.text) for p in ex.parts_of(name, messages)
+        (p.kind, p.call_id, p.error_flag, p.input if p.kind is Kind.CALL else p.text)
+        for p in ex.parts_of(name, messages)
     ]
 
 

@@ -13,11 +13,12 @@ every_format = pytest.mark.parametrize("name", FORMATS)
 
 def outline(name, message):
     role, parts = FORMATS[name].read(message)
-    flags = ("failed", "fixed", "nested")
-    return role, [
-        " ".join(filter(None, [part.kind, part.call_id, *(flag for flag in flags if getattr(part, flag)), part.text]))
-        for part in parts
-    ]
+    return role, [" ".join(filter(None, [part.kind, part.call_id, *flags(part), part.text])) for part in parts]
+
+
+def flags(part):
+    held = {"failed": part.outcome == "failed", "fixed": part.fixed, "nested": part.nested}
+    return [flag for flag in held if held[flag]]
 
 
 @every_format
@@ -27,7 +28,7 @@ def test_every_format_reads_the_same_conversation_alike(name):
     assert [part.text for part in of[Kind.PROSE]] == ["Fix it", "Thanks"]
     assert [part.text for part in of[Kind.REASONING] + of[Kind.REPLY]] == ["Hmm", "Looking"]
     assert [(part.call_id, part.name, part.input) for part in of[Kind.CALL]] == [(i, "read", ex.INPUT) for i in "ab"]
-    results = [(part.call_id, part.text, part.failed) for part in of[Kind.RESULT]]
+    results = [(part.call_id, part.text, part.outcome == "failed") for part in of[Kind.RESULT]]
     assert results == [("a", "all: test", False), ("b", "No", not name.startswith("openai"))]
     nested = [] if name == "openai-chat" else [("a", True)] * 2
     assert [(part.call_id, part.nested) for part in of[Kind.ATTACHMENT]] == [("", False), *nested]
@@ -139,6 +140,42 @@ READINGS = [
 @pytest.mark.parametrize(("name", "message", "role", "parts"), READINGS)
 def test_reading(name, message, role, parts):
     assert outline(name, message) == (role, parts)
+
+
+def shell_output(*outcomes):
+    chunks = [{"stdout": "out", "stderr": "err", "outcome": outcome} for outcome in outcomes]
+    return {"type": "shell_call_output", "call_id": "a", "output": chunks}
+
+
+EXIT_0, EXIT_2 = ({"type": "exit", "exit_code": code} for code in (0, 2))
+PI_RESULT = {"role": "toolResult", "toolCallId": "a", "content": [], "isError": False}
+OUTCOMES = [
+    ("anthropic", says("user", ex.tool_result("a", "x")), "unstated"),
+    ("anthropic", says("user", ex.tool_result("a", "x", is_error=False)), "succeeded"),
+    ("anthropic", says("user", ex.tool_result("a", "x", status="failed")), "failed"),
+    ("anthropic", says("user", ex.tool_result("a", "x", status="running", is_error=False)), "unstated"),
+    ("openai-chat", ex.chat_result("a"), "unstated"),
+    ("openai-responses", shell_output(EXIT_0), "succeeded"),
+    ("openai-responses", shell_output(EXIT_2, EXIT_0), "failed"),
+    ("openai-responses", shell_output({"type": "timeout"}), "failed"),
+    ("pi", PI_RESULT, "succeeded"),
+    ("pi", PI_RESULT | {"details": {"exitCode": 1}}, "failed"),
+    ("opencode", opencode("assistant", opencode_tool("a", output="x", metadata={"exit": 0})), "succeeded"),
+    ("opencode", opencode("assistant", opencode_tool("a", output="x", metadata={"exit": 2})), "failed"),
+]
+
+
+@pytest.mark.parametrize(("name", "message", "outcome"), OUTCOMES)
+def test_a_result_has_the_outcome_that_its_fields_state(name, message, outcome):
+    assert ex.parts_of(name, [message])[-1].outcome == outcome
+
+
+def test_a_rewritten_shell_output_keeps_its_shape_and_its_failure():
+    codec, message = FORMATS["openai-responses"], shell_output(EXIT_2, EXIT_0)
+    [part] = codec.read(message).parts
+    assert part.text == "out\nerr\nout\nerr"
+    codec.set_text(message, part, "cut")
+    assert message["output"] == [{"stdout": "cut", "stderr": "", "outcome": EXIT_2}]
 
 
 def test_an_approval_is_named_on_both_sides():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Line, Note
 from turnfold_engine.history.turns import Turn
-from turnfold_engine.pruning.edits import notes
+from turnfold_engine.pruning.edits import notes, ties
 from turnfold_engine.pruning.edits.draft import Draft
 
 
@@ -57,15 +57,8 @@ def _tool_notes(draft: Draft) -> list[Note]:
 
 
 def _can_remove_calls(draft: Draft, number: int, turn: Turn) -> bool:
-    if not draft.shown(turn, Kind.CALL) or draft.must_stay(number):
-        return False
-    if draft.policy.required and draft.shown(turn, Kind.REASONING) and draft.shown(turn, Kind.REPLY):
-        return False
-    # A step that used a provider's own tool stays, since its reply may cite it. Approvals go with their calls.
-    parts = draft.history.parts
-    own = {"", *(parts[at].call_id for at in draft.shown(turn, Kind.CALL))}
-    opaque = (parts[at] for at in draft.shown(turn, Kind.OPAQUE))
-    return all(part.call_id in own and (part.name or not part.text) for part in opaque)
+    shown = [draft.history.parts[at] for at in turn.positions if not draft.is_dropped(at)]
+    return ties.can_lose_calls(shown, draft.policy) and not draft.must_stay(number)
 
 
 def _removable(draft: Draft, turn: Turn) -> list[int]:

@@ -14,7 +14,7 @@ from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.history import History
 from turnfold_engine.history.turns import Tool, Turn
 from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, part_tokens
-from turnfold_engine.pruning.edits import protection
+from turnfold_engine.pruning.edits import protection, ties
 
 
 class Draft:
@@ -26,12 +26,14 @@ class Draft:
         self.history = history
         self.policy = policy
         self.conventions = Conventions(policy.conventions)
-        self.pinned = protection.protected_positions(history, policy, self.conventions)
+        self.pinned = protection.protected_positions(history, policy, self.conventions) | ties.required_positions(
+            history
+        )
         # Parts that are protected but not pinned may still be pruned if the view would not otherwise fit.
         self.protected = (
             self.pinned | protection.recent_images(history, policy) | protection.latest_failed_compress(history)
         )
-        self.tied = protection.tied_turns(history)
+        self.tied = ties.tied_turns(history)
         self.prompts = [number for number, turn in enumerate(history.turns) if protection.is_prompt(history, turn)]
         self.first_turn = history.turn_at(history.starts[history.first_seen])
         self.edits = dict(edits)

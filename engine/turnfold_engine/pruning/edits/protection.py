@@ -1,7 +1,6 @@
-"""Which parts of the model's steps must stay, and which steps cannot be taken out."""
+"""Which parts of the model's steps must stay because the host or the model needs them."""
 
 import re
-from collections import Counter
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.policy import Policy
@@ -32,7 +31,7 @@ def is_own_note(part: Part) -> bool:
 
 
 def protected_positions(history: History, policy: Policy, conventions: Conventions) -> set[int]:
-    """Pins, protected tools, the todo state and the provider's compaction blocks."""
+    """Pins, protected tools and the todo state."""
     call_ids = {pin.call_id for pin in policy.pins}
     names = {*policy.protected_tools, *(pin.tool for pin in policy.pins)}
     calls = [(tool, history.parts[tool.call]) for turn in history.turns for tool in turn.tools if tool.call is not None]
@@ -41,7 +40,7 @@ def protected_positions(history: History, policy: Policy, conventions: Conventio
     for pin in policy.pins:
         if pin.index is not None and pin.index < len(history.messages):
             positions.update(range(history.starts[pin.index], history.starts[pin.index + 1]))
-    return positions | {at for at, part in enumerate(history.parts) if part.kind is Kind.COMPACTION}
+    return positions
 
 
 def recent_images(history: History, policy: Policy) -> set[int]:
@@ -83,20 +82,3 @@ def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: C
             if status := arguments(call).get("status"):
                 closed = closed | {task} if status in _CLOSED else closed - {task}
     return latest_list + [tool for tasks in (created, updated) for task, tool in tasks.items() if task not in closed]
-
-
-def tied_turns(history: History) -> set[int]:
-    """The steps that cannot be removed, since a provider's rule ties them to another turn or to a pending result."""
-    steps = [(number, turn) for number, turn in enumerate(history.turns) if turn.role == "step"]
-    ends = [(number, call_id) for number, turn in steps for call_id in turn.unpaired_ids]
-    turns_with = Counter(call_id for _, call_id in ends)
-    tied = {number for number, call_id in ends if turns_with[call_id] > 1 or number == steps[-1][0]}
-    if history.reader.format.system_needs_reply:
-        tied |= {number for number, _ in steps if number and history.turns[number - 1].role == "system"}
-    return tied
-
-
-def can_precede(history: History, number: int) -> bool:
-    """Whether a new user-side message may stand before a turn."""
-    before = history.turns[number - 1]
-    return not before.unpaired_ids and not (before.role == "system" and history.reader.format.system_needs_reply)

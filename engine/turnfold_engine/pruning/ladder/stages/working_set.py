@@ -18,7 +18,7 @@ from turnfold_engine.history.names import Names
 from turnfold_engine.model_text import wording
 from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.protection import can_precede
+from turnfold_engine.pruning.edits.ties import can_precede
 from turnfold_engine.pruning.ladder.stage import StageContext
 
 SourceKind: TypeAlias = Literal["read", "written", "command", "output", "error"]
