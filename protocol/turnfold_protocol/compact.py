@@ -1,6 +1,6 @@
 """The `compact/…` methods."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -35,8 +35,10 @@ class PolicyParams(Wire, kw_only=True, frozen=True):
 
     model: Annotated[str | None, Meta(description="Selects image prices and the reasoning policy.")] = None
     reasoning: Reasoning | None = None
+    system: Annotated[Any, Meta(description="The request's system prompt, unless it is in `messages`.")] = None
+    tools: Annotated[Any, Meta(description="The request's tool definitions.")] = None
     prefix_key: Annotated[
-        str | None, Meta(description="A hash of the system prompt and tools. A change voids bound reasoning.")
+        str | None, Meta(description="A change voids bound reasoning. Default: a hash of `system` and `tools`.")
     ] = None
     conventions: Annotated[dict[str, Convention] | None, Meta(description="By tool name, over the built-in ones.")] = (
         None
@@ -59,8 +61,11 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     context_limit: Annotated[Positive, Meta(description="The model's window, in tokens.")]
     base: Base | None = None
     reserve_tokens: Annotated[Count, Meta(description="Room for the reply.")] = 0
-    overhead_tokens: Annotated[Count, Meta(description="The system prompt and tool definitions.")] = 0
-    provider_reported_tokens: Annotated[Count, Meta(description="The real size of a view. Zero is unknown.")] = 0
+    overhead_tokens: Annotated[
+        Count, Meta(description="What is sent beside `messages`. Zero counts `system` and `tools`.")
+    ] = 0
+    usage: Annotated[Any, Meta(description="The usage object of the provider's last response, as it came.")] = None
+    provider_reported_tokens: Annotated[Count, Meta(description="The real size of a view. Zero reads `usage`.")] = 0
     reported_for: Annotated[
         str | None, Meta(description="The revision that the usage or the overflow is about. Default: the last.")
     ] = None

@@ -25,6 +25,8 @@ class ClientOptions(TypedDict, total=False):
 class PolicyOptions(TypedDict, total=False):
     model: str | None
     reasoning: Reasoning | None
+    system: object
+    tools: object
     prefix_key: str | None
     conventions: dict[str, Convention] | None
     pins: Sequence[Pin | int | str] | None
@@ -60,6 +62,7 @@ class SessionOptions(_LadderOptions, _KernelOptions, total=False):
 
 class ProcessOptions(_LadderOptions, total=False):
     context_limit: int
+    usage: object
     provider_reported_tokens: int
     reported_for: str | None
     overflow_error: Refusal | None

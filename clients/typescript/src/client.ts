@@ -8,6 +8,8 @@ import { snapshot } from "./snapshot.js";
 import { Supervisor } from "./supervisor.js";
 
 const HELD_SESSIONS = 64;
+/** These are about one moment, so they are cleared when a call is sent again to a restarted server. */
+const SAID_ONCE = { usage: null, providerReportedTokens: 0, overflowError: null, force: false, state: undefined };
 
 type Method = keyof wire.ServerMethods;
 type Params<M extends Method> = wire.ServerMethods[M]["params"];
@@ -170,8 +172,7 @@ export class Turnfold {
     const { exchange, result, sent } = await this.#exchange(method, params, options);
     const revision = exchange.revision(result.revision, result);
     if (!sent.ephemeral) {
-      const again = { ...sent, providerReportedTokens: 0, overflowError: null, force: false, state: undefined };
-      this.#hold(sent.sessionKey, { revision, method, params: again });
+      this.#hold(sent.sessionKey, { revision, method, params: { ...sent, ...SAID_ONCE } });
     }
     return withView(result, exchange, revision);
   }

@@ -126,7 +126,15 @@ export interface ProcessParams {
   model?: string | null;
   reasoning?: Reasoning | null;
   /**
-   * A hash of the system prompt and tools. A change voids bound reasoning.
+   * The request's system prompt, unless it is in `messages`.
+   */
+  system?: unknown;
+  /**
+   * The request's tool definitions.
+   */
+  tools?: unknown;
+  /**
+   * A change voids bound reasoning. Default: a hash of `system` and `tools`.
    */
   prefixKey?: string | null;
   /**
@@ -170,11 +178,15 @@ export interface ProcessParams {
    */
   reserveTokens?: number;
   /**
-   * The system prompt and tool definitions.
+   * What is sent beside `messages`. Zero counts `system` and `tools`.
    */
   overheadTokens?: number;
   /**
-   * The real size of a view. Zero is unknown.
+   * The usage object of the provider's last response, as it came.
+   */
+  usage?: unknown;
+  /**
+   * The real size of a view. Zero reads `usage`.
    */
   providerReportedTokens?: number;
   /**
@@ -479,7 +491,15 @@ export interface ReplayParams {
   model?: string | null;
   reasoning?: Reasoning | null;
   /**
-   * A hash of the system prompt and tools. A change voids bound reasoning.
+   * The request's system prompt, unless it is in `messages`.
+   */
+  system?: unknown;
+  /**
+   * The request's tool definitions.
+   */
+  tools?: unknown;
+  /**
+   * A change voids bound reasoning. Default: a hash of `system` and `tools`.
    */
   prefixKey?: string | null;
   /**
@@ -657,7 +677,15 @@ export interface TurnParams {
   model?: string | null;
   reasoning?: Reasoning | null;
   /**
-   * A hash of the system prompt and tools. A change voids bound reasoning.
+   * The request's system prompt, unless it is in `messages`.
+   */
+  system?: unknown;
+  /**
+   * The request's tool definitions.
+   */
+  tools?: unknown;
+  /**
+   * A change voids bound reasoning. Default: a hash of `system` and `tools`.
    */
   prefixKey?: string | null;
   /**
@@ -701,11 +729,15 @@ export interface TurnParams {
    */
   reserveTokens?: number;
   /**
-   * The system prompt and tool definitions.
+   * What is sent beside `messages`. Zero counts `system` and `tools`.
    */
   overheadTokens?: number;
   /**
-   * The real size of a view. Zero is unknown.
+   * The usage object of the provider's last response, as it came.
+   */
+  usage?: unknown;
+  /**
+   * The real size of a view. Zero reads `usage`.
    */
   providerReportedTokens?: number;
   /**

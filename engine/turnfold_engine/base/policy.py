@@ -25,15 +25,18 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     bypass_summaries: bool = False
 
 
-def resolve_policy(params: PolicyParams, model: Profile, unstated: Policy) -> Policy:
-    """Each setting comes from the params if they state it, else from the model's profile, else from `unstated`."""
+def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None, unstated: Policy) -> Policy:
+    """Each setting comes from the params if they state it, else from the model's profile, else from `unstated`.
+
+    `prefix_key` is the hash of the params' `system` and `tools`, if they have either.
+    """
     implied = model if params.model else unstated
     reasoning = params.reasoning or Reasoning()
     return Policy(
         bound=_stated(reasoning.bound, implied.bound),
         required=_stated(reasoning.required, implied.required),
         alternate=implied.alternate,
-        prefix_key=_stated(params.prefix_key, unstated.prefix_key),
+        prefix_key=_stated(params.prefix_key, prefix_key or unstated.prefix_key),
         conventions=_stated(params.conventions, unstated.conventions),
         pins=unstated.pins if params.pins is None else _normalize_pins(params.pins),
         protected_tools=_stated(params.protected_tools, unstated.protected_tools),

@@ -20,6 +20,7 @@ from turnfold_engine.pruning.ladder.stage import Link, Options
 from turnfold_engine.pruning.ladder.summaries import SECTIONS, SummaryJob, summary_jobs, summary_problem
 from turnfold_engine.serving.cache import HeldView, ViewCache
 from turnfold_engine.serving.setup import Setup
+from turnfold_engine.serving.usage import reported_tokens
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
@@ -160,7 +161,9 @@ class Operation(Generic[R]):
         if self.setup.host_prices and history.attachments:
             yield NeedPrices(list(history.attachments.values()), history.reader, params.model)
             history = with_prices(history, self._prices)
-        feedback = Feedback(params.provider_reported_tokens, params.reported_for, params.overflow_error)
+        figure, warnings = reported_tokens(params)
+        self._warnings += warnings
+        feedback = Feedback(figure, params.reported_for, params.overflow_error)
         return self.assess(options, params.bypass_summaries, history, feedback)
 
     def assess(self, options: Options, stated_bypass: bool | None, history: History, feedback: Feedback) -> CallState:

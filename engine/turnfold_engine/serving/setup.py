@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from turnfold_engine.base.models import profile
 from turnfold_engine.base.policy import Policy, resolve_policy
 from turnfold_engine.base.tokenizer import Tokenizer
@@ -10,6 +12,7 @@ from turnfold_engine.formats import FORMATS, Format
 from turnfold_engine.history.message import Reader
 from turnfold_engine.metering.budget import window_of
 from turnfold_engine.pruning.ladder.stage import Options, Stages
+from turnfold_engine.serving.prefix import prefix_of
 from turnfold_protocol.compact import PolicyParams, ProcessParams
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import ModelRule
@@ -29,15 +32,17 @@ class Setup(NamedTuple):
         return Reader(format_, self.tokenizer, rule, (params.model, attachment_key) if self.host_prices else ())
 
     def policy(self, params: PolicyParams, unstated: Policy) -> Policy:
-        return resolve_policy(params, profile(params.model, self.models), unstated)
+        prefix_key = prefix_of(params, self.tokenizer).key
+        return resolve_policy(params, profile(params.model, self.models), prefix_key, unstated)
 
     def options(self, params: ProcessParams, transcript_path: str) -> Options:
         for at, name in enumerate(params.stages or ()):
             if name not in self.stages:
                 problem = f"Unknown stage {name!r}; expected one of {', '.join(self.stages)}"
                 raise invalid_params(f"stages[{at}]", problem)
+        overhead = params.overhead_tokens or prefix_of(params, self.tokenizer).tokens
         return Options(
-            window=window_of(params),
+            window=window_of(replace(params, overhead_tokens=overhead)),
             policy=self.policy(params, Policy()),
             model=params.model,
             stages=[self.stages[name] for name in (self.stages if params.stages is None else params.stages)],

@@ -1,0 +1,81 @@
+"""Reads the size of a prompt from a provider's or a framework's usage object.
+
+They differ in one way that matters: some count cached tokens in their input, and others beside it.
+"""
+
+from typing import Any
+
+from turnfold_protocol.base import Notice
+from turnfold_protocol.compact import ProcessParams
+
+# Field names are written here as `_normalized` gives them, so that snake case and camel case both match.
+_WHOLE_PROMPT = (
+    "prompttokens",  # OpenAI Chat and LiteLLM
+    "prompttokencount",  # Gemini
+    "totalinputtokens",  # Gemini's Interactions API
+    "inputtokens.total",  # the AI SDK, inside a provider or a middleware
+)
+_INPUT = ("inputtokens", "input")
+# Pydantic AI's `cache_read_tokens` is not here, because it is always a part of the input.
+_CACHED = (
+    *("cachereadinputtokens", "cachecreationinputtokens", "cachewriteinputtokens"),  # Anthropic and Bedrock
+    *("cacheread", "cachewrite", "cache.read", "cache.write"),  # pi and OpenCode
+    "cachedinputtokens",  # the AI SDK 5 and Codex
+)
+# OpenAI Responses, LangChain and the AI SDK break the input down in these, so there the input is the whole prompt.
+_BREAKDOWNS = ("inputtokensdetails", "inputtokendetails", "cachedinputtokens")
+# Anthropic and the OpenAI Agents SDK add up several requests, and list each in one of these.
+_REQUEST_LISTS = ("iterations", "requestusageentries")
+_MAIN_REQUESTS = (None, "message", "fallback_message")  # A compaction or an advisor has a prompt of its own.
+_MOST_TOKENS = 2**53
+
+
+def reported_tokens(params: ProcessParams) -> tuple[int, list[Notice]]:
+    """The prompt's size as the host reports it, or zero if that is unknown, and any warning about it."""
+    if params.provider_reported_tokens or params.usage is None:
+        return params.provider_reported_tokens, []
+    fields = _last_request(_normalized(params.usage))
+    if (requests := _count(fields, "requests") or 0) > 1:
+        problem = f"`usage` is the sum of {requests} requests. Give that of the last one."
+    elif (tokens := _prompt_tokens(fields)) is None:
+        problem = (
+            "`usage` has no count of input tokens that Turnfold knows, such as `input_tokens` or `prompt_tokens`. "
+            "Give the response's usage object itself, or the prompt's size as `providerReportedTokens`."
+        )
+    else:
+        return tokens, []
+    return 0, [Notice(code="usage-ignored", message=problem)]
+
+
+def _last_request(fields: dict[str, Any]) -> dict[str, Any]:
+    lists = (fields[name] for name in _REQUEST_LISTS if isinstance(fields.get(name), list))
+    entries = [_normalized(entry) for entries in lists for entry in entries]
+    return next((entry for entry in reversed(entries) if entry.get("type") in _MAIN_REQUESTS), fields)
+
+
+def _prompt_tokens(fields: dict[str, Any]) -> int | None:
+    if (whole := _count(fields, *_WHOLE_PROMPT)) is not None:
+        return whole
+    if (given := _count(fields, *_INPUT)) is None:
+        return None
+    cached = sum(_count(fields, name) or 0 for name in _CACHED)
+    output = _count(fields, "outputtokens", "output") or 0
+    seems_whole = any(name in fields for name in _BREAKDOWNS) or _count(fields, "totaltokens") == given + output
+    return given if seems_whole and cached <= given else given + cached
+
+
+def _count(fields: dict[str, Any], *paths: str) -> int | None:
+    """The first of these fields that holds a count. A dot in a path goes one level down."""
+    for path in paths:
+        outer, _, inner = path.partition(".")
+        value = _normalized(fields.get(outer)).get(inner) if inner else fields.get(outer)
+        if type(value) in (int, float) and value is not None and 0 <= value <= _MOST_TOKENS:
+            return int(value)
+    return None
+
+
+def _normalized(value: Any) -> dict[str, Any]:
+    """An object's fields that are not null, with names in lower case and without underscores."""
+    if not isinstance(value, dict):
+        return {}
+    return {name.replace("_", "").lower(): inner for name, inner in value.items() if inner is not None}
