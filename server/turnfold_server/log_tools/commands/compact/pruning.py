@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from turnfold_engine.base.models import profile
 from turnfold_engine.base.parts import Json
 from turnfold_protocol.compact import ProcessParams, ProcessResult
-from turnfold_protocol.settings import Attachments, Reasoning
+from turnfold_protocol.settings import Reasoning
 from turnfold_server.cli.arguments import usage_error
+from turnfold_server.cli.pruning import pruning_params
 from turnfold_server.log_tools.logs import Log
 from turnfold_server.log_tools.logs.claude_code_writer import as_sent, without_thinking
 from turnfold_server.log_tools.logs.readers import claude_code
@@ -56,15 +57,7 @@ def _params(args: argparse.Namespace, log: Log) -> ProcessParams:
         context_limit=args.limit,
         reserve_tokens=args.reserve,
         overhead_tokens=overhead,
-        preset=args.preset,
-        trigger_ratio=args.trigger,
-        target_ratio=args.target,
-        force=args.force,
-        recent_tool_tokens=args.recent_tools,
-        attachments=Attachments(key="files", keep_recent_images=args.keep_images, max_bytes=args.max_bytes),
-        pins=tuple(args.pin or ()),
-        bypass_summaries=args.bypass_summaries,
-        stages=args.stages,
+        **pruning_params(args),
     )
 
 

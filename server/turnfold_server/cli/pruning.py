@@ -1,0 +1,66 @@
+"""The flags that say what is pruned, for every command that makes views."""
+
+import argparse
+from contextlib import suppress
+from typing import Any, get_args
+
+from turnfold_engine.pruning.ladder.stages import STAGES
+from turnfold_protocol.settings import Attachments, Preset
+from turnfold_server.cli.arguments import positive_token_count, token_count
+
+
+def add_pruning(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--preset", choices=get_args(Preset), default="light", help="how early and how deeply (default: light)")
+    add("--trigger", metavar="RATIO", type=_ratio, help="prune from this share of the room, such as 0.85 or 85%%")
+    add("--target", metavar="RATIO", type=_ratio, help="prune down to this share of the room")
+    add("--force", action="store_true", help="prune to the target even below the trigger")
+    add("--recent-tools", metavar="N", type=token_count, help="tokens of the newest tool results to prune last")
+    add("--keep-images", metavar="N", type=token_count, default=2, help="newest images to leave in place (default: 2)")
+    add("--max-bytes", metavar="N", type=positive_token_count, help="a second limit, on the messages' JSON")
+    add(
+        "--pin",
+        metavar="WHAT",
+        type=_pin,
+        action="append",
+        help="keep a message (its index, from 0), a call (its id) or all calls of a tool (its name); repeatable",
+    )
+    add("--bypass-summaries", action="store_true", help="never summarise or shorten what the user or the model wrote")
+    add("--stages", metavar="A,B", type=_names, help=f"the stages to run, in order (default: {', '.join(STAGES)})")
+
+
+def pruning_params(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of `ProcessParams` that those flags set."""
+    return {
+        "preset": args.preset,
+        "trigger_ratio": args.trigger,
+        "target_ratio": args.target,
+        "force": args.force,
+        "recent_tool_tokens": args.recent_tools,
+        "attachments": Attachments(key="files", keep_recent_images=args.keep_images, max_bytes=args.max_bytes),
+        "pins": tuple(args.pin or ()),
+        "bypass_summaries": args.bypass_summaries,
+        "stages": args.stages,
+    }
+
+
+def _ratio(text: str) -> float:
+    with suppress(ValueError):
+        ratio = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 < ratio <= 1:
+            return ratio
+    raise argparse.ArgumentTypeError(f"expected a share above 0 and up to 1, such as 0.35 or 35%, not {text!r}")
+
+
+def printable_name(text: str) -> str:
+    if not text or not text.isprintable():
+        raise argparse.ArgumentTypeError(f"expected a name, not {text!r}")
+    return text
+
+
+def _pin(text: str) -> int | str:
+    return token_count(text) if text.isascii() and text.isdigit() else printable_name(text)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(printable_name(name.strip()) for name in text.split(","))
