@@ -7,7 +7,6 @@ import msgspec
 
 from turnfold_engine.base.hashing import digest_of
 from turnfold_engine.base.tokenizer import Tokenizer
-from turnfold_engine.formats.values import output_text
 from turnfold_engine.history.message import PART_TOKENS
 from turnfold_protocol.compact import PolicyParams
 
@@ -51,7 +50,9 @@ def _texts(value: Any) -> list[str]:
                 return _texts(value[name])
         if isinstance(value.get("function"), dict):
             value["function"] = _unmarked(value["function"])
-    return [output_text(value)] if value else []
+    if not value:
+        return []
+    return [value if isinstance(value, str) else msgspec.json.encode(value, order="sorted").decode()]
 
 
 def _unmarked(entry: dict[str, Any]) -> dict[str, Any]:
