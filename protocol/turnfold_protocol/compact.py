@@ -28,6 +28,9 @@ class Refusal(Wire, kw_only=True, frozen=True):
 
     message: str
     status: int | None = None
+    is_overflow: Annotated[
+        bool, Meta(description="The host knows that the request was too large, whatever the wording.")
+    ] = False
 
 
 class PolicyParams(Wire, kw_only=True, frozen=True):

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from turnfold_protocol.base import Wire
-from turnfold_protocol.settings import ModelRule
+from turnfold_protocol.settings import ModelRule, Recovery
 
 
 class HostOffers(Wire, kw_only=True, frozen=True):
@@ -39,6 +39,7 @@ class InitializationOptions(Wire, kw_only=True, frozen=True):
     host: HostOffers = HostOffers()
     host_timeout_ms: Annotated[int, Meta(ge=1, le=3_600_000, description="The wait for one `host/…` answer.")] = 45_000
     models: Annotated[tuple[ModelRule, ...], Meta(description="Tried ahead of the built-in rules.")] = ()
+    recovery: Recovery = Recovery()
 
 
 class Capabilities(Wire, kw_only=True, frozen=True):

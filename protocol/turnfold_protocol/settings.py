@@ -54,3 +54,14 @@ class Attachments(Wire, kw_only=True, frozen=True):
     key: Annotated[str, Meta(description="Change it with the model or with retention rules, to plan again.")]
     keep_recent_images: Count = 2
     max_bytes: Annotated[Positive | None, Meta(description="A budget for the size of the view's JSON.")] = None
+
+
+class Recovery(Wire, kw_only=True, frozen=True):
+    """The ways in which the agent can get back what was pruned. A view names only these."""
+
+    tool: Annotated[bool, Meta(description="It has the `recall` tool.")] = True
+    command: Annotated[
+        str | None,
+        Meta(description="It can run this shell command, such as `turnfold recall`, with a key and a handle after it."),
+    ] = None
+    files: Annotated[bool, Meta(description="It can read the files in `stateDir`.")] = True

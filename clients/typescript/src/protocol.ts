@@ -320,6 +320,10 @@ export interface Base {
 export interface Refusal {
   message: string;
   status?: number | null;
+  /**
+   * The host knows that the request was too large, whatever the wording.
+   */
+  isOverflow?: boolean;
 }
 export interface ProcessResult {
   /**
@@ -1205,6 +1209,7 @@ export interface InitializationOptions {
    * Tried ahead of the built-in rules.
    */
   models?: ModelRule[];
+  recovery?: Recovery;
 }
 /**
  * The `host/…` requests that the host answers.
@@ -1231,6 +1236,23 @@ export interface ModelRule {
   images?:
     | ("claude" | "claude-4.7" | "gemini-2.5" | "gemini-3" | "gpt-4o" | "gpt-5" | "gpt-5.2" | "gpt-5.5" | "gpt-5.6")
     | null;
+}
+/**
+ * The ways in which the agent can get back what was pruned. A view names only these.
+ */
+export interface Recovery {
+  /**
+   * It has the `recall` tool.
+   */
+  tool?: boolean;
+  /**
+   * It can run this shell command, such as `turnfold recall`, with a key and a handle after it.
+   */
+  command?: string | null;
+  /**
+   * It can read the files in `stateDir`.
+   */
+  files?: boolean;
 }
 /**
  * `capabilities.experimental.turnfold` in the answer to `initialize`.

@@ -25,12 +25,20 @@ class Scale(NamedTuple):
         return int((real - self.offset) / self.slope)
 
 
+class SizeLimits(Struct, frozen=True, omit_defaults=True):
+    """The most that a provider takes in one request, apart from tokens."""
+
+    bytes: int | None = None
+    images: int | None = None
+
+
 class Calibration(Struct, frozen=True, omit_defaults=True):
     basis: tuple[str, str | None] | None = None  # The rest holds only for this tokenizer and model.
     samples: tuple[tuple[int, int], ...] = ()  # Each is Turnfold's count, and the provider's less the overhead.
     last_figure: int = 0
     ceiling: tuple[int, int] | None = None  # A context limit, and the largest view that its provider will take.
     attributed: bool = False  # False in format version 1, which could credit feedback to the wrong view.
+    size_limits: SizeLimits = SizeLimits()
 
     def on(self, tokenizer: str, model: str | None) -> "Calibration":
         """What can be trusted for this tokenizer and model."""
@@ -41,6 +49,13 @@ class Calibration(Struct, frozen=True, omit_defaults=True):
         # A wrong ceiling cannot be told from a right one, and a right one is learnt again at the next overflow.
         samples = tuple((count, real) for count, real in self.samples if real <= _MOST_SLOPE * count)
         return Calibration(self.basis, samples, self.last_figure if samples == self.samples else 0)
+
+    def most_plausible(self, count: int, context_limit: int, room: int, overhead: int) -> float:
+        """The largest usage that can be true of a view. A figure above it is likely a sum over several requests."""
+        if not self.samples:
+            return max(context_limit, overhead + _MOST_SLOPE * count)
+        expected = self.scale(room, overhead).real(count)
+        return max(1.5 * expected, min(context_limit, 2 * expected + _LIKELY_OFFSET * room))
 
     def with_sample(self, count: int, figure: int, overhead: int) -> "Calibration":
         others = tuple(sample for sample in self.samples if sample[0] != count)

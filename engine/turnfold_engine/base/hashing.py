@@ -22,3 +22,7 @@ def shared_messages(digests: bytes, others: bytes) -> int:
         return len(digests) // DIGEST_BYTES
     ends = range(DIGEST_BYTES, len(digests) + 1, DIGEST_BYTES)
     return bisect_left(ends, True, key=lambda end: not others.startswith(digests[:end]))
+
+
+def split_digests(digests: bytes) -> list[bytes]:
+    return [digests[at : at + DIGEST_BYTES] for at in range(0, len(digests), DIGEST_BYTES)]

@@ -1,13 +1,15 @@
 """The kernel's part of a conversation's record: the refs that it has given out, its blocks and its nudges."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from operator import attrgetter, itemgetter
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnfold_engine.base.hashing import DIGEST_BYTES, shared_messages
+from turnfold_engine.base.alignment import Stretch, shared_stretches
+from turnfold_engine.base.hashing import DIGEST_BYTES
 from turnfold_protocol.kernel import HostState, KernelState, Stamps
 
 _RECENT_BRANCHES = 3
@@ -29,19 +31,37 @@ class Refs(Struct, frozen=True, omit_defaults=True):
     next_number: int = 1
 
     def numbered(self, digests: bytes) -> tuple["Refs", int]:
-        """The refs with this history as the current branch, and how many of its messages had a number already."""
-        found = [(shared_messages(branch.digests, digests), branch) for branch in self.branches]
-        shared, branch = max(found, key=itemgetter(0), default=(0, Branch()))
+        """The refs with this history as the current branch, and the index from which its messages are all new.
+
+        A message that an earlier branch had keeps its number, even if messages before it have changed.
+        """
+        length = len(digests) // DIGEST_BYTES
+        branch, stretches = self._closest(digests)
         others = tuple(other for other in self.branches if other is not branch)
-        new_count = len(digests) // DIGEST_BYTES - shared
-        if not new_count:
-            return Refs((branch, *others), self.next_number), shared
-        runs = tuple(run for run in branch.runs if run[0] < shared)
-        if not runs or runs[-1][1] + shared - runs[-1][0] != self.next_number:
-            runs += ((shared, self.next_number),)
-        left_behind = (branch,) if shared < branch.length else ()
-        branches = (Branch(digests, runs), *_branches_to_keep((*left_behind, *others)))
-        return Refs(branches, self.next_number + new_count), shared
+        if branch.digests.startswith(digests):
+            return Refs((branch, *others), self.next_number), length
+        runs: list[tuple[int, int]] = []
+        next_number, known = self.next_number, 0
+        for old, new, count in stretches:
+            runs += [(known, next_number)] if known < new else []
+            runs.append((new, _number(branch.runs, old)))
+            runs += [(new + index - old, number) for index, number in branch.runs if old < index < old + count]
+            next_number, known = next_number + new - known, new + count
+        if known < length and not (runs and _number(runs, known) == next_number):
+            runs.append((known, next_number))
+        left_behind = () if digests.startswith(branch.digests) else (branch,)
+        branches = (Branch(digests, tuple(runs)), *_branches_to_keep((*left_behind, *others)))
+        return Refs(branches, next_number + length - known), known
+
+    def _closest(self, digests: bytes) -> tuple[Branch, list[Stretch]]:
+        closest: tuple[Branch, list[Stretch]] = (Branch(), [])
+        most = -1
+        for branch in self.branches:
+            if min(branch.length, len(digests) // DIGEST_BYTES) > most:
+                stretches = shared_stretches(branch.digests, digests)
+                if (shared := sum(each.length for each in stretches)) > most:
+                    closest, most = (branch, stretches), shared
+        return closest
 
     @property
     def runs(self) -> tuple[tuple[int, int], ...]:
@@ -49,8 +69,7 @@ class Refs(Struct, frozen=True, omit_defaults=True):
         return self.branches[0].runs if self.branches else ((0, 1),)
 
     def ref(self, index: int) -> str:
-        first_index, first_number = self.runs[bisect_right(self.runs, index, key=itemgetter(0)) - 1]
-        return f"m{first_number + index - first_index}"
+        return f"m{_number(self.runs, index)}"
 
     def index(self, number: int, length: int) -> int | None:
         """The index of the message with this number, or None if it is not in the current branch's first `length`."""
@@ -59,6 +78,11 @@ class Refs(Struct, frozen=True, omit_defaults=True):
             if first_index <= (index := first_index + number - first_number) < min(end, length):
                 return index
         return None
+
+
+def _number(runs: Sequence[tuple[int, int]], index: int) -> int:
+    first_index, first_number = runs[bisect_right(runs, index, key=itemgetter(0)) - 1]
+    return first_number + index - first_index
 
 
 def _branches_to_keep(others: tuple[Branch, ...]) -> tuple[Branch, ...]:

@@ -65,6 +65,7 @@ class Note(Struct, frozen=True, omit_defaults=True):
 class Plan(Struct, frozen=True, omit_defaults=True):
     id: str = ""
     digests: bytes = b""  # the digests of the messages that the plan was made for
+    part_counts: tuple[Position, ...] = ()  # Of each of those messages. Format version 1 has none.
     policy: Policy = Policy()
     edits: dict[Position, Edit] = {}
     notes: tuple[Note, ...] = ()  # in order, never overlapping

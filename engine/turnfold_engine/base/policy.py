@@ -5,10 +5,11 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from turnfold_engine.base.calibration import SizeLimits
 from turnfold_engine.base.models import Profile
 from turnfold_protocol.compact import PolicyParams
 from turnfold_protocol.errors import invalid_params
-from turnfold_protocol.settings import Attachments, Convention, Pin, Reasoning
+from turnfold_protocol.settings import Attachments, Convention, Pin, Reasoning, Recovery
 
 T = TypeVar("T")
 
@@ -23,6 +24,13 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     protected_tools: tuple[str, ...] = ()
     attachments: Attachments | None = None
     bypass_summaries: bool = False
+    recovery: Recovery = Recovery()
+    size_limits: SizeLimits = SizeLimits()  # These are learnt from the provider's refusals.
+
+    @property
+    def max_bytes(self) -> int | None:
+        stated = self.attachments.max_bytes if self.attachments else None
+        return min(filter(None, [stated, self.size_limits.bytes]), default=None)
 
 
 def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None, unstated: Policy) -> Policy:
@@ -42,6 +50,8 @@ def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None,
         protected_tools=_stated(params.protected_tools, unstated.protected_tools),
         attachments=_stated(params.attachments, unstated.attachments),
         bypass_summaries=_stated(params.bypass_summaries, unstated.bypass_summaries),
+        recovery=unstated.recovery,
+        size_limits=unstated.size_limits,
     )
 
 

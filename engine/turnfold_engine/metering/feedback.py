@@ -4,19 +4,26 @@ Feedback belongs to the revision that it names. With no name it belongs to a vie
 when the history proves it: another server may have served a later one. Failing that, the history itself is the guide.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from turnfold_engine.base.calibration import Calibration
+from turnfold_engine.base.calibration import Calibration, SizeLimits
 from turnfold_engine.history.history import History
 from turnfold_engine.metering.budget import Window
-from turnfold_engine.metering.overflow import parse_overflow
+from turnfold_engine.metering.overflow import Overflow, parse_overflow
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import Refusal
 
 _LEAST_PLAUSIBLE = 0.5  # Usage below this share of Turnfold's own count has left something out.
-_LEAST_REFUSED = 0.1  # An overflow with no sizes is taken for a stray if its view was under this share of the room.
+_LEAST_REFUSED = 0.1  # The overflow of a view under this share of the room says nothing of later views.
+_LEAST_REFUSED_BYTES = 100_000
+
+_NOT_AN_OVERFLOW = Notice(
+    code="not-an-overflow",
+    message="`overflowError` does not read as a request that was too large. If it was, set its `isOverflow`.",
+)
 
 
 class Feedback(NamedTuple):
@@ -52,6 +59,8 @@ class Candidates(NamedTuple):
     current: Revision  # This history under its stored plan.
     planned: int  # The number of messages that the stored plan was made for.
     served: list[tuple[History, int]]  # Histories and view sizes that this process served under that plan.
+    images: int  # The number of attachments in the current view.
+    size_in_bytes: Callable[[], int]
 
     def served_tokens(self, new_steps: int) -> int | None:
         """The size of a served view whose history has since gained at most this many steps."""
@@ -83,17 +92,29 @@ def learn(calibration: Calibration, feedback: Feedback, views: Candidates, windo
         calibration = _learn_usage(calibration, feedback, named, views, window)
     except _Implausible as problem:
         warnings.append(Notice(code="usage-ignored", message=str(problem)))
-    if not (feedback.refusal and (overflow := parse_overflow(feedback.refusal))):
+    if (overflow := parse_overflow(feedback.refusal) if feedback.refusal else None) is None:
+        warnings += [_NOT_AN_OVERFLOW] if feedback.refusal else []
         return Learnt(calibration, calibration, None, warnings)
 
     refused = views.served_tokens(new_steps=0) or views.current.tokens
     if named:
         # A refused view has no usage. So with a figure, the name may be that of the view before the refused one.
         refused = max(refused, named.tokens) if feedback.figure else named.tokens
-    lowered = replace(calibration, ceiling=(window.context_limit, int(refused * overflow.share)), attributed=True)
-    is_large = refused >= _LEAST_REFUSED * (window.room - window.overhead)
-    is_lasting = overflow.cause == "counted" or (overflow.cause == "tokens" and is_large)
-    return Learnt(lowered if is_lasting else calibration, lowered, refused, warnings)
+    lasting = calibration
+    if (limits := _size_limits(calibration.size_limits, overflow, views)) != calibration.size_limits:
+        lasting = replace(calibration, size_limits=limits, attributed=True)
+    lowered = replace(lasting, ceiling=(window.context_limit, int(refused * overflow.share)), attributed=True)
+    is_large = refused >= _LEAST_REFUSED * (min(window.room, overflow.limit or window.room) - window.overhead)
+    return Learnt(lowered if overflow.unit == "tokens" and is_large else lasting, lowered, refused, warnings)
+
+
+def _size_limits(known: SizeLimits, overflow: Overflow, views: Candidates) -> SizeLimits:
+    """Later views must be smaller than the refused one, even if it was within the limit that the provider states."""
+    if overflow.unit == "images" and views.images > 1:
+        return replace(known, images=min(overflow.limit or views.images // 2, views.images - 1))
+    if overflow.unit == "bytes" and (size := views.size_in_bytes()) >= _LEAST_REFUSED_BYTES:
+        return replace(known, bytes=int(overflow.share * min(overflow.limit or size, size)))
+    return known
 
 
 class _Implausible(Exception):
@@ -111,7 +132,13 @@ def _learn_usage(
     if named and named.plan != current.plan and named.tokens > current.tokens:
         return replace(calibration, last_figure=figure)  # It is from before a plan.
 
-    if (tokens := named.tokens if named else views.served_tokens(new_steps=1)) is not None:
+    tokens = named.tokens if named else views.served_tokens(new_steps=1)
+    about = current.tokens if tokens is None else tokens
+    if figure > calibration.most_plausible(about, window.context_limit, window.room, window.overhead):
+        raise _Implausible(
+            f"`providerReportedTokens` is {figure} for a view of about {about}. Give the size of one request."
+        )
+    if tokens is not None:
         if figure < _LEAST_PLAUSIBLE * tokens:
             raise _Implausible(
                 f"`providerReportedTokens` is {figure} for a view of about {tokens}. Add the cached tokens."

@@ -1,46 +1,78 @@
-"""Reads a provider's refusal: was the request too large, and by how much?"""
+"""Reads a provider's refusal: was the request too large, in what, and by how much?
+
+Providers word this in dozens of ways, so it goes by the general form: the input is said to be in excess.
+"""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from turnfold_protocol.compact import Refusal
 
-_THROTTLED = re.compile(r"rate.?limit|throttl|too many requests|per min|quota|please wait|overloaded", re.IGNORECASE)
-_TOO_MANY_BYTES = re.compile(r"request_too_large|(?:entity|payload) too large", re.IGNORECASE)
-_TOO_MANY_TOKENS = re.compile(
-    r"(?:prompt|input) (?:is )?too long|context_length_exceeded|context_window_exceeded|exceed_context_size_error"
-    r"|exceeds? (?:the )?(?:available |model's )?(?:maximum )?context|input token count.{0,40}exceeds"
-    r"|maximum (?:context|prompt) length|greater than the context length|reduce the length of the messages",
-    re.IGNORECASE,
+Unit: TypeAlias = Literal["tokens", "bytes", "images"]
+
+_READ_CHARS = 4000
+_GUESSED_SHARE = 0.9
+_MOST_EXCESS = 50  # A number more than this many times the limit is no size, but an id or a time.
+_MANY_IMAGES = 20  # Above this many images, Anthropic allows only smaller ones.
+_BYTES_IN = {"bytes": 1, "kb": 1000, "kib": 2**10, "mb": 10**6, "mib": 2**20}
+
+# These read like an overflow, but a shorter history would not help.
+_OTHER_ERROR = re.compile(
+    r"rate.?limit|throttl|too many requests|per (?:min|hour|day)|quota|please wait|overloaded|deadline|timed? ?out"
+    r"|credit|billing|budget|\btools?[.\[]|\]\.(?:call )?(?:id|name)\b|image (?:exceeds|is too|size|file)"
 )
-_SIZES = [
-    re.compile(pattern.replace("SENT", r"(?P<sent>\d{1,12})").replace("MOST", r"(?P<most>\d{1,12})"), re.DOTALL)
+_REPLY_LIMIT = re.compile(r"\bmax(?:imum)? ?(?:(?:new|output|completion) ?)?tokens\b|\b(?:output|completion) tokens")
+_EXCESS = re.compile(
+    r"too (?:long|large|big|many|much)|exceed|(?:longer|greater|larger|more) than|overflow|\bup to\b|at most|must be <"
+    r"|(?:max|maximum) (?:context|prompt|input|model|sequence)|(?:reduce|shorten) the|range of|\d \w{0,10} ?> ?\d"
+    r"|(?:over|beyond|above) the|not fit|(?:limit|length|window) (?:reached|is only|is full)|超|过长"
+)
+_INPUT = re.compile(r"prompt|input|context|\bn ctx|messages|conversation|history|sequence|输入|上下文")
+_LENGTH = re.compile(r"token|context|length|\blong|window|too large|too big|长")
+_IMAGES = re.compile(r"\bimages\b|\bmedia\b|many-image|image\(s\)")
+_BYTES = re.compile(r"\bbytes\b|\d ?[km]i?b\b|payload|entity|\bbody\b|request (?:size|(?:is )?too large)")
+
+_NUMBER = re.compile(r"(?<![\w.-])\d{1,10}(?![\w-]|\.\d)")
+_SUM = re.compile(r"\b(\d{1,10}) \+ (\d{1,10})\b")
+_LIMITS = [
+    re.compile(pattern.replace("NUMBER", f"({_NUMBER.pattern})"))
     for pattern in (
-        r"SENT tokens > MOST",
-        r"token count \(SENT\) exceeds\D{0,60}MOST",
-        r"maximum context length is MOST tokens\D{0,80}SENT",
-        r"n_prompt_tokens\D{0,4}SENT\D{0,4}n_ctx\D{0,4}MOST",
+        r'(?:>|<=|\bn ctx"?:?) ?NUMBER',
+        r"NUMBER (?:tokens? )?max",
+        r"(?:limit|\bmax|context (?:length|window|size)|up to|at most|more than|exceeds)"
+        r"(?:(?! by )\D){0,45}NUMBER",
     )
 ]
-_READ_CHARS = 10_000
-_GUESSED_SHARE = 0.9
+_BYTE_SIZE = re.compile(r"(?<![\d.])(\d{1,12}(?:\.\d{1,3})?) ?(bytes|[km]i?b)\b")
 
 
 class Overflow(NamedTuple):
-    share: float  # The provider will take at most this share of the refused view.
-    cause: Literal["counted", "tokens", "bytes"]  # With `counted`, the error says by how many tokens.
+    unit: Unit
+    limit: int | None = None  # The most that the provider takes, if it says.
+    share: float = _GUESSED_SHARE  # It will take at most this share of the refused view's tokens.
 
 
 def parse_overflow(refusal: Refusal) -> Overflow | None:
-    """Throttling is ruled out first, because some providers call it too many tokens."""
-    message = refusal.message[:_READ_CHARS]
-    if refusal.status == 429 or _THROTTLED.search(message):
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", refusal.message[:_READ_CHARS].lower().replace("_", " "))
+    is_other = refusal.status == 429 or _OTHER_ERROR.search(text)
+    if is_other and not refusal.is_overflow:
         return None
-    if _TOO_MANY_TOKENS.search(message):
-        sizes = next(filter(None, (pattern.search(message.replace(",", "")) for pattern in _SIZES)), None)
-        if sizes and 0 < int(sizes["most"]) < int(sizes["sent"]):
-            return Overflow(int(sizes["most"]) / int(sizes["sent"]), "counted")
-        return Overflow(_GUESSED_SHARE, "tokens")
-    if refusal.status == 413 or _TOO_MANY_BYTES.search(message):
-        return Overflow(_GUESSED_SHARE, "bytes")
-    return None
+    # "Too many tokens" is about the input, unless the text names only the limit on the reply.
+    about_input = _INPUT.search(text) or ("token" in text and not _REPLY_LIMIT.search(text))
+    text = _REPLY_LIMIT.sub("", text) if _INPUT.search(text) else text
+    in_excess = _EXCESS.search(text)
+    if in_excess and _IMAGES.search(text) and "token" not in text and not _BYTE_SIZE.search(text):
+        return Overflow("images", _MANY_IMAGES if "many-image" in text else _limit(text))
+    if (refusal.status == 413 or (in_excess and _BYTES.search(text))) and not re.search("token|context", text):
+        sizes = [int(float(amount) * _BYTES_IN[unit]) for amount, unit in _BYTE_SIZE.findall(text)]
+        return Overflow("bytes", _limit(text) if ">" in text and not sizes else min(sizes, default=None))
+    if not (refusal.is_overflow or refusal.status == 413 or (in_excess and about_input and _LENGTH.search(text))):
+        return None
+    limit = _limit(text)
+    numbers = [*map(int, _NUMBER.findall(text)), *(int(first) + int(second) for first, second in _SUM.findall(text))]
+    sent = max((number for number in numbers if limit and limit < number < _MOST_EXCESS * limit), default=None)
+    return Overflow("tokens", limit, limit / sent) if limit and sent else Overflow("tokens")
+
+
+def _limit(text: str) -> int | None:
+    return next((int(found[1]) or None for pattern in _LIMITS if (found := pattern.search(text))), None)

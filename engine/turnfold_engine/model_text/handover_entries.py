@@ -50,7 +50,7 @@ def earlier_summary_footer(handle: str) -> str:
 
 
 def left_out_footer(count: int) -> str:
-    return f"\n[turnfold: {count} older messages were left out; they can be searched for and recalled]"
+    return f"\n[turnfold: {count} older messages were left out; their originals are kept]"
 
 
 def write(entries: Iterable[Entry], footer: str) -> str:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
-from turnfold_engine.base.hashing import digest, digest_of
+from turnfold_engine.base.hashing import DIGEST_BYTES, digest, digest_of
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Note, Plan
 from turnfold_engine.history.history import History
@@ -40,8 +40,8 @@ def original(part: Part) -> Original:
 
 
 def range_handle(history: History, start: int, end: int) -> str:
-    covered = history.messages[history.index_of(start) : history.index_of(end - 1) + 1]
-    return _handle(digest_of((history.index_of(start), start, end, [message.digest for message in covered])))
+    first, last = history.index_of(start), history.index_of(end - 1)
+    return _handle(digest_of((first, start, end, history.digests[first * DIGEST_BYTES : (last + 1) * DIGEST_BYTES])))
 
 
 def label(history: History, position: int) -> str:
@@ -54,7 +54,8 @@ def new_originals(history: History, stored: Match, plan: Plan) -> list[Original]
     fresh = (at for at, edit in plan.edits.items() if at >= shared or earlier.edits.get(at) != edit)
     found = [original(history.parts[at]) for at in fresh]
     archived = {"", *(note.handle for note in earlier.notes)}
-    found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note)]
+    listed = {note.start: note for note in earlier.notes if note.handle and note.start < note.end <= shared}
+    found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note, listed)]
     # A model's summary is archived too, so that it can be searched, and recalled after a later one replaces it.
     summaries = (note for note in plan.notes if note.lines and note.lines[0].section == "summary")
     found += [original(Part(Kind.CONTEXT, (), note.text)) for note in summaries if note not in earlier.notes]
@@ -66,10 +67,17 @@ def members(of: Original) -> list[RangeMember]:
 
 
 def recalled(wanted: Original, held: Mapping[str, Original]) -> str:
-    """An original's text. For a range, `held` must hold each of its members, by handle."""
+    """An original's text. For a range, `held` must have its members by handle, and those of any range among them."""
     if wanted.kind != "range":
         return wanted.text
-    return "".join(entry(member.label, held[member.handle]) for member in members(wanted))
+    entries, waiting = [], members(wanted)[::-1]
+    while waiting:
+        member = waiting.pop()
+        if held[member.handle].kind == "range":
+            waiting += members(held[member.handle])[::-1]
+        else:
+            entries.append(entry(member.label, held[member.handle]))
+    return "".join(entries)
 
 
 def entry(heading: str, shown: Original) -> str:
@@ -77,21 +85,20 @@ def entry(heading: str, shown: Original) -> str:
     return wording.archive_entry(heading, shown.handle, shown.text if shown.kind == "text" else "")
 
 
-def _range(history: History, note: Note) -> Iterator[Original]:
-    listed = []
-    for at in range(note.start, note.end):
+def _range(history: History, note: Note, earlier: Mapping[int, Note]) -> Iterator[Original]:
+    """A stretch that an earlier note covers is listed by that note's handle, so that no part is listed twice."""
+    listed, at = [], note.start
+    while at < note.end:
+        if (inner := earlier.get(at)) and inner.end <= note.end:
+            listed.append(RangeMember("", inner.handle))
+            at = inner.end
+            continue
         if (member := original(history.parts[at])).text or history.parts[at].kind is Kind.RESULT:
             listed.append(RangeMember(label(history, at), member.handle))
             yield member
+        at += 1
     yield Original(note.handle, "range", msgspec.json.encode(listed).decode())
 
 
 def _handle(hashed: bytes) -> str:
     return f"h{int.from_bytes(hashed) % 10**_HANDLE_DIGITS:0{_HANDLE_DIGITS}}"
-
-
-def transcript(history: History, first_index: int) -> str:
-    """The messages from an index on, as text for the agent to read and grep."""
-    positions = range(history.starts[first_index], len(history.parts))
-    shown = ((at, original(history.parts[at])) for at in positions)
-    return "".join(entry(label(history, at), each) for at, each in shown if each.text)

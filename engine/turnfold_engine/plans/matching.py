@@ -1,9 +1,12 @@
 """Finds which of a conversation's recent plans best matches a history."""
 
 from collections.abc import Sequence
+from operator import sub
 from typing import NamedTuple
 
-from turnfold_engine.base.hashing import shared_messages
+from msgspec.structs import replace
+
+from turnfold_engine.base.hashing import DIGEST_BYTES, shared_messages
 from turnfold_engine.base.plan import NO_PLAN, Plan
 from turnfold_engine.history.history import History
 
@@ -11,6 +14,9 @@ from turnfold_engine.history.history import History
 class Match(NamedTuple):
     plan: Plan
     shared: int  # the number of leading messages that the history has in common with the plan's
+    # These two are positions, set only for a plan that was shifted to suit the history.
+    changed_at: int | None = None  # The history first differs here from the one that the plan was made for.
+    undone_at: int | None = None  # Messages that did not change first show differently here.
 
     @property
     def is_whole(self) -> bool:
@@ -41,3 +47,9 @@ def _valid_until(found: Match, history: History) -> int:
     if found.is_whole:
         return end
     return next((note.start for note in found.plan.notes if note.is_fold and note.start < end < note.end), end)
+
+
+def covering(plan: Plan, history: History, length: int) -> Plan:
+    """The plan, made out for the first messages of a history."""
+    counts = tuple(map(sub, history.starts[1 : length + 1], history.starts))
+    return replace(plan, digests=history.digests[: length * DIGEST_BYTES], part_counts=counts)

@@ -11,7 +11,7 @@ from turnfold_engine.base.plan import DROP, Edit, Plan
 from turnfold_engine.formats import Format
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import decode_message
-from turnfold_engine.model_text import wording
+from turnfold_engine.model_text.recovery import reworded, way_back
 from turnfold_engine.plans.sizes import cited_at, plan_tokens
 
 
@@ -87,15 +87,19 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
 
 
 def _with_citation(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[int, list[str]]]:
-    """The edits, and the notes by the index that they precede, with the transcript cited in the first of them."""
-    edits, notes = dict(plan.edits), defaultdict(list)
-    first, citation = cited_at(plan.edits, plan.notes), wording.citation(plan.transcript_path)
+    """The edits, and the notes by the index that they precede, with the way back given in the first of them."""
+    edits, notes, recovery = dict(plan.edits), defaultdict(list), plan.policy.recovery
+    if not recovery.tool:
+        worded = ((at, edit) for at, edit in edits.items() if edit.text and edit.action != "trim")
+        edits |= {at: Edit(edit.action, reworded(edit.text, recovery)) for at, edit in worded}
+    first, citation = cited_at(plan.edits, plan.notes), way_back(plan.transcript_path, recovery)
     citing = next((note for note in plan.notes if note.handle and note.end == first), None)
     for note in plan.notes:
         index = history.index_of(note.end)
         # A note may not separate results from their calls, so it follows a message that still shows some.
         index += any(edits.get(at) != DROP for at in range(history.starts[index], note.end))
-        notes[index].append(note.text + citation if note is citing else note.text)
+        text = reworded(note.text, recovery)
+        notes[index].append(text + citation if note is citing else text)
     if first in edits and not citing:
         edits[first] = Edit(edits[first].action, edits[first].text + citation)
     return edits, notes

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from turnfold_engine.base.plan import Edit, Note, Plan
+from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import call_text, decode_message
-from turnfold_engine.model_text import wording
+from turnfold_engine.model_text.recovery import way_back
 
 # The citation counts as at least this many tokens, so that the length of the transcript's path seldom changes a plan.
 _CITATION_TOKENS = 80
@@ -43,8 +44,8 @@ def _cached_tokens(block_tokens: Callable[[str], int], text: str) -> int:
     return block_tokens(text)
 
 
-def citation_tokens(history: History, transcript_path: str) -> int:
-    return max(_CITATION_TOKENS, history.reader.tokenizer.count(wording.citation(transcript_path)))
+def citation_tokens(history: History, transcript_path: str, policy: Policy) -> int:
+    return max(_CITATION_TOKENS, history.reader.tokenizer.count(way_back(transcript_path, policy.recovery)))
 
 
 def cited_at(edits: Mapping[int, Edit], notes: Sequence[Note]) -> int | None:
@@ -66,5 +67,11 @@ def tokens_by_kind(history: History, plan: Plan) -> dict[str, int]:
 
 
 def _own_tokens(history: History, plan: Plan) -> int:
-    citation = 0 if cited_at(plan.edits, plan.notes) is None else citation_tokens(history, plan.transcript_path)
+    is_cited = cited_at(plan.edits, plan.notes) is not None
+    citation = citation_tokens(history, plan.transcript_path, plan.policy) if is_cited else 0
     return citation + sum(note_tokens(history, note) for note in plan.notes)
+
+
+def images_shown(history: History, edits: Mapping[int, Edit]) -> int:
+    """Counts the attachments of any kind that a view still carries, since providers limit them together."""
+    return sum(at not in edits for at in history.attachments if at >= history.starts[history.first_seen])

@@ -7,6 +7,7 @@ from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import DROP, Edit
 from turnfold_engine.model_text import handover_entries, wording
 from turnfold_engine.model_text.handover_entries import Entry, Reason, framed_entry, plain_entry
+from turnfold_engine.model_text.recovery import reworded, way_back
 from turnfold_engine.plans.archive import label, original
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import find_fold, fold_with_outline
@@ -98,7 +99,8 @@ def handover_text(served: replay_or_plan.Served) -> str:
         if left_out := len(entries) - len(remaining):
             footer += handover_entries.left_out_footer(left_out)
         entries = remaining
-    return handover_entries.write(entries, footer + wording.citation(plan.transcript_path))
+    footer += way_back(plan.transcript_path, plan.policy.recovery)
+    return reworded(handover_entries.write(entries, footer), plan.policy.recovery)
 
 
 def _entry(draft: Draft, position: int, text: str, handle: str) -> Entry:

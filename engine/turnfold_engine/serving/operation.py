@@ -14,7 +14,7 @@ from turnfold_engine.metering.feedback import Feedback
 from turnfold_engine.model_text.wording import is_stub
 from turnfold_engine.plans import archive
 from turnfold_engine.plans.archive import new_originals
-from turnfold_engine.plans.matching import match
+from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Decision, Proposal, Served, assess, conclude, keep
 from turnfold_engine.pruning.ladder.stage import Link, Options
 from turnfold_engine.pruning.ladder.summaries import SECTIONS, SummaryJob, summary_jobs, summary_problem
@@ -53,18 +53,6 @@ class NeedSummaries(NamedTuple):
     progress_token: int | str | None
 
 
-class TranscriptUpdate(NamedTuple):
-    """The transcript must have the first `wanted` messages of a history, and is known to have the first `known`."""
-
-    history: History
-    known: int
-    wanted: int
-
-    def text(self, *, file_exists: bool) -> str:
-        first = self.known if file_exists else 0
-        return archive.transcript(self.history, first) if first < self.wanted else ""
-
-
 class Update(NamedTuple):
     """What must be stored before a result is given."""
 
@@ -101,8 +89,8 @@ class Bypass(NamedTuple):
 class Paths(NamedTuple):
     """Where the server keeps a conversation's files."""
 
-    transcript: str
-    attachment: Callable[[AttachmentInfo], str]
+    transcript: str  # It is empty where no transcript is kept.
+    attachment: Callable[[AttachmentInfo], str | None]
 
 
 class Operation(Generic[R]):
@@ -207,14 +195,15 @@ class Operation(Generic[R]):
         if served is None or served.plan.id in ("", state.stored.plan.id):
             return Update(record)
         history, plan, _ = served
-        path, transcript = self._paths.transcript, None
-        if plan.transcript_path == path:
-            # The plan of a side request is not stored, but it wrote to the transcript too.
-            earlier = [state.stored, *(match(side.plan, history) for side in self.cache.served(ephemeral=True))]
+        earlier, transcript = state.stored.plan, None
+        if plan.transcript_path and plan.transcript_path == self._paths.transcript:
             known = (
-                min(found.plan.transcribed, found.shared) for found in earlier if found.plan.transcript_path == path
+                min(earlier.transcribed, state.stored.shared) if earlier.transcript_path == plan.transcript_path else 0
             )
-            transcript = TranscriptUpdate(history, max(known, default=0), plan.transcribed)
+            # An agent with no `recall` tool looks a note's handle up in the transcript.
+            handles = {"", *(note.handle for note in earlier.notes)}
+            notes = [note for note in plan.notes if note.handle not in handles and not plan.policy.recovery.tool]
+            transcript = TranscriptUpdate(history, plan.transcribed, notes, known)
         return Update(record, new_originals(history, state.stored, plan), transcript)
 
     def _read(self, params: ProcessParams) -> History:

@@ -103,15 +103,16 @@ def _outcome(decision: Decision) -> Outcome:
 
 
 def _too_large(state: CallState, view: View) -> list[Notice]:
-    budget, attachments, window = state.budget, state.options.policy.attachments, state.options.window
+    budget, max_bytes, window = state.budget, state.options.policy.max_bytes, state.options.window
     if view.tokens > budget.fit:
         size, safe = budget.scale.real(view.tokens), min(window.room, budget.scale.real(budget.fit))
         overhead = f", {window.overhead} of them overhead" if window.overhead else ""
         problem = (
             f"The view is {size} tokens{overhead}; the room is {window.room}, of which {safe} can safely be filled."
         )
-    elif attachments and attachments.max_bytes and view.bytes > attachments.max_bytes:
-        problem = f"The view is {view.bytes} bytes; `maxBytes` is {attachments.max_bytes}."
+    elif max_bytes and view.bytes > max_bytes:
+        source = "the provider's limit" if max_bytes == state.options.policy.size_limits.bytes else "`maxBytes`"
+        problem = f"The view is {view.bytes} bytes; {source} is {max_bytes}."
     else:
         return []
     return [Notice(code="does-not-fit", message=f"{problem} The stages allowed cannot remove enough.")]

@@ -1,5 +1,6 @@
 """What a service is set up with, and how a request's params are resolved against that."""
 
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from turnfold_engine.pruning.ladder.stage import Options, Stages
 from turnfold_engine.serving.prefix import prefix_of
 from turnfold_protocol.compact import PolicyParams, ProcessParams
 from turnfold_protocol.errors import invalid_params
-from turnfold_protocol.settings import ModelRule
+from turnfold_protocol.settings import ModelRule, Recovery
 
 
 class Setup(NamedTuple):
@@ -24,6 +25,7 @@ class Setup(NamedTuple):
     models: Sequence[ModelRule]
     host_prices: bool  # The host prices attachments.
     host_summarizes: bool
+    recovery: Recovery
 
     def reader(self, format_name: str, params: PolicyParams) -> Reader:
         format_ = format_named(format_name)
@@ -41,12 +43,16 @@ class Setup(NamedTuple):
                 problem = f"Unknown stage {name!r}; expected one of {', '.join(self.stages)}"
                 raise invalid_params(f"stages[{at}]", problem)
         overhead = params.overhead_tokens or prefix_of(params, self.tokenizer).tokens
+        recovery = self.recovery
+        if recovery.command:
+            key = shlex.quote(params.session_key)
+            recovery = replace(recovery, command=f"{recovery.command} {'-- ' if key.startswith('-') else ''}{key}")
         return Options(
             window=window_of(replace(params, overhead_tokens=overhead)),
-            policy=self.policy(params, Policy()),
+            policy=self.policy(params, Policy(recovery=recovery)),
             model=params.model,
             stages=[self.stages[name] for name in (self.stages if params.stages is None else params.stages)],
-            transcript_path=transcript_path,
+            transcript_path=transcript_path if recovery.files else "",
             force=params.force,
             ephemeral=params.ephemeral,
         )

@@ -30,9 +30,12 @@ def stored(records: RecordStore, key: str, handle: str) -> serving.Original:
 
 
 def page_of(records: RecordStore, key: str, wanted: serving.Original, offset: int, limit: int | None) -> RecallResult:
-    handles = {member.handle for member in serving.members(wanted)}
-    if (held := records.originals(key, handles)).keys() != handles:  # It has just been deleted.
-        raise _miss("handle", wanted.handle)
+    held: dict[str, serving.Original] = {}
+    found = {wanted.handle: wanted}
+    while handles := {member.handle for each in found.values() for member in serving.members(each)} - held.keys():
+        if (found := records.originals(key, handles)).keys() != handles:  # It has just been deleted.
+            raise _miss("handle", wanted.handle)
+        held |= found
     text = serving.recalled(wanted, held)
     end = offset + (limit or len(text))
     return RecallResult(text=text[offset:end], next_offset=end if end < len(text) else None, warnings=[])

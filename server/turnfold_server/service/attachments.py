@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from turnfold_engine.serving import Attachment, NeedLinks, NeedPrices, content
 from turnfold_protocol.errors import TurnfoldError
-from turnfold_protocol.host import PriceAttachmentParams, StoreAttachmentParams
+from turnfold_protocol.host import AttachmentInfo, PriceAttachmentParams, StoreAttachmentParams
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.host import Host
 from turnfold_server.service.resources import Resources
@@ -26,6 +26,7 @@ class Attachments:
         self._host, self._files, self._conversation, self._key = resources.host, resources.files, conversation, key
         self._host_links: dict[str, str | None] = {}
         self._host_is_silent = False
+        self._can_link = resources.recovery.files or resources.host.store_attachment is not None
 
     def known_prices(self, need: NeedPrices) -> dict[str, int | None]:
         reader, prices = self._conversation.prices
@@ -46,8 +47,12 @@ class Attachments:
             self._conversation.prices = (need.reader, prices)
         return prices
 
+    def path(self, info: AttachmentInfo) -> str | None:
+        """Where the server would keep a file. It is None if the agent could not open any link to it."""
+        return self._files.attachment_path(self._key, info) if self._can_link else None
+
     def paths(self, need: NeedLinks) -> dict[str, str | None]:
-        return {each.info.id: self._files.attachment_path(self._key, each.info) for each in need.attachments}
+        return {each.info.id: self.path(each.info) for each in need.attachments}
 
     async def store(self, need: NeedLinks) -> dict[str, str | None]:
         """A call that starts again reuses the host's links. Its own files may have been deleted since."""

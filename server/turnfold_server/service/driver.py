@@ -1,6 +1,5 @@
 """The one loop that drives an engine operation: load the record, answer each need, commit."""
 
-from functools import partial
 from typing import TypeVar
 
 from anyio import to_thread
@@ -35,7 +34,7 @@ async def drive(
         Attachments(resources, conversation, key),
         Summaries(resources.host, conversation, transaction),
     )
-    paths = Paths(files.transcript_path(key), partial(files.attachment_path, key))
+    paths = Paths(files.transcript_path(key), attachments.path)
     operation = Operation(method, params, resources.setup, paths, conversation.cache)
     is_preview = method is serving.preview  # A preview is answered from what is known, and calls nobody.
 

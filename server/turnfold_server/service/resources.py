@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.serving import STAGES, Reader, Setup, Stages
 from turnfold_protocol.compact import PolicyParams
-from turnfold_protocol.settings import ModelRule
+from turnfold_protocol.settings import ModelRule, Recovery
 from turnfold_server.service.host import Host
 from turnfold_server.service.storage import FileStore, RecordStore
 
@@ -19,11 +19,17 @@ class Resources:
     host: Host = field(default_factory=Host)
     stages: Stages = field(default_factory=lambda: STAGES)
     models: Sequence[ModelRule] = ()
+    recovery: Recovery = field(default_factory=Recovery)
 
     @property
     def setup(self) -> Setup:
         return Setup(
-            self.counter, self.stages, self.models, bool(self.host.price_attachment), bool(self.host.summarize)
+            self.counter,
+            self.stages,
+            self.models,
+            bool(self.host.price_attachment),
+            bool(self.host.summarize),
+            self.recovery,
         )
 
     def reader(self, format_name: str, params: PolicyParams) -> Reader:

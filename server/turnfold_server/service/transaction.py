@@ -1,9 +1,13 @@
 """One call's reading and writing of a conversation's record."""
 
+from contextlib import suppress
+
 from anyio import to_thread
 
+from turnfold_engine.base.hashing import digest
 from turnfold_engine.base.record import Record
 from turnfold_engine.serving import Update
+from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.storage import UNSAVED, Change, Saved
@@ -54,8 +58,21 @@ class RecordTransaction:
             self._conversation.records = (saved, record)
 
     def _write(self, change: Change, update: Update) -> str | None:
-        if update.transcript and (text := update.transcript.text(file_exists=self._files.has_transcript(self._key))):
-            self._files.append_transcript(self._key, text)
+        """The transcript is written first, since the plan cites it."""
+        key, text, index, version = self._key, "", b"", change.expected
+        if update.transcript:
+            stored = self._records.summary(key, self._index_name) if self._files.has_transcript(key) else ""
+            text, index = update.transcript.addition(None if stored is None else bytes.fromhex(stored))
+        if text:
+            self._files.append_transcript(key, text)
         if change.record or change.originals or change.inherit:
-            return self._records.commit(self._key, change)
-        return change.expected
+            version = self._records.commit(key, change)
+        if text:
+            with suppress(TurnfoldError):  # The plan is stored. At worst, some messages are written again later.
+                self._records.save_summary(key, self._index_name, index.hex())
+        return version
+
+    @property
+    def _index_name(self) -> str:
+        """The transcript's index is kept among the summaries, where every store can hold a text that may be lost."""
+        return f"transcript {digest(self._files.transcript_path(self._key).encode(errors='replace')).hex()}"

@@ -2,8 +2,6 @@ import pytest
 from msgspec.structs import replace
 
 from turnfold_engine.base.calibration import Calibration, Scale
-from turnfold_engine.metering.overflow import Overflow, parse_overflow
-from turnfold_protocol.compact import Refusal
 
 ROOM = 200_000
 
@@ -39,28 +37,3 @@ def test_a_ceiling_is_lifted_when_the_provider_takes_a_larger_view():
     calibration = Calibration(ceiling=(ROOM, 5000))
     assert calibration.with_sample(4000, 4000, 0).ceiling == (ROOM, 5000)
     assert calibration.with_sample(6000, 6000, 0).ceiling is None
-
-
-@pytest.mark.parametrize(
-    ("message", "status", "overflow"),
-    [
-        ("prompt is too long: 250,000 tokens > 200,000 maximum", 400, Overflow(0.8, "counted")),
-        (
-            "The input token count (200) exceeds the maximum number of tokens allowed (100).",
-            400,
-            Overflow(0.5, "counted"),
-        ),
-        (
-            "This model's maximum context length is 100 tokens. However, you requested 400",
-            None,
-            Overflow(0.25, "counted"),
-        ),
-        ("context_length_exceeded", None, Overflow(0.9, "tokens")),
-        ("Request Entity Too Large", 413, Overflow(0.9, "bytes")),
-        ("Request too large on tokens per min: reduce the length of the messages", 400, None),
-        ("prompt is too long", 429, None),
-        ("invalid api key", 401, None),
-    ],
-)
-def test_a_refusal_is_read_for_its_cause_and_its_sizes(message, status, overflow):
-    assert parse_overflow(Refusal(message=message, status=status)) == overflow

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -34,7 +35,14 @@ def records_in(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def assert_resumable(path, view):
+def write_log(compact, log, new, *settings):
+    """Also saves the view beside the new log, for `assert_resumable`."""
+    return compact(log, *settings, "--write-log", new, "--output", new.with_suffix(".view"))
+
+
+def assert_resumable(path):
+    view = json.loads(path.with_suffix(".view").read_bytes())
+    assert b"recall h" not in path.read_bytes()
     chain = [record for record in records_in(path) if "uuid" in record]
     assert read_log(path.read_bytes(), "new").messages == view
     assert [record["parentUuid"] for record in chain] == [None, *(record["uuid"] for record in chain[:-1])]
@@ -45,12 +53,21 @@ def assert_resumable(path, view):
 
 @pytest.mark.parametrize("settings", ["--limit 8k", "--limit 24k", "--limit 24k --bypass-summaries", "--limit 1M"])
 def test_the_new_log_reads_back_as_the_view(compact, log, new, settings):
-    ran = compact(log, *settings.split(), "--write-log", new)
+    ran = write_log(compact, log, new, *settings.split())
 
     assert (ran.status, ran.out) == (0, "")
     assert shlex.join(["claude", "--resume", str(new)]) in ran.err
-    assert_resumable(new, compact(log, *settings.split()).json)
+    assert_resumable(new)
     assert log.read_bytes() == ORIGINAL
+
+
+def test_the_command_that_the_new_log_names_gives_an_original(compact, log, new):
+    write_log(compact, log, new, "--limit", "8k")
+
+    text = new.read_text()
+    _, *command = shlex.split(re.search(r"behind an id: (.*?) ID]", text)[1])
+    recalled = compact.turnfold(*command, re.search(r"id (h\d{15})", text)[1])
+    assert recalled.status == 0 and recalled.out.strip()
 
 
 def test_what_was_pruned_is_gone_from_the_file_and_the_file_is_private(compact, log, new):
@@ -63,8 +80,8 @@ def test_what_was_pruned_is_gone_from_the_file_and_the_file_is_private(compact, 
 def test_a_new_log_can_be_compacted_again(compact, log, new, tmp_path):
     compact(log, "--limit", "30k", "--write-log", new)
 
-    assert compact(new, "--limit", "8k", "--write-log", tmp_path / "newer.jsonl").status == 0
-    assert_resumable(tmp_path / "newer.jsonl", compact(new, "--limit", "8k").json)
+    assert write_log(compact, new, tmp_path / "newer.jsonl", "--limit", "8k").status == 0
+    assert_resumable(tmp_path / "newer.jsonl")
 
 
 def test_the_session_takes_its_id_from_the_files_name(compact, log, tmp_path):
@@ -96,8 +113,8 @@ def test_a_file_is_replaced_only_when_asked(compact, log, new):
 
     assert (refused.status, new.read_text()) == (1, "precious")
     assert "--overwrite" in refused.err
-    assert compact(log, "--limit", "16k", "--write-log", new, "--overwrite").status == 0
-    assert_resumable(new, compact(log, "--limit", "16k").json)
+    assert write_log(compact, log, new, "--limit", "16k", "--overwrite").status == 0
+    assert_resumable(new)
 
 
 @pytest.mark.parametrize("flag", ["--write-log", "--output"])

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnfold_engine.base.hashing import DIGEST_BYTES
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.history import History
-from turnfold_engine.plans.matching import Match
+from turnfold_engine.plans.matching import Match, covering
 from turnfold_engine.plans.snapshot import with_id
 from turnfold_engine.pruning.edits.bound_reasoning import first_change, strip_reasoning
 from turnfold_engine.pruning.edits.call_removal import tools_note
@@ -28,8 +27,8 @@ class Adapted(NamedTuple):
 
 def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     stored = found.plan
-    if found.is_whole and stored.policy == policy and not stored.unseen:
-        return Adapted(stored)
+    if found.is_whole and stored.policy == policy and not stored.unseen and not _is_voided(found, policy):
+        return Adapted(stored, None if found.undone_at is None else "prefix-changed", found.undone_at)
 
     end = history.starts[found.shared]
     inside = replace(
@@ -39,20 +38,26 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     )
     draft = Draft(history, policy, inside.edits, inside.notes, stored.transcript_path)
     causes: list[tuple[PlanReason, int | None]] = []
+    if _is_voided(found, policy):
+        strip_reasoning(draft, found.changed_at or 0)
     if found.shared < stored.length:
         _rewind(draft, end)
         causes.append(("prefix-changed", first_change(inside, draft, stored.transcript_path)))
     if policy.bypass_summaries:
         _undo_summaries(draft)
         causes.append(("summaries-bypassed", first_change(inside, draft, stored.transcript_path)))
-    if attachment_key_changed(stored.policy, policy) and _has_links(stored):
+    has_lost_files = stored.policy.recovery.files and not policy.recovery.files
+    if (has_lost_files or attachment_key_changed(stored.policy, policy)) and _has_links(stored):
         _undo_links(draft, end)
     _restore_pinned(draft)
 
     changed = first_change(inside, draft, stored.transcript_path)
+    if policy.recovery != stored.policy.recovery and not inside.is_empty:
+        changed = 0  # Every handle may be worded anew.
     if policy.bound and (voided := _first_voided(stored, policy, draft, changed)) is not None:
         strip_reasoning(draft, voided)
-        changed = first_change(inside, draft, stored.transcript_path)
+        changed = 0 if changed == 0 else first_change(inside, draft, stored.transcript_path)
+    changed = min((at for at in (changed, found.undone_at) if at is not None), default=None)
     otherwise: PlanReason = "prefix-changed" if stored.policy == policy else "policy-changed"
     reason = next((cause for cause, at in causes if at is not None), otherwise) if changed is not None else None
     # The reasoning after the shared messages was signed over a different view, so it is invalid here.
@@ -62,8 +67,7 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     has_new_edits = not draft.edits.items() <= inside.edits.items()
     length = len(history.messages) if has_new_edits else found.shared
     plan = replace(
-        stored,
-        digests=history.digests[: length * DIGEST_BYTES],
+        covering(stored, history, length),
         policy=policy,
         edits=draft.edits,
         notes=tuple(draft.notes),
@@ -77,6 +81,11 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
 def attachment_key_changed(earlier: Policy, policy: Policy) -> bool:
     earlier_key = earlier.attachments.key if earlier.attachments else None
     return policy.attachments is not None and policy.attachments.key != earlier_key
+
+
+def _is_voided(found: Match, policy: Policy) -> bool:
+    """Whether the host changed its history ahead of reasoning that was signed over it."""
+    return policy.bound and found.changed_at is not None
 
 
 def _first_voided(stored: Plan, policy: Policy, draft: Draft, changed: int | None) -> int | None:

@@ -40,7 +40,7 @@ class Draft:
         self.notes = list(notes)
         self.tokens = part_tokens(history, edits)
         # The citation is counted even before any text carries it, so the size is never too low.
-        self.size = sum(self.tokens) + self.notes_tokens(self.notes) + citation_tokens(history, transcript_path)
+        self.size = sum(self.tokens) + self.notes_tokens(self.notes) + citation_tokens(history, transcript_path, policy)
 
     def copy(self) -> Self:
         twin = copy.copy(self)

@@ -83,7 +83,7 @@ def _parsed(value: Any) -> Any:
     for _ in range(_MOST_WRAPPINGS):
         if not (isinstance(value, str) and value):
             break
-        if is_too_deep(value.encode()):
+        if is_too_deep(value.encode(errors="replace")):
             raise Unreadable(Cause.NOT_JSON)
         try:
             value = json.loads(_FENCE.sub("", value), strict=False, object_pairs_hook=_object)

@@ -20,9 +20,10 @@ from turnfold_engine.history.history import History
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget, budget_of
 from turnfold_engine.metering.feedback import Candidates, Feedback, Revision, learn
-from turnfold_engine.plans.matching import Match, best_match
+from turnfold_engine.plans.matching import Match, covering
 from turnfold_engine.plans.render import View, render
-from turnfold_engine.plans.sizes import note_tokens
+from turnfold_engine.plans.shifting import find_plan
+from turnfold_engine.plans.sizes import images_shown, note_tokens
 from turnfold_engine.plans.snapshot import with_id
 from turnfold_engine.pruning.edits.adapt import Adapted, adapt, attachment_key_changed
 from turnfold_engine.pruning.edits.bound_reasoning import first_change, open_round_reasoning, void_bound_reasoning
@@ -103,7 +104,10 @@ class Decision(NamedTuple):
 
 def assess(options: Options, history: History, record: Record, feedback: Feedback, held: Sequence[Served]) -> CallState:
     """`held` has this process's recent views, the latest first. Nothing depends on its being complete."""
-    stored = best_match(record.plans, history)
+    tokenizer = history.reader.tokenizer
+    calibration = record.calibration.on(tokenizer.name, options.model)
+    options = options._replace(policy=replace(options.policy, size_limits=calibration.size_limits))
+    stored = find_plan(record.plans, history)
     adapted = _plan_in_force(stored, history, record, options)
     if adapted.plan is NO_PLAN and options.policy.prefix_key is not None:
         record = replace(record, prefix_key=options.policy.prefix_key)
@@ -113,8 +117,10 @@ def assess(options: Options, history: History, record: Record, feedback: Feedbac
     is_any_plan = options.ephemeral or stored.plan.unseen
     current = [each for each in held if is_any_plan or each.plan.id in (stored.plan.id, adapted.plan.id)]
     sizes = [(each.history, each.view.tokens) for each in current]
-    views, tokenizer = Candidates(history, served.revision, adapted.plan.length, sizes), history.reader.tokenizer
-    learnt = learn(record.calibration.on(tokenizer.name, options.model), feedback, views, options.window)
+    images = images_shown(history, adapted.plan.edits) if feedback.refusal else 0
+    views = Candidates(history, served.revision, adapted.plan.length, sizes, images, lambda: served.view.bytes)
+    learnt = learn(calibration, feedback, views, options.window)
+    options = options._replace(policy=replace(options.policy, size_limits=learnt.lasting.size_limits))
     budget = budget_of(options.window, learnt.for_this_call, tokenizer)
     record = replace(record, calibration=learnt.lasting)
     return CallState(options, record, stored, adapted, served, budget, learnt.refused, learnt.warnings)
@@ -181,7 +187,9 @@ def _reason_to_plan(state: CallState) -> PlanReason | None:
         return "summaries-bypassed"
     if plan.digests and attachment_key_changed(state.stored.plan.policy, policy):
         return "policy-changed"
-    if policy.attachments and policy.attachments.max_bytes and view.bytes > policy.attachments.max_bytes:
+    if policy.max_bytes and view.bytes > policy.max_bytes:
+        return "bytes"
+    if policy.size_limits.images and images_shown(history, plan.edits) > policy.size_limits.images:
         return "bytes"
     # A nudge that was written for this very history did not count the first time, so it must not on a retry.
     nudges = [note for note in plan.notes[-1:] if note.kind == "nudge" and plan.length == len(history.messages)]
@@ -218,13 +226,13 @@ def _run_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], lin
 
 
 def _share_of_max_bytes(draft: Draft) -> float:
-    most = draft.policy.attachments and draft.policy.attachments.max_bytes
+    most = draft.policy.max_bytes
     return finish_plan(NO_PLAN, draft).view.bytes / most if most else 0
 
 
 def _helps_with_bytes(start: Draft, draft: Draft) -> bool:
     moves_files = any(at in draft.edits and at not in start.edits for at in draft.history.attachments)
-    return moves_files or _share_of_max_bytes(draft) <= 1
+    return moves_files or 0 < _share_of_max_bytes(draft) <= 1
 
 
 def run_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
@@ -410,7 +418,12 @@ def conclude(state: CallState, proposal: Proposal, jobs: list[SummaryJob], texts
 def finish_plan(earlier: Plan, draft: Draft, **changes: Any) -> Served:
     """Turns a draft into the plan for its whole history, and renders it."""
     history = draft.history
-    made = replace(earlier, digests=history.digests, policy=draft.policy, edits=draft.edits, notes=tuple(draft.notes))
+    made = replace(
+        covering(earlier, history, len(history.messages)),
+        policy=draft.policy,
+        edits=draft.edits,
+        notes=tuple(draft.notes),
+    )
     plan = with_id(replace(made, **changes))
     return Served(history, plan, render(history, plan))
 

@@ -1,36 +1,52 @@
-"""Puts links in the place of older images and files."""
+"""Puts links in the place of older images and files, and keeps a view within limits on bytes and images."""
 
+from turnfold_engine.base.calibration import SizeLimits
 from turnfold_engine.base.plan import Edit
 from turnfold_engine.model_text import wording
+from turnfold_engine.plans.archive import original
+from turnfold_engine.plans.sizes import images_shown
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.protection import recent_images
 from turnfold_engine.pruning.ladder.stage import StageContext
 
-_BYTE_TARGET = 0.5  # of maxBytes, so that the next screenshot does not cost another plan
+_SIZE_TARGET = 0.5  # A plan goes down to this share of a limit, so that the next screenshot does not cost another.
 _WRAPPING_BYTES = 300  # the message around a note, in the wordiest format
 
 
 def offload_attachments(context: StageContext) -> None:
     draft, history = context.draft, context.draft.history
-    if (settings := draft.policy.attachments) is None:
-        return
     recent = recent_images(history, draft.policy)
-    for at in _inline(draft, history.turn_start(context.limits.tail)):
-        if at not in recent and history.attachments[at].price is not None:
+    for at in _inline(draft, history.turn_start(context.limits.tail)) if draft.policy.attachments else ():
+        if at not in recent and history.attachments[at].info.bytes and history.attachments[at].price is not None:
             _offload(context, at, least_saving=1)
 
-    if settings.max_bytes is None or (size := _bytes_shown(draft)) <= settings.max_bytes:
-        return
-    # A provider refuses too many bytes whatever the tokens, so only the live request and the newest turn are spared.
-    for at in _inline(draft, history.turns[-1].start):
-        goal = settings.max_bytes * (1 if at in recent else _BYTE_TARGET)
-        if size > goal and at not in draft.live_positions and _offload(context, at, least_saving=-context.limits.fit):
-            size -= _bytes_saved(draft, at)
+    if (max_bytes := draft.policy.max_bytes) and (size := _bytes_shown(draft)) > max_bytes:
+        for at in _inline(draft, history.turns[-1].start):
+            goal = max_bytes if at in recent else max_bytes * _SIZE_TARGET
+            if size > goal and history.attachments[at].info.bytes and _remove(context, at):
+                size -= _bytes_saved(draft, at)
+    if (max_images := draft.policy.size_limits.images) and (count := images_shown(history, draft.edits)) > max_images:
+        for at in _inline(draft, history.turns[-1].start):
+            if count > max_images * _SIZE_TARGET and _remove(context, at):
+                count -= 1
+
+
+def _remove(context: StageContext, position: int) -> bool:
+    """Takes a file out, whatever its tokens. With no link to give, a handle will do once the provider has refused."""
+    draft, held = context.draft, context.draft.history.attachments[position]
+    if position in draft.live_positions:
+        return False
+    if draft.policy.attachments and held.info.bytes and _offload(context, position, least_saving=-context.limits.fit):
+        return True
+    if has_refused := draft.policy.size_limits != SizeLimits():
+        handle = original(draft.history.parts[position]).handle
+        draft.put(position, Edit("link", wording.attachment_stub(held.info.media_type, handle)))
+    return has_refused
 
 
 def _inline(draft: Draft, end: int) -> list[int]:
     start = draft.history.turn_start(draft.first_turn)
-    held = (at for at, each in draft.history.attachments.items() if start <= at < end and each.info.bytes)
+    held = (at for at in draft.history.attachments if start <= at < end)
     return [at for at in held if at not in draft.edits and at not in draft.pinned and not _is_fixed(draft, at)]
 
 

@@ -1,11 +1,13 @@
 """`turnfold compact`."""
 
 import argparse
+import shlex
 from functools import partial
 
 import msgspec
 
 from turnfold_engine.base.parts import Json
+from turnfold_protocol.settings import Recovery
 from turnfold_server.assembly import with_service
 from turnfold_server.cli.terminal import pretty_json, print_json
 from turnfold_server.log_tools.commands.arguments import load_log
@@ -17,6 +19,7 @@ from turnfold_server.log_tools.commands.compact.report import report_of
 from turnfold_server.log_tools.logs import Log
 from turnfold_server.log_tools.logs.claude_code_writer import write_log
 from turnfold_server.stores.disk import write_whole
+from turnfold_server.stores.layout import resolve_state_dir
 
 __all__ = ["add_arguments", "run"]
 
@@ -28,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     new_log = new_log_target(args, log)
     check_output(args, new_log)
 
-    pruned = with_service(partial(prune, args, log), args.state_dir, args.tokenizer)
+    pruned = with_service(partial(prune, args, log), args.state_dir, args.tokenizer, _recovery(args))
     report, view = report_of(args, log, pruned, new_log), pruned.view
     if new_log:
         write_whole(new_log.path, write_log(log, view, new_log.session))
@@ -45,6 +48,14 @@ def run(args: argparse.Namespace) -> int:
             show_report(report, view, args.state_dir)
         show_warnings(report)
     return 0 if report.fits else DOES_NOT_FIT
+
+
+def _recovery(args: argparse.Namespace) -> Recovery:
+    """A session that resumes from a written log has a shell, but no `recall` tool."""
+    if args.write_log is None:
+        return Recovery()
+    store = ["--state-dir", str(resolve_state_dir(args.state_dir))] if args.state_dir else []
+    return Recovery(tool=False, command=shlex.join(["turnfold", "recall", *store]))
 
 
 def _in_input_shape(log: Log, view: list[Json]) -> Json | list[Json]:

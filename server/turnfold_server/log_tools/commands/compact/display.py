@@ -13,7 +13,7 @@ from turnfold_engine.base.parts import Json, strings
 from turnfold_server.cli.terminal import console, one_line, with_flags
 from turnfold_server.log_tools.commands.compact.report import Report, WrittenLog
 
-_CITED_HANDLE = re.compile(r"recall (h\d+)")
+_CITED_HANDLE = re.compile(r"(?:recall|id) (h\d+)")
 _BAR_WIDTH = 24
 
 

@@ -1,0 +1,82 @@
+import pytest
+
+from turnfold_engine.metering.overflow import Overflow, parse_overflow
+from turnfold_protocol.compact import Refusal
+
+
+def parsed(message, status=400, **more):
+    return parse_overflow(Refusal(message=message, status=status, **more))
+
+
+@pytest.mark.parametrize(
+    ("message", "limit", "share"),
+    [
+        ("prompt is too long: 250,000 tokens > 200,000 maximum", 200_000, 0.8),
+        ("The input token count (200) exceeds the maximum number of tokens allowed (100).", 100, 0.5),
+        ("This model's maximum context length is 100 tokens. However, you requested 400", 100, 0.25),
+        ("input and max_tokens exceed the context limit: 9000 + 1000 > 8000", 8000, 0.8),
+        ("The input has 5000 tokens, but the model supports up to 4000 (request 1766740000)", 4000, 0.8),
+        ("A prompt of 5000 tokens is too large for a model with 4000 maximum length", 4000, 0.8),
+        ('{"type":"exceed_context_size_error","n_prompt_tokens":5000,"n_ctx":4000}', 4000, 0.8),
+        ("Error 400 from model-4096: the conversation (10000 tokens) is over the limit of 8000", 8000, 0.8),
+    ],
+)
+def test_sizes_are_read_however_they_are_worded(message, limit, share):
+    assert parsed(message) == Overflow("tokens", limit, share)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "context_length_exceeded",
+        "Input is too long.",
+        "The prompt overflows the context window",
+        "too many tokens",
+        "Your messages do not fit in the context",
+        "the prompt exceeded the max context length by 100 tokens",
+        "Please shorten the input: its length is out of range",
+        "输入长度超过上限",
+    ],
+)
+def test_an_overflow_with_no_sizes_is_taken_to_be_a_tenth_too_large(message):
+    assert parsed(message) == Overflow("tokens", None, 0.9)
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "unit", "limit"),
+    [
+        ("Request Entity Too Large", 413, "bytes", None),
+        ("<html>nginx</html>", 413, "bytes", None),
+        ("The request body is larger than 32 MB", 400, "bytes", 32_000_000),
+        ("payload of 3000000 bytes exceeds 2000000 bytes", 400, "bytes", 2_000_000),
+        ("too many bytes of text: 950 > 900", 400, "bytes", 900),
+        ("Too many images: 120 images > 100", 400, "images", 100),
+        ("At most 8 image(s) may be provided", 400, "images", 8),
+        ("an image's dimensions exceed the size allowed in many-image requests: 2000 pixels", 400, "images", 20),
+    ],
+)
+def test_limits_on_bytes_and_images_are_told_apart(message, status, unit, limit):
+    assert parsed(message, status) == Overflow(unit, limit)
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [
+        ("Request too large on tokens per min: reduce the length of the messages", 400),
+        ("prompt is too long", 429),
+        ("invalid api key", 401),
+        ("context deadline exceeded", 500),
+        ("max_tokens is too large: 90000. This model allows at most 8192 completion tokens", 400),
+        ("Invalid 'input[3].call_id': string too long. Expected a maximum length of 64", 400),
+        ("Invalid 'tools': array too long. Expected a maximum length of 128", 400),
+        ("messages.0.content.1: image exceeds 5 MB maximum", 400),
+        ("messages: roles must alternate", 400),
+        ("messages.3: a text block has length 0", 400),
+    ],
+)
+def test_other_errors_are_no_overflow(message, status):
+    assert parsed(message, status) is None
+
+
+def test_a_host_that_knows_is_believed():
+    assert parsed("(no body)", is_overflow=True) == Overflow("tokens")
