@@ -9,7 +9,7 @@ from turnfold_protocol import compact, kernel
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.methods import METHODS
 
-LAUNCHING = {"command", "env", "process_id", "max_restarts", "timeout"}
+LAUNCHING = {"in_process", "transport", "command", "env", "process_id", "max_restarts", "timeout"}
 SUMMARY = "Ran make on the first parts. Each gave warnings of an unused variable in util.c."
 
 

@@ -12,7 +12,7 @@ import re
 import sys
 from enum import Enum
 from pathlib import Path
-from typing import Unpack, get_args, get_origin
+from typing import Unpack, get_args, get_origin, is_typeddict
 
 import turnfold
 from turnfold_server import cli, service
@@ -115,6 +115,9 @@ def exports(package):
 def members(subject, cls):
     if issubclass(cls, Enum):
         yield from ((subject, f"has {member.name} = {member.value}") for member in cls)
+        return
+    if is_typeddict(cls):
+        yield from ((subject, f"has {name}") for name in cls.__annotations__)
         return
     own_classes = [base for base in cls.__mro__ if base.__module__.startswith("turnfold")]
     names = {name for base in own_classes for name in [*vars(base), *inspect.get_annotations(base)]}

@@ -8,11 +8,12 @@ from typing import Any, Self, Unpack
 import msgspec
 
 from turnfold.callbacks import ProgressRouter, answering, log_message
-from turnfold.connection import DEFAULT_COMMAND, Connection
+from turnfold.connection import Connection
 from turnfold.exchange import Exchange
 from turnfold.options import ClientOptions, SessionOptions, check_names
 from turnfold.session import Session
 from turnfold.supervisor import Supervisor
+from turnfold.transports import DEFAULT_COMMAND, InProcessTransport, StdioTransport, Transport
 from turnfold_protocol import methods
 from turnfold_protocol.host import PriceAttachmentParams, StoreAttachmentParams, SummarizeParams
 from turnfold_protocol.lifecycle import Capabilities, InitializationOptions
@@ -49,10 +50,9 @@ class Client:
                 handlers[method.name] = answering(method, field, callback)
         connect = partial(
             Connection,
-            options.get("command", DEFAULT_COMMAND),
+            transport=_transport(options),
             options=_initialization(options),
             handlers=handlers,
-            env=options.get("env"),
             process_id=options.get("process_id", msgspec.UNSET),
         )
         self._supervisor = Supervisor(connect, options.get("max_restarts", _MAX_RESTARTS), options.get("timeout"))
@@ -76,6 +76,16 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _transport(options: ClientOptions) -> Transport:
+    ways = [name for name in ("transport", "in_process") if options.get(name)]
+    ways += [name for name in ("command", "env") if options.get(name)][:1]
+    if len(ways) > 1:
+        raise TypeError(f"`{ways[0]}` and `{ways[1]}` each choose how to reach the server. Give only one")
+    if options.get("in_process"):
+        return InProcessTransport()
+    return options.get("transport") or StdioTransport(options.get("command", DEFAULT_COMMAND), env=options.get("env"))
 
 
 def _initialization(options: ClientOptions) -> dict[str, Any]:

@@ -1,36 +1,35 @@
-"""A blocking JSON-RPC connection to a server that runs as a child process."""
+"""A blocking JSON-RPC connection to one server."""
 
+import atexit
 import itertools
 import logging
 import os
 import subprocess
-import sys
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from io import BufferedReader
 from queue import SimpleQueue
-from typing import IO, Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
 from turnfold.cancellation import Cancellation
 from turnfold.errors import ServerUnavailableError
+from turnfold.transports import DEFAULT_COMMAND, ChildProcess, StdioTransport, Transport
 from turnfold.values import encode
 from turnfold_protocol.base import PROTOCOL_VERSION
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_protocol.frames import BrokenFrame, read_frame, write_frame
+from turnfold_protocol.frames import BrokenFrame
 
 logger = logging.getLogger(__name__)
-
-# -P keeps the working folder, which an agent may write to, off the server's import path.
-DEFAULT_COMMAND = (sys.executable, "-P", "-m", "turnfold_server", "serve")
 
 _HOST_PREFIX = "host/"
 _CANCEL = "$/cancelRequest"
 _START_SECONDS = 60
+_ABORT_SECONDS = 5
 _STUCK_SECONDS = 30  # a server answers every request, even a cancelled one
 
 
@@ -53,6 +52,8 @@ class Connection:
     `options` are the `initializationOptions`, and `env` adds to the child's environment. `handlers` take the params of
     what the server sends, by method. A `host/…` handler is offered to the server, and each call of it has its own
     thread. A notification's handler runs before any later answer is delivered, so it must not wait for one.
+
+    A `transport` takes the place of `command` and `env`. Only a child process is told `process_id`.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Connection:
         handlers: Mapping[str, Callable[[Any], Any]] | None = None,
         env: Mapping[str, str] | None = None,
         process_id: int | UnsetType | None = UNSET,
+        transport: Transport | None = None,
     ) -> None:
         self._handlers = dict(handlers or {})
         self._ids = itertools.count(1)
@@ -72,22 +74,37 @@ class Connection:
         self._pending_lock = threading.Lock()
         # Only one thread writes, so no caller is ever stuck on a full pipe, or interrupted after half a frame.
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
-        env = {**os.environ, **(env or {})}
-        # In its own session, the server is spared the Ctrl-C that is meant to end one call.
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, start_new_session=True
-        )
+        self._owner = os.getpid()
+        self._channel = (transport or StdioTransport(command, env=env)).open()
         threading.Thread(target=self._write, name="turnfold-writer", daemon=True).start()
         threading.Thread(target=self._read, name="turnfold-reader", daemon=True).start()
+        atexit.register(self.close)
+        if not isinstance(self._channel, ChildProcess):
+            process_id = None
         try:
-            self.capabilities = self._initialize(options or {}, os.getpid() if process_id is UNSET else process_id)
+            self.capabilities = self._initialize(options or {}, self._owner if process_id is UNSET else process_id)
         except BaseException:
             self.close(timeout=0)
             raise
 
     @property
+    def process(self) -> subprocess.Popen[bytes]:
+        if not isinstance(self._channel, ChildProcess):
+            raise AttributeError("The server is not a child process")
+        return self._channel.process
+
+    @property
     def is_open(self) -> bool:
         return self._end_reason is None
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this process is a fork of the one that connected. A fork has none of the connection's threads."""
+        return os.getpid() != self._owner
+
+    def check_owner(self) -> None:
+        if self.is_inherited:
+            raise ServerUnavailableError("This process was forked after the client started. It needs a new client")
 
     def request(self, method: str, params: Any = None) -> Any:
         """Send a request and return its result. Raises `TurnfoldError` if it fails or the server has gone."""
@@ -95,6 +112,7 @@ class Connection:
 
     def submit(self, method: str, params: Any = None, result_type: Any = Any) -> Future[Any]:
         """Sends a request without waiting for its answer."""
+        self.check_owner()
         request_id = next(self._ids)
         body = _encode_call(method, params, id=request_id)
         future: Future[Any] = Future()
@@ -116,33 +134,35 @@ class Connection:
             request_ids = [request_id for request_id, pending in self._pending.items() if pending.future is future]
         for request_id in request_ids:
             self.notify(_CANCEL, {"id": request_id})
-        deadline = self._kill_after(_STUCK_SECONDS)
+        deadline = threading.Timer(_STUCK_SECONDS, self._channel.abort)
+        deadline.daemon = True
+        deadline.start()
         future.add_done_callback(lambda _: deadline.cancel())
 
     def notify(self, method: str, params: Any = None) -> None:
+        self.check_owner()
         self._outbox.put(_encode_call(method, params))
 
     def close(self, timeout: float = 5) -> None:
         """Shuts the server down, and kills it if it has not exited within `timeout` seconds."""
-        deadline = self._kill_after(timeout)
-        with suppress(TurnfoldError):
-            self.request("shutdown")
+        if self.is_inherited:
+            return
+        atexit.unregister(self.close)
+        # This uses no timer, because Python starts no thread while it exits.
+        deadline = time.monotonic() + timeout
+        with suppress(TurnfoldError, TimeoutError):
+            self.submit("shutdown").result(timeout)
         self.notify("exit")
         self._outbox.put(None)
-        self.process.wait()
-        deadline.cancel()
+        if not self._channel.wait(max(deadline - time.monotonic(), 0)):
+            self._channel.abort()
+            self._channel.wait(_ABORT_SECONDS)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _kill_after(self, seconds: float) -> threading.Timer:
-        deadline = threading.Timer(seconds, self.process.kill)
-        deadline.daemon = True
-        deadline.start()
-        return deadline
 
     def _initialize(self, options: Mapping[str, Any], process_id: int | None) -> dict[str, Any]:
         offers = {name.removeprefix(_HOST_PREFIX): True for name in self._handlers if name.startswith(_HOST_PREFIX)}
@@ -159,20 +179,21 @@ class Connection:
 
     def _write(self) -> None:
         # When the server has gone, the reader fails the calls that wait.
-        with suppress(OSError), cast(IO[bytes], self.process.stdin) as to_server:
+        with suppress(OSError):
             while (body := self._outbox.get()) is not None:
-                write_frame(to_server, body)
+                self._channel.send(body)
                 del body  # free it before waiting, since it may hold a whole history
+        with suppress(OSError):
+            self._channel.finish()
 
     def _read(self) -> None:
         reason = "The server has exited"
         try:
-            with cast(BufferedReader, self.process.stdout) as from_server:
-                while (body := read_frame(from_server)) is not None:
-                    self._receive(msgspec.json.decode(body, type=_Incoming))
-        except (BrokenFrame, msgspec.DecodeError, RecursionError) as error:
+            while (body := self._channel.receive()) is not None:
+                self._receive(msgspec.json.decode(body, type=_Incoming))
+        except (BrokenFrame, msgspec.DecodeError, RecursionError, OSError) as error:
             reason = f"The server's output cannot be read: {error}"
-            self.process.kill()
+            self._channel.abort()
         finally:
             self._fail_pending(reason)
 

@@ -28,11 +28,13 @@ class _Held(NamedTuple):
 class Exchange:
     def __init__(self, supervisor: Supervisor, progress: ProgressRouter, settings: dict[str, Any]) -> None:
         self._supervisor, self._progress = supervisor, progress
-        self.settings = settings
+        self.settings = self._defaults = settings
         self._held: _Held | None = None
 
     def forget(self) -> None:
+        """Drops the history, and what `configure` set, as the server does when the conversation is deleted."""
         self._held = None
+        self.settings = self._defaults
 
     def request(self, method: Method, **fields: Any) -> Any:
         """The params are the session's settings that the method takes, and these fields over them."""

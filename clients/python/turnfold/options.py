@@ -5,6 +5,7 @@ from os import PathLike
 from typing import TypedDict
 
 from turnfold.results import Progress
+from turnfold.transports import Transport
 from turnfold_protocol.compact import Refusal
 from turnfold_protocol.kernel import HostState, KernelSettings
 from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Preset, Reasoning
@@ -12,9 +13,13 @@ from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, 
 
 class ClientOptions(TypedDict, total=False):
     state_dir: str | PathLike[str] | None
+    store: str | None
+    namespace: str | None
     tokenizer: str
     host_timeout_ms: int
     models: Sequence[ModelRule]
+    in_process: bool  # runs the server in a thread of this process
+    transport: Transport | None  # any other way to reach a server
     command: Sequence[str]  # starts the server; by default, the one installed with this package
     env: Mapping[str, str] | None  # added to the server's environment
     process_id: int | None  # the server exits when it dies; by default, this process

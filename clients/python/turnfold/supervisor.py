@@ -25,12 +25,14 @@ class Supervisor:
         self._is_closed = False
 
     def connection(self) -> Connection:
+        if connection := self._connection:
+            connection.check_owner()  # before the lock, which a fork may have copied while it was held
         with self._lock:
             if self._is_closed:
                 raise ServerUnavailableError("The client is closed")
             if self._connection and not self._connection.is_open:
                 self._connection.close(timeout=0)
-                self._last_failure = f"It exited with code {self._connection.process.returncode}"
+                self._last_failure = _how_it_ended(self._connection)
                 self._connection = None
             self._connection = self._connection or self._start()
             return self._connection
@@ -44,6 +46,8 @@ class Supervisor:
             return self._ask(self.connection(), method, params, result_type)
 
     def close(self) -> None:
+        if (connection := self._connection) and connection.is_inherited:
+            return
         with self._lock:
             self._is_closed = True
             connection, self._connection = self._connection, None
@@ -82,3 +86,9 @@ class Supervisor:
                     connection.cancel(answer)
         cause = "was cancelled" if cancellation.cancelled else f"had no answer in {self._timeout} seconds"
         raise TurnfoldError(ErrorCode.REQUEST_CANCELLED, f"`{method}` {cause}")
+
+
+def _how_it_ended(connection: Connection) -> str:
+    if hasattr(connection, "process"):
+        return f"It exited with code {connection.process.returncode}"
+    return "The connection to it was lost"

@@ -6,8 +6,10 @@ imported, since a host waits for `serve` to start.
 
 import argparse
 import io
+import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -35,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # conversations are in any script
+    # What these libraries say about a damaged attachment may quote it.
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", module=r"PIL\b|pypdf\b")
     try:
         args = _parser(argv[0] if argv else None).parse_args(argv)
         status: int = args.run(args)

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import logging
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -17,9 +16,6 @@ from turnfold_protocol.base import Wire
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.lsp.failures import explain
 from turnfold_server.lsp.messages import Answer, Call, Id, Malformed, encode_message
-
-# pygls logs params and results, at every level.
-logging.getLogger("pygls").setLevel(logging.CRITICAL + 1)
 
 _HOST_ID_PREFIX = "turnfold/"
 

@@ -21,6 +21,7 @@ _INTERRUPTED = 130
 
 def serve(open_service: OpenService) -> int:
     """Takes over this process's stdin and stdout, and serves one client. Gives the exit code."""
+    logging.getLogger("pygls").setLevel(logging.CRITICAL + 1)  # it logs params and results, at every level
     try:
         return asyncio.run(_serve(open_service, *_claim_stdio()))
     except KeyboardInterrupt:

@@ -1,7 +1,6 @@
 """The size of an image or a file, read from its header."""
 
 import base64
-import warnings
 from contextlib import suppress
 from io import BytesIO
 
@@ -9,8 +8,7 @@ from msgspec import Struct
 
 from turnfold_engine.base.parts import Media
 
-# These are the formats that providers accept. Pillow's other readers never see untrusted bytes.
-_IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_MAX_PIXELS = 180_000_000  # a header that declares more is taken to be damaged
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
@@ -39,17 +37,27 @@ def measure(media: Media) -> Measure:
     data = content(media)
     if not data:
         return Measure(0)
-    # On damaged input, both libraries give warnings and raise exceptions of any type.
-    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+    # On damaged input, both libraries raise exceptions of any type.
+    with suppress(Exception):
         return _measure_pdf(data) if data.startswith(b"%PDF-") else _measure_image(data)
     return Measure(len(data))
 
 
 def _measure_image(data: bytes) -> Measure:
-    from PIL import Image
+    """`Image.open` would warn of a large image, and a warning cannot be silenced for one thread alone."""
+    from PIL import GifImagePlugin, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
-    with Image.open(BytesIO(data), formats=_IMAGE_FORMATS) as image:
-        return Measure(len(data), image.width, image.height)
+    # These are the formats that providers accept. Pillow's other readers never see untrusted bytes.
+    for reader in (
+        PngImagePlugin.PngImageFile,
+        JpegImagePlugin.JpegImageFile,
+        GifImagePlugin.GifImageFile,
+        WebPImagePlugin.WebPImageFile,
+    ):
+        with suppress(SyntaxError), reader(BytesIO(data)) as image:  # Pillow's error for another format
+            if image.width * image.height <= _MAX_PIXELS:
+                return Measure(len(data), image.width, image.height)
+    return Measure(len(data))
 
 
 def _measure_pdf(data: bytes) -> Measure:
