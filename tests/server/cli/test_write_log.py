@@ -147,7 +147,7 @@ def test_recorded_logs_read_back_as_their_views(compact, recorded, new):
     paths = sorted(recorded.glob("claude-code/*.jsonl"))
     assert paths
     for path in paths:
-        view = new.with_name("view.json")
+        view = new.with_name("new.view")
 
         assert compact(path, "--limit", "64k", "--write-log", new, "--overwrite", "--output", view).status == 0
-        assert_resumable(new, json.loads(view.read_bytes()))
+        assert_resumable(new)
