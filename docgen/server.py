@@ -10,9 +10,9 @@ from docgen.examples import STATE_DIR
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.lsp import serve
 from turnfold_server.service import Host, Resources, Service
-from turnfold_server.stores.files import Folders
-from turnfold_server.stores.layout import resolve_state_dir
-from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.stores.sqlite.files import Folders
+from turnfold_server.stores.sqlite.layout import resolve_state_dir
+from turnfold_server.stores.sqlite.records import SqliteRecords
 from turnfold_server.tokenizers import open_counter
 
 

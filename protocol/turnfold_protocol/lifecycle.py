@@ -29,7 +29,7 @@ class InitializationOptions(Wire, kw_only=True, frozen=True):
     namespace: Annotated[
         str | None,
         Meta(
-            description="Keeps tenants or applications apart in one store: up to 63 of `a-z`, `0-9`, `_` and `-`. "
+            description="Keeps tenants or applications apart in one store: any name of up to 200 characters. "
             "Default: `TURNFOLD_NAMESPACE`, else `default`."
         ),
     ] = None

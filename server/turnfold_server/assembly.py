@@ -1,39 +1,83 @@
 """Puts a service together from the built-in stores and tokenizers."""
 
 import logging
+import os
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from typing import TypeVar
 
 import anyio
+from msgspec.structs import replace
 
 from turnfold_engine.base.models import check_rules
+from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.settings import Recovery
 from turnfold_server.service import Host, Resources, Service
-from turnfold_server.stores.files import Folders
-from turnfold_server.stores.layout import resolve_state_dir
-from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.stores.sqlite.layout import namespace_folder, resolve_state_dir
+from turnfold_server.stores.sqlite.store import SqliteStore
+from turnfold_server.stores.store import DEFAULT_NAMESPACE, Store
 from turnfold_server.tokenizers import open_counter
 
 _Result = TypeVar("_Result")
 
 
+SQLITE = "sqlite"
+_POSTGRES_SCHEMES = ("postgresql://", "postgres://")
+_LONGEST_NAMESPACE = 200
+_TIMEOUT_SECONDS = 10
+
+
+def with_defaults(options: InitializationOptions, store: str | None, namespace: str | None) -> InitializationOptions:
+    """An empty value is not replaced but refused later, since it is more likely a mistake than a choice."""
+    return replace(
+        options,
+        store=store if options.store is None else options.store,
+        namespace=namespace if options.namespace is None else options.namespace,
+    )
+
+
+def with_environment(options: InitializationOptions) -> InitializationOptions:
+    """Fills in the store and the namespace from the environment, where the options name none."""
+    store, namespace = (os.environ.get(name) or None for name in ("TURNFOLD_STORE", "TURNFOLD_NAMESPACE"))
+    return with_defaults(options, store, namespace)
+
+
+def open_store(options: InitializationOptions) -> Store:
+    """It touches neither disk nor network until it is used."""
+    namespace = DEFAULT_NAMESPACE if options.namespace is None else options.namespace
+    if not (0 < len(namespace) <= _LONGEST_NAMESPACE and namespace.isprintable()):
+        raise invalid_params(
+            "initializationOptions.namespace", f"Expected 1 to {_LONGEST_NAMESPACE} printable characters"
+        )
+    if options.store is None or options.store == SQLITE:
+        return SqliteStore(namespace_folder(resolve_state_dir(options.state_dir), namespace))
+    if not options.store.startswith(_POSTGRES_SCHEMES):
+        raise invalid_params("initializationOptions.store", "Expected a postgresql:// URL, or sqlite")
+    try:
+        from turnfold_server.stores.postgres.store import PostgresStore
+    except ImportError:
+        raise invalid_params(
+            "initializationOptions.store",
+            "PostgreSQL needs psycopg: install Turnfold with its extra, turnfold[postgres]",
+        ) from None
+    return PostgresStore(options.store, namespace, _timeout_seconds())
+
+
+def _timeout_seconds() -> float:
+    given = os.environ.get("TURNFOLD_STORE_TIMEOUT") or str(_TIMEOUT_SECONDS)
+    if not re.fullmatch(r"\d{1,5}(\.\d+)?", given) or not float(given):
+        raise TurnfoldError(ErrorCode.INVALID_PARAMS, "TURNFOLD_STORE_TIMEOUT must be a number of seconds, such as 10.")
+    return float(given)
+
+
 def open_service(options: InitializationOptions, host: Host) -> Service:
     logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)  # its warnings would quote a damaged file
     check_rules(options.models)
-    state_dir = resolve_state_dir(options.state_dir)
-    counter = open_counter(options.tokenizer)
-    return Service(
-        Resources(
-            SqliteRecords(state_dir),
-            Folders(state_dir),
-            counter,
-            host,
-            models=options.models,
-            recovery=options.recovery,
-        )
-    )
+    counter, store = open_counter(options.tokenizer), open_store(options)
+    resources = Resources(store.records, store.files, counter, host, models=options.models, recovery=options.recovery)
+    return Service(resources)
 
 
 def with_service(
@@ -42,10 +86,13 @@ def with_service(
     tokenizer: str = "estimate",
     recovery: Recovery | None = None,
 ) -> _Result:
-    """For example `with_service(lambda service: service.recall(params), args.state_dir)`."""
+    """On the SQLite store. For example `with_service(lambda service: service.recall(params), args.state_dir)`."""
+    options = InitializationOptions(state_dir=state_dir, tokenizer=tokenizer, recovery=recovery or Recovery())
+    return run_service(work, options)
 
+
+def run_service(work: Callable[[Service], Awaitable[_Result]], options: InitializationOptions) -> _Result:
     async def opened() -> _Result:
-        options = InitializationOptions(state_dir=state_dir, tokenizer=tokenizer, recovery=recovery or Recovery())
         with closing(open_service(options, Host())) as service:
             return await work(service)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import platformdirs
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.stores.disk import write_whole
+from turnfold_server.stores.sqlite.disk import write_whole
 
 _LARGEST_FILE = 8 << 20  # twice the larger vocabulary
 

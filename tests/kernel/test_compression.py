@@ -8,7 +8,7 @@ from tests.hosting import KEY, LocalHost, text_of, warning_codes
 from tests.kernel.agent import RULE, SUMMARY, Agent, codes, filler, span, summarised, violations
 from tests.provider_types import assert_provider_accepts
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.stores.sqlite.records import SqliteRecords
 
 
 def steps_seen(agent):

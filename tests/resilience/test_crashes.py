@@ -24,8 +24,8 @@ from tests.resilience.chats import (
     summarize,
 )
 from turnfold import ServerUnavailableError
-from turnfold_server.stores.inventory import check_conversation
-from turnfold_server.stores.layout import conversation_folders
+from turnfold_server.stores.sqlite.inventory import check_conversation
+from turnfold_server.stores.sqlite.layout import conversation_folders
 
 KILLS = int(os.environ.get("TURNFOLD_KILLS", "5"))
 SEED = int(os.environ.get("TURNFOLD_SEED", "1"))

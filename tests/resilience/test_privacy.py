@@ -23,7 +23,7 @@ from tests.resilience.chats import (
     summarize,
 )
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.stores.layout import database_path, folder_of
+from turnfold_server.stores.sqlite.layout import database_path, folder_of
 
 ODD_NAMES = ["..", "../outside", "..\\outside", "a/b", "CON", "a\0b", "%", "' OR 1=1 --", "é", "e\u0301", "x" * 5000]
 

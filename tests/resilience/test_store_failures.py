@@ -11,9 +11,9 @@ import pytest
 from tests.hosting import LocalHost, text_of
 from tests.resilience.chats import assert_whole, chat, connect, contents, delete, handles_in, process, recall, search
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.stores import database
-from turnfold_server.stores.failures import failures_named
-from turnfold_server.stores.layout import database_path, folder_of
+from turnfold_server.stores.sqlite import database
+from turnfold_server.stores.sqlite.failures import failures_named
+from turnfold_server.stores.sqlite.layout import database_path, folder_of
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="limits another process as only Linux can")
 SHORT, LONG = chat("wombat", image=True), chat("wombat", 60, image=True)

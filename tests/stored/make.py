@@ -14,8 +14,8 @@ from samples import FORMAT_NAMES, story, write
 from tests.hosting import LocalHost, text_of
 from tests.resilience.chats import chat, contents, handles_in, params, summarize
 from turnfold_server import assembly
-from turnfold_server.stores.files import Folders
-from turnfold_server.stores.schema import SCHEMA_VERSION
+from turnfold_server.stores.encoding import FORMAT_VERSION
+from turnfold_server.stores.sqlite.files import Folders
 
 CITED_STATE_DIR = "/state"
 SUMMARY = "Ran make on the wombat targets several times, and learnt nothing new from it."
@@ -98,4 +98,4 @@ def make(target):
 
 
 if __name__ == "__main__":
-    make(Path(__file__).with_name(f"version-{SCHEMA_VERSION}.tar.xz"))
+    make(Path(__file__).with_name(f"version-{FORMAT_VERSION}.tar.xz"))

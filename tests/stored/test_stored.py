@@ -9,11 +9,11 @@ import pytest
 from tests.hosting import LocalHost
 from tests.resilience.chats import chat, delete, handles_in, links_in, process, search
 from tests.stored.make import CITED_STATE_DIR
-from turnfold_server.stores.inventory import check_conversation, survey
-from turnfold_server.stores.schema import SCHEMA_VERSION
+from turnfold_server.stores.encoding import FORMAT_VERSION
+from turnfold_server.stores.sqlite.inventory import check_conversation, survey
 
 
-@pytest.fixture(params=range(1, SCHEMA_VERSION + 1))
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def cases(request, tmp_path):
     with tarfile.open(Path(__file__).with_name(f"version-{request.param}.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")

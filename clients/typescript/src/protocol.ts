@@ -1193,7 +1193,7 @@ export interface InitializationOptions {
    */
   store?: string | null;
   /**
-   * Keeps tenants or applications apart in one store: up to 63 of `a-z`, `0-9`, `_` and `-`. Default: `TURNFOLD_NAMESPACE`, else `default`.
+   * Keeps tenants or applications apart in one store: any name of up to 200 characters. Default: `TURNFOLD_NAMESPACE`, else `default`.
    */
   namespace?: string | null;
   /**

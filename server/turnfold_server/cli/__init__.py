@@ -6,6 +6,7 @@ imported, since a host waits for `serve` to start.
 
 import argparse
 import io
+import keyword
 import logging
 import os
 import sys
@@ -24,6 +25,8 @@ COMMANDS = {
     "recall": "print an original that was pruned",
     "search": "find text among a conversation's originals",
     "gc": "delete stored conversations by age or size",
+    "export": "write stored conversations to a file, as a backup or for another store",
+    "import": "store the conversations of an export",
     "doctor": "check the installation and the store",
     "tokenizer": "install a vocabulary for exact counts",
 }
@@ -70,7 +73,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         if name == chosen:
             package = "turnfold_server.log_tools.commands" if name in _LOG_COMMANDS else __name__
-            module = import_module(f"{package}.{name}")
+            module = import_module(f"{package}.{name}_" if keyword.iskeyword(name) else f"{package}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser

@@ -36,6 +36,20 @@ def add_state_dir(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--state-dir", metavar="DIR", help="where the store is (default: your data folder)")
 
 
+def add_store(parser: argparse._ActionsContainer) -> None:
+    add_state_dir(parser)
+    add_shared_store(parser)
+
+
+def add_shared_store(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--store", metavar="URL", help="a postgresql:// URL, or sqlite (default: $TURNFOLD_STORE, else sqlite)"
+    )
+    parser.add_argument(
+        "--namespace", metavar="NAME", help="a tenant or application in that store (default: $TURNFOLD_NAMESPACE)"
+    )
+
+
 def add_tokenizer(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--tokenizer",

@@ -7,12 +7,11 @@ from datetime import timedelta
 
 from rich.filesize import decimal
 
-from turnfold_server.cli.arguments import add_state_dir, usage_error
-from turnfold_server.cli.stored import add_json, listing, text
+from turnfold_server.cli.arguments import add_store, usage_error
+from turnfold_server.cli.stored import add_json, listing, opened, text
 from turnfold_server.cli.terminal import console, counted, describe, print_json
 from turnfold_server.stores.collection import Collection
-from turnfold_server.stores.inventory import look_up, survey
-from turnfold_server.stores.layout import resolve_state_dir
+from turnfold_server.stores.store import Store, look_up
 
 _AMOUNT = re.compile(r"(\d{1,6}(?:\.\d+)?|\d{1,15}) ?([a-z]*)", re.ASCII)
 _SECONDS = {"s": 1, "min": 60, "h": 3_600, "d": 86_400, "w": 7 * 86_400}
@@ -35,15 +34,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     what.add_argument("--key", action="append", default=[], type=text, help="this sessionKey or id; may be repeated")
     parser.add_argument("--dry-run", action="store_true", help="only say what would be deleted")
-    add_state_dir(parser)
+    add_store(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.older_than is None and args.max_size is None and not args.key:
         raise usage_error("Say what to delete, with --older-than, --max-size or --key.")
-    collection = _chosen(args)
-    failures = [] if args.dry_run else collection.delete_chosen()
+    with opened(args) as store:
+        collection = _chosen(store, args)
+        failures = [] if args.dry_run else collection.delete_chosen()
     before, after = collection.bytes_before, collection.bytes_after
     chosen = list(collection.chosen.values())
     if args.json:
@@ -60,11 +60,10 @@ def run(args: argparse.Namespace) -> int:
     return int(bool(failures))
 
 
-def _chosen(args: argparse.Namespace) -> Collection:
-    state_dir = resolve_state_dir(args.state_dir)
-    collection = Collection(state_dir, survey(state_dir))
+def _chosen(store: Store, args: argparse.Namespace) -> Collection:
+    collection = store.collection()
     for key in args.key:
-        collection.choose(look_up(state_dir, key))
+        collection.choose(look_up(store, key))
     if args.older_than is not None:
         collection.choose_older_than(args.older_than)
     if args.older_than is not None or args.max_size is not None:

@@ -4,9 +4,8 @@ import argparse
 import sys
 
 from turnfold_protocol.archive import RecallParams
-from turnfold_server.assembly import with_service
-from turnfold_server.cli.arguments import add_state_dir, positive_token_count, token_count
-from turnfold_server.cli.stored import add_key, session_key, text
+from turnfold_server.cli.arguments import add_store, positive_token_count, token_count
+from turnfold_server.cli.stored import add_key, call, session_key, text
 from turnfold_server.cli.terminal import one_line
 
 
@@ -15,12 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("handle", metavar="HANDLE", type=text, help="a handle from a view or a search, or a block: b3")
     parser.add_argument("--offset", metavar="N", type=token_count, default=0, help="skip this many characters")
     parser.add_argument("--limit", metavar="N", type=positive_token_count, help="print at most this many characters")
-    add_state_dir(parser)
+    add_store(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     params = RecallParams(session_key=session_key(args), handle=args.handle, offset=args.offset, limit=args.limit)
-    found = with_service(lambda service: service.recall(params), args.state_dir)
+    found = call(args, lambda service: service.recall(params))
 
     if sys.stdout.isatty():  # a tool's output may hold escape sequences
         for line in found.text.splitlines():

@@ -7,9 +7,8 @@ import msgspec
 
 from turnfold_protocol.archive import SearchParams
 from turnfold_protocol.decoding import decode_params
-from turnfold_server.assembly import with_service
-from turnfold_server.cli.arguments import add_state_dir, positive_token_count
-from turnfold_server.cli.stored import add_json, add_key, session_key, text
+from turnfold_server.cli.arguments import add_store, positive_token_count
+from turnfold_server.cli.stored import add_json, add_key, call, session_key, text
 from turnfold_server.cli.terminal import one_line, print_json
 
 
@@ -17,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_key(parser)
     parser.add_argument("words", metavar="QUERY", nargs="+", type=text, help="words, identifiers or paths, as text")
     parser.add_argument("--limit", metavar="N", type=positive_token_count, help="show at most this many (default: 10)")
-    add_state_dir(parser)
+    add_store(parser)
     add_json(parser)
 
 
@@ -25,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     """Like grep, it exits with 1 when it finds nothing."""
     asked = {"sessionKey": session_key(args), "query": " ".join(args.words), "limit": args.limit}
     params, _ = decode_params(SearchParams, msgspec.json.encode(asked))
-    hits = with_service(lambda service: service.search(params), args.state_dir).hits
+    hits = call(args, lambda service: service.search(params)).hits
     if args.json:
         print_json({"hits": hits})
     elif hits:

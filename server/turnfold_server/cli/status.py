@@ -1,45 +1,43 @@
 """`turnfold status`."""
 
 import argparse
-from pathlib import Path
 
 from rich.filesize import decimal
 
-from turnfold_server.cli.arguments import add_state_dir
-from turnfold_server.cli.stored import add_json, add_key, age, listing, title
+from turnfold_server.cli.arguments import add_store
+from turnfold_server.cli.stored import add_json, add_key, age, listing, opened, title
 from turnfold_server.cli.terminal import console, counted, one_line, print_json
-from turnfold_server.stores.inventory import Stored, look_up, survey
-from turnfold_server.stores.layout import resolve_state_dir
+from turnfold_server.stores.store import Store, Stored, look_up
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_key(parser, nargs="?")
-    add_state_dir(parser)
+    add_store(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    state_dir = resolve_state_dir(args.state_dir)
-    if args.key is not None:
-        stored = look_up(state_dir, args.key)
-        if args.json:
-            print_json(stored)
-        else:
-            _show_one(stored)
-        return int(stored.problem is not None)
-    found = survey(state_dir)
+    with opened(args) as store:
+        if args.key is None:
+            _show_all(store, args.json)
+            return 0
+        stored = look_up(store, args.key)
     if args.json:
-        print_json({"stateDir": str(state_dir), "conversations": found})
+        print_json(stored)
     else:
-        _show_all(state_dir, found)
-    return 0
+        _show_one(stored)
+    return int(stored.problem is not None)
 
 
-def _show_all(state_dir: Path, found: list[Stored]) -> None:
+def _show_all(store: Store, as_json: bool) -> None:
+    found = store.survey()
+    if as_json:
+        print_json({"stateDir" if store.kind == "folder" else "store": store.location, "conversations": found})
+        return
     if found:
         console().print(listing(found))
     conversations = counted(sum(not each.is_leftover for each in found), "conversation")
-    print(one_line(f"{conversations}, {decimal(sum(each.bytes for each in found))}, in {state_dir}"))
+    print(one_line(f"{conversations}, {decimal(sum(each.bytes for each in found))}, in {store.location}"))
     if any(each.problem for each in found):
         print("Some cannot be read: `turnfold doctor` says why.")
 

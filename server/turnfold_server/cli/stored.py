@@ -1,15 +1,22 @@
-"""What the commands that work on the store share: naming a conversation, and showing sizes and ages."""
+"""What the commands that work on the store share: opening it, naming a conversation, and showing sizes and ages."""
 
 import argparse
+from collections.abc import Awaitable, Callable
+from contextlib import closing
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from rich.filesize import decimal
 from rich.table import Column, Table
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_protocol.lifecycle import InitializationOptions
+from turnfold_server.assembly import SQLITE, open_store, run_service, with_environment
 from turnfold_server.cli.terminal import counted, one_line
-from turnfold_server.stores.inventory import Stored, look_up
-from turnfold_server.stores.layout import resolve_state_dir
+from turnfold_server.service import Service
+from turnfold_server.stores.store import Store, Stored, look_up
+
+T = TypeVar("T")
 
 _AGES = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
@@ -28,8 +35,27 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, for a program")
 
 
+def store_options(args: argparse.Namespace) -> InitializationOptions:
+    """`--state-dir` overrides `TURNFOLD_STORE`, so that `gc` on a folder can never delete from a database."""
+    store = SQLITE if args.store is None and args.state_dir else args.store
+    options = InitializationOptions(
+        state_dir=args.state_dir, store=store, namespace=args.namespace, tokenizer="estimate"
+    )
+    return with_environment(options)
+
+
+def opened(args: argparse.Namespace) -> closing[Store]:
+    return closing(open_store(store_options(args)))
+
+
+def call(args: argparse.Namespace, work: Callable[[Service], Awaitable[T]]) -> T:
+    """For example `call(args, lambda service: service.recall(params))`."""
+    return run_service(work, store_options(args))
+
+
 def session_key(args: argparse.Namespace) -> str:
-    stored = look_up(resolve_state_dir(args.state_dir), args.key)
+    with opened(args) as store:
+        stored = look_up(store, args.key)
     if stored.session_key is None:
         raise TurnfoldError(ErrorCode.STORE_FAILED, stored.problem or "That conversation has files but no archive.")
     return stored.session_key

@@ -13,7 +13,9 @@ _NAMED_FIELD = re.compile(r"`(\w+)`")
 _FLAGS = {
     "contextLimit": "--limit",
     "format": "--format",
+    "initializationOptions.namespace": "--namespace",
     "initializationOptions.stateDir": "--state-dir",
+    "initializationOptions.store": "--store",
     "initializationOptions.tokenizer": "--tokenizer",
     "limit": "--limit",
     "maxBytes": "--max-bytes",

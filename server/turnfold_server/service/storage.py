@@ -1,7 +1,7 @@
 """What the service needs from its stores. Methods block, are called from worker threads, and raise `TurnfoldError`."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from turnfold_engine.base.record import Record
 from turnfold_engine.serving import Original
@@ -55,8 +55,21 @@ class RecordStore(Protocol):
     def close(self) -> None: ...
 
 
+@runtime_checkable
+class SummaryClaims(Protocol):
+    """A `RecordStore` may also have these, so that two servers that need a summary at once pay for it once."""
+
+    def claim_summary(self, key: str, job: str, seconds: float) -> bool:
+        """False while another server has the job. A claim lapses after `seconds`, in case its server has died."""
+
+    def release_summary(self, key: str, job: str) -> None: ...
+
+
 class FileStore(Protocol):
-    """Files that the agent can open with its own tools. A write is durable on return."""
+    """Files that the agent can open with its own tools. A write is durable on return.
+
+    An empty path means that there is no such file. A view then cites no transcript, and an attachment by its handle.
+    """
 
     def transcript_path(self, key: str) -> str: ...
 

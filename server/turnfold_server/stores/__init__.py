@@ -1,1 +1,1 @@
-"""The stores under `stateDir`: for each conversation a SQLite file, and plain files for what the agent opens."""
+"""Where conversations are kept. `store.py` is the interface, and `sqlite/` and `postgres/` each implement it."""

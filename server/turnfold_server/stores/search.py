@@ -1,65 +1,55 @@
-"""Full-text search in one conversation's database.
+"""Full-text search in one conversation, the same in every store. A store supplies only the `Index`."""
 
-The index is brought up to date by a search, never by a request for a view. Trigrams find parts of names, and CJK words.
-"""
-
-import sqlite3
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from itertools import islice
+from typing import Protocol
 
 from turnfold_engine.plans.archive import Original
-from turnfold_engine.serving.search import best, has_term, spellings
+from turnfold_engine.serving.search import best, has_term
 
-_TRIGRAM = 3
-_INDEXED = "SELECT handle, kind, o.text FROM search(?) JOIN originals o ON o.id = search.rowid ORDER BY rank"
-_EVERY = "SELECT handle, kind, text FROM originals WHERE kind = 'text' ORDER BY id DESC"
+TRIGRAM = 3  # Texts are ranked by their trigrams, which find parts of names, and CJK words.
+
+Texts = Generator[Original, None, None]
 
 
-def search(db: sqlite3.Connection, terms: Sequence[str], limit: int) -> list[Original]:
+class Index(Protocol):
+    """One conversation's texts. A term matches anywhere in a text, in any case and in any of its `spellings`."""
+
+    def ranked(self, terms: Sequence[str], *, every: bool) -> Texts:
+        """The texts with every term, or with any, the best by BM25 first. No term is shorter than a trigram."""
+
+    def newest(self, terms: Sequence[str]) -> Texts:
+        """The texts with any of these short terms, the newest first. It may give other texts too."""
+
+
+def search(index: Index, terms: Sequence[str], limit: int) -> list[Original]:
     """The texts with every term. Only if there are none, those with any."""
-    _update_index(db)
-    with closing(_with_every(db, terms)) as candidates:
+    with closing(_with_every(index, terms)) as candidates:
         if (found := best(candidates, terms, limit)) or len(terms) == 1:
             return found
-    with closing(_with_any(db, terms)) as candidates:
+    with closing(_with_any(index, terms)) as candidates:
         return list(dict.fromkeys(islice(candidates, 2 * limit)))[:limit]
 
 
-def _update_index(db: sqlite3.Connection) -> None:
-    db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5(text, content='', tokenize='trigram')")
-    (indexed,) = db.execute("SELECT rowid FROM search ORDER BY rowid DESC LIMIT 1").fetchone() or [0]
-    fresh = db.execute("SELECT id, text FROM originals WHERE kind = 'text' AND id > ? ORDER BY id", [indexed])
-    rows = ((row, text.replace("\0", " ")) for row, text in fresh)  # FTS5 stops at a NUL
-    db.executemany("INSERT INTO search (rowid, text) VALUES (?, ?)", rows)
-
-
-def _with_every(db: sqlite3.Connection, terms: Sequence[str]) -> Generator[Original, None, None]:
+def _with_every(index: Index, terms: Sequence[str]) -> Texts:
     long, short = _by_length(terms)
     if len(terms) > 1:
-        yield from _matching(db, [" ".join(terms)], "AND")
-    yield from (found for found in _matching(db, long, "AND") if all(has_term(found.text, term) for term in short))
+        yield from index.ranked([" ".join(terms)], every=True)
+    with closing(index.ranked(long, every=True) if long else index.newest(short)) as texts:
+        yield from (found for found in texts if all(has_term(found.text, term) for term in short))
 
 
-def _with_any(db: sqlite3.Connection, terms: Sequence[str]) -> Generator[Original, None, None]:
+def _with_any(index: Index, terms: Sequence[str]) -> Texts:
     long, short = _by_length(terms)
     if long:
-        yield from _matching(db, long, "OR")
+        yield from index.ranked(long, every=False)
     # Two letters are in every text, but two ideographs are a word.
     if words := [term for term in short if not term.isascii()]:
-        yield from (found for found in _matching(db, [], "OR") if any(has_term(found.text, word) for word in words))
+        with closing(index.newest(words)) as texts:
+            yield from (found for found in texts if any(has_term(found.text, word) for word in words))
 
 
 def _by_length(terms: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Splits the terms into those that the index can find and those that are too short for it."""
-    return [term for term in terms if len(term) >= _TRIGRAM], [term for term in terms if len(term) < _TRIGRAM]
-
-
-def _matching(db: sqlite3.Connection, terms: Sequence[str], joined_by: str) -> Iterator[Original]:
-    """The matching texts, best first. With no terms, it gives every text, newest first."""
-    quoted = (" OR ".join('"{}"'.format(each.replace('"', '""')) for each in spellings(term)) for term in terms)
-    rows = (
-        db.execute(_INDEXED, [f" {joined_by} ".join(f"({each})" for each in quoted)]) if terms else db.execute(_EVERY)
-    )
-    with closing(rows):
-        yield from map(Original._make, rows)
+    """Splits the terms into those that can be ranked and those that are too short."""
+    return [term for term in terms if len(term) >= TRIGRAM], [term for term in terms if len(term) < TRIGRAM]

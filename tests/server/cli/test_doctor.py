@@ -7,7 +7,7 @@ import pytest
 from tests.resilience.chats import contents, links_in
 from tests.server.stores.filled import Filled
 from turnfold_server.cli import doctor
-from turnfold_server.stores.layout import database_path
+from turnfold_server.stores.sqlite.layout import database_path
 
 
 @pytest.fixture

@@ -8,9 +8,8 @@ import pytest
 from tests.hosting import LocalHost
 from tests.resilience.chats import assert_whole, chat, contents, process
 from tests.server.stores.filled import Filled
-from turnfold_server.stores.collection import Collection
-from turnfold_server.stores.inventory import survey
-from turnfold_server.stores.layout import database_path
+from turnfold_server.stores.sqlite.layout import database_path
+from turnfold_server.stores.sqlite.store import SqliteStore
 
 
 @pytest.fixture
@@ -55,7 +54,7 @@ def test_by_size_the_oldest_goes_first_and_none_in_use(store):
 
 def test_a_replay_counts_as_use_even_while_gc_runs(store):
     store.add("chat", days_ago=40)
-    collection = Collection(store.state_dir, survey(store.state_dir))
+    collection = SqliteStore(store.state_dir).collection()
     collection.choose_older_than(timedelta(days=30))
     assert collection.chosen
     with LocalHost(store.state_dir) as host:

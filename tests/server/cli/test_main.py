@@ -66,8 +66,11 @@ def test_serve_imports_nothing_of_the_other_commands():
 
     modules = set(subprocess.run([sys.executable, "-c", code], input="", capture_output=True, text=True).stderr.split())
 
-    assert {name for name in modules if name.startswith("turnfold_server.cli.")} == {"turnfold_server.cli.serve"}
-    assert not modules & {"rich", "tiktoken", "turnfold_server.log_tools"}
+    assert {name for name in modules if name.startswith("turnfold_server.cli.")} == {
+        "turnfold_server.cli.serve",
+        "turnfold_server.cli.arguments",
+    }
+    assert not modules & {"psycopg", "rich", "tiktoken", "turnfold_server.log_tools"}
 
 
 @pytest.mark.parametrize("text", ["128000", "128k", "128K", "128,000", "128_000", "0.128m", " 128k "])

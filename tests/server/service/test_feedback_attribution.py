@@ -9,7 +9,7 @@ from tests.server.service.talk import tool_steps
 from turnfold_engine.base.calibration import Calibration
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.service import Change
-from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.stores.sqlite.records import SqliteRecords
 
 LONG = write("anthropic", [Prompt("Run the jobs."), *tool_steps(0, 40)])
 SHORT, TITLE = LONG[:3], [{"role": "user", "content": "Name this chat."}]

@@ -12,7 +12,7 @@ from tests.resilience.chats import handles_in
 from tests.server.service.talk import tool_steps
 from tests.sweeps import swept
 from turnfold_engine.base.alignment import Stretch, shared_stretches
-from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.stores.sqlite.records import SqliteRecords
 
 SUMMARY = "The first jobs were run one after another, and every one of them finished without an error."
 

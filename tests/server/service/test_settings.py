@@ -13,8 +13,8 @@ from turnfold_engine.pruning.ladder.stage import Stage
 from turnfold_engine.pruning.ladder.stages import STAGES
 from turnfold_protocol.compact import ProcessParams
 from turnfold_server.service import Resources, Service
-from turnfold_server.stores.files import Folders
-from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.stores.sqlite.files import Folders
+from turnfold_server.stores.sqlite.records import SqliteRecords
 from turnfold_server.tokenizers import open_counter
 
 WORK = [Prompt("Run the jobs."), *tool_steps(0, 40)]

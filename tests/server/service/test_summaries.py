@@ -16,7 +16,7 @@ from tests.server.service.talk import (
 )
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service import summaries
-from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.stores.sqlite.records import SqliteRecords
 from turnfold_server.tokenizers import open_counter
 
 RUNS = params_of(write("anthropic", chat(16)), 16_000, stages=["assistant-runs"])

@@ -7,7 +7,7 @@ import time
 from tests.hosting import LocalHost
 from tests.resilience.chats import chat, process
 from turnfold_server.cli import main
-from turnfold_server.stores.layout import database_path, folder_of
+from turnfold_server.stores.sqlite.layout import database_path, folder_of
 
 DAY = 86_400
 

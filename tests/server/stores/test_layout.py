@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from turnfold_protocol.errors import TurnfoldError
-from turnfold_server.stores.layout import resolve_state_dir
+from turnfold_server.stores.sqlite.layout import resolve_state_dir
 
 
 def test_a_state_dir_may_be_relative_or_in_the_home_folder(tmp_path, monkeypatch):

@@ -8,8 +8,8 @@ from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
 from turnfold_engine.plans.archive import Original
 from turnfold_server.service.storage import UNSAVED, Change, Conflict
-from turnfold_server.stores.layout import database_path, folder_of
-from turnfold_server.stores.records import SqliteRecords
+from turnfold_server.stores.sqlite.layout import database_path, folder_of
+from turnfold_server.stores.sqlite.records import SqliteRecords
 
 TEXT = Original("h1", "text", "a NUL \0, a line\r\n and 😀")
 

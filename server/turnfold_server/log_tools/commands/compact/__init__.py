@@ -18,8 +18,8 @@ from turnfold_server.log_tools.commands.compact.pruning import prune
 from turnfold_server.log_tools.commands.compact.report import report_of
 from turnfold_server.log_tools.logs import Log
 from turnfold_server.log_tools.logs.claude_code_writer import write_log
-from turnfold_server.stores.disk import write_whole
-from turnfold_server.stores.layout import resolve_state_dir
+from turnfold_server.stores.sqlite.disk import write_whole
+from turnfold_server.stores.sqlite.layout import resolve_state_dir
 
 __all__ = ["add_arguments", "run"]
 

@@ -4,10 +4,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from turnfold_server.stores.disk import append
-from turnfold_server.stores.failures import Damaged, NewerStore
+from turnfold_server.stores.encoding import FORMAT_VERSION, Damaged
+from turnfold_server.stores.sqlite.disk import append
+from turnfold_server.stores.sqlite.failures import NewerStore
 
-SCHEMA_VERSION = 2
 _SCHEMA = f"""
 PRAGMA synchronous = OFF;
 PRAGMA journal_mode = OFF;
@@ -20,7 +20,7 @@ CREATE TABLE originals (
     characters INTEGER NOT NULL, checksum INTEGER NOT NULL, text TEXT NOT NULL
 );
 CREATE TABLE summaries (job TEXT PRIMARY KEY, checksum INTEGER NOT NULL, text TEXT NOT NULL);
-PRAGMA user_version = {SCHEMA_VERSION};
+PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 
@@ -37,12 +37,12 @@ def create_database(path: Path, key: str) -> None:
 
 def check_version(db: sqlite3.Connection, folder: Path) -> None:
     (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > SCHEMA_VERSION:
-        raise NewerStore(folder, version, SCHEMA_VERSION)
+    if version > FORMAT_VERSION:
+        raise NewerStore(folder, version, FORMAT_VERSION)
     if version < 1:
         raise Damaged("its database")
 
 
 def upgrade(db: sqlite3.Connection) -> None:
     """Each version so far only adds optional fields, so the number is all that has to change before a write."""
-    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

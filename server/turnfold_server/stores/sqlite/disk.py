@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from turnfold_server.stores.layout import PART, entries
+from turnfold_server.stores.sqlite.layout import PART, entries
 
 _MOST_TRIES = 10
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import msgspec
 
-from turnfold_server.stores.disk import remove, size_of, write_in, write_whole
-from turnfold_server.stores.failures import Damaged
-from turnfold_server.stores.layout import FORKS, RECORD, FolderName, cited_files, entries
+from turnfold_server.stores.encoding import Damaged
+from turnfold_server.stores.sqlite.disk import remove, size_of, write_in, write_whole
+from turnfold_server.stores.sqlite.layout import FORKS, RECORD, FolderName, cited_files, entries
 
 SharedFiles = dict[FolderName, dict[str, int]]  # for each folder and file name, the number of bytes that are cited
 
@@ -38,8 +38,12 @@ def read_manifest_or_empty(fork: Path) -> SharedFiles:
 
 def share_with_fork(fork: Path, parent: Path) -> None:
     own = {path.name: size_of(path) for path in cited_files(parent)}
+    borrow(fork, merged([read_manifest(parent), {parent.name: own} if own else {}]))
+
+
+def borrow(fork: Path, files: SharedFiles) -> None:
     held = read_manifest(fork)
-    if (shared := merged([held, read_manifest(parent), {parent.name: own} if own else {}])) != held:
+    if (shared := merged([held, files])) != held:
         for owner in shared:
             mark = fork.parent / owner / FORKS / fork.name
             write_in(mark.parent, partial(write_whole, mark, b""))

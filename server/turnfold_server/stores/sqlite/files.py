@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from turnfold_protocol.host import AttachmentInfo
-from turnfold_server.stores.disk import append, size_of, sync_folder, write_in, write_whole
-from turnfold_server.stores.failures import failures_named
-from turnfold_server.stores.layout import TRANSCRIPT, folder_of
-from turnfold_server.stores.shared_files import clear_folder
+from turnfold_server.stores.sqlite.disk import append, size_of, sync_folder, write_in, write_whole
+from turnfold_server.stores.sqlite.failures import failures_named
+from turnfold_server.stores.sqlite.layout import TRANSCRIPT, folder_of
+from turnfold_server.stores.sqlite.shared_files import clear_folder
 
 # A suffix lets the agent's tools know the file. The system's table differs between machines, and would let a message
 # choose one that runs when it is opened.

@@ -5,9 +5,9 @@
 <name>/record/record.sqlite3
 <name>/record/borrowed.json    the files of other conversations that a fork cites
 <name>/forks/<name>            empty: that fork may cite files here
+namespace-<name>/              the same again, for each namespace but the default
 """
 
-import hashlib
 import os
 import re
 import time
@@ -18,6 +18,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from turnfold_protocol.errors import invalid_params
+from turnfold_server.stores.store import DEFAULT_NAMESPACE, USE_RESOLUTION_SECONDS, id_of
 
 TRANSCRIPT = "transcript.md"
 RECORD = "record"
@@ -27,7 +28,6 @@ PART = ".part"  # ends the name of what is half written or half removed
 _NAME = re.compile(r"[0-9a-f]{24}")
 FolderName = Annotated[str, Meta(pattern=rf"\A{_NAME.pattern}\Z")]
 _ATTACHMENT = re.compile(r"[0-9a-f]{16}\.\w+")
-_USE_RESOLUTION_SECONDS = 60
 
 
 def resolve_state_dir(given: str | None) -> Path:
@@ -43,9 +43,13 @@ def resolve_state_dir(given: str | None) -> Path:
     raise invalid_params("initializationOptions.stateDir", "Expected the path of a folder")
 
 
+def namespace_folder(state_dir: Path, namespace: str) -> Path:
+    return state_dir if namespace == DEFAULT_NAMESPACE else state_dir / f"namespace-{id_of(namespace)}"
+
+
 def folder_of(state_dir: Path, key: str) -> Path:
     """A host's key is any text, so it is never itself part of a path."""
-    return state_dir / hashlib.sha256(key.encode()).hexdigest()[:24]
+    return state_dir / id_of(key)
 
 
 def database_path(folder: Path) -> Path:
@@ -60,6 +64,11 @@ def conversation_folders(state_dir: Path) -> list[Path]:
 
 def is_attachment(path: Path) -> bool:
     return bool(_ATTACHMENT.fullmatch(path.name))
+
+
+def is_cited_file(folder: str, name: str) -> bool:
+    """Whether these could name a conversation's folder and a file that its views cite."""
+    return bool(_NAME.fullmatch(folder) and (name == TRANSCRIPT or _ATTACHMENT.fullmatch(name)))
 
 
 def cited_files(folder: Path) -> list[Path]:
@@ -77,7 +86,7 @@ def entries(folder: Path) -> list[Path]:
 def mark_used(folder: Path) -> None:
     """The folder's time is that of the last use. Unlike a row, it can be set with no lock and on a full disk."""
     with suppress(OSError):
-        if time.time() - last_used(folder) > _USE_RESOLUTION_SECONDS:
+        if time.time() - last_used(folder) > USE_RESOLUTION_SECONDS:
             os.utime(folder)
 
 

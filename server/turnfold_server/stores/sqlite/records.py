@@ -7,11 +7,12 @@ from pathlib import Path
 from turnfold_engine.plans.archive import Original
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved
-from turnfold_server.stores import shared_files, tables
-from turnfold_server.stores.database import Databases
-from turnfold_server.stores.failures import NewerStore, failures_named
-from turnfold_server.stores.layout import folder_of, mark_used
 from turnfold_server.stores.search import search
+from turnfold_server.stores.sqlite import shared_files, tables
+from turnfold_server.stores.sqlite.database import Databases
+from turnfold_server.stores.sqlite.failures import NewerStore, failures_named
+from turnfold_server.stores.sqlite.index import TrigramIndex
+from turnfold_server.stores.sqlite.layout import folder_of, mark_used
 
 
 class SqliteRecords:
@@ -40,7 +41,7 @@ class SqliteRecords:
         return self._databases.read(self._used(key), lambda db: tables.read_originals(db, handles), {})
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self._databases.update(self._used(key), lambda db: search(db, terms, limit), [])
+        return self._databases.update(self._used(key), lambda db: search(TrigramIndex(db), terms, limit), [])
 
     def summary(self, key: str, job: str) -> str | None:
         return self._databases.read(self._used(key), lambda db: tables.read_summary(db, job), None)

@@ -7,36 +7,14 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec import Struct
-
-from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.stores import layout, tables
-from turnfold_server.stores.database import Databases
-from turnfold_server.stores.disk import scratch_folder, size_of
-from turnfold_server.stores.failures import Damaged, failures_named, store_failure
-from turnfold_server.stores.schema import create_database
-
-
-class Stored(Struct, kw_only=True, rename="camel"):
-    """One folder under `stateDir`."""
-
-    id: str
-    session_key: str | None = None  # None if the record is missing or unreadable
-    last_used: datetime
-    bytes: int = 0
-    plans: int = 0
-    blocks: int = 0
-    archived_items: int = 0
-    archived_characters: int = 0
-    attachments: int = 0
-    transcript_path: str | None = None
-    stages: tuple[str, ...] = ()  # of the latest plan
-    problem: str | None = None
-
-    @property
-    def is_leftover(self) -> bool:
-        """Whether it has files but no record: kept for a fork, left by a crash, or written just before a commit."""
-        return self.session_key is None and self.problem is None
+from turnfold_protocol.errors import TurnfoldError
+from turnfold_server.stores.encoding import Damaged, cited_handles
+from turnfold_server.stores.sqlite import layout, tables
+from turnfold_server.stores.sqlite.database import Databases
+from turnfold_server.stores.sqlite.disk import scratch_folder, size_of
+from turnfold_server.stores.sqlite.failures import failures_named
+from turnfold_server.stores.sqlite.schema import create_database
+from turnfold_server.stores.store import Stored, store_failure
 
 
 def survey(state_dir: Path) -> list[Stored]:
@@ -46,14 +24,10 @@ def survey(state_dir: Path) -> list[Stored]:
         return sorted(found, key=lambda stored: stored.last_used, reverse=True)
 
 
-def look_up(state_dir: Path, key_or_id: str) -> Stored:
+def find(state_dir: Path, key_or_id: str) -> Stored | None:
     with failures_named(state_dir):
         by_id = (folder for folder in layout.conversation_folders(state_dir) if folder.name == key_or_id)
-        stored = _describe(layout.folder_of(state_dir, key_or_id)) or next(map(_describe, by_id), None)
-    if stored is None:
-        message = f"There is no conversation {key_or_id[:80]!r} in {state_dir}. `turnfold status` lists them."
-        raise TurnfoldError(ErrorCode.INVALID_PARAMS, message)
-    return stored
+        return _describe(layout.folder_of(state_dir, key_or_id)) or next(map(_describe, by_id), None)
 
 
 def _describe(folder: Path) -> Stored | None:
@@ -99,8 +73,8 @@ def check_conversation(folder: Path) -> None:
 def _check_database(db: sqlite3.Connection, folder: Path) -> None:
     if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
         raise Damaged("its database")
-    plans, handles = tables.read_record(db).record.plans, tables.read_handles(db)
-    cited = {note.handle for plan in plans for note in plan.notes if note.handle}
+    record, handles = tables.read_record(db).record, tables.read_handles(db)
+    plans, cited = record.plans, cited_handles(record)
     if not all(tables.read_originals(db, [handle]) for handle in cited.union(handles)):
         raise Damaged("its archive")
 

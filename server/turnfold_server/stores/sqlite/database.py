@@ -13,10 +13,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from turnfold_server.stores.disk import remove, scratch_folder, set_aside, size_of, sync_folder, write_in
-from turnfold_server.stores.failures import Damaged, failures_named, primary_code
-from turnfold_server.stores.layout import RECORD, database_path, entries
-from turnfold_server.stores.schema import check_version, create_database
+from turnfold_server.stores.encoding import Damaged
+from turnfold_server.stores.sqlite.disk import remove, scratch_folder, set_aside, size_of, sync_folder, write_in
+from turnfold_server.stores.sqlite.failures import failures_named, primary_code
+from turnfold_server.stores.sqlite.layout import RECORD, database_path, entries
+from turnfold_server.stores.sqlite.schema import check_version, create_database
 
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]

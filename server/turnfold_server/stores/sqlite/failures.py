@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_protocol.errors import TurnfoldError
+from turnfold_server.stores.encoding import Damaged
+from turnfold_server.stores.store import store_failure
 
 _FREE_SPACE = "Free some space (`turnfold gc` can), then try again."
 _ALLOW_WRITES = "Let this user read and write that folder and its files, or set another `stateDir`."
@@ -39,14 +41,6 @@ _BY_SQLITE_CODE = {
     sqlite3.SQLITE_BUSY: ("another process keeps it locked", "Try again, or end that process."),
     sqlite3.SQLITE_PROTOCOL: ("its file system does not lock files properly", "Set a `stateDir` on a local disk."),
 }
-
-
-class Damaged(Exception):
-    """What is stored is not what was written. The message names the part, and quotes none of it."""
-
-
-def store_failure(folder: Path, cause: str, remedy: str) -> TurnfoldError:
-    return TurnfoldError(ErrorCode.STORE_FAILED, f"Cannot use the store in {folder}: {cause}. {remedy}")
 
 
 class NewerStore(TurnfoldError):

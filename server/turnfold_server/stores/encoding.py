@@ -1,0 +1,65 @@
+"""How a record and an original are encoded and checked, in every store."""
+
+import zlib
+from collections.abc import Collection, Container
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from turnfold_engine.base.record import Record
+from turnfold_engine.plans.archive import Original, members
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 2  # A change to it needs a migration in each store.
+
+
+class Damaged(Exception):
+    """What is stored is not what was written. The message names the part, and quotes none of it."""
+
+
+class RecordRow(msgspec.Struct):
+    """Plans are large and seldom change, so they have rows of their own."""
+
+    plan_ids: list[str]
+    rest: Record
+
+    @classmethod
+    def of(cls, record: Record) -> "RecordRow":
+        return cls(list(dict.fromkeys(plan.id for plan in record.plans)), replace(record, plans=()))
+
+
+def encoded(value: object) -> tuple[int, bytes]:
+    """The checksum and the body."""
+    body = msgspec.json.encode(value)
+    return checksum(body), body
+
+
+def decoded(row: tuple[int, bytes] | None, kind: type[T]) -> T:
+    if row is None or not is_intact(*row):
+        raise Damaged("its record")
+    try:
+        return msgspec.json.decode(row[1], type=kind)
+    except msgspec.DecodeError:
+        raise Damaged("its record") from None
+
+
+def checksum(content: str | bytes, name: str = "") -> int:
+    """A database notices damage to its own structures, but may miss damage to a value."""
+    return zlib.crc32(content.encode() if isinstance(content, str) else content, zlib.crc32(name.encode()))
+
+
+def is_intact(expected: object, content: object, name: str = "") -> bool:
+    return isinstance(content, str | bytes) and checksum(content, name) == expected
+
+
+def check_members(originals: Collection[Original], held: Container[str]) -> None:
+    for each in originals:
+        if not all(member.handle in held for member in members(each)):
+            raise Damaged(f"the original {each.handle}")
+
+
+def cited_handles(record: Record) -> set[str]:
+    """The handles of the ranges that the record's notes stand for."""
+    return {note.handle for plan in record.plans for note in plan.notes if note.handle}

@@ -1,0 +1,1 @@
+"""The store in a PostgreSQL database, which servers on many machines share."""
