@@ -8,6 +8,7 @@ NODE_PACKAGES := clients/typescript clients/vscode protocol/conformance
 installed = $(addsuffix /node_modules/.installed,$(1))
 
 .PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts bench generate
+.PHONY: binary binary-packages test-binary
 
 demo: .venv/.base
 	"$(VENV)/bin/python" -m examples.demo
@@ -38,6 +39,21 @@ test-packages: .venv/.dev $(call installed,clients/typescript)
 # The adapters inside the real pi, OpenCode and AI SDK.
 test-hosts: .venv/.base $(call installed,clients/typescript)
 	clients/typescript/test-hosts.sh
+
+# The server in dist/turnfold, with no need for Python. EXTRAS=postgres,gateway adds those.
+# It is built in an environment of its own, because PyInstaller bundles any optional import that it finds.
+binary:
+	$(PYTHON) -m venv --clear dist/.build
+	dist/.build/bin/pip install --quiet --constraint constraints.txt "pyinstaller>=6.22,<7" ".$(if $(EXTRAS),[$(EXTRAS)])"
+	dist/.build/bin/pyinstaller --log-level WARN --noconfirm --workpath dist/.build/work binary/turnfold.spec
+
+# The npm tarball and the VS Code extension in dist/, each with that server inside.
+binary-packages: binary $(call installed,clients/typescript clients/vscode)
+	node binary/pack.mjs
+
+test-binary: .venv/.dev binary-packages
+	clients/typescript/node_modules/.bin/biome check --error-on-warnings --config-path clients/typescript binary
+	"$(VENV)/bin/pytest" binary
 
 # LOGS="a.jsonl b.jsonl" measures your own logs in place of generated ones.
 bench: .venv/.bench $(call installed,clients/typescript tests/node)

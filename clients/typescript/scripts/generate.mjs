@@ -75,8 +75,12 @@ const types = await compile(
   },
 );
 const codes = Object.entries(components.errors).map(([name, { code }]) => `  ${name}: ${code},\n`);
+const options = Object.keys(components.schemas.InitializationOptions.properties).map((name) => `  "${name}",\n`);
 const text = `${types}
 export const PROTOCOL_VERSION = ${Number(info.version)};
+
+export const INITIALIZATION_OPTIONS = [
+${options.join("")}] as const;
 
 export const ErrorCode = {
 ${codes.join("")}} as const;

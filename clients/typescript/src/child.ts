@@ -16,7 +16,7 @@ import { type Command, launch, notFound } from "./command.js";
 import { ServerUnavailableError, TurnfoldError } from "./errors.js";
 import { serveHostRequests } from "./host-requests.js";
 import type { CallOptions, Progress, TurnfoldOptions } from "./options.js";
-import { type Capabilities, type InitializationOptions, PROTOCOL_VERSION } from "./protocol.js";
+import { type Capabilities, INITIALIZATION_OPTIONS, type InitializationOptions, PROTOCOL_VERSION } from "./protocol.js";
 
 const START_TIMEOUT_MS = 30_000;
 const KILL_AFTER_MS = 2000;
@@ -108,9 +108,10 @@ export class Child {
   }
 
   async #initialize(program: string, options: TurnfoldOptions): Promise<Capabilities> {
-    const { stateDir, tokenizer, hostTimeoutMs, models, processId = process.pid } = options;
+    const { processId = process.pid } = options;
     const host = serveHostRequests(this.#connection, options);
-    const initializationOptions: InitializationOptions = { stateDir, tokenizer, hostTimeoutMs, models, host };
+    const given: InitializationOptions = { ...options, host };
+    const initializationOptions = Object.fromEntries(INITIALIZATION_OPTIONS.map((name) => [name, given[name]]));
     const wait = options.startTimeoutMs ?? START_TIMEOUT_MS;
     const deadline = setTimeout(() => this.#disown(`\`${program}\` gave no answer in ${wait} ms.`), wait);
     deadline.unref();

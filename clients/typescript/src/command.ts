@@ -1,4 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { ServerUnavailableError } from "./errors.js";
 
 export type Command = readonly [program: string, ...args: string[]];
@@ -6,9 +8,18 @@ export type Command = readonly [program: string, ...args: string[]];
 /** `TURNFOLD_COMMAND` is the path of the `turnfold` program, or a whole command as a JSON array. No shell reads it. */
 export function serverCommand(option: readonly string[] | undefined): Command {
   if (option !== undefined) return checked(option, "The `command` option");
-  const setting = process.env.TURNFOLD_COMMAND?.trim() || "turnfold";
+  const setting = process.env.TURNFOLD_COMMAND?.trim() || packedProgram() || "turnfold";
   if (!setting.startsWith("[")) return [setting, "serve"];
   return checked(parsed(setting), "TURNFOLD_COMMAND");
+}
+
+/** The self-contained server in `bin/`, beside the folder that this code runs from, if there is one. */
+function packedProgram(): string | undefined {
+  if (!import.meta.url?.startsWith("file:")) return undefined; // A bundler that writes CommonJS leaves no URL.
+  const name = process.platform === "win32" ? "turnfold.exe" : "turnfold";
+  const relative = `../bin/${process.platform}-${process.arch}/${name}`;
+  const path = fileURLToPath(new URL(relative, import.meta.url));
+  return existsSync(path) ? path : undefined;
 }
 
 export function launch(command: Command, env: Record<string, string> | undefined): ChildProcessWithoutNullStreams {

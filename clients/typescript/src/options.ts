@@ -12,7 +12,7 @@ export type HostCallback<Request, Answer> = (
 ) => Answer | null | undefined | PromiseLike<Answer | null | undefined>;
 
 export interface TurnfoldOptions extends Omit<InitializationOptions, "host"> {
-  /** The program and all its arguments. Default: as `TURNFOLD_COMMAND` says, else `["turnfold", "serve"]`. */
+  /** The program and all its arguments. Default: `TURNFOLD_COMMAND`, else a packed server, else the one on `PATH`. */
   command?: readonly string[];
   /** Added to the server's environment. */
   env?: Record<string, string>;

@@ -1266,6 +1266,17 @@ export interface Capabilities {
 
 export const PROTOCOL_VERSION = 1;
 
+export const INITIALIZATION_OPTIONS = [
+  "stateDir",
+  "store",
+  "namespace",
+  "tokenizer",
+  "host",
+  "hostTimeoutMs",
+  "models",
+  "recovery",
+] as const;
+
 export const ErrorCode = {
   PARSE_ERROR: -32700,
   INVALID_REQUEST: -32600,

@@ -1,5 +1,5 @@
 import { commands, type ExtensionContext, window, workspace } from "vscode";
-import { messageOf, type Settings } from "./launch.js";
+import { messageOf, programPath, type Settings } from "./launch.js";
 import { Previews, SCHEME } from "./previews.js";
 import { Server, type TurnfoldApi } from "./server.js";
 
@@ -9,6 +9,7 @@ let running: Server | undefined;
 
 export function activate(context: ExtensionContext): TurnfoldApi {
   const output = window.createOutputChannel("Turnfold", { log: true });
+  const settings = () => readSettings(context.extensionPath);
   const server = new Server(settings, output);
   const previews = new Previews();
   running = server;
@@ -39,8 +40,9 @@ function command(name: string, run: () => Promise<void>) {
   return commands.registerCommand(name, () => run().catch(report));
 }
 
-function settings(): Settings {
-  return { path: setting("path"), stateDir: setting("stateDir"), tokenizer: setting("tokenizer") };
+function readSettings(extensionFolder: string): Settings {
+  const path = programPath(setting("path"), extensionFolder);
+  return { path, stateDir: setting("stateDir"), tokenizer: setting("tokenizer") };
 }
 
 function setting(name: string): string {

@@ -1,6 +1,8 @@
 /** How the `turnfold` program is run, and what it must say of itself. */
 
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
+import { join } from "node:path";
 
 const PROTOCOL_VERSION = 1;
 
@@ -15,6 +17,13 @@ export interface Capabilities {
   methods: string[];
   formats: string[];
   tokenizer: string;
+}
+
+/** The user's setting wins, then a self-contained server packed in the extension, then the one on `PATH`. */
+export function programPath(setting: string, extensionFolder: string): string {
+  const name = process.platform === "win32" ? "turnfold.exe" : "turnfold";
+  const packed = join(extensionFolder, "bin", `${process.platform}-${process.arch}`, name);
+  return setting || (existsSync(packed) ? packed : "turnfold");
 }
 
 /** Never in the workspace, where Windows would look for the program first. */

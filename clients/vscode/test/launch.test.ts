@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { createMessageConnection } from "vscode-jsonrpc/node";
-import { capabilitiesOf, initializationOptions, program } from "../src/launch.js";
+import { capabilitiesOf, initializationOptions, program, programPath } from "../src/launch.js";
 
 test("the settings start a server that uses them", { timeout: 120_000 }, async (context) => {
   const stateDir = mkdtempSync(join(tmpdir(), "turnfold-test-"));
@@ -26,6 +26,11 @@ test("the settings start a server that uses them", { timeout: 120_000 }, async (
   assert.equal(capabilitiesOf(await connection.sendRequest("initialize", params)).tokenizer, "estimate");
   await connection.sendRequest("kernel/callTool", { sessionKey: "key", name: "compress", arguments: "{" });
   assert.notDeepEqual(readdirSync(stateDir), []);
+});
+
+test("with no packed server, the program is the one that the setting names, or else the one on PATH", () => {
+  assert.equal(programPath("/my tools/turnfold", __dirname), "/my tools/turnfold");
+  assert.equal(programPath("", __dirname), "turnfold");
 });
 
 test("another protocol version is refused by name", () => {

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from turnfold_protocol.base import PROTOCOL_VERSION
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.cli.arguments import add_store, add_tokenizer
-from turnfold_server.cli.smoke_test import try_server
+from turnfold_server.cli.smoke_test import own_command, try_server
 from turnfold_server.cli.stored import add_json, opened
 from turnfold_server.cli.terminal import counted, describe, one_line, print_json
 from turnfold_server.stores.store import Finding, Store
@@ -64,7 +64,7 @@ def _install() -> Iterator[Finding]:
     if sqlite3.sqlite_version_info < _LEAST_SQLITE:
         yield Finding("error", "Search needs SQLite 3.34 or later. Install Turnfold under a newer Python.")
     if shutil.which("turnfold") is None:
-        remedy = f"Put its folder on PATH, or give the host this command: {sys.executable} -P -m turnfold_server serve"
+        remedy = f"Put its folder on PATH, or give the host this command: {' '.join(own_command())}"
         yield Finding("warning", f"`turnfold` is not on PATH, where hosts look for it. {remedy}")
 
 

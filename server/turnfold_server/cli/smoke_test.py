@@ -1,5 +1,6 @@
 """Starts a server as a host would, and has it prune, recall and search one small conversation."""
 
+import sys
 import tempfile
 
 from turnfold import Client, ErrorCode, ServerUnavailableError, TurnfoldError
@@ -12,11 +13,17 @@ _HISTORY = [
 ]
 
 
+def own_command() -> list[str]:
+    """The command that starts this installation's server. In a self-contained build, the executable is `turnfold`."""
+    module = [] if getattr(sys, "frozen", False) else ["-P", "-m", "turnfold_server"]
+    return [sys.executable, *module, "serve"]
+
+
 def try_server() -> None:
     """Raises `TurnfoldError` if any step fails."""
     with (
         tempfile.TemporaryDirectory() as state_dir,
-        Client(state_dir=state_dir, tokenizer="estimate", timeout=_TIMEOUT_SECONDS) as client,
+        Client(command=own_command(), state_dir=state_dir, tokenizer="estimate", timeout=_TIMEOUT_SECONDS) as client,
     ):
         session, method = client.session("trial", format="turns", context_limit=4000), "initialize"
         try:
