@@ -4,7 +4,6 @@ import argparse
 import platform
 import shutil
 import sqlite3
-import sys
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 
