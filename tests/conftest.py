@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ ROOT = Path(__file__).parent.parent
 
 
 def pytest_configure(config):
+    for name in ("TURNFOLD_STORE", "TURNFOLD_NAMESPACE"):  # or the servers that tests start would use a real database
+        os.environ.pop(name, None)
     config.addinivalue_line("markers", "sweep: a further case of a slow test, which `make test-sweeps` runs")
 
 

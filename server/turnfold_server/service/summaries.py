@@ -1,7 +1,8 @@
 """Asks the host for summaries: once a job, a few at a time, and never for long."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 import anyio
 from anyio import to_thread
@@ -16,6 +17,8 @@ from turnfold_server.service.transaction import RecordTransaction
 
 FAILURES_BEFORE_COOLING = 3
 COOLING_SECONDS = 300
+_CLAIM_POLL_SECONDS = 0.2
+_CLAIM_MARGIN = 1.2  # A claim outlasts the wait for the host, so that there is time to save the answer.
 
 
 class Summaries:
@@ -65,7 +68,7 @@ class Summaries:
 
         async def write(job: SummarizeParams) -> None:
             nonlocal done
-            async with self._conversation.summary_locks.setdefault(job.key, anyio.Lock()), slots:
+            async with self._conversation.summary_locks.setdefault(job.key, anyio.Lock()), slots, self._claimed(job):
                 await self._write_one(need, job)
             if (done := done + 1) < len(jobs):
                 report(done)
@@ -80,6 +83,18 @@ class Summaries:
             raise store_failures.exceptions[0] from None
         finally:
             report(len(jobs))
+
+    @asynccontextmanager
+    async def _claimed(self, job: SummarizeParams) -> AsyncIterator[None]:
+        """Waits for any other server that has asked its own host for this summary."""
+        seconds = _CLAIM_MARGIN * self._host.timeout_seconds
+        while not await to_thread.run_sync(self._transaction.claim_summary, job.key, seconds):
+            await anyio.sleep(_CLAIM_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(self._transaction.release_summary, job.key)
 
     async def _write_one(self, need: NeedSummaries, job: SummarizeParams) -> None:
         conversation = self._conversation

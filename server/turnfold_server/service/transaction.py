@@ -10,7 +10,7 @@ from turnfold_engine.serving import Update
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.resources import Resources
-from turnfold_server.service.storage import UNSAVED, Change, Saved
+from turnfold_server.service.storage import UNSAVED, Change, Saved, SummaryClaims
 
 
 class RecordTransaction:
@@ -42,6 +42,15 @@ class RecordTransaction:
 
     def save_summary(self, job: str, text: str) -> None:
         self._records.save_summary(self._key, job, text)
+
+    def claim_summary(self, job: str, seconds: float) -> bool:
+        """False while another server is getting this summary, if the store can tell."""
+        return not isinstance(self._records, SummaryClaims) or self._records.claim_summary(self._key, job, seconds)
+
+    def release_summary(self, job: str) -> None:
+        if isinstance(self._records, SummaryClaims):
+            with suppress(TurnfoldError):  # The claim will lapse.
+                self._records.release_summary(self._key, job)
 
     async def commit(self, update: Update | None) -> None:
         """Raises `Conflict` if another server has changed the record since `load`."""

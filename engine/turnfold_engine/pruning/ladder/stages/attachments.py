@@ -61,7 +61,8 @@ def _offload(context: StageContext, position: int, least_saving: int) -> bool:
     info = context.draft.history.attachments[position].info
     if (location := context.link(info)) is None:
         return False
-    edit = Edit("link", wording.link(info, location))
+    # With no file to link to, the handle serves: the archive holds whatever a plan takes out of the view.
+    edit = Edit("link", wording.link(info, location or original(context.draft.history.parts[position]).handle))
     if worthwhile := context.draft.saving({position: edit}) >= least_saving:
         context.draft.put(position, edit)
     return worthwhile
