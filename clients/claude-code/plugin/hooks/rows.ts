@@ -1,0 +1,120 @@
+/**
+ * Turns Claude Code's transcript into a history, and a view back into a transcript.
+ *
+ * A row shows only its text, calls and results. Images, reminders and what the user typed during a turn are hidden in
+ * it, and are lost if it is rebuilt. So the history is made from the Messages API form, which has everything, and each
+ * block on the user's side is marked with the row that holds it.
+ */
+import type { Block, Message, Row } from "./api.ts";
+
+/** `row` is an index into the transcript. Turnfold keeps a field that it does not know. */
+export type Marked = Block & { row?: number };
+
+/** Claude Code appends these to a tool's result. Left there, they would be pruned with it. */
+const MID_TURN_MESSAGE =
+  /<system-reminder>\n([^\n]* sent a (?:new )?message while you were working:\n.*?)\n<\/system-reminder>/gs;
+
+export function historyOf(messages: Message[], rows: Row[]): Message<Marked>[] {
+  let next = 0;
+  const history = messages.map(({ role, content }) => {
+    if (role === "assistant") return { role, content };
+    let row: number | undefined;
+    const blocks = content.flatMap((block): Marked[] => {
+      const shownBy = rowShowing(block, rows, next);
+      row = shownBy ?? row;
+      next = Math.max(next, (shownBy ?? -1) + 1);
+      return withMessagesApart(block, rows[row ?? -1]).map((each) => ({ ...each, row }));
+    });
+    const first = blocks.find((block) => block.row !== undefined)?.row;
+    return { role, content: blocks.map((block) => ({ ...block, row: block.row ?? first })) };
+  });
+
+  const marked = blocksByRow(history);
+  if (rows.some((row, at) => row.toolResults?.length && !marked.has(at))) {
+    throw new Error("Claude Code showed it only a part of the conversation.");
+  }
+  return history;
+}
+
+/**
+ * A row on the user's side stays whole if the view has not changed it, or shows something of it that is not text.
+ * The model's rows are always rebuilt. That drops their thinking, whose signatures a compaction voids.
+ */
+export function rowsOf(view: Message<Marked>[], history: Message<Marked>[], rows: Row[]): Row[] {
+  const before = blocksByRow(history);
+  const whole = new Map<number | undefined, Row | undefined>();
+  for (const [at, blocks] of blocksByRow(view)) {
+    if (JSON.stringify(blocks) === JSON.stringify(before.get(at)) || !blocks.every(isText)) whole.set(at, rows[at]);
+  }
+  const rebuilt = view.flatMap(({ role, content }) =>
+    role === "assistant" ? modelRow(content) : content.flatMap((block) => whole.get(block.row) ?? userRow(block)),
+  );
+  return [...new Set(rebuilt)];
+}
+
+/** A prompt is looked for only as far as the next result, since a later one may have the same words. */
+function rowShowing(block: Block, rows: Row[], from: number): number | undefined {
+  if (block.type === "tool_result") {
+    const at = rows.findIndex((row) => resultIn(row, block.tool_use_id));
+    return at < 0 ? undefined : at;
+  }
+  const text = block.type === "text" ? block.text.trim() : "";
+  for (let at = from; at < rows.length; at++) {
+    const row = rows[at];
+    if (!row || row.toolResults?.length) break;
+    if (row.role === "user" && (text ? row.text.trim().startsWith(text) : !row.text)) return at;
+  }
+  return undefined;
+}
+
+function resultIn(row: Row | undefined, id: string) {
+  return row?.toolResults?.find(({ tool_use_id }) => tool_use_id === id);
+}
+
+/** Only what follows the tool's own output is searched, so that output cannot pass for the user's words. */
+function withMessagesApart(block: Block, row: Row | undefined): Block[] {
+  if (block.type !== "tool_result") return [block];
+  const own = resultIn(row, block.tool_use_id)?.text.trim();
+  const whole = textOf(block).trimStart();
+  if (own === undefined || !whole.startsWith(own)) return [block];
+  const found = [...whole.slice(own.length).matchAll(MID_TURN_MESSAGE)];
+  if (!found.length) return [block];
+
+  const text = (own + whole.slice(own.length).replace(MID_TURN_MESSAGE, "")).trimEnd();
+  const media = Array.isArray(block.content) ? block.content.filter((each) => !isText(each)) : [];
+  const content: Block[] = text ? [{ type: "text", text }, ...media] : media;
+  return [{ ...block, content }, ...found.map(([, text = ""]): Block => ({ type: "text", text }))];
+}
+
+function blocksByRow(messages: Message<Marked>[]): Map<number, Marked[]> {
+  const byRow = new Map<number, Marked[]>();
+  for (const block of messages.flatMap(({ content }) => content)) {
+    if (block.row !== undefined) byRow.set(block.row, [...(byRow.get(block.row) ?? []), block]);
+  }
+  return byRow;
+}
+
+function isText(block: Block): boolean {
+  if (block.type !== "tool_result") return block.type === "text";
+  return !Array.isArray(block.content) || block.content.every(isText);
+}
+
+function textOf(block: Block): string {
+  if (block.type !== "tool_result") return block.type === "text" ? block.text : "";
+  return Array.isArray(block.content) ? block.content.map(textOf).join("\n") : (block.content ?? "");
+}
+
+function modelRow(blocks: Block[]): Row[] {
+  const text = blocks.map(textOf).filter(Boolean).join("\n\n");
+  const toolUses = blocks
+    .filter((block) => block.type === "tool_use")
+    .map(({ id, name, input }) => ({ tool_use_id: id, tool: name, input }));
+  return text || toolUses.length ? [{ role: "assistant", text, toolUses }] : [];
+}
+
+function userRow(block: Block): Row[] {
+  const text = textOf(block);
+  if (block.type !== "tool_result") return text ? [{ role: "user", text, toolUses: [] }] : [];
+  const result = { tool_use_id: block.tool_use_id, text, isError: block.is_error ?? false };
+  return [{ role: "user", text: "", toolUses: [], toolResults: [result] }];
+}
