@@ -4,7 +4,7 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 # The tests start many servers, and without bytecode each would compile the whole source again.
 unexport PYTHONDONTWRITEBYTECODE
-NODE_PACKAGES := clients/typescript clients/vscode protocol/conformance
+NODE_PACKAGES := clients/typescript clients/claude-code clients/vscode protocol/conformance
 installed = $(addsuffix /node_modules/.installed,$(1))
 
 .PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts bench generate
