@@ -7,7 +7,10 @@ from msgspec import Meta
 from turnfold_protocol.base import Count, Positive, Wire
 
 Preset = Literal["light", "moderate", "max"]
-ToolKind = Literal["read", "edit", "run", "skill", "todo", "task-create", "task-update", "other"]
+ToolKind = Literal[
+    "read", "edit", "run", "skill", "todo", "task-create", "task-update", "other",
+    "search", "ask", "plan", "agent", "poll", "script", "instruction", "notice",
+]  # fmt: skip
 ImageRule = Literal[
     "claude", "claude-4.7", "gpt-4o", "gpt-5", "gpt-5.2", "gpt-5.5", "gpt-5.6", "gemini-2.5", "gemini-3"
 ]
@@ -31,7 +34,7 @@ class ModelRule(Wire, kw_only=True, frozen=True):
 
 
 class Convention(Wire, kw_only=True, frozen=True):
-    """What one of the host's tools does."""
+    """What one of the host's tools does. For an `instruction` or a `notice`, the key is how that text begins."""
 
     kind: ToolKind = "other"
     target: Annotated[str | None, Meta(description="The argument that names what it works on.")] = None

@@ -5,7 +5,7 @@ from turnfold_engine.base.plan import DROP, Edit, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.plans.matching import match
 from turnfold_engine.pruning.edits.adapt import Adapted, adapt
-from turnfold_engine.pruning.edits.folds import find_fold, fold_with_outline
+from turnfold_engine.pruning.edits.folds import find_fold, fold_prefix
 from turnfold_protocol.settings import Pin
 
 SCRIPT = [prompt(100), *steps(6)]  # step n has its call at position 2n + 1 and its result at 2n + 2
@@ -21,7 +21,7 @@ def adapted(plan, script, **policy):
 @pytest.fixture
 def folded():
     draft = draft_of(SCRIPT)
-    fold_with_outline(draft, find_fold(draft, 1, 5), "prefix", 100)
+    fold_prefix(draft, find_fold(draft, 1, 5), 100, 100)
     assert draft.edits == dict.fromkeys(range(1, 9), DROP)
     return Plan(digests=draft.history.digests, edits=draft.edits, notes=tuple(draft.notes))
 

@@ -1,7 +1,8 @@
 import pytest
 
 from turnfold_engine.base.parts import Kind, Part
-from turnfold_engine.history.conventions import Conventions, error_summary_line, has_failed, is_failed_compress
+from turnfold_engine.history.conventions import Conventions
+from turnfold_engine.history.outcomes import error_summary_line, has_failed, is_failed_compress
 from turnfold_protocol.settings import Convention
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n*** Add File: b.py\n+z\n*** End Patch"

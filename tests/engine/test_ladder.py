@@ -10,14 +10,15 @@ BUDGET = Budget(Scale(), fit=10_000, trigger=8000, target=3000, recent_tools=200
 
 def test_the_limits_are_shares_of_the_target_counted_back_from_the_newest_turn():
     limits = limits_of(draft_of([prompt(100), *steps(80)]), BUDGET)
-    assert limits == Limits(fit=10_000, target=3000, tail=78, recent=61, working=77, notes=180, excerpts=2100, excess=0)
+    sizes = {"fit": 10_000, "target": 3000, "notes": 360, "excerpts": 2100, "dialogue": 750, "lasting": 2000}
+    assert limits == Limits(tail=78, recent=61, working=77, excess=0, **sizes)
 
 
 def test_a_large_prompt_raises_the_target_and_shrinks_what_is_kept():
     limits = limits_of(draft_of([prompt(3900), *steps(50)]), BUDGET)
     # The prompt and the newest step leave 4,000 tokens to the trigger, and the shares are taken of half of that.
-    assert (limits.notes, limits.excerpts, limits.working) == (120, 1400, 48)
-    assert limits.target == 3900 + 100 + 200 + 120 + 1400
+    assert (limits.notes, limits.excerpts, limits.working) == (240, 1400, 48)
+    assert limits.target == 3900 + 100 + 200 + 240 + 1400
 
 
 def test_an_oversized_newest_step_keeps_a_third_of_the_free_room():

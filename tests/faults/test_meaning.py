@@ -68,7 +68,7 @@ def _fail(job):
 def test_a_failed_summary_replaces_history(chat, summarise):
     chat.ask("Explain them.").work(40, 50, saying=400).process(8000)
     with_digest = chat.view
-    assert "The assistant said:" in text_of(with_digest)
+    assert "Assistant: «" in text_of(with_digest)
 
     chat.host.request("session/delete", {"sessionKey": KEY})
     chat.host.handlers["host/summarize"] = summarise

@@ -13,7 +13,8 @@ from tests.sweeps import swept
 from turnfold_engine.model_text.kernel_texts import DEFAULTS
 
 WINDOW = 64_000
-FACT = "deploy_key_id = zq-7741-kestrel\n\tfrom /etc/shop/東京.toml\r\n"
+# It is too long for an outline to quote in place of its handle.
+FACT = "# Written by the provisioning job.\n" * 2 + "deploy_key_id = zq-7741-kestrel\n\tfrom /etc/shop/東京.toml\r\n"
 _MALFORMED = cycle(
     [
         lambda ranges: json.dumps({"ranges": ranges})[:-40],

@@ -261,10 +261,26 @@ export interface Reasoning {
   required?: boolean | null;
 }
 /**
- * What one of the host's tools does.
+ * What one of the host's tools does. For an `instruction` or a `notice`, the key is how that text begins.
  */
 export interface Convention {
-  kind?: "edit" | "other" | "read" | "run" | "skill" | "task-create" | "task-update" | "todo";
+  kind?:
+    | "agent"
+    | "ask"
+    | "edit"
+    | "instruction"
+    | "notice"
+    | "other"
+    | "plan"
+    | "poll"
+    | "read"
+    | "run"
+    | "script"
+    | "search"
+    | "skill"
+    | "task-create"
+    | "task-update"
+    | "todo";
   /**
    * The argument that names what it works on.
    */

@@ -9,7 +9,30 @@ from turnfold_engine.base.policy import Policy
 
 Position: TypeAlias = Annotated[int, Meta(ge=0)]
 NoteKind: TypeAlias = Literal["tools", "run", "prefix", "block", "working-set", "nudge"]
-Section: TypeAlias = Literal["summary", "said", "changed", "failed", "read", "ran", "link", "note", "excerpt", "name"]
+Section: TypeAlias = Literal[
+    "answer",  # The user's answer to a question tool, or a plan that the user approved.
+    "user",  # Other words that a result gave as the user's.
+    "rule",  # Instructions that came with a result.
+    "skill",  # A skill that is in force.
+    "job",  # A call that is still running.
+    "link",
+    "note",  # A call to a tool whose convention has `note`.
+    "summary",  # A line of a summary that a model wrote.
+    "reply",  # The model's last words before the user spoke.
+    "said",  # The model's words between calls.
+    "report",  # What a subagent or a finished job reported.
+    "wrote",  # A file that was changed.
+    "saw",  # A file that was read.
+    "check",  # A test, a build or a commit.
+    "failed",
+    "ran",
+    "looked",  # A call that only searched or listed.
+    "code",  # Lines of a file, in the working set.
+    "excerpt",  # Lines of other output, in the working set.
+    "changed",  # A whole line about changed files, from an earlier release or a note that came back as history.
+    "read",  # Only earlier releases wrote this and the next.
+    "name",
+]
 
 
 class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -47,7 +70,7 @@ class Note(Struct, frozen=True, omit_defaults=True):
     handle: str
     text: str
     lines: tuple[Line, ...] = ()
-    lasting: tuple[Line, ...] = ()  # links and tool notes, which no summary may cut
+    lasting: tuple[Line, ...] = ()  # the user's words, instructions, links and the like, which no summary may cut
     tier: int = 0  # the tier of a block, or of the blocks that a nudge asks for
     ref: str = ""  # a block's name, such as "b1"
 

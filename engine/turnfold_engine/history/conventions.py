@@ -1,41 +1,42 @@
-"""Works out what a tool call did from the tool's name, its arguments and its result."""
+"""Works out what a tool call does, and what it is about, from the tool's name and its arguments."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from turnfold_engine.base.parts import Part
+from turnfold_engine.history.hosts import HOSTS
 from turnfold_protocol.settings import Convention, ToolKind
 
-_KNOWN_TOOLS: dict[ToolKind, str] = {
-    "read": "read read_file",
-    "edit": "edit write multiedit notebookedit apply_patch replace write_file",
-    "run": "bash shell shell_command exec_command run_shell_command",
-    "skill": "skill activate_skill",
-    "todo": "todo todowrite write_todos update_plan",
-    "task-create": "taskcreate",
-    "task-update": "taskupdate",
+_BUILT_IN = {
+    name: Convention(kind=kind)
+    for host in HOSTS.values()
+    for kind, names in host.tools.items()
+    for name in names.split()
 }
-_BUILT_IN = {name: Convention(kind=kind) for kind, names in _KNOWN_TOOLS.items() for name in names.split()}
 _UNKNOWN = Convention()
+PATH_ARGUMENTS = ("path", "filePath", "file_path", "absolute_path", "notebook_path")
 _TARGET_ARGUMENTS = (
-    *("command", "cmd", "pattern", "query", "path", "filePath", "file_path", "absolute_path", "notebook_path"),
-    *("url", "name", "skill", "subject", "description"),
+    *("command", "commands", "cmd", "pattern", "query", *PATH_ARGUMENTS, "dir_path"),
+    *("url", "name", "skill", "subject", "title", "description"),
 )
+_SHORT_ARGUMENT_CHARS = 80
+_SHOWN_ARGUMENTS = 4
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: (.+)|\[([^\]\n#]+)#\w+\])", re.MULTILINE)
 _SKILL_FILE = re.compile(r"(?:^|[/\\])SKILL\.md$|^skill://")
-# In a format with no error flag, a failure is recognised by the start of the result's text.
-_FAILURE = re.compile(
-    r"\A\s*(?:error\b|traceback \(|apply_patch verification failed)"
-    r"|^(?:process exited with code|exit code:?|<returncode>) ?-?[1-9]",
-    re.IGNORECASE | re.MULTILINE,
-)
-_REJECTION = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|expected|\bmust\b)")
-_EXIT_CODE_FIELD = re.compile(r'"metadata":\s*\{\s*"exit_code":\s*-?[1-9]')
-_ERROR_WORD = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
-_NAMED_ERROR = re.compile(r"(?:error|exception|fatal|panic)(?:\[\w+\]| \w+\d)?:", re.IGNORECASE)
-_EDGE_CHARS = 300
-_SCANNED_CHARS = 4000
+_SHELL_FLAGS = (["-c"], ["-lc"])
+
+_SCRIPT_CALL = re.compile(r"\btools\.(\w+)\(")
+# A string that is never closed runs to the end of the script, so that no quote is tried twice.
+_LITERAL = r"""(?:"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?)"""
+_SCRIPT_VALUE = re.compile(rf"""(?:["']?\b(\w++)["']?: *+)?({_LITERAL}|\b\d++)""", re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "t": "\t", "u": "\\u"}
+_MOST_SCRIPT_CALLS = 20
+# A script that calls several tools is of the first of these kinds that it has.
+_SCRIPT_KINDS: tuple[ToolKind, ...] = ("todo", "ask", "edit", "run", "poll", "agent")
 
 
 class Conventions:
@@ -45,28 +46,60 @@ class Conventions:
     def of(self, call: Part) -> Convention:
         return self._overrides.get(call.name) or _BUILT_IN.get(call.name.lower(), _UNKNOWN)
 
+    def calls_in(self, call: Part) -> list[Part]:
+        """The calls that a script makes. Any other call stands for itself."""
+        if self.of(call).kind != "script":
+            return [call]
+        return list(_script_calls(call)) or [call]
+
     def kind(self, call: Part) -> ToolKind:
         kind = self.of(call).kind
+        if kind == "script":
+            kinds = {self.of(inner).kind for inner in self.calls_in(call)}
+            return next((each for each in _SCRIPT_KINDS if each in kinds), "other")
         return "skill" if kind == "read" and _SKILL_FILE.search(self.target(call)) else kind
 
     def target_argument(self, call: Part) -> str | None:
-        named = self.of(call).target
-        return next((name for name in ((named,) if named else _TARGET_ARGUMENTS) if arguments(call).get(name)), None)
+        named, given = self.of(call).target, arguments(call)
+        return next((name for name in ((named,) if named else _TARGET_ARGUMENTS) if given.get(name)), None)
 
     def target(self, call: Part) -> str:
-        """The file, command or query that a call is about; empty when it names none."""
+        """The file, command or query that a call is about, or else its short arguments. It may be empty."""
+        return "; ".join(filter(None, map(self._own_target, self.calls_in(call))))
+
+    def _own_target(self, call: Part) -> str:
         if argument := self.target_argument(call):
-            value = call.input[argument]
-            return " ".join(map(str, value)) if isinstance(value, list) else str(value)
-        texts = [call.input] if isinstance(call.input, str) else arguments(call).values()
-        files = (
-            found[1] or found[2] for text in texts if isinstance(text, str) for found in _PATCHED_FILE.finditer(text)
-        )
-        return ", ".join(dict.fromkeys(files))
+            return _as_text(call.input[argument], "; " if argument == "commands" else " ")
+        values = [call.input] if isinstance(call.input, str) else arguments(call).values()
+        texts = [value for value in values if isinstance(value, str)]
+        if files := [found[1] or found[2] for text in texts for found in _PATCHED_FILE.finditer(text)]:
+            return ", ".join(dict.fromkeys(files))
+        if isinstance(call.input, str):
+            return call.input
+        short = {name: _as_text(value, " ") for name, value in short_arguments(call).items()}
+        return "".join(short.values()) if len(short) == 1 else ", ".join(f"{name}={short[name]}" for name in short)
 
 
 def arguments(call: Part) -> dict[str, Any]:
     return call.input if isinstance(call.input, dict) else {}
+
+
+def short_arguments(call: Part) -> dict[str, Any]:
+    """The first few arguments, by name, that are short enough to show: scalars, and lists of them."""
+    short = [(name, value) for name, value in sorted(arguments(call).items()) if _is_short(value)]
+    return dict(short[:_SHOWN_ARGUMENTS])
+
+
+def texts_in(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each string in a call's input, with the name of the argument that holds it."""
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict):
+        for key in sorted(value):
+            yield from texts_in(value[key], key)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from texts_in(inner, name)
 
 
 def is_compress(call: Part) -> bool:
@@ -74,23 +107,32 @@ def is_compress(call: Part) -> bool:
     return call.name == "compress" or call.name.endswith(("turnfold_compress", "turnfold__compress"))
 
 
-def is_failed_compress(result: Part) -> bool:
-    """Whether this result of a `compress` call is a rejection. The text is read too, as a format may have no flag."""
-    opening = result.text[:_EDGE_CHARS].strip().partition("\n")[0]
-    return has_failed(result) or bool(_REJECTION.search(opening) or _ERROR_WORD.search(opening))
+def _is_short(value: object) -> bool:
+    items = value if isinstance(value, list) else [value]
+    is_flat = all(isinstance(item, str | int | float) for item in items)
+    return is_flat and 0 < len(_as_text(value, " ")) <= _SHORT_ARGUMENT_CHARS
 
 
-def has_failed(result: Part) -> bool:
-    text = result.text
-    says_so = _FAILURE.search(text[:_EDGE_CHARS]) or _EXIT_CODE_FIELD.search(text[-_EDGE_CHARS:])
-    return result.outcome == "failed" or bool(says_so)
+def _as_text(value: object, separator: str) -> str:
+    if isinstance(value, list):
+        # A command such as ["bash", "-lc", "make"] is about what the shell is given.
+        return separator.join(map(str, value[2:] if value[1:2] in _SHELL_FLAGS else value))
+    return " ".join(text for _, text in texts_in(value)) if isinstance(value, dict) else str(value)
 
 
-def error_summary_line(error: str) -> str:
-    """The most telling line of a failure: one that names an error, else one with an error word, else the last."""
-    if len(error) > 2 * _SCANNED_CHARS:
-        error = f"{error[:_SCANNED_CHARS]}\n{error[-_SCANNED_CHARS:]}"
-    lines = [line.strip() for line in error.splitlines() if line.strip()] or [""]
-    # A traceback ends with its cause; a compiler starts with it.
-    ordered = lines[::-1] if "Traceback (" in error else lines
-    return next((line for sign in (_NAMED_ERROR, _ERROR_WORD) for line in ordered if sign.search(line)), lines[-1])
+def _script_calls(call: Part) -> Iterator[Part]:
+    """Reads `tools.name({key: "value"})` without running it, so only literal arguments are found."""
+    script = "\n".join(text for _, text in texts_in(call.input))
+    pieces = _SCRIPT_CALL.split(script, _MOST_SCRIPT_CALLS)
+    literals = [[(key, _unquoted(value)) for key, value in _SCRIPT_VALUE.findall(piece)] for piece in pieces[::2]]
+    # A patch is often put in a variable ahead of its call.
+    patches = (text for found in literals for _, text in found if text.lstrip().startswith("*** Begin Patch"))
+    for name, found in zip(pieces[1::2], literals[1:], strict=True):
+        given = next(patches, "") if "patch" in name else {key: text for key, text in reversed(found) if key}
+        yield replace(call, name=name, input=given)
+
+
+def _unquoted(literal: str) -> str:
+    if literal.isdigit():
+        return literal
+    return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), literal[1:-1])

@@ -89,7 +89,9 @@ def _range(history: History, note: Note, earlier: Mapping[int, Note]) -> Iterato
     """A stretch that an earlier note covers is listed by that note's handle, so that no part is listed twice."""
     listed, at = [], note.start
     while at < note.end:
-        if (inner := earlier.get(at)) and inner.end <= note.end:
+        inner = earlier.get(at)
+        # The handle of a note that was shifted recalls its turns as they were, which may not be as they are.
+        if inner and inner.end <= note.end and inner.handle == range_handle(history, inner.start, inner.end):
             listed.append(RangeMember("", inner.handle))
             at = inner.end
             continue

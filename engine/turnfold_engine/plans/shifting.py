@@ -16,6 +16,7 @@ from turnfold_engine.base.alignment import Stretch, shared_stretches
 from turnfold_engine.base.hashing import DIGEST_BYTES
 from turnfold_engine.base.plan import Line, Note, Plan
 from turnfold_engine.history.history import History
+from turnfold_engine.model_text import outline_text
 from turnfold_engine.plans.matching import Match, best_match, covering
 from turnfold_engine.plans.snapshot import with_id
 
@@ -125,9 +126,6 @@ def _without_stale_lines(note: Note, moved: Note, rewritten: list[range]) -> Not
     covers_rewrite = any(gap.start < note.end and note.start < gap.stop for gap in rewritten)
     if covers_rewrite and (not note.is_summary or any(line.section == "summary" for line in lines)):
         return None
-    text = note.text
-    for line in stale:
-        if text.count(f"\n{line.text}") != 1:
-            return None
-        text = text.replace(f"\n{line.text}", "")
-    return replace(moved, text=text)
+    if not stale:
+        return moved
+    return replace(moved, text=outline_text.note(moved.kind, moved.handle, (*moved.lasting, *moved.lines)))

@@ -10,7 +10,8 @@ from turnfold_engine.model_text.handover_entries import Entry, Reason, framed_en
 from turnfold_engine.model_text.recovery import reworded, way_back
 from turnfold_engine.plans.archive import label, original
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.folds import find_fold, fold_with_outline
+from turnfold_engine.pruning.edits.folds import find_fold, fold_prefix
+from turnfold_engine.pruning.edits.user_side import written_by_host
 from turnfold_engine.pruning.ladder import replay_or_plan
 from turnfold_protocol.base import Notice
 
@@ -37,7 +38,7 @@ def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | No
             fold = find_fold(draft, draft.first_turn, cut := _whole_messages(draft, wanted))
     if fold is None:
         return None
-    fold_with_outline(draft, fold, "prefix", limits.notes)
+    fold_prefix(draft, fold, limits.notes + limits.dialogue, limits.lasting)
     _make_text_only(draft, draft.history.turn_start(cut))
     return replay_or_plan.Proposal("forced", replay_or_plan.LadderResult(draft, limits.from_turn(cut), Counter()))
 
@@ -108,7 +109,8 @@ def _entry(draft: Draft, position: int, text: str, handle: str) -> Entry:
     number, kind = history.turn_at(position), history.parts[position].kind
     if kind in WORDS or history.turns[number].role == "user":
         is_fixed = number == draft.live_request or position in draft.pinned
-        return Entry(plain_entry(text, is_from_user=kind is Kind.PROSE), handle, is_fixed)
+        is_from_user = kind is Kind.PROSE and not written_by_host(history.parts[position], draft.policy)
+        return Entry(plain_entry(text, is_from_user=is_from_user), handle, is_fixed)
     reason = _reason(draft, position)
     return Entry(framed_entry(reason, label(history, position).partition(": ")[2], text), handle, reason != "kept")
 

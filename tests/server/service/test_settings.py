@@ -22,7 +22,7 @@ WORK = [Prompt("Run the jobs."), *tool_steps(0, 40)]
 
 def pruned(host, steps, stages=None, **params):
     """The view's text once these steps are old."""
-    history = write("anthropic", [Prompt("Go."), *steps, *tool_steps(100, 140)])
+    history = write("anthropic", [Prompt("Go."), *steps, Prompt("Go on."), *tool_steps(100, 140)])
     return text_of(host.process("anthropic", history, 16_000, force=True, stages=stages, **params)["messages"])
 
 

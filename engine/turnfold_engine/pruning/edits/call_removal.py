@@ -5,34 +5,49 @@ from collections.abc import Iterable, Sequence
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Line, Note
 from turnfold_engine.history.turns import Turn
+from turnfold_engine.plans.archive import range_handle
 from turnfold_engine.pruning.edits import notes, ties
 from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.lines import turn_lines
+from turnfold_engine.pruning.edits.outline import fit_outlines
+
+# A note follows at most this many remarks. After a longer run with no sign of a call, models narrate and stop acting.
+_MOST_REMARKS = 4
 
 
-def remove_tool_calls(draft: Draft, end: int, target: int, line_budget: int) -> None:
-    """Removes the calls of the steps before turn `end`, oldest first, until the draft is within `target` tokens."""
-    folds = [note for note in draft.notes if note.is_fold]
-    stretches: list[list[Turn]] = []
-    needed, spare_lines = draft.size - target, line_budget - draft.notes_tokens(_tool_notes(draft))
-    lines: list[Line] = []
-    for number, turn in draft.steps(end):
-        if needed <= 0:
-            break
-        if not _can_remove_calls(draft, number, turn) or any(note.start <= turn.start < note.end for note in folds):
-            continue
-        lines += (own := notes.tool_lines(draft, turn))
-        cost = sum(notes.line_tokens(draft, line) for line in own) if spare_lines > 0 else 0
-        spare_lines -= cost
-        needed -= draft.tokens_at(_removable(draft, turn)) - cost
-        if stretches and stretches[-1][-1].end == turn.start:
-            stretches[-1].append(turn)
-        else:
-            stretches.append([turn])
+def removable_turns(draft: Draft, end: int) -> list[Turn]:
+    """The turns before turn `end` that can lose their calls, or that hold only text from the host."""
+    in_folds = {at for note in draft.notes if note.is_fold for at in range(note.start, note.end)}
+    numbers = draft.turns_shown(draft.first_turn, end)
+    turns = (draft.history.turns[number] for number in numbers if _can_remove(draft, number))
+    return [turn for turn in turns if turn.start not in in_folds]
 
-    trial = draft.copy()
-    for stretch in stretches:
-        _remove_calls(trial, stretch, lines)
-    _truncate_lists(trial, line_budget)
+
+def removable_positions(draft: Draft, turn: Turn) -> list[int]:
+    parts = draft.history.parts
+    words = (Kind.REPLY, Kind.PROSE, Kind.CONTEXT)
+    return [
+        at
+        for at in turn.positions
+        if parts[at].kind not in words or at in draft.host_texts or not parts[at].text.strip()
+    ]
+
+
+def remove_tool_calls(draft: Draft, turns: Sequence[Turn], line_budget: int, lasting_budget: int) -> None:
+    """Removes the calls of some of the `removable_turns`, unless that would save nothing."""
+    trial, old = draft.copy(), _tool_notes(draft)
+    lines = [*notes.lines_of(old), *(line for turn in turns for line in turn_lines(draft, turn))]
+    trial.drop(at for turn in turns for at in removable_positions(draft, turn))
+    spans = _joined(trial, [*((note.start, note.end) for note in old), *((turn.start, turn.end) for turn in turns)])
+    owners = {at: number for number, span in enumerate(spans) for at in range(*span)}
+    owned: list[list[Line]] = [[] for _ in spans]
+    for line in lines:
+        owned[owners[line.position]].append(line)
+    unwritten = [
+        Note("tools", start, end, range_handle(draft.history, start, end), "", tuple(own))
+        for (start, end), own in zip(spans, owned, strict=True)
+    ]
+    trial.replace_notes(old, fit_outlines(trial, unwritten, line_budget, lasting_budget))
     if trial.size < draft.size:
         draft.adopt(trial)
 
@@ -41,48 +56,44 @@ def remove_step_calls(draft: Draft, number: int) -> bool:
     """Removes one step's calls, and returns whether it could."""
     turn = draft.history.turns[number]
     is_folded = any(note.is_fold for note in draft.notes_within(turn.start, turn.end))
-    if is_folded or not _can_remove_calls(draft, number, turn):
+    if is_folded or not _can_remove(draft, number):
         return False
-    _remove_calls(draft, [turn], notes.tool_lines(draft, turn))
+    touching = [note for note in _tool_notes(draft) if note.start <= turn.end and turn.start <= note.end]
+    spans: list[Turn | Note] = [turn, *touching]
+    lines = [*notes.lines_of(touching), *turn_lines(draft, turn)]
+    draft.drop(removable_positions(draft, turn))
+    draft.replace_notes(touching, [tools_note(draft, min(x.start for x in spans), max(x.end for x in spans), lines)])
     return True
 
 
 def tools_note(draft: Draft, start: int, end: int, lines: Iterable[Line]) -> Note:
-    listed, lasting = notes.split_lasting(line for line in lines if start <= line.position < end)
-    return notes.make_note(draft, "tools", start, end, "\n".join(line.text for line in listed), listed, lasting)
+    return notes.outline_note(draft, "tools", start, end, (line for line in lines if start <= line.position < end))
 
 
 def _tool_notes(draft: Draft) -> list[Note]:
     return [note for note in draft.notes if note.kind == "tools"]
 
 
-def _can_remove_calls(draft: Draft, number: int, turn: Turn) -> bool:
+def _can_remove(draft: Draft, number: int) -> bool:
+    turn = draft.history.turns[number]
+    if turn.role != "step":
+        return number > 0 and draft.is_host_turn(number) and ties.can_precede(draft.history, number + 1)
     shown = [draft.history.parts[at] for at in turn.positions if not draft.is_dropped(at)]
     return ties.can_lose_calls(shown, draft.policy) and not draft.must_stay(number)
 
 
-def _removable(draft: Draft, turn: Turn) -> list[int]:
+def _joined(draft: Draft, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Joins ranges that touch. One note ends each, so a reply without its calls never adjoins an intact step."""
     parts = draft.history.parts
-    words = (Kind.REPLY, Kind.PROSE, Kind.CONTEXT)
-    return [at for at in turn.positions if parts[at].kind not in words or not parts[at].text.strip()]
-
-
-def _remove_calls(draft: Draft, stretch: Sequence[Turn], lines: list[Line]) -> None:
-    """Writes one note after the whole stretch, so that a reply without its calls never adjoins an intact step."""
-    start, end = stretch[0].start, stretch[-1].end
-    touching = [note for note in _tool_notes(draft) if note.start <= end and start <= note.end]
-    start, end = min([start, *(note.start for note in touching)]), max([end, *(note.end for note in touching)])
-    own = [line for line in lines if stretch[0].start <= line.position < stretch[-1].end]
-    draft.drop(at for turn in stretch for at in _removable(draft, turn))
-    draft.replace_notes(touching, [tools_note(draft, start, end, [*notes.lines_of(touching), *own])])
-
-
-def _truncate_lists(draft: Draft, budget: int) -> None:
-    """Removes the oldest lines from the lists of calls, to bound their size. Each note's handle still recalls them."""
-    lists = _tool_notes(draft)
-    listed = notes.newest_within(draft, [x for note in lists for x in note.lines], budget)
-    lasting = notes.newest_within(draft, [x for note in lists for x in note.lasting], notes.LASTING_BUDGETS * budget)
-    kept = {*listed, *lasting}
-    for note in lists:
-        if not kept.issuperset(lines := notes.lines_of([note])):
-            draft.replace_notes([note], [tools_note(draft, note.start, note.end, (x for x in lines if x in kept))])
+    joined: list[tuple[int, int]] = []
+    remarks = 0
+    for start, end in sorted(spans):
+        own = sum(parts[at].kind is Kind.REPLY and not draft.is_dropped(at) for at in range(start, end))
+        if joined and (
+            start < joined[-1][1] or (start == joined[-1][1] and (not own or remarks + own <= _MOST_REMARKS))
+        ):
+            joined[-1], remarks = (joined[-1][0], max(end, joined[-1][1])), remarks + own
+        else:
+            joined.append((start, end))
+            remarks = own
+    return joined

@@ -14,7 +14,7 @@ from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.history import History
 from turnfold_engine.history.turns import Tool, Turn
 from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, part_tokens
-from turnfold_engine.pruning.edits import protection, ties
+from turnfold_engine.pruning.edits import protection, ties, user_side
 
 
 class Draft:
@@ -34,7 +34,9 @@ class Draft:
             self.pinned | protection.recent_images(history, policy) | protection.latest_failed_compress(history)
         )
         self.tied = ties.tied_turns(history)
-        self.prompts = [number for number, turn in enumerate(history.turns) if protection.is_prompt(history, turn)]
+        # `host_texts` has the positions of the texts from the host that are no longer in force, and can be pruned.
+        self.prompts, host_texts = user_side.read_user_side(history, policy)
+        self.host_texts = host_texts - self.pinned
         self.first_turn = history.turn_at(history.starts[history.first_seen])
         self.edits = dict(edits)
         self.notes = list(notes)
@@ -89,6 +91,13 @@ class Draft:
 
     def is_gone(self, turn: Turn) -> bool:
         return all(map(self.is_dropped, turn.positions))
+
+    def is_host_turn(self, number: int) -> bool:
+        """Whether a turn is under the user's role and holds only text from the host that can be pruned."""
+        turns = self.history.turns
+        return (
+            number < len(turns) and turns[number].role == "user" and self.host_texts.issuperset(turns[number].positions)
+        )
 
     def shown(self, turn: Turn, kind: Kind) -> list[int]:
         return [at for at in turn.positions if self.history.parts[at].kind is kind and not self.is_dropped(at)]

@@ -1,54 +1,46 @@
-"""Builds notes out of lines, each of which states one fact about a removed part."""
+"""Builds a note out of its lines."""
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
-from turnfold_engine.base.plan import Line, Note, NoteKind
-from turnfold_engine.history.turns import Turn
-from turnfold_engine.model_text import wording
+from turnfold_engine.base.plan import Line, Note, NoteKind, Section
+from turnfold_engine.model_text import outline_text
 from turnfold_engine.plans.archive import range_handle
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.stubs import describe
 
-# Links and tool notes may fill this many note budgets, about a quarter of the room. Then the oldest are removed.
-LASTING_BUDGETS = 10
-_LASTING = ("link", "note")
-
-
-def tool_lines(draft: Draft, turn: Turn) -> list[Line]:
-    """A line for each tool item and each link that a step shows."""
-    tools = [tool for tool in turn.tools if not draft.is_dropped(tool.positions[0])]
-    edits = ((at, draft.edits.get(at)) for at in turn.positions)
-    links = [Line(at, "link", edit.text) for at, edit in edits if edit and edit.action == "link"]
-    return [describe(draft, tool, input_shown=False) for tool in tools] + links
+# No summary may cut these. When they outgrow their own budget, the sections that are listed last go first.
+LASTING: tuple[Section, ...] = ("answer", "job", "user", "rule", "skill", "link", "note")
 
 
 def lines_of(notes: Iterable[Note]) -> list[Line]:
-    return [line for note in notes for line in (*note.lines, *note.lasting)]
+    """The lines that a later note can take over. A working set has none."""
+    return [line for note in notes if note.handle for line in (*note.lines, *note.lasting)]
 
 
 def split_lasting(lines: Iterable[Line]) -> tuple[list[Line], list[Line]]:
     """Returns the lines that a summary may cut, and those that it may not, each sorted by position."""
     ordered = sorted(lines, key=attrgetter("position"))
-    return [x for x in ordered if x.section not in _LASTING], [x for x in ordered if x.section in _LASTING]
+    return [x for x in ordered if x.section not in LASTING], [x for x in ordered if x.section in LASTING]
 
 
 def make_note(
     draft: Draft, kind: NoteKind, start: int, end: int, body: str, lines: Sequence[Line], lasting: Sequence[Line]
 ) -> Note:
+    """A note whose body a model wrote. The lasting lines follow that body."""
     handle = range_handle(draft.history, start, end)
-    text = wording.note(kind, handle, body, (line.text for line in lasting))
+    text = outline_text.note(kind, handle, lasting, body)
     return Note(kind, start, end, handle, text, tuple(lines), tuple(lasting))
 
 
-def newest_within(draft: Draft, lines: Sequence[Line], budget: int) -> list[Line]:
-    kept: list[Line] = []
-    for line in reversed(lines):
-        budget -= line_tokens(draft, line)
-        if budget < 0:
-            break
-        kept.append(line)
-    return kept[::-1]
+def outline_note(draft: Draft, kind: NoteKind, start: int, end: int, lines: Iterable[Line]) -> Note:
+    """A note whose body is its lines, in order."""
+    return with_lines(Note(kind, start, end, range_handle(draft.history, start, end), ""), lines)
+
+
+def with_lines(note: Note, lines: Iterable[Line]) -> Note:
+    listed, lasting = split_lasting(lines)
+    text = outline_text.note(note.kind, note.handle, (*lasting, *listed))
+    return Note(note.kind, note.start, note.end, note.handle, text, tuple(listed), tuple(lasting))
 
 
 def line_tokens(draft: Draft, line: Line) -> int:

@@ -2,32 +2,16 @@
 
 import re
 
-from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.parts import Part
 from turnfold_engine.base.policy import Policy
-from turnfold_engine.history.conventions import Conventions, arguments, has_failed, is_compress, is_failed_compress
+from turnfold_engine.history.conventions import Conventions, arguments, is_compress
 from turnfold_engine.history.history import History
-from turnfold_engine.history.turns import Tool, Turn
-from turnfold_engine.model_text import wording
+from turnfold_engine.history.outcomes import has_failed, is_failed_compress
+from turnfold_engine.history.turns import Tool
 
-_TASK_NUMBER = re.compile(r"\d+")
-_CLOSED = ("completed", "deleted", "cancelled")
-
-
-def is_prompt(history: History, turn: Turn) -> bool:
-    """Whether a person wrote the turn, rather than the host or Turnfold."""
-    return turn.role == "user" and any(map(_is_request, history.parts[turn.start : turn.end]))
-
-
-def _is_request(part: Part) -> bool:
-    if part.kind is not Kind.PROSE:
-        return part.kind is Kind.ATTACHMENT
-    reminder = part.text.startswith("<system-reminder>") and part.text.rstrip().endswith("</system-reminder>")
-    return not reminder and not is_own_note(part)
-
-
-def is_own_note(part: Part) -> bool:
-    """One of Turnfold's own notes or nudges, from a view that was sent back as history."""
-    return part.kind in (Kind.PROSE, Kind.CONTEXT) and wording.is_note_or_nudge(part.text)
+_TASK_ID = re.compile(r"\b[Tt]ask (?:#|(?=\w{1,40}:))(\w+)")
+_TASK_NUMBER = re.compile(r"(\d+)")
+_CLOSED = ("completed", "deleted", "cancelled", "closed")
 
 
 def protected_positions(history: History, policy: Policy, conventions: Conventions) -> set[int]:
@@ -64,7 +48,8 @@ def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: C
     closed: set[str] = set()
     kinds = {name: conventions.of(call).kind for name, call in {call.name: call for _, call in calls}.items()}
     for tool, call in calls:
-        if (kind := kinds[call.name]) not in ("todo", "task-create", "task-update") or tool.result is None:
+        kind = conventions.kind(call) if kinds[call.name] == "script" else kinds[call.name]
+        if kind not in ("todo", "task-create", "task-update") or tool.result is None:
             continue
         result = history.parts[tool.result]
         if has_failed(result):
@@ -72,8 +57,8 @@ def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: C
         if kind == "todo":
             latest_list = [tool]
         elif kind == "task-create":
-            number = _TASK_NUMBER.search(result.text)
-            task = number[0] if number else str(len(created) + 1)
+            number = _TASK_ID.search(result.text) or _TASK_NUMBER.search(result.text)
+            task = number[1] if number else str(len(created) + 1)
             created[task] = tool
             closed.discard(task)
         else:

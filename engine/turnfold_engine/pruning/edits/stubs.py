@@ -1,43 +1,15 @@
-"""Shrinks a tool call and its result in place, leaving one line that describes them."""
+"""Shrinks a tool call and its result, or a text from the host, in place, leaving one line that describes it."""
 
 from turnfold_engine.base.parts import Json, Part, to_json
-from turnfold_engine.base.plan import DROP, Edit, Line, Section
-from turnfold_engine.history.conventions import arguments, error_summary_line, has_failed
+from turnfold_engine.base.plan import DROP, Edit
+from turnfold_engine.history.conventions import arguments, short_arguments
 from turnfold_engine.history.turns import Tool
 from turnfold_engine.model_text import wording
 from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.lines import TARGET_CHARS, carried_lines, stub_line
 
-_TARGET_CHARS = 120
-_ERROR_CHARS = 300
 _LEAST_SAVING = 10
-_SECTIONS: dict[str, Section] = {"read": "read", "edit": "changed"}
-
-
-def describe(draft: Draft, tool: Tool, *, input_shown: bool) -> Line:
-    """The line that gives a tool call's name, target and status, and the handles that recall what is not shown."""
-    parts = draft.history.parts
-    call = None if tool.call is None else parts[tool.call]
-    result = None if tool.result is None else parts[tool.result]
-    target = draft.conventions.target(call) if call else ""
-    subject = wording.plain_name(call.name if call else wording.UNKNOWN_TOOL)
-    if target:
-        subject += f" {wording.quoted(target, _TARGET_CHARS)}"
-    section = _SECTIONS.get(draft.conventions.kind(call), "ran") if call else "ran"
-
-    if result is None:
-        status = wording.NO_RESULT
-    elif has_failed(result):
-        status, section = wording.failure(error_summary_line(result.text), _ERROR_CHARS), "failed"
-    else:
-        status = wording.SUCCEEDED
-    if call and draft.conventions.of(call).note:
-        section = "note"
-    result_handle = original(result).handle if result and result.text else ""
-    input_handle = original(call).handle if call and not input_shown and _target_only(draft, call) != call.input else ""
-    media = [(draft.history.attachments[at].info.media_type, original(parts[at]).handle) for at in tool.attachments]
-    text = wording.tool_line(subject, status, result_handle, input_handle, media)
-    return Line(tool.positions[0], section, text, subject)
 
 
 def stub_result(draft: Draft, tool: Tool, remark: str = "") -> None:
@@ -62,6 +34,13 @@ def shrink(draft: Draft, tool: Tool) -> None:
     stub_result(draft, tool)
 
 
+def stub_host_text(draft: Draft, position: int) -> None:
+    """An outline of Turnfold's own is left whole, for a later note to take its lines."""
+    part = draft.history.parts[position]
+    if position not in draft.edits and not wording.note_body(part.text):
+        _put_if_smaller(draft, {position: Edit("stub", wording.host_text_stub(original(part).handle))})
+
+
 def _can_stub(draft: Draft, tool: Tool) -> bool:
     if tool.result is None or draft.is_dropped(tool.result):
         return False
@@ -72,9 +51,10 @@ def _can_stub(draft: Draft, tool: Tool) -> bool:
 
 def _stub(draft: Draft, tool: Tool, remark: str, *, input_shown: bool) -> dict[int, Edit]:
     assert tool.result is not None
-    line = describe(draft, tool, input_shown=input_shown).text
+    texts = [wording.stub(stub_line(draft, tool, input_shown=input_shown), remark)]
+    texts += (line.text for line in carried_lines(draft, tool))
     edits = {at: DROP for at in tool.attachments if at not in draft.edits}
-    return edits | {tool.result: Edit("stub", wording.stub(line, remark))}
+    return edits | {tool.result: Edit("stub", "\n".join(texts))}
 
 
 def _put_if_smaller(draft: Draft, edits: dict[int, Edit]) -> None:
@@ -83,6 +63,6 @@ def _put_if_smaller(draft: Draft, edits: dict[int, Edit]) -> None:
 
 
 def _target_only(draft: Draft, call: Part) -> Json:
-    argument = draft.conventions.target_argument(call)
-    short = argument is not None and len(draft.conventions.target(call)) <= _TARGET_CHARS
-    return {argument: arguments(call)[argument]} if argument and short else {}
+    if (argument := draft.conventions.target_argument(call)) is None:
+        return short_arguments(call)
+    return {argument: arguments(call)[argument]} if len(draft.conventions.target(call)) <= TARGET_CHARS else {}

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from turnfold_engine.base.kernel_memory import Answer, KernelMemory, Refs
 from turnfold_engine.base.parts import Part
 from turnfold_engine.base.plan import Edit
-from turnfold_engine.history.conventions import is_compress, is_failed_compress
+from turnfold_engine.history.conventions import is_compress
 from turnfold_engine.history.history import History
+from turnfold_engine.history.outcomes import is_failed_compress
 from turnfold_engine.history.turns import Tool
 from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts
 from turnfold_engine.pruning.edits.call_removal import remove_step_calls, tools_note

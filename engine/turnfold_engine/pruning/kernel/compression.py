@@ -12,7 +12,8 @@ from turnfold_engine.model_text.kernel_texts import Cause, Texts, block_body, ex
 from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, apply_fold
-from turnfold_engine.pruning.edits.notes import lines_of, make_note, split_lasting, tool_lines
+from turnfold_engine.pruning.edits.lines import turn_lines
+from turnfold_engine.pruning.edits.notes import lines_of, make_note, split_lasting
 from turnfold_engine.pruning.kernel.calls import remember_answer, remove_compress_calls
 from turnfold_engine.pruning.kernel.ranges import TOP_TIER, Ranges
 from turnfold_engine.pruning.kernel.repair import normalize_ref
@@ -183,7 +184,7 @@ def _block(ranges: Ranges, fold: Fold, asked: CompressRange, ref: str) -> Note:
         raise _Rejected("summary-too-short", size=len(summary), limit=settings.min_summary_chars)
     if len(summary) > settings.max_summary_chars:
         raise _Rejected("summary-too-long", size=len(summary), limit=settings.max_summary_chars)
-    _, lasting = split_lasting([*lines_of(fold.notes), *(x for turn in fold.steps for x in tool_lines(draft, turn))])
+    _, lasting = split_lasting([*lines_of(fold.notes), *(x for turn in fold.steps for x in turn_lines(draft, turn))])
     said = (wording.quoted(line, _LINE_CHARS) for line in summary.splitlines() if line.strip())
     lines = [Line(fold.start, "summary", text) for text in said]
     note = make_note(draft, "block", fold.start, fold.end, block_body(ref, asked.topic, summary), lines, lasting)

@@ -28,6 +28,7 @@ from turnfold_engine.plans.snapshot import with_id
 from turnfold_engine.pruning.edits.adapt import Adapted, adapt, attachment_key_changed
 from turnfold_engine.pruning.edits.bound_reasoning import first_change, open_round_reasoning, void_bound_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.notes import line_tokens
 from turnfold_engine.pruning.ladder.stage import Limits, Link, Options, Stage, StageContext
 from turnfold_engine.pruning.ladder.summaries import SummaryJob, apply_summaries
 from turnfold_protocol.base import Notice
@@ -37,8 +38,10 @@ _LEAST_SAVING = 0.1  # Saving less than this share of the room is not worth a ca
 _MOST_KEPT_RATIO = 0.5  # What a plan chooses to keep is at most this share of the room, and of the way to the trigger.
 # What it keeps is divided in these shares.
 _WORKING_SHARE = 0.1
-_NOTES_SHARE = 0.06
+_NOTES_SHARE = 0.12
 _EXCERPTS_SHARE = 0.7
+_DIALOGUE_SHARE = 0.25  # This comes out of the excerpts' share.
+_LASTING_SHARE = 0.2  # Lines that no summary may cut can fill this share of the room.
 _LAST_STEPS = 2  # These steps before the newest are spared, since a long file is read in pages and then acted on.
 _LAST_STEPS_SHARE = 0.4  # With the newest, they may fill this share of the way to the trigger.
 _SPARE_PARTS = 4  # Where the target is out of reach, the working set may still have one part in this many of free room.
@@ -238,6 +241,14 @@ def _helps_with_bytes(start: Draft, draft: Draft) -> bool:
 def run_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
     """Runs the stages on a copy of `start`."""
     stages = [stage for stage in stages if not (stage.rank == "summary" and start.policy.bypass_summaries)]
+    prepared, savings = start.copy(), Counter[str]()
+    for stage in stages:
+        if stage.prepare:
+            before = prepared.size
+            stage.prepare(StageContext(prepared, limits_of(prepared, budget), link, prepared))
+            savings[stage.name] += before - prepared.size
+    if +savings and (ladder := _run_until_it_fits(prepared, savings, budget, stages, link)).draft.size <= budget.fit:
+        return ladder
     ladder = _run_until_it_fits(start.copy(), Counter(), budget, stages, link)
 
     # If a long paste had to be truncated, start again from there: the model's work may then have room to stay.
@@ -309,7 +320,9 @@ def _run_toward_target(stages: Sequence[Stage], context: StageContext, savings: 
         later = {each.rank for each in stages[at + 1 :]}
         if stage.rank == "keep":
             spare = max(limits.target - draft.size, (limits.fit - draft.size + limits.excess) // _SPARE_PARTS)
-            excerpts = limits.excerpts if "summary" in later else min(spare, limits.excerpts)
+            if "summary" in later:
+                spare = max(limits.target - draft.size, limits.excerpts - limits.dialogue)
+            excerpts = min(spare, limits.excerpts)
             _run([stage], context._replace(limits=limits._replace(excerpts=excerpts)), savings, -1)
         else:
             aim = limits.target - limits.excerpts if "keep" in later else limits.target
@@ -325,7 +338,8 @@ def _clear_working_set(draft: Draft, savings: Counter[str]) -> None:
 def _would_truncate_user_text(last_resorts: Sequence[Stage], context: StageContext) -> bool:
     draft, trial = context.draft, context.draft.copy()
     _run(last_resorts, context._replace(draft=trial), Counter(), context.limits.fit)
-    return any(draft.history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT) for at in trial.edits.keys() - draft.edits)
+    truncated = trial.edits.keys() - draft.edits - draft.host_texts
+    return any(draft.history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT) for at in truncated)
 
 
 def _run(stages: Sequence[Stage], context: StageContext, savings: Counter[str], until: int) -> None:
@@ -340,11 +354,12 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
     """Decides how deep a plan goes, and which of the newest turns it spares."""
     history, turns = draft.history, draft.history.turns
     newest = len(turns) - 1
-    outside_steps = (at for turn in turns if turn.role != "step" for at in turn.positions)
-    fixed = draft.tokens_at(draft.protected.union(outside_steps))
+    outside_steps = {at for turn in turns if turn.role != "step" for at in turn.positions} - draft.host_texts
+    fixed = draft.tokens_at(draft.protected | outside_steps)
+    fixed += sum(line_tokens(draft, line) for note in draft.notes for line in note.lasting if line.section != "link")
 
     def prunable(turn: Turn) -> int:
-        return sum(history.tokens[at] for at in turn.positions if at not in draft.protected and turn.role == "step")
+        return sum(history.tokens[at] for at in turn.positions if at not in draft.protected and at not in outside_steps)
 
     def tool_tokens(turn: Turn) -> int:
         return sum(history.tokens[at] for tool in turn.tools for at in tool.positions)
@@ -374,7 +389,18 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
     recent = _reach_back(turns, newest, tool_tokens, budget.recent_tools - tool_tokens(turns[newest]))
     excess = whole - kept
     first_working = min(tail, first_working)
-    return Limits(budget.fit, target + excess, tail, min(first_working, recent), first_working, notes, excerpts, excess)
+    return Limits(
+        fit=budget.fit,
+        target=target + excess,
+        tail=tail,
+        recent=min(first_working, recent),
+        working=first_working,
+        notes=notes,
+        excerpts=excerpts,
+        dialogue=int(nominal * _DIALOGUE_SHARE),
+        lasting=int(budget.fit * _LASTING_SHARE),
+        excess=excess,
+    )
 
 
 def _reach_back(turns: list[Turn], end: int, tokens: Callable[[Turn], int], allowance: int) -> int:

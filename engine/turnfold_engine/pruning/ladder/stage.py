@@ -21,7 +21,9 @@ class Limits(NamedTuple):
     recent: int  # the tool calls from here on are within the recent tool budget
     working: int  # the turns from here on are the working minimum, which is pruned only to make the view fit
     notes: int  # the size of one summary, and of all tool lines together
-    excerpts: int  # the size of the working set
+    excerpts: int  # the size of the working set, with the dialogue's share
+    dialogue: int  # the part of `excerpts` that goes to the model's older words instead, if they need it
+    lasting: int  # the size of all the lines that no summary may cut
     excess: int  # the tokens that must be clipped from the newest turn, whatever else is pruned
 
     def from_turn(self, number: int) -> "Limits":
@@ -49,6 +51,8 @@ class Stage(NamedTuple):
     # keep: adds back excerpts of what earlier stages removed. Those stages leave room for it.
     # last-resort: runs after all the others, and only if the view would not fit.
     rank: Literal["tidy", "prune", "summary", "keep", "last-resort"]
+    # If given, it runs before all the stages, and what it does is kept only if the view then fits.
+    prepare: Callable[[StageContext], None] | None = None
 
 
 Stages = Mapping[str, Stage]

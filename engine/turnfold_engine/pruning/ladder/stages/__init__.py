@@ -4,6 +4,7 @@ from turnfold_engine.pruning.ladder.stage import Stage, Stages
 from turnfold_engine.pruning.ladder.stages import tools
 from turnfold_engine.pruning.ladder.stages.attachments import offload_attachments
 from turnfold_engine.pruning.ladder.stages.clip import clip
+from turnfold_engine.pruning.ladder.stages.old_exchanges import remove_oldest_exchanges
 from turnfold_engine.pruning.ladder.stages.reasoning import drop_reasoning
 from turnfold_engine.pruning.ladder.stages.summaries import summarise_prefix, summarise_runs
 from turnfold_engine.pruning.ladder.stages.superseded_reads import stub_superseded_reads
@@ -22,6 +23,6 @@ STAGES: Stages = {
         Stage("working-set", keep_working_set, "keep"),
         Stage("assistant-runs", summarise_runs, "summary"),
         Stage("prefix-summary", summarise_prefix, "summary"),
-        Stage("clip", clip, "last-resort"),
+        Stage("clip", clip, "last-resort", remove_oldest_exchanges),
     )
 }

@@ -45,7 +45,9 @@ def _is_stub(draft: Draft, position: int) -> bool:
 
 def _clippable(draft: Draft) -> list[int]:
     shown = (at for _, turn in draft.steps(len(draft.history.turns)) for at in draft.shown(turn, Kind.RESULT))
-    return [at for at in shown if at not in draft.protected and not draft.history.parts[at].fixed]
+    parts = draft.history.parts
+    from_host = sorted(at for at in draft.host_texts if parts[at].kind is not Kind.SYSTEM and not draft.is_dropped(at))
+    return [at for at in (*shown, *from_host) if at not in draft.protected and not parts[at].fixed]
 
 
 def _clip_evenly(draft: Draft, results: list[int], spare: int) -> None:
@@ -76,7 +78,7 @@ def _truncate_user_text(draft: Draft, needed: int, extra: int) -> None:
         at
         for at in range(history.turn_start(draft.first_turn), len(history.parts))
         if history.parts[at].kind in kinds and not history.parts[at].nested and not history.parts[at].fixed
-        if at not in draft.live_positions and at not in draft.protected
+        if at not in draft.live_positions and at not in draft.protected and at not in draft.host_texts
         if at < end or history.parts[at].kind is Kind.CONTEXT
     ]
     goal = draft.size - needed

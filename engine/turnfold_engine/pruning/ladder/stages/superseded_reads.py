@@ -6,7 +6,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from turnfold_engine.base.parts import Part, strings
-from turnfold_engine.history.conventions import Conventions, arguments, has_failed
+from turnfold_engine.history.conventions import Conventions, arguments
+from turnfold_engine.history.outcomes import has_failed
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.stubs import stub_result
 from turnfold_engine.pruning.ladder.stage import StageContext

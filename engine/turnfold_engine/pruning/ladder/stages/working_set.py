@@ -1,327 +1,122 @@
-"""Spends part of the target on excerpts of the tool items that the other stages removed."""
+"""Spends part of the target on the code and other output that the agent is still using, but whose steps were pruned.
+
+1. `_gather` collects the earlier working set and the tool items that this plan removes, with edits applied to files.
+2. `_Attention` scores the names that the agent and the user have lately mentioned.
+3. `_choose` takes pieces by their worth for each token, and `_note` writes them out by file.
+"""
 
 import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
-from operator import attrgetter
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Line, Note
-from turnfold_engine.history.conventions import Conventions, arguments, has_failed
-from turnfold_engine.history.history import History
+from turnfold_engine.history.file_changes import Reading, changes_of, may_write, reading_of
 from turnfold_engine.history.message import visible_text
 from turnfold_engine.history.names import Names
+from turnfold_engine.history.outcomes import has_failed, outcome_of, output_lines
+from turnfold_engine.history.turns import Tool
 from turnfold_engine.model_text import wording
 from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.ties import can_precede
+from turnfold_engine.pruning.ladder.known_files import (
+    LEAST_LINE_CHARS,
+    UNPLACED,
+    KnownFiles,
+    Row,
+    file_name,
+    removed_lines,
+)
 from turnfold_engine.pruning.ladder.stage import StageContext
 
-SourceKind: TypeAlias = Literal["read", "written", "command", "output", "error"]
-_GUTTER = re.compile(r"\s*(\d+)(?:→|\t|[:|] ?)")
-_REPLACED_ARGUMENT = re.compile(r"old|search|find", re.IGNORECASE)
-_PRINTS_A_FILE = re.compile(r"\b(?:cat|sed|head|tail|nl|git show)\b[^|;&]*\.\w{1,4}\b")
-_WRITES = re.compile(
-    r"(?:sed|perl) -\w*i|(?<![-=\d>])>>? ?[\w./~\"'$-]+\.\w|tee |mv |cp |rm |apply_patch|git (?:apply|checkout|restore)"
-    r"|write_text|writeFile|--(?:fix|write)"
-)
-_TARGET_READ_CHARS = 500
 _PIECE_LINES = 12
 _LEAST_PIECE_LINES = 5
+_OUTPUT_PIECE_LINES = 4
 _MOST_LINE_CHARS = 240
-_MOST_SOURCE_CHARS = 100_000
-# How likely a line of each kind is to be quoted or written again, relative to a line of a file that was read.
-_PRIOR: dict[SourceKind, float] = {"read": 1, "written": 2, "command": 2, "error": 0.3, "output": 0.2}
+_MOST_SOURCE_LINES = 2000
+_COMMAND_CHARS = 300
+_PREFIX = re.compile(r"[^\s:]{0,300}?[:-]?\d{1,9}[:\t→-]|[+-]")  # What a search or a diff puts before a file's line.
+
+# How likely a line of each kind is to be needed again, relative to a line of a file that was read.
+_WRITTEN_WORTH = 2.0
+_ERROR_WORTH = 0.3
+_OUTPUT_WORTH = 0.2
 _SOURCE_FADE_TURNS = 60
 _MENTION_FADE_TURNS = 10
+_FOCUS_TOKENS = 1500  # A line of a read that is much longer than this was less likely to be what the agent wanted.
+_EDIT_SCORE = 2
+_NAME_WORTH = 1.0  # A name that the view would otherwise lose is worth this many lines.
 _SPOKEN = (Kind.CALL, Kind.REPLY, Kind.REASONING, Kind.PROSE)
 _READ_CHARS = 20_000
 _TURNS_READ = 200
-_EDIT_SCORE = 2
-_UNMENTIONED_SCORE = 0.05
-_LEAST_LINE_CHARS = 16
-_LEAST_PIECE_TOKENS = 40  # with less left than this, looking further seldom finds a piece that fits
-# The tokens that the markup around an excerpt or a name takes.
+
+# The tokens that the markup around a note, a topic and a piece takes.
+_NOTE_TOKENS = 50
 _TOPIC_TOKENS = 35
-_HEADING_TOKENS = 14
-_GAP_TOKENS = 6
-_HANDLE_TOKENS = 8
-_TARGET_CHARS = 160
-_INDEX_SHARE = 0.15
-_NOTE_TOKENS = 60
+_GAP_TOKENS = 5
+_CHARS_PER_TOKEN = 3.5
+_LEAST_PIECE_TOKENS = 40  # With less left than this, looking further seldom finds a piece that fits.
 _LEAST_BUDGET = 200
 
 
-class Source(NamedTuple):
-    """A tool call's input or its result."""
+class _Piece(NamedTuple):
+    """Consecutive lines of a file, or of a result if `path` is empty."""
 
+    path: str
+    first: int
+    text: str
     position: int
-    kind: SourceKind
-    call: Part
-    target: str
-    files: list[str]  # the names of those in its target
-    age: int  # in turns
-    density: float  # tokens for each character
 
     @property
-    def topic(self) -> str:
-        """The heading that its excerpts appear under. Several sources may share one."""
-        return self.call.name if self.kind == "command" else self.target or self.call.name
+    def topic(self) -> tuple[str, int]:
+        return self.path, 0 if self.path else self.position
+
+    @property
+    def line(self) -> Line:
+        return Line(self.position, "code" if self.path else "excerpt", self.text, f"{self.first} {self.path}".rstrip())
 
 
-def source_at(draft: Draft, position: int, names: Names) -> Source | None:
-    """None for what is not worth keeping in part: skills, todo lists, and the input of a failed edit."""
-    history = draft.history
-    number = history.turn_at(position)
-    tool = next((each for each in history.turns[number].tools if position in each[:2]), None)
-    if tool is None or tool.call is None or tool.result is None:
-        return None
-    call, failed = history.parts[tool.call], has_failed(history.parts[tool.result])
-    does, target = draft.conventions.kind(call), draft.conventions.target(call)
-    kind: SourceKind | None
-    if does not in ("read", "edit", "run", "other"):
-        kind = None
-    elif position == tool.call:
-        kind = "command" if does == "run" else "written" if does == "edit" and not failed else None
-    elif does == "edit" or wording.is_stub(history.parts[position].text):
-        kind = None
-    elif failed:
-        kind = "error"
-    else:
-        kind = "read" if does == "read" or _PRINTS_A_FILE.search(target[:_TARGET_READ_CHARS]) else "output"
-    files = [name for name in names.within(target[:_TARGET_READ_CHARS]) if "." in name]
-    density = history.tokens[position] / (len(history.parts[position].text) + 1)
-    return kind and Source(position, kind, call, target, files, len(history.turns) - 1 - number, density)
+class _Attention:
+    """What the recent turns say about what is in use and what is out of date. Tool output has no say in the first."""
 
-
-def source_text(draft: Draft, source: Source) -> str:
-    part = draft.history.parts[source.position]
-    if part.kind is Kind.RESULT:
-        return part.text
-    if source.kind == "command":
-        return source.target
-    return "\n".join(text for name, text in _texts(part.input) if text != source.target and not _is_replaced(name))
-
-
-def may_write(command: str) -> bool:
-    """Whether a command may change the files that it names. A false alarm only marks an excerpt as old."""
-    return bool(_WRITES.search(command))
-
-
-def replaced_lines(call: Part) -> set[str]:
-    """The lines that an edit took out of its file."""
-    old, new = set[str](), set[str]()
-    for name, text in _texts(call.input):
-        is_patch = not arguments(call) or "patch" in name.lower()
-        for line in text.splitlines():
-            if is_patch:
-                (old if line.startswith("-") else new).add(line[1:].strip())
-            else:
-                (old if _is_replaced(name) else new).add(line.strip())
-    return old - new
-
-
-def pieces(draft: Draft, source: Source) -> Iterator[Line]:
-    """Runs of whole lines, cut at a blank one where possible. A piece's subject is the number of its first line."""
-    lines = source_text(draft, source)[:_MOST_SOURCE_CHARS].splitlines()
-    offset = arguments(source.call).get(draft.conventions.of(source.call).offset)
-    first = offset if source.kind == "read" and isinstance(offset, int) and offset > 0 else 1
-    numbers: Sequence[int | str] = range(first, first + len(lines))
-    if source.kind == "read" and _is_numbered(lines):
-        gutters = list(map(_GUTTER.match, lines))
-        numbers = [gutter[1][:9] if gutter else number for gutter, number in zip(gutters, numbers, strict=True)]
-        lines = [line[gutter.end() :] if gutter else line for gutter, line in zip(gutters, lines, strict=True)]
-    lines = [line if len(line) <= _MOST_LINE_CHARS else f"{line[:_MOST_LINE_CHARS]}…" for line in lines]
-    start = 0
-    while held := lines[start : start + _PIECE_LINES]:
-        if "" in held[_LEAST_PIECE_LINES - 1 :]:
-            del held[held.index("", _LEAST_PIECE_LINES - 1) + 1 :]
-        yield Line(source.position, "excerpt", "\n".join(held), str(numbers[start]))
-        start += len(held)
-
-
-def _is_numbered(lines: list[str]) -> bool:
-    sample = lines[:: len(lines) // _PIECE_LINES + 1]
-    return sum(map(bool, map(_GUTTER.match, sample))) * 2 > len(sample)
-
-
-def _is_replaced(argument: str) -> bool:
-    return bool(_REPLACED_ARGUMENT.match(argument))
-
-
-def _texts(value: object, name: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield name, value
-    elif isinstance(value, dict):
-        for key in sorted(value):
-            yield from _texts(value[key], key)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _texts(inner, name)
-
-
-def mention_scores(history: History, conventions: Conventions, names: Names) -> dict[str, float]:
-    """Scores each name by how often and how recently the agent or the user mentioned it. Tool output is ignored."""
-    mentions: defaultdict[str, float] = defaultdict(float)
-    for age, turn in enumerate(reversed(history.turns[-_TURNS_READ:])):
-        for part in history.parts[turn.start : turn.end]:
-            if part.kind in _SPOKEN:
-                is_edit = part.kind is Kind.CALL and conventions.kind(part) == "edit"
-                score = (_EDIT_SCORE if is_edit else 1) / (1 + age / _MENTION_FADE_TURNS)
-                for name in names.within(visible_text(part)[:_READ_CHARS]):
-                    mentions[name] += score
-    return mentions
-
-
-def significant_lines(text: str) -> set[str]:
-    """The lines that are long enough to matter, without their indentation or a patch's signs."""
-    return {line for raw in text.splitlines() if len(line := raw.lstrip("+- \t").rstrip()) >= _LEAST_LINE_CHARS}
-
-
-class Chooser:
-    def __init__(
-        self,
-        candidates: Sequence[Line],
-        sources: Mapping[int, Source],
-        mentions: Mapping[str, float],
-        names: Names,
-        count: Callable[[str], int],
-    ) -> None:
-        self._candidates, self._sources, self._mentions, self._count = candidates, sources, mentions, count
-        self._names = [names.within(line.text) for line in candidates]
-        self._interest = {at: _interest(source, mentions) for at, source in sources.items()}
-
-    def excerpts(self, known: set[str], budget: int, free: int) -> tuple[list[Line], int]:
-        """Picks greedily by worth per token, and returns the tokens spent. Past `free`, it takes only pieces in use.
-
-        A line that is `known`, or has already been chosen, adds nothing to a piece's worth.
-        """
-        spent = 0
-        queue = self._ranked(known)
-        chosen, known, headed, topics = [], set[str](), set[int](), set[str]()
-        while queue and budget - spent > _LEAST_PIECE_TOKENS:
-            _, order, worth, lines = heapq.heappop(queue)
-            if len(fresh := lines - known) < len(lines):
-                if fresh:
-                    heapq.heappush(queue, (-worth * len(fresh), order, worth, fresh))
-                continue
-            piece = self._candidates[-order]
-            topic = self._sources[piece.position].topic
-            cost = _GAP_TOKENS if piece.position in headed else _GAP_TOKENS + _HEADING_TOKENS
-            cost += 0 if topic in topics else _TOPIC_TOKENS
-            left = (budget if self._is_in_use(-order) else min(budget, free)) - spent
-            if cost < left and (cost := cost + self._count(piece.text)) <= left:
-                chosen.append(piece)
-                known |= lines
-                headed.add(piece.position)
-                topics.add(topic)
-                spent += cost
-        return chosen, spent
-
-    def names(self, known: set[str], budget: int) -> list[Line]:
-        """Names that the view would otherwise lose, each under the source that is most likely to be wanted for it."""
-        found: defaultdict[str, list[int]] = defaultdict(list)
-        for line, own in zip(self._candidates, self._names, strict=True):
-            for name in own:
-                if name not in known:
-                    found[name].append(line.position)
-
-        def worth(name: str) -> float:
-            interest = sum(map(self._interest.__getitem__, found[name]))
-            return (_UNMENTIONED_SCORE * math.sqrt(interest) + self._mentions.get(name, 0)) / (4 + len(name) / 4)
-
-        chosen, headed, topics = [], set[int](), set[str]()
-        for name in sorted(found, key=worth, reverse=True):
-            position = max(found[name], key=lambda at: (at in headed, self._interest[at]))
-            topic = self._sources[position].topic
-            marks = (0 if position in headed else _HANDLE_TOKENS) + (0 if topic in topics else _TOPIC_TOKENS)
-            if (budget := budget - self._count(name) - 1 - marks) < 0:
-                break
-            chosen.append(Line(position, "name", name))
-            headed.add(position)
-            topics.add(topic)
-        return chosen
-
-    def _is_in_use(self, number: int) -> bool:
-        """Whether the agent or the user has lately named something in a piece."""
-        return any(name in self._mentions for name in self._names[number])
-
-    def _ranked(self, known: set[str]) -> list[tuple[float, int, float, set[str]]]:
-        """A heap of each piece's rank, its number, the worth of one of its lines, and its new lines."""
-        # A name that is everywhere says little about any one place.
-        spread = Counter(chain.from_iterable(self._names))
-        pull = {name: math.sqrt(self._mentions.get(name, 0) / times) for name, times in spread.items()}
-        queue = []
-        for number, (piece, own) in enumerate(zip(self._candidates, self._names, strict=True)):
-            if piece.section == "excerpt" and (lines := significant_lines(piece.text) - known):
-                mentioned = sum(map(pull.__getitem__, own)) / math.sqrt(len(own) + 1)
-                tokens = len(piece.text) * self._sources[piece.position].density + _GAP_TOKENS
-                worth = self._interest[piece.position] * (1 + mentioned) / tokens
-                queue.append((-worth * len(lines), -number, worth, lines))
-        heapq.heapify(queue)
-        return queue
-
-
-def _interest(source: Source, mentions: Mapping[str, float]) -> float:
-    file_mentions = max((mentions.get(name, 0) for name in source.files), default=0)
-    return _PRIOR[source.kind] * (1 + math.sqrt(file_mentions)) / (1 + source.age / _SOURCE_FADE_TURNS)
-
-
-def working_set_note(
-    draft: Draft, position: int, lines: Sequence[Line], sources: Mapping[int, Source], edited_at: Mapping[str, int]
-) -> Note:
-    """`edited_at` has the position of the latest edit to each file, by its name."""
-    ordered = sorted(lines, key=lambda line: (line.position, int(line.subject or 0)))
-    topics: dict[str, list[str]] = {}
-    index: dict[str, list[str]] = {}
-    for at, group in groupby(ordered, attrgetter("position")):
-        source, own = sources[at], list(group)
-        handle = original(draft.history.parts[at]).handle
-        if pieces := [line for line in own if line.section == "excerpt"]:
-            is_stale = source.kind != "command" and any(edited_at.get(file, 0) > at for file in source.files)
-            heading = wording.excerpt_heading(source.kind, handle, is_stale=is_stale)
-            topics.setdefault(source.topic, []).extend([heading, *_with_gaps(pieces)])
-        if names := [line.text for line in own if line.section == "name"]:
-            index.setdefault(source.topic, []).append(f"{handle}: {' '.join(names)}")
-    excerpts = [wording.excerpts(wording.quoted(topic, _TARGET_CHARS), texts) for topic, texts in topics.items()]
-    names = [f"{wording.quoted(topic, _TARGET_CHARS)} {'; '.join(found)}" for topic, found in index.items()]
-    return Note("working-set", position, position, "", wording.working_set(excerpts, names), tuple(ordered))
-
-
-def _with_gaps(pieces: Sequence[Line]) -> Iterator[str]:
-    following = 1
-    for piece in pieces:
-        if (first := int(piece.subject)) != following:
-            yield wording.gap(first)
-        yield wording.escape_marks(piece.text)
-        following = first + piece.text.count("\n") + 1
+    def __init__(self, draft: Draft, names: Names) -> None:
+        self.mentions: defaultdict[str, float] = defaultdict(float)  # By how often and how recently each was named.
+        self.removed: dict[str, int] = {}  # The position of the last edit that took each line out of a file.
+        self.commands: dict[str, int] = {}  # The position of the last command that may have changed each file.
+        history = draft.history
+        recent = history.turns[-_TURNS_READ:]
+        for age, turn in enumerate(reversed(recent)):
+            for part in history.parts[turn.start : turn.end]:
+                if part.kind in _SPOKEN:
+                    is_edit = part.kind is Kind.CALL and draft.conventions.kind(part) == "edit"
+                    score = (_EDIT_SCORE if is_edit else 1) / (1 + age / _MENTION_FADE_TURNS)
+                    for name in names.within(visible_text(part)[:_READ_CHARS]):
+                        self.mentions[name] += score
+        for at, call, result in (item for turn in recent for tool in turn.tools if (item := _item(draft, tool))):
+            changes = list(changes_of(draft.conventions, call))
+            if changes and not has_failed(result):
+                self.removed |= {line: at for change in changes for line in removed_lines(change)}
+            elif draft.conventions.kind(call) == "run" and may_write(command := draft.conventions.target(call)):
+                self.commands |= dict.fromkeys(names.within(command[:_READ_CHARS]), at)
 
 
 def keep_working_set(context: StageContext) -> None:
-    draft, limits, history = context.draft, context.limits, context.draft.history
+    draft, limits = context.draft, context.limits
     budget = limits.excerpts - _NOTE_TOKENS
     position = _place(draft, limits.working)
     if budget < _LEAST_BUDGET or position is None:
         return
     names = Names()
-    sources, candidates = _candidates(context, names)
-    edited_at, replaced = _edits(draft, min(sources, default=len(history.parts)), names)
-    mentions = mention_scores(history, draft.conventions, names)
-    chooser = Chooser(candidates, sources, mentions, names, history.reader.tokenizer.count)
-
-    shown = "\n".join(_lasting_texts(draft, position))
-    # Tokens beyond the target force the model's replies to be summarised, so only excerpts in use may take them.
-    most, free = (int(tokens * (1 - _INDEX_SHARE)) for tokens in (budget, limits.target - draft.size - _NOTE_TOKENS))
-    chosen, spent = chooser.excerpts(significant_lines(shown) | replaced, most, free)
-    known = set(names.within("\n".join([shown, *(line.text for line in chosen)])))
-    chosen += chooser.names(known, int(min(most, max(free, spent)) * _INDEX_SHARE / (1 - _INDEX_SHARE)))
-
+    attention = _Attention(draft, names)
+    pieces = _gather(context, position, attention)
+    chosen = _choose(draft, pieces, attention, names, position, budget, limits.target - draft.size - _NOTE_TOKENS)
     while chosen:
-        note = working_set_note(draft, position, chosen, sources, edited_at)
+        note = _note(draft, position, chosen, attention)
         if (tokens := draft.notes_tokens([note])) <= limits.excerpts:
             draft.replace_notes([], [note])
             return
@@ -336,41 +131,211 @@ def _place(draft: Draft, working: int) -> int | None:
     return next((history.turn_start(n) for n in numbers if n < len(history.turns) and can_precede(history, n)), None)
 
 
-def _candidates(context: StageContext, names: Names) -> tuple[dict[int, Source], list[Line]]:
-    """Candidates come only from what the view showed until now, so nothing that was removed earlier comes back."""
+def _item(draft: Draft, tool: Tool) -> tuple[int, Part, Part] | None:
+    """The position of an answered call, the call and its result."""
+    parts = draft.history.parts
+    return None if tool.call is None or tool.result is None else (tool.call, parts[tool.call], parts[tool.result])
+
+
+def _tool_at(draft: Draft, position: int) -> Tool | None:
+    turn = draft.history.turns[draft.history.turn_at(position)]
+    return next((tool for tool in turn.tools if position in (tool.call, tool.result)), None)
+
+
+def _gather(context: StageContext, end: int, attention: _Attention) -> list[_Piece]:
+    """Pieces come only from what the view showed until now, so nothing that was removed earlier comes back."""
     draft, before = context.draft, context.before
-    lines = [line for note in before.notes if note.kind == "working-set" for line in note.lines]
-    sources = {at: source for at in {line.position for line in lines} if (source := source_at(draft, at, names))}
-    lines = [line for line in lines if line.position in sources and line.position in draft.edits]
-    allowance = context.limits.fit  # of a long unseen history, only the newest part is searched
-    for at in sorted(draft.edits.keys() - before.edits.keys(), reverse=True):
-        if allowance > 0 and (source := source_at(draft, at, names)):
-            sources[at] = source
-            lines += pieces(draft, source)
+    files, outputs = KnownFiles(), list[_Piece]()
+    for line in (line for note in before.notes if note.kind == "working-set" for line in note.lines):
+        first, _, path = line.subject.partition(" ")
+        if line.section == "code":
+            files.at(path).rows.update(enumerate((Row(x, line.position) for x in line.text.split("\n")), int(first)))
+        elif line.section == "excerpt" and line.position in draft.edits:
+            outputs.append(_Piece("", int(first), line.text, line.position))
+
+    for tool in _newly_pruned(context):
+        if (item := _item(draft, tool)) is None or tool.result is None:
+            continue
+        at, call, result = item
+        is_good = not has_failed(result)
+        changes = list(changes_of(draft.conventions, call)) if is_good else []
+        for change in changes if at in draft.edits and at not in before.edits else ():
+            files.at(change.path).change(change, at)
+        kind = draft.conventions.kind(call)
+        if (
+            tool.result in before.edits
+            or wording.is_stub(result.text)
+            or kind not in ("read", "run", "search", "poll", "other")
+        ):
+            continue
+        if is_good and (reading := reading_of(draft.conventions, call, result)):
+            files.at(reading.path).read(
+                Reading(reading.path, reading.first, reading.lines[:_MOST_SOURCE_LINES]), tool.result
+            )
+        else:
+            lines = output_lines(result.text)[:_MOST_SOURCE_LINES]
+            outputs += _cut("", 1, [Row(line, tool.result) for line in lines], _OUTPUT_PIECE_LINES)
+
+    code = [
+        piece for file in files for first, rows in file.runs() for piece in _cut(file.path, first, rows, _PIECE_LINES)
+    ]
+    return [rest for piece in (*code, *outputs) for rest in _without_removed(draft, piece, attention, end)]
+
+
+def _newly_pruned(context: StageContext) -> list[Tool]:
+    """In order. Of a long history that was not seen before, only the newest part is used."""
+    draft, allowance = context.draft, context.limits.fit
+    tools: dict[Tool, None] = {}
+    for at in sorted(draft.edits.keys() - context.before.edits.keys(), reverse=True):
+        if allowance <= 0:
+            break
+        if tool := _tool_at(draft, at):
+            tools[tool] = None
             allowance -= draft.history.tokens[at]
-    return sources, sorted(lines, key=lambda line: line.position)
+    return sorted(tools, key=lambda tool: tool.positions[0])
 
 
-def _edits(draft: Draft, start: int, names: Names) -> tuple[dict[str, int], set[str]]:
-    """From a position on: where each file was last edited, and the lines that edits took out."""
-    history, edited_at, replaced = draft.history, dict[str, int](), set[str]()
-    for turn in history.turns[history.turn_at(start) :]:
-        for call, result, _ in turn.tools:
-            if call is None:
-                continue
-            part = history.parts[call]
-            does = draft.conventions.kind(part)
-            if does == "run" and may_write(command := draft.conventions.target(part)):
-                edited_at |= dict.fromkeys(names.within(command), call)
-            elif does == "edit" and (result is None or not has_failed(history.parts[result])):
-                edited_at |= dict.fromkeys(names.within(draft.conventions.target(part)), call)
-                replaced |= replaced_lines(part)
-    return edited_at, replaced
+def _cut(path: str, first: int, rows: Sequence[Row], most: int) -> Iterator[_Piece]:
+    """Cuts at a blank line where possible."""
+    start = 0
+    while held := rows[start : start + most]:
+        count = next((n for n, row in enumerate(held, 1) if n >= _LEAST_PIECE_LINES and not row.text), len(held))
+        texts = (
+            row.text if len(row.text) <= _MOST_LINE_CHARS else f"{row.text[:_MOST_LINE_CHARS]}…" for row in held[:count]
+        )
+        yield _Piece(path, first + start, "\n".join(texts), max(row.position for row in held[:count]))
+        start += count
 
 
-def _lasting_texts(draft: Draft, position: int) -> Iterator[str]:
+def _without_removed(draft: Draft, piece: _Piece, attention: _Attention, end: int) -> Iterator[_Piece]:
+    """Splits a piece around the lines that a later edit took out. An edit after position `end` speaks for itself."""
+
+    def is_current(numbered: tuple[int, str]) -> bool:
+        line = numbered[1]
+        bare = line[found.end() :] if not piece.path and (found := _PREFIX.match(line)) else line
+        return not piece.position < attention.removed.get(bare.strip(), 0) < end
+
+    for is_kept, group in groupby(enumerate(piece.text.split("\n"), piece.first), is_current):
+        if is_kept:
+            numbers, lines = zip(*group, strict=True)
+            yield piece._replace(first=numbers[0], text="\n".join(lines))
+
+
+def _choose(
+    draft: Draft, pieces: list[_Piece], attention: _Attention, names: Names, end: int, budget: int, free: int
+) -> list[_Piece]:
+    """Picks greedily by worth for each token. Past `free` tokens, it takes only pieces that are in use.
+
+    A piece is worth its lines and names that neither the view nor a piece already chosen has.
+    """
+    shown = "\n".join(_lasting_texts(draft, end))
+    known = _significant_lines(shown) | set(names.within(shown))
+    own_names = [names.within(piece.text) for piece in pieces]
+    # A name that is everywhere says little about any one place.
+    spread = Counter(chain.from_iterable(own_names))
+    pull = {name: math.sqrt(attention.mentions.get(name, 0) / times) for name, times in spread.items()}
+    files = {topic: _file_interest(draft, topic, attention, names) for topic in {piece.topic for piece in pieces}}
+    sources = {at: _source_interest(draft, at) for at in {piece.position for piece in pieces}}
+
+    contents, rates, in_use = [], [], []
+    for piece, own in zip(pieces, own_names, strict=True):
+        mentioned = sum(map(pull.__getitem__, own)) / math.sqrt(len(own) + 1)
+        interest = sources[piece.position][bool(piece.path)] * (1 + files[piece.topic]) * (1 + mentioned)
+        rates.append(interest / (len(piece.text) / _CHARS_PER_TOKEN + _GAP_TOKENS))
+        contents.append((_significant_lines(piece.text), set(own)))
+        in_use.append(mentioned > 0 or (bool(piece.path) and files[piece.topic] > 0))
+
+    def worth(number: int) -> float:
+        lines, own = contents[number]
+        return rates[number] * (len(lines - known) + _NAME_WORTH * len(own - known))
+
+    queue = [(-worth(number), -number) for number in range(len(pieces))]
+    heapq.heapify(queue)
+    chosen, topics, spent = [], set[tuple[str, int]](), 0
+    while queue and budget - spent > _LEAST_PIECE_TOKENS:
+        ranked_at, order = heapq.heappop(queue)
+        piece, now = pieces[-order], worth(-order)
+        if not now:
+            continue
+        if now < -ranked_at:
+            heapq.heappush(queue, (-now, order))
+            continue
+        cost = _GAP_TOKENS // 2 + (0 if piece.topic in topics else _TOPIC_TOKENS)
+        left = (budget if in_use[-order] else min(budget, free)) - spent
+        if cost < left and (cost := cost + draft.history.reader.tokenizer.count(piece.text)) <= left:
+            chosen.append(piece)
+            known.update(*contents[-order])
+            topics.add(piece.topic)
+            spent += cost
+    return chosen
+
+
+def _file_interest(draft: Draft, topic: tuple[str, int], attention: _Attention, names: Names) -> float:
+    """How much the file, or the files that a command names, have been mentioned."""
+    path, position = topic
+    about = file_name(path) if path else _command(draft, position)
+    return math.sqrt(max((attention.mentions.get(name, 0) for name in names.within(about) if "." in name), default=0))
+
+
+def _source_interest(draft: Draft, position: int) -> tuple[float, float]:
+    """What a line from this part is worth as other output, and as code."""
+    history, part = draft.history, draft.history.parts[position]
+    fade = 1 + (len(history.turns) - 1 - history.turn_at(position)) / _SOURCE_FADE_TURNS
+    fade *= math.sqrt(1 + history.tokens[position] / _FOCUS_TOKENS)
+    if part.kind is Kind.CALL:
+        return _OUTPUT_WORTH / fade, _WRITTEN_WORTH / fade
+    return (_ERROR_WORTH if has_failed(part) else _OUTPUT_WORTH) / fade, 1 / fade
+
+
+def _significant_lines(text: str) -> set[str]:
+    """The lines that are long enough to matter, without their indentation or a patch's signs."""
+    return {line for raw in text.split("\n") if len(line := raw.lstrip("+- \t").rstrip()) >= LEAST_LINE_CHARS}
+
+
+def _lasting_texts(draft: Draft, end: int) -> Iterator[str]:
     """What the view will show even if the steps before a position are summarised."""
-    for turn in draft.history.turns:
+    history = draft.history
+    for number in draft.turns_shown(draft.first_turn, len(history.turns)):
+        turn = history.turns[number]
         for at in turn.positions:
-            if at >= position or turn.role != "step" or at in draft.protected:
-                yield draft.edits[at].text if at in draft.edits else visible_text(draft.history.parts[at])
+            if at >= end or (turn.role != "step" and at not in draft.host_texts) or at in draft.protected:
+                yield draft.edits[at].text if at in draft.edits else visible_text(history.parts[at])
+
+
+def _command(draft: Draft, position: int) -> str:
+    """What the call at a position, or the call that it answers, was about."""
+    tool = _tool_at(draft, position)
+    call = draft.history.parts[tool.positions[0] if tool else position]
+    target = draft.conventions.target(call)
+    about = target if draft.conventions.kind(call) == "run" else f"{call.name} {target}".strip()
+    return about if len(about) <= _COMMAND_CHARS else f"{about[:_COMMAND_CHARS]}…"
+
+
+def _note(draft: Draft, position: int, pieces: Sequence[_Piece], attention: _Attention) -> Note:
+    """Other output comes first, oldest first. Then each file once, the most recently used last."""
+    topics: defaultdict[tuple[str, int], list[_Piece]] = defaultdict(list)
+    for piece in sorted(pieces, key=lambda piece: piece.first):
+        topics[piece.topic].append(piece)
+    latest = {topic: max(piece.position for piece in own) for topic, own in topics.items()}
+    order = sorted(topics, key=lambda topic: (bool(topic[0]), latest[topic], topic))
+    texts = []
+    for topic in order:
+        path, own = topic[0], topics[topic]
+        if path:
+            is_doubtful = attention.commands.get(file_name(path), 0) > min(piece.position for piece in own)
+            texts.append(wording.file_excerpts(path, list(_with_gaps(own)), is_doubtful=is_doubtful))
+        else:
+            part = draft.history.parts[latest[topic]]
+            status, command = wording.STATUSES[outcome_of(part)], _command(draft, latest[topic])
+            texts.append(wording.output_excerpts(command, status, original(part).handle, list(_with_gaps(own))))
+    lines = tuple(piece.line for topic in order for piece in topics[topic])
+    return Note("working-set", position, position, "", wording.working_set(texts), lines)
+
+
+def _with_gaps(pieces: Sequence[_Piece]) -> Iterator[str]:
+    following = 1
+    for piece in pieces:
+        if piece.first != following:
+            yield wording.gap(piece.first if piece.path and piece.first < UNPLACED // 2 else None)
+        yield wording.escape_marks(piece.text)
+        following = piece.first + piece.text.count("\n") + 1

@@ -1,0 +1,129 @@
+"""Reads from a result how its call ended, and the lines of its output that say so best."""
+
+import re
+
+import msgspec
+
+from turnfold_engine.base.parts import Outcome, Part
+from turnfold_engine.history.hosts import HOSTS
+
+_EDGE_CHARS = 300
+_SCANNED_CHARS = 4000
+_HOST_EXIT_CODES = [re.compile(pattern, re.MULTILINE) for host in HOSTS.values() for pattern in host.exit_codes]
+_JOBS = [re.compile(pattern, re.MULTILINE) for host in HOSTS.values() for pattern in host.jobs]
+_WRAPPING = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.wrapping))
+
+# These are guesses, for a result whose host states no outcome.
+_EXIT_CODE = re.compile(
+    r"^[\[(<]?(?:(?:process|command) (?:exited|finished|failed) with (?:exit )?(?:code|status)|exit (?:code|status))"
+    r":? ?(-?\d+)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_FAILED_OPENING = re.compile(
+    r"\s*+(?:error\b|fatal:|traceback \(|<tool_use_error>|script failed|apply_patch verification failed)", re.IGNORECASE
+)
+_EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
+_SUCCESS_KEYS = ("success", "ok")
+_ERROR_KEYS = ("error", "errors", "is_error", "isError")
+_FAILED_STATUSES = ("error", "failed", "failure")
+
+_REJECTION = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|expected|\bmust\b)")
+_ERROR_WORD = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
+_NAMED_ERROR = re.compile(r"(?:error|exception|fatal|panic)(?:\[\w{1,20}\]| \w{1,20}\d)?:", re.IGNORECASE)
+# A count of tests or problems, or git's line for a new commit.
+_TALLY = re.compile(r"\b\d++ (?:pass|fail|error|warning|problem|issue|test)|^\[[^\]]{1,100} [0-9a-f]{7,12}\] |^FAIL")
+_TALLY_LINES = 3
+_LAST_LINES = 2
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+
+
+def outcome_of(result: Part) -> Outcome:
+    """What the host states comes first, whether in a field or in its own wrapping of the output. Then a guess."""
+    if result.outcome == "failed":
+        return "failed"
+    edges = _edges(result.text, _EDGE_CHARS)
+    if stated := next(filter(None, (pattern.search(edges) for pattern in _HOST_EXIT_CODES)), None):
+        return _by_exit_code(stated[1])
+    if result.outcome == "succeeded":
+        return "succeeded"
+    if fields := _json_object(result.text):
+        return _by_fields(fields)
+    if _FAILED_OPENING.match(edges):
+        return "failed"
+    codes = _EXIT_CODE.findall(edges)
+    return _by_exit_code(codes[-1]) if codes else "unstated"
+
+
+def has_failed(result: Part) -> bool:
+    return outcome_of(result) == "failed"
+
+
+def running_job(result: Part) -> str:
+    """The id of the job that a result says is still running, or an empty string."""
+    opening = result.text[:_EDGE_CHARS]
+    return next((found[1] for pattern in _JOBS if (found := pattern.search(opening))), "")
+
+
+def is_failed_compress(result: Part) -> bool:
+    """Whether this result of a `compress` call is a rejection. The text is read too, as a format may have no flag."""
+    opening = result.text[:_EDGE_CHARS].strip().partition("\n")[0]
+    return has_failed(result) or bool(_REJECTION.search(opening) or _ERROR_WORD.search(opening))
+
+
+def output_lines(text: str) -> list[str]:
+    """The lines of a tool's output, without what the host put around them."""
+    output = _json_object(text).get("output")
+    lines = (output if isinstance(output, str) else text).split("\n")
+    first, end = 0, len(lines)
+    while first < end and _WRAPPING.fullmatch(lines[first]):
+        first += 1
+    while first < end and (not lines[end - 1].strip() or _WRAPPING.fullmatch(lines[end - 1])):
+        end -= 1
+    return lines[first:end]
+
+
+def error_summary_line(error: str) -> str:
+    """The most telling line of a failure: one that names an error, else one with an error word, else the last."""
+    lines = _telling_lines(error) or [""]
+    # A traceback ends with its cause; a compiler starts with it.
+    ordered = lines[::-1] if any("Traceback (" in line for line in lines) else lines
+    return next((line for sign in (_NAMED_ERROR, _ERROR_WORD) for line in ordered if sign.search(line)), lines[-1])
+
+
+def tally_lines(output: str) -> list[str]:
+    """The last lines of a command's output that count tests or problems, or that name a new commit."""
+    return [line for line in _telling_lines(output) if _TALLY.search(line)][-_TALLY_LINES:]
+
+
+def last_lines(output: str) -> list[str]:
+    return _telling_lines(output)[-_LAST_LINES:]
+
+
+def _telling_lines(text: str) -> list[str]:
+    lines = output_lines(text if text.startswith("{") else _edges(text, _SCANNED_CHARS))
+    return [line for raw in lines if (line := _COLOUR.sub("", raw[:_SCANNED_CHARS]).strip())]
+
+
+def _edges(text: str, chars: int) -> str:
+    return text if len(text) <= 2 * chars else f"{text[:chars]}\n…{text[-chars:]}"
+
+
+def _json_object(text: str) -> dict[str, object]:
+    try:
+        return msgspec.json.decode(text, type=dict[str, object]) if text.startswith("{") else {}
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+
+
+def _by_exit_code(code: str) -> Outcome:
+    return "failed" if code.strip("-0") else "succeeded"
+
+
+def _by_fields(fields: dict[str, object]) -> Outcome:
+    metadata = fields.get("metadata")
+    fields = fields | metadata if isinstance(metadata, dict) else fields
+    if codes := [fields[key] for key in _EXIT_CODE_KEYS if isinstance(fields.get(key), int)]:
+        return "failed" if codes[0] else "succeeded"
+    if flags := [fields[key] for key in _SUCCESS_KEYS if isinstance(fields.get(key), bool)]:
+        return "succeeded" if flags[0] else "failed"
+    return "failed" if any(map(fields.get, _ERROR_KEYS)) or fields.get("status") in _FAILED_STATUSES else "unstated"

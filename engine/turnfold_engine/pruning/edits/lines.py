@@ -1,0 +1,242 @@
+"""Words what a turn did as lines, each of which states one fact. Stubs and notes are made of these."""
+
+import re
+from collections.abc import Iterator
+
+from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.plan import Line, Section
+from turnfold_engine.history import outcomes, voices
+from turnfold_engine.history.conventions import arguments, texts_in
+from turnfold_engine.history.file_changes import changes_of, may_write, without_folder_change
+from turnfold_engine.history.turns import Tool, Turn
+from turnfold_engine.model_text import outline_text, wording
+from turnfold_engine.plans.archive import original
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_protocol.settings import ToolKind
+
+TARGET_CHARS = 120
+_ERROR_CHARS = 300
+_GIST_CHARS = 200
+_SHORT_RESULT_CHARS = 100  # A result this short is quoted whole, in place of its handle.
+_SHORT_INPUT_CHARS = 300  # Other arguments that come to no more than this get no handle of their own.
+_REPORT_CHARS = 3000
+_COMMAND_CHARS = 1000  # Only this much of a command is searched.
+_JOB_TURNS = 200  # How far back the call that started a job is looked for.
+_PLAN = "plan"  # The subject of every plan, so that the newest replaces the others.
+
+_CHECK = re.compile(r"(?<![\w/.-])(?:\w{0,4}(?:test|lint|check|build)s?|typecheck|tsc|mypy|vet|clippy|make|compile)\b")
+_COMMITS = re.compile(
+    r"\bgit (?:-C \S{1,300} )?(?:commit|push|merge|rebase|tag)\b|\bgh (?:pr|issue) (?:create|merge)\b"
+)
+_NEW_COMMIT = re.compile(r"\[[^\]]{1,100} [0-9a-f]{7,12}\] ")
+_LOOKS = re.compile(r"(?:cat|sed -n|nl|head|tail|rg|grep|find|ls|wc|pwd|tree|git (?:status|diff|log|show))\b")
+_AFTER_COMMAND = re.compile(r" 2>&1| \| ")
+_JOB_ARGUMENT = re.compile(r"(?:^|_)p?id$|Id$")
+_JOB_IN_NOTICE = re.compile(r"\b(?:task|agent|job)[_-]id\W{1,4}([\w-]+)")
+_REFUSED = re.compile(r"reject|declin|not approve|doesn't want|cancel|keep planning", re.IGNORECASE)
+_FILE_KINDS = ("read", "edit", "search")  # Only these can bring in the rules of a folder.
+_QUESTION_ARGUMENTS = ("question", "prompt", "message", "text")
+
+
+def turn_lines(draft: Draft, turn: Turn) -> list[Line]:
+    """The lines for all that a turn shows and that can be removed, apart from the model's own words."""
+    tools = [tool for tool in turn.tools if not draft.is_dropped(tool.positions[0])]
+    lines = [line for tool in tools for line in (*_work_lines(draft, tool), *carried_lines(draft, tool))]
+    for at in turn.positions:
+        if (edit := draft.edits.get(at)) and edit.action == "link":
+            lines.append(Line(at, "link", edit.text))
+        elif at in draft.host_texts and not draft.is_dropped(at):
+            lines += _host_lines(draft, at)
+    return lines
+
+
+def said_lines(draft: Draft, turn: Turn) -> Iterator[Line]:
+    """The model's words in a step, whole. Words that the user then answered are a reply."""
+    number = draft.history.turn_at(turn.end)
+    is_last = not turn.tools and not draft.is_host_turn(number)
+    for at in draft.shown(turn, Kind.REPLY):
+        text = draft.history.parts[at].text
+        if is_last and (plan := voices.plan_in(text)):
+            yield Line(at, "answer", outline_text.proposed_plan(plan), _PLAN)
+            text = text.replace(plan, "…")
+        if text.strip():
+            yield Line(at, "reply" if is_last else "said", wording.passage(text, len(text)))
+
+
+def stub_line(draft: Draft, tool: Tool, *, input_shown: bool) -> str:
+    """The tool's name, target and status, and the handles that recall what is not shown."""
+    call, result = _call_and_result(draft, tool)
+    input_handle = "" if input_shown or tool.call is None else original(call).handle
+    result_handle = original(result).handle if result and result.text else ""
+    return wording.tool_line(_subject(draft, call), _status(result), result_handle, input_handle, _media(draft, tool))
+
+
+def carried_lines(draft: Draft, tool: Tool) -> list[Line]:
+    """The user's words and the instructions that a tool call carried. They outlive the call."""
+    call, result = _call_and_result(draft, tool)
+    if result is None:
+        return []
+    at, kind, text = tool.positions[0], draft.conventions.kind(call), result.text
+    if text.startswith(wording.STUB_OPENING) and kind in ("ask", "plan", "skill"):
+        return outline_text.read(text.partition("\n")[2], at)
+    words, rules = voices.user_words_in(text), voices.rules_in(text) if kind in _FILE_KINDS else []
+    lines = [Line(at, "user", outline_text.user_words(call.name, each)) for each in words]
+    lines += [Line(at, "rule", outline_text.rule(call.name, each), each.partition("\n")[0]) for each in rules]
+    if kind not in ("ask", "plan", "skill") or words or outcomes.has_failed(result):
+        return lines
+    if kind == "ask":
+        asked = [each for name, each in texts_in(call.input) if name in _QUESTION_ARGUMENTS and each not in text]
+        return [Line(at, "answer", outline_text.answer(call.name, "\n".join([*asked, *_chosen(call, text)]), text))]
+    if kind == "skill":
+        is_in_force = at >= draft.live_positions.start and len(text) > _SHORT_RESULT_CHARS
+        skill = Line(at, "skill", outline_text.skill(text), f"skill {draft.conventions.target(call)}")
+        return [skill, *lines] if is_in_force else lines
+    if _REFUSED.search(text[:_GIST_CHARS].partition("\n")[0]):
+        return [Line(at, "answer", outline_text.answer(call.name, "", text))]
+    # The user may have edited the plan, and then the result has the one that counts.
+    plan = max([text, *(each for _, each in texts_in(call.input))], key=len)
+    return [Line(at, "answer", outline_text.agreed_plan(text if 2 * len(text) > len(plan) else plan), _PLAN)]
+
+
+def _chosen(call: Part, answer: str) -> Iterator[str]:
+    """What the chosen options meant, since an answer often has only their labels."""
+    questions = arguments(call).get("questions")
+    for question in questions if isinstance(questions, list) else [call.input]:
+        options = question.get("options") if isinstance(question, dict) else None
+        for option in options if isinstance(options, list) else ():
+            if isinstance(option, dict) and option.get("description") and str(option.get("label")) in answer:
+                yield f"{option['label']}: {option['description']}"
+
+
+def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
+    call, result = _call_and_result(draft, tool)
+    at, conventions = tool.positions[0], draft.conventions
+    kind, is_noted = conventions.kind(call), conventions.of(call).note
+    if kind == "poll":  # How a job ended belongs to the call that started it.
+        ids = [str(value) for inner in conventions.calls_in(call) for value in _job_arguments(inner)]
+        call = _job_start(draft, at, ids) or call
+        kind = conventions.kind(call)
+    has_worked = result is not None and not outcomes.has_failed(result)
+    lines = _file_lines(draft, at, call) if has_worked else []
+    if has_worked and not is_noted and ((kind == "edit" and lines) or kind in ("ask", "plan", "todo")):
+        return lines
+
+    target, subject = conventions.target(call), _subject(draft, call)
+    handle = original(result).handle if result and len(result.text) > _SHORT_RESULT_CHARS else ""
+    if has_worked and kind == "read" and target and not is_noted and not tool.attachments:
+        return [Line(at, "saw", wording.file_line(target, handle), f"saw {target}")]
+    section, status = _section(kind, target), _status(result)
+    if result and outcomes.running_job(result):
+        section = "job"
+    elif result and not has_worked:
+        tally = outcomes.tally_lines(result.text) if section == "check" else []
+        status += f" {wording.quoted(' | '.join(tally), _GIST_CHARS)}" if tally else ""
+        section = "check" if section == "check" else "failed"
+    elif kind == "skill":
+        status += f"; {wording.SKILL_REMARK}"
+    elif result and kind != "agent" and (gist := _gist(result.text, section)):
+        status += f" {wording.quoted(gist, _GIST_CHARS)}"
+    is_input_cut = len(target) > TARGET_CHARS or len(call.text) > len(target) + _SHORT_INPUT_CHARS
+    input_handle = original(call).handle if is_input_cut and call is not result else ""
+    if has_worked and _NEW_COMMIT.search(status) and "push" not in target[-TARGET_CHARS:]:
+        # The output has the commit's message, so the command would only repeat it.
+        subject, handle, input_handle = wording.commit(call.name), "", ""
+    text = wording.tool_line(subject, status, handle, input_handle, _media(draft, tool))
+    if result and section == "report":
+        text += f" {wording.passage(result.text, _REPORT_CHARS)}"
+    return [*lines, Line(at, "note" if is_noted else section, text, _identity(draft, call))]
+
+
+def _file_lines(draft: Draft, position: int, call: Part) -> list[Line]:
+    """A line for each file that a call changed. A whole new file has the handle of its text."""
+    is_whole = {change.path: change.old is None for change in changes_of(draft.conventions, call)}
+    handle = original(call).handle if any(is_whole.values()) else ""
+    return [
+        Line(position, "wrote", wording.file_line(path, handle if is_whole[path] else ""), f"wrote {path}")
+        for path in is_whole
+    ]
+
+
+def _host_lines(draft: Draft, position: int) -> list[Line]:
+    """A note of Turnfold's own gives its lines back, and a notice about a job gives the job's report."""
+    part = draft.history.parts[position]
+    if wording.is_note_or_nudge(part.text):
+        return outline_text.read(wording.note_body(part.text), position)
+    if not (job := _JOB_IN_NOTICE.search(part.text[:_GIST_CHARS])):
+        return []
+    call = _job_start(draft, position, [job[1]])
+    text = wording.tool_line(wording.NOTICE, "", original(part).handle, "", ())
+    subject = _identity(draft, call) if call else ""
+    return [Line(position, "report", f"{text} {wording.passage(part.text, _REPORT_CHARS)}", subject)]
+
+
+def _call_and_result(draft: Draft, tool: Tool) -> tuple[Part, Part | None]:
+    """A result that has no call stands in for it, since a provider's own tool may be read as one part."""
+    parts = draft.history.parts
+    return parts[tool.positions[0]], None if tool.result is None else parts[tool.result]
+
+
+def _subject(draft: Draft, call: Part) -> str:
+    name, target = wording.plain_name(call.name or wording.UNKNOWN_TOOL), draft.conventions.target(call)
+    return f"{name} {wording.quoted(without_folder_change(target), TARGET_CHARS)}" if target else name
+
+
+def _identity(draft: Draft, call: Part) -> str:
+    """The same for two calls of which the later makes the earlier one's outcome out of date."""
+    if draft.conventions.kind(call) == "run":
+        command = without_folder_change(draft.conventions.target(call))
+        if len(command) <= _COMMAND_CHARS and not _COMMITS.search(command):
+            return _AFTER_COMMAND.split(command)[0] if _section("run", command) == "check" else command
+    return f"{call.name} {original(call).handle}"
+
+
+def _status(result: Part | None) -> str:
+    if result is None:
+        return wording.NO_RESULT
+    if (outcome := outcomes.outcome_of(result)) == "failed":
+        return wording.failure(outcomes.error_summary_line(result.text), _ERROR_CHARS)
+    return wording.running(job) if (job := outcomes.running_job(result)) else wording.STATUSES[outcome]
+
+
+def _media(draft: Draft, tool: Tool) -> list[tuple[str, str]]:
+    history = draft.history
+    return [(history.attachments[at].info.media_type, original(history.parts[at]).handle) for at in tool.attachments]
+
+
+def _section(kind: ToolKind, target: str) -> Section:
+    if kind == "run":
+        command = without_folder_change(target[:_COMMAND_CHARS])
+        if _COMMITS.search(command):
+            return "check"
+        if _LOOKS.match(command) and not may_write(command):
+            return "looked"
+        return "check" if _CHECK.search(command.partition("\n")[0]) else "ran"
+    if kind == "agent":
+        return "report"
+    if kind == "skill":
+        return "check"
+    return "looked" if kind in ("search", "read", "poll", "task-create", "task-update") else "ran"
+
+
+def _gist(output: str, section: Section) -> str:
+    if wording.is_stub(output):
+        return ""
+    if len(output) <= _SHORT_RESULT_CHARS:
+        return " | ".join(filter(None, map(str.strip, outcomes.output_lines(output))))
+    return " | ".join(outcomes.tally_lines(output) or outcomes.last_lines(output)) if section == "check" else ""
+
+
+def _job_arguments(call: Part) -> Iterator[object]:
+    return (value for name, value in arguments(call).items() if _JOB_ARGUMENT.search(name))
+
+
+def _job_start(draft: Draft, position: int, ids: list[str]) -> Part | None:
+    """The call before a position that started one of these jobs."""
+    history, number = draft.history, draft.history.turn_at(position)
+    for turn in reversed(history.turns[max(0, number - _JOB_TURNS) : number] if ids else []):
+        for call, result, _ in turn.tools:
+            if call is None or result is None or draft.conventions.kind(history.parts[call]) == "poll":
+                continue
+            if outcomes.running_job(history.parts[result]) in ids:
+                return history.parts[call]
+    return None

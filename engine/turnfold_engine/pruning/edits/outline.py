@@ -1,0 +1,116 @@
+"""Decides which lines a set of notes keeps within a budget, and how long each may be.
+
+Every line has a worth, from its section and its age. One *level* turns worth into tokens for all of them: a line stays
+if its share covers it, and a passage is truncated to its share. The level is the highest that the budget allows.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from turnfold_engine.base.plan import Line, Note, Section
+from turnfold_engine.model_text import wording
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.notes import LASTING, line_tokens, lines_of, with_lines
+
+_WORTH: dict[Section, float] = {
+    "wrote": 40,
+    "changed": 40,
+    "reply": 4,
+    "report": 3,
+    "summary": 3,
+    "check": 2,
+    "said": 1.2,
+    "failed": 0.8,
+    "ran": 0.6,
+    "saw": 0.6,
+    "read": 0.3,
+    "looked": 0.15,
+}
+_PASSAGES: tuple[Section, ...] = ("reply", "said", "report")
+_ANSWERED_WORTH = 3  # The reply that the live request answers is worth this many others, since it is being acted on.
+_FINDING_CHARS = 240  # A shorter remark is worth less, since it is likely only to announce the next call.
+_FADE_TURNS = 100  # A line of this age is worth half as much as a new one.
+_LEAST_PASSAGE_CHARS = 340
+_LEVELS = [0.0, *(0.5 * 1.05**step for step in range(300))]
+
+
+class _Entry(NamedTuple):
+    line: Line
+    worth: float
+    tokens: int
+    least: int  # The tokens of its shortest form.
+    is_required: bool
+
+    def share(self, level: float) -> int:
+        """The tokens that it gets at a level. It is 0 if the line is removed."""
+        tokens = min(self.tokens, int(self.worth * level))
+        if tokens >= self.least:
+            return tokens
+        return self.least if self.is_required else 0
+
+    def within(self, tokens: int) -> Line:
+        line = self.line
+        if tokens >= self.tokens:
+            return line
+        most = max(_LEAST_PASSAGE_CHARS, len(line.text) * tokens // self.tokens)
+        return Line(line.position, line.section, wording.shortened(line.text, most), line.subject)
+
+
+def fit_outlines(draft: Draft, notes: Sequence[Note], budget: int, lasting_budget: int) -> list[Note]:
+    """The notes, with lines of about `budget` tokens in all. Lasting lines have a budget of their own.
+
+    A run's note keeps its reply and its changed files whatever the budget, so that each prompt keeps its answer.
+    """
+    owners = {line: number for number, note in enumerate(notes) for line in lines_of([note])}
+    lines = _current(draft, list(owners))
+    lasting = _lasting_within(draft, [line for line in lines if line.section in LASTING], lasting_budget)
+    answered = max(
+        (x.position for x in lines if x.section == "reply" and x.position < draft.live_positions.start), default=-1
+    )
+    entries = [_entry(draft, line, notes[owners[line]], answered) for line in lines if line.section in _WORTH]
+    step = bisect_left(_LEVELS, True, key=lambda level: sum(entry.share(level) for entry in entries) > budget)
+
+    kept: list[list[Line]] = [[] for _ in notes]
+    for line in lasting:
+        kept[owners[line]].append(line)
+    for entry in entries:
+        if tokens := entry.share(_LEVELS[max(0, step - 1)]):
+            kept[owners[entry.line]].append(entry.within(tokens))
+    return [with_lines(note, own) for note, own in zip(notes, kept, strict=True)]
+
+
+def _current(draft: Draft, lines: list[Line]) -> list[Line]:
+    """In order, without the lines that a later one about the same subject, or a later request, makes out of date."""
+    ordered = sorted(lines, key=lambda line: line.position)
+    latest = {line.subject: line for line in ordered}
+    return [
+        line
+        for line in ordered
+        if not line.subject or line is latest[line.subject] or line.section == "note"
+        if line.section != "skill" or line.position >= draft.live_positions.start
+    ]
+
+
+def _lasting_within(draft: Draft, lines: list[Line], budget: int) -> list[Line]:
+    kept = set()
+    for line in sorted(lines, key=lambda line: (LASTING.index(line.section), -line.position)):
+        if budget > 0 and (tokens := line_tokens(draft, line)) <= budget:
+            kept.add(line)
+            budget -= tokens
+    return [line for line in lines if line in kept]
+
+
+def _entry(draft: Draft, line: Line, note: Note, answered: int) -> _Entry:
+    history, chars = draft.history, len(line.text)
+    age = len(history.turns) - history.turn_at(line.position)
+    worth = _WORTH[line.section] / (1 + age / _FADE_TURNS)
+    if line.section == "said":
+        worth *= min(1, len(line.text.encode()) / _FINDING_CHARS) ** 2
+    elif line.position == answered:
+        worth *= _ANSWERED_WORTH
+    tokens = least = line_tokens(draft, line) + (2 if line.section in _PASSAGES else 0)
+    if line.section in _PASSAGES:
+        label_chars = line.text.rfind("«")
+        least = min(tokens, tokens * (label_chars + _LEAST_PASSAGE_CHARS) // chars + 1)
+    return _Entry(line, worth, tokens, least, note.kind == "run" and line.section in ("reply", "wrote"))
