@@ -10,7 +10,7 @@ from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
 
-from tests.engine.counting.texts import hard_texts
+from tests.engine.counting.texts import hard_texts, unfamiliar_texts
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.counting.estimate import estimate
 from turnfold_server.log_tools.logs import read_log
@@ -66,7 +66,7 @@ def main() -> None:
     exact = open_counter(options.tokenizer).count
     samples = {path.name: parts_of(path) for path in options.logs}
     samples |= {name: [text] for name, text in hard_texts().items()}
-    print_accuracy(samples, exact)
+    print_accuracy(samples | {name: [text] for name, text in unfamiliar_texts().items()}, exact)
     print_speed([text for texts in samples.values() for text in texts], exact)
 
 

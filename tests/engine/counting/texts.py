@@ -1,9 +1,11 @@
 """Texts on which a count by characters goes wrong."""
 
 import base64
+import codecs
 import json
 import random
 import string
+import textwrap
 import uuid
 
 _ENGLISH = (
@@ -75,7 +77,54 @@ def hard_texts() -> dict[str, str]:
         "decimals": ",".join(f"{chance.uniform(-999, 999):.4f}" for _ in range(500)),
         "random letters": drawn(string.ascii_lowercase),
         "random punctuation": drawn(string.punctuation),
+        "Morse": " ".join(textwrap.wrap(drawn(".-"), 4)),
+        "aligned DNA": drawn("acgt-"),
         "random whitespace": drawn(" \t\n"),
         "minified JSON": json.dumps(records, separators=(",", ":")),
         "escaped Chinese in JSON": json.dumps(_PROSE["Chinese"] * 10),
+    }
+
+
+def unfamiliar_texts() -> dict[str, str]:
+    """Texts that spell no words, or not in a script that the vocabulary knows well."""
+    chance = random.Random(8)
+
+    def drawn(alphabet: str, width: int = 4000, between: str = " ") -> str:
+        return between.join(textwrap.wrap("".join(chance.choices(alphabet, k=4000)), width))
+
+    scripts = {
+        "Greek": "αω",
+        "Cyrillic": "ая",
+        "Armenian": "աֆ",
+        "Arabic": "اي",
+        "Devanagari": "अह",
+        "Thai": "กฮ",
+        "Georgian": "აჰ",
+        "Ethiopic": "ሀፚ",
+        "Cherokee": "ᎠᏴ",
+        "runes": "ᚠᛪ",
+        "Tifinagh": "ⴰⵧ",
+        "Braille": "⠁⣿",
+        "cuneiform": "𒀀𒍮",
+    }
+    return {
+        "DNA": drawn("acgt"),
+        "upper-case DNA": drawn("ACGT"),
+        "DNA in lines": drawn("acgt", 60, "\n"),
+        "DNA in tens": drawn("acgt", 10),
+        "codons": drawn("acgu", 3),
+        "protein": drawn("ACDEFGHIKLMNPQRSTVWY"),
+        "lower-case protein": drawn("acdefghiklmnpqrstvwy"),
+        "random words": drawn(string.ascii_lowercase, 5),
+        "letters of both cases": drawn(string.ascii_letters),
+        "the letters of hex": drawn("abcdef"),
+        "base32": base64.b32encode(chance.randbytes(2500)).decode().lower(),
+        "ROT13": codecs.encode(_ENGLISH * 20, "rot13"),
+        "prose with no spaces": "".join(filter(str.isalpha, _ENGLISH.lower())) * 20,
+        "Brainfuck": drawn("+-<>[].,"),
+        **{f"{unit * 2}…": unit * 2000 for unit in ("ab", "aB", "st", "the", "-/")},
+        **{
+            f"random {name}": drawn("".join(map(chr, range(ord(ends[0]), ord(ends[1]) + 1))))
+            for name, ends in scripts.items()
+        },
     }

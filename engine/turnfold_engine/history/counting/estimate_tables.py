@@ -1,14 +1,14 @@
 """The estimate's tables, in hundredths of a token.
 
-Most come from one non-negative least-squares fit to o200k_base, so no entry means much alone. It minimised relative
-error, weighing an under-count more heavily, over 23 MB of source code, documents, data files, listings, diffs, terminal
-output, translations and random strings. No recorded conversation was among them; `bench/estimate.py` checks on those.
+`python -m bench.fitting` rewrites every cost here, and `FAMILIAR` and `COMMON_LETTERS` whole. The classes, the ranges
+and the members of `FREQUENT` are its inputs. The costs are fitted together, so no entry means much alone. No recorded
+conversation was among the texts; `bench/estimate.py` checks on those.
 """
 
 from string import ascii_lowercase, ascii_uppercase, digits
 
 # The first byte of a character outside ASCII stands for all of it.
-_NON_ASCII = "".join(map(chr, range(0xC0, 0x100)))
+NON_ASCII = "".join(map(chr, range(0xC0, 0x100)))
 _CONTROL = "".join(chr(code) for code in (*range(32), 127) if chr(code) not in "\t\n\r")
 
 # Each table has a cost for every sequence of its classes, the last character's class varying fastest. Bytes that are
@@ -16,7 +16,7 @@ _CONTROL = "".join(chr(code) for code in (*range(32), 127) if chr(code) not in "
 
 # fmt: off
 PAIR_CLASSES = (
-    ascii_lowercase, ascii_uppercase, digits, " ", "\n\r", "\t", _NON_ASCII, _CONTROL,
+    ascii_lowercase, ascii_uppercase, digits, " ", "\n\r", "\t", NON_ASCII, _CONTROL,
     ".", "_", "-=*#/", "\"'`", "([{<", ")]}>", ",;:",
 )
 PAIRS = (
@@ -38,7 +38,27 @@ PAIRS = (
      20,  54,  38,   3,  21,  45,  51,  57, 114,  86,  79,   8,  20, 121, 116,  38,  # other
 )
 
-TRIPLE_CLASSES = (ascii_lowercase + _NON_ASCII, ascii_uppercase, digits, " \t", "\n\r")
+# What the same pairs cost in unfamiliar text, where they are all that is counted.
+UNFAMILIAR_PAIRS = (
+     60,  63,  90,  53, 106,  65,  55,  68,  55,  52,  74,  69,  62,  85,  73,  99,  # lower
+     75,  67,  91,  47, 106,  60,  60,  68,  71,  59,  81,  78,  76,  85,  72,  97,  # upper
+     99,  93,   3, 111, 107, 106,  67,  69,  85,  76,  96,  80,  79,  93, 105,  96,  # digit
+     52,  58, 114,  18,  25,  61,  70,  70,  59,  62,  39,  51,  57,  63,  64,  57,  # space
+    103, 104, 105,  49,  16,  48,  69,  70,  60,  67,  74,  56,  51,  52,  72,  60,  # newline
+     65,  59, 106,  45,  63,  15,  70,  70,  70,  71,  71,  71,  72,  72, 113,  77,  # tab
+     55,  60,  67,  70,  69,  70,  26,  60,  70,  70,  68,  69,  68,  69,  69,  66,  # non-ASCII
+     68,  68,  69,  70,  70,  70,  60,  68,  70,  70,  70,  70,  70,  70,  70,  69,  # control
+     50,  71,  86,  60,  62,  70,  70,  70,  63,  53,  68,  66,  65,  52,  91,  73,  # dot
+     53,  59,  76,  62,  67,  70,  70,  70,  68,  63,  66,  78,  65,  59,  65,  61,  # underscore
+     63,  83, 106,  38,  72,  71,  68,  70,  56,  65,  51, 102,  69,  69,  69,  64,  # ruler
+     72,  79,  80,  47,  57,  71,  69,  70,  68,  66,  74,  85,  89,  59,  46, 112,  # quote
+     63,  76,  81,  53,  52,  72,  69,  70,  65,  68,  84,  64,  70,  49,  88,  79,  # opening
+     84,  85,  93,  64,  53,  73,  69,  70,  49,  59,  59,  75,  57,  49,  67,  81,  # closing
+     66,  69, 106,  74,  75, 114,  69,  70,  86,  65,  46,  61,  65,  62,  69,  88,  # separator
+    100,  95,  94,  55,  60,  77,  66,  69,  78,  84,  94,  69,  87,  99,  53,  81,  # other
+)
+
+TRIPLE_CLASSES = (ascii_lowercase + NON_ASCII, ascii_uppercase, digits, " \t", "\n\r")
 TRIPLES = (
       0,   1,  14,   0,   0,   0,   0,   0,   1,  12,   1,  60,  18,   0,   4,  33,  19,  51,  # lower
       0,  16,  27,  53,  30,  12,  60, 150,  46,  32,   0,  69,  33,  25,  56,  55,  25,   0,
@@ -79,53 +99,70 @@ LETTER_PAIRS = (
 # fmt: on
 
 # One more of a character that has been repeated many times, as the vocabulary's longest token of it gives.
-REPEATS = {1: " ", 2: "#*-./=_", 4: "%+~", 7: "\t\n!:;X", 13: "<>?@^AFaflox", 25: "\"$'(),\\|BCEILMOYbcdehikmrsvy"}
+REPEATS = {
+    1: " ",
+    2: "#*-./=_",
+    4: "%+~",
+    7: "\t\n!:;X",
+    13: "<>?@AF^aflox",
+    25: "\"$'(),BCEILMOY\\bcdehikmrsvy|",
+}
 OTHER_REPEAT = 50
 
 # A character outside ASCII, by the code point at which its range starts.
 RANGES = {
-    0x0080: 120,  # Latin-1 signs
-    0x00C0: 130,  # Latin-1 letters
-    0x0100: 134,  # Latin Extended-A
-    0x0180: 150,  # rarer Latin, combining marks
-    0x0370: 38,  # Greek
-    0x0400: 32,  # Cyrillic
-    0x0460: 173,  # rarer Cyrillic
-    0x0530: 37,  # Armenian
+    0x0080: 156,  # Latin-1 signs
+    0x00C0: 107,  # Latin-1 letters
+    0x0100: 145,  # Latin Extended-A
+    0x0180: 199,  # rarer Latin
+    0x0250: 193,  # phonetic letters, combining marks
+    0x0370: 39,  # Greek
+    0x0400: 33,  # Cyrillic
+    0x0460: 190,  # rarer Cyrillic
+    0x0530: 36,  # Armenian
     0x0590: 48,  # Hebrew
-    0x0600: 36,  # Arabic
-    0x0670: 101,  # Arabic letters of other languages
-    0x0700: 200,  # Syriac to NKo
-    0x0800: 300,  # Samaritan and others
-    0x0900: 43,  # Devanagari
-    0x0980: 44,  # Bengali
-    0x0A00: 66,  # Gurmukhi
+    0x0600: 34,  # Arabic
+    0x0670: 91,  # Arabic letters of other languages
+    0x0700: 210,  # Syriac to NKo
+    0x0800: 311,  # Samaritan and others
+    0x0900: 41,  # Devanagari
+    0x0980: 42,  # Bengali
+    0x0A00: 64,  # Gurmukhi
     0x0A80: 44,  # Gujarati
-    0x0B00: 114,  # Oriya
-    0x0B80: 43,  # Tamil to Malayalam
+    0x0B00: 148,  # Oriya
+    0x0B80: 40,  # Tamil to Malayalam
     0x0D80: 60,  # Sinhala
     0x0E00: 40,  # Thai
-    0x0E80: 200,  # Lao, Tibetan
-    0x1000: 58,  # Myanmar
+    0x0E80: 199,  # Lao, Tibetan
+    0x1000: 56,  # Myanmar
     0x10A0: 36,  # Georgian
-    0x1100: 280,  # Jamo, Ethiopic and others
-    0x1780: 50,  # Khmer
-    0x1800: 300,  # Mongolian and others
-    0x1E00: 53,  # Vietnamese
-    0x1F00: 210,  # punctuation, arrows, shapes
-    0x27C0: 290,  # mathematics, Braille
-    0x3000: 190,  # CJK punctuation
-    0x3040: 160,  # kana
-    0x3100: 290,  # CJK Extension A and others
-    0x4E00: 199,  # CJK ideographs
-    0xA000: 300,  # Yi and others
-    0xAC00: 229,  # Hangul
-    0xD7B0: 290,  # private use, compatibility forms
-    0xFE00: 200,  # variation selectors, full-width forms
-    0x10000: 390,  # historic scripts, mathematical letters
-    0x1F000: 290,  # flags, game pieces
-    0x1F300: 220,  # older emoji
-    0x1F650: 280,  # newer emoji
+    0x1100: 305,  # Jamo
+    0x1200: 279,  # Ethiopic
+    0x1380: 305,  # Cherokee and others
+    0x1780: 33,  # Khmer
+    0x1800: 311,  # Mongolian and others
+    0x1E00: 210,  # Latin letters with dots and lines
+    0x1EA0: 28,  # Vietnamese
+    0x1F00: 231,  # polytonic Greek
+    0x2000: 207,  # punctuation, arrows, mathematics
+    0x2300: 271,  # technical signs
+    0x2500: 231,  # boxes, shapes, dingbats
+    0x27C0: 308,  # mathematics, Braille
+    0x3000: 194,  # CJK punctuation
+    0x3040: 180,  # kana
+    0x3100: 308,  # CJK Extension A and others
+    0x4E00: 209,  # CJK ideographs
+    0xA000: 311,  # Yi and others
+    0xAC00: 243,  # Hangul
+    0xD7B0: 305,  # private use, compatibility forms
+    0xFE00: 210,  # variation selectors, Arabic forms
+    0xFF00: 204,  # full-width forms
+    0x10000: 400,  # historic scripts
+    0x1D400: 304,  # mathematical letters
+    0x1D800: 400,  # sign writing, newer scripts
+    0x1F000: 309,  # flags, game pieces
+    0x1F300: 239,  # older emoji
+    0x1F650: 292,  # newer emoji
     0x1FB00: 400,  # the rarest ideographs, and all the rest
 }
 
@@ -133,11 +170,11 @@ RANGES = {
 FREQUENT = (
     (16, "─━═█"),
     (
-        80,
+        91,
         "\u00a0§©«®°±·»×–—‘’“”„•…€™←↑→↓⇒−≈≤≥│├■□▲▶►▼○●★✅✓✔✨❤⭐、。「」『』【】《》！（），：；？\ufe0f\ufffd",
     ),
     (
-        66,
+        65,
         "가각간갈감갑값강같개객거건검것게겠격견결경계고공과관광교구국권규그근글금급기긴길까께꾸끝나난날남납내너널넘네"
         "년노높누뉴느는늘능니닌님다단달담당대더던데도독돌동되된될됨됩두뒤드든들등디딩따때떤또라람래랜램랫량러럭런럼렇"
         "레렉려력련렬령로록롤롯료루룹류르른를름리릭린림립링마막만많말맞매머먼메며면명몇모목못무문물므미민밀및바반받발"
@@ -148,12 +185,12 @@ FREQUENT = (
         "함합항해했행향허험헤현형호혹화확환활회효후히",
     ),
     (
-        58,
+        66,
         "あいうえかがきくけこさしすせそただっつてでとなにのはへまみめもょよらりるれわをんァアィイェエオカキクグケコサ"
         "ザシジスズセソタチッテデトドバパフブプポマムメモュョラリルレロンー",
     ),
     (
-        83,
+        79,
         "一丁七万三上下不与专且世业东两严並个中丰串临为主举久么义之乎乐九也习书买乱亂了予争事二于云互五亚些亞交产享京"
         "亮人亿什仅今介仍从仓仕他付仙代令以们仲件价任份企伊休众优会伟传伦伯伴似但位低住体何余作你使來例供依価侵便保信"
         "修俺個倍們候値倫值假偏做停健側偶偷備储傳像價優儿允元充先光克免兑党入內全兩八公六共关兴其具典养兼内円冊册再写"
@@ -183,3 +220,110 @@ FREQUENT = (
         "預頭題額願類页顶项顺须预领频题额風风飞食餐饰首香驗马验骗骤體高魔鱼鸿麟麻麼黃黄黎黑默點鼎鼠龙",
     ),
 )
+
+# The letters that make up most of the prose in each alphabet, by the start of its range.
+COMMON_LETTERS = {
+    0x0370: "άέήίαγδεηθικλμνοπρςστυχωό",
+    0x0400: "абвгдежзийклмнопрстуцчыьяі",
+    0x0530: "աբգեէըթիլխծկհղմյնշոչպջսվտրցւք",
+    0x0590: "ַָֿאבגדהוזטיכלםמןנסעפצקרשתײ",
+    0x0600: "،أإابةتجحخدذرسصطعفقكلمنهوي",
+    0x0900: "ँंअआइएकगचछजटडणतदनपफबमयरलवशसहािीुूेैो्।",
+    0x0980: "অইউএকগচছজটডণতথদধনপফবমযরলশসহািুেো্য়ৰ",
+    0x0A00: "ਂਆਇਈਕਗਚਜਟਡਣਤਦਨਪਫਬਮਰਲਵਸਹ਼ਾਿੀੁੂੇੈੋੰੱ",
+    0x0A80: "ંઅઆકગચછજટડણતથદનપબમયરલળવશસહાિીુૂેો્",
+    0x0B80: "அஇஉகசடணதநனபமயரறலளவாிுெேைோ்ంఅకగచటడతదనపబమయరలవశసాిీుెేైొో్ಂಅಕಗಚಟಡಣತದನಪಬಮಯರಲಳವಷಸಹಾಿುೆೇೊೋ್ംഅകങചജടഡണതനപമയരറലളവസാിുെേോ്",
+    0x0D80: "අකගටණතදනපබමඹයරලවශසහළ්ාැිීුෙේො",
+    0x0E00: "กขคงจชดตทนบปพมยรลวสหอะัาำิีืูเแใไ่้์",
+    0x1000: "ကခငစဆညတထနပဖမယရလသအာိုေဲံ့း်ျြွှ",
+    0x10A0: "აბგდევთიკლმნორსტუფშცხ",
+    0x1780: "កគងចជញដណតថទធនបផពភមយរលវសឡអាិីុូើេែោំ់័្។",
+}
+
+# The trigrams of ordinary text, folded: each pair of characters, with those that often follow it.
+# fmt: off
+FAMILIAR = {
+    "  ": " abcdefghijklmnopqrstuvwxyz", " a": " abcdfgiklmnprstuvwy", " b": " aegiloruy", " c": " adehilmoprtuy",
+    " d": " aeiorstuy", " e": " acdefiklmnqrstvx", " f": " adeilorsu", " g": "aceilnoprtu", " h": "aeiortu",
+    " i": " cdfglmnoprst", " j": "aeosu", " k": "aehinou", " l": "aeilou", " m": "aeiosuy", " n": " aeghiopu",
+    " o": " bcfilmnprstuvw", " p": "aceghilnorstuy", " q": "u", " r": " aeiou", " s": "acehiklmnoprstuwy",
+    " t": "aehiloruwy", " u": "ilmnprst", " v": "aeio", " w": "aehior", " x": " ms", " y": " aeo", " z": "eiou",
+    "##": "#", "'#": "/", "''": "'),.", "')": "#'()+,.", "'+": "'(+.", "',": "'", "'-": "-", "'.": "'./", "'/": "'",
+    "'_": "._", "('": ".", "((": "'(", "()": "'(),.", "(*": ")", "(+": "+-", "(-": ")-", "(.": ".", "(_": "_",
+    ")'": "),._", ")(": "()/", "))": "'(),.", ")*": "+", ")+": "'+", "),": "(", ").": "(.", "**": "*", "*+": "'",
+    "+'": "),", "+(": "(+", "+)": "+", "++": "'()+-", "+-": ")-", "+.": "*", "+=": "=", ",(": "/", ",*": "*", ",/": "/",
+    "-)": "+", "--": ")+-=", "-=": "=", ".'": "',", ".(": "/", "..": "')./", "./": "_", "._": "_", "/'": ")",
+    "/)": "(.", "/*": "*", "//": "/=", "='": "#.", "=-": "-", "=/": "/", "==": "-/=", "__": "(",
+    "a ": " abcdefghijklmnopqrstuvwy", "aa": "nrt", "ab": " aceilosu", "ac": " acdehikorty", "ad": " adeilmorsvy",
+    "af": "eft", "ag": " aegimnorsu", "ah": " a", "ai": " lmnrst", "aj": "o", "ak": " aeist",
+    "al": " acdefghiklmnoprstuwy", "am": " abeilmops", "an": " acdeghiklmnostuyz", "ao": " ", "ap": " aehilprst",
+    "aq": "u", "ar": " abcdefgiklmnoqrsty", "as": " acehiknostuy", "at": " acefhikorstu", "au": " dfglst", "av": "aeio",
+    "aw": " as", "ax": " il", "ay": " abels", "az": "io", "b ": " cds", "ba": "cdgilnrst", "bb": "e", "bc": "d",
+    "bd": "ai", "be": " cdefghiklnrst", "bg": "c", "bi": " adglnorst", "bj": "e", "bl": "aeioy", "bm": "io", "bn": "e",
+    "bo": "dlorstuvx", "br": "aeiou", "bs": " deot", "bt": "ae", "bu": "acfgilnst", "bx": "ms", "by": " t",
+    "c ": " abcdefhiklmnoprstuv", "ca": " bcdlmnprstu", "cc": " eiou", "cd": "e", "ce": " adefilmnprstu",
+    "ch": " aeilmnorstu", "ci": " adefimnopst", "ck": " aeiopsu", "cl": "aeiou", "cm": "dp", "co": " dlmnoprsuv",
+    "cp": "u", "cr": "aeioy", "cs": " st", "ct": " aeilorsuxy", "cu": "lmrst", "cy": " c",
+    "d ": " abcdefghiklmnoprstuvwy", "da": " abdehklmnprsty", "db": " ", "dc": "ao", "dd": " eilr",
+    "de": " abcdefijklmnprstvx", "df": "o", "dg": "e", "di": " acdefglmnoprstuvz", "dl": "ei", "dm": "ei", "dn": "s",
+    "do": " ceimnprsuw", "dp": "o", "dr": "aeo", "ds": " t", "dt": " hi", "du": " acelmnpr", "dv": "ai", "dw": "a",
+    "dy": " n", "e ": " abcdefghijklmnopqrstuvwxyz", "ea": " cdklmnrstuv", "eb": " aeirsuy", "ec": " acehiklortu",
+    "ed": " abdeilopstu", "ee": " cdfklmnprstx", "ef": " aefilorstu", "eg": "aeilmoru", "eh": "ael",
+    "ei": " cdglmnrstv", "ej": "es", "ek": " eilst", "el": " adefilopstuy", "em": " abeiopstu",
+    "en": " acdeghiklmnorstuvz", "eo": " fnpru", "ep": " aelorst", "eq": "u", "er": " abcdefghiklmnoprstuvwyz",
+    "es": " acehikmnopqstuy", "et": " acefhilmnoprstuwyz", "eu": "enrst", "ev": "aeio", "ew": " aeilr", "ex": " aceipt",
+    "ey": " aeisw", "ez": " e", "f ": " abcdefghiklmnoprstuvwy", "fa": "cilmrsu", "fd": " e", "fe": " achnrt",
+    "ff": " aefis", "fi": "cegklnrtx", "fl": "aeiou", "fn": "d", "fo": " ilnoru", "fr": "aeio", "fs": " e", "ft": " ew",
+    "fu": "lnrst", "fy": " ", "g ": " abcdefghiklmnoprstuvw", "ga": " bcilmnrt", "gc": "co", "ge": " bcdefglmnrstvwx",
+    "gg": "aeir", "gh": " et", "gi": " abcdfnostv", "gl": "eio", "gm": "ae", "gn": " aeiou", "go": " nortv", "gp": "r",
+    "gr": "aeiou", "gs": " t", "gt": " hk", "gu": "aeilmnpr", "h ": " abcdefghiklmnoprstuvw", "ha": " bcdilmnprstvy",
+    "he": " acdeilmnorstxy", "hi": " acdefglnprstv", "hl": "ei", "hm": "e", "hn": "i", "ho": " dlmnoprstuw",
+    "hr": "eio", "hs": " ", "ht": " emst", "hu": "bmn", "i ": " abcdefghiklmnoprstuvy", "ia": " bdglmnrst",
+    "ib": " ceilrux", "ic": " aehiklorstuy", "id": " adeiostux", "ie": " dlnrstuvw", "if": " definty",
+    "ig": " aeghinou", "ik": " aeit", "il": " adeilmostuy", "im": " abegimopu", "in": " acdefghiklnopstuv",
+    "io": " nrstu", "ip": " aeilopst", "iq": "u", "ir": " acdeilmost", "is": " acehikmnopstu", "it": " acehilmnorstuy",
+    "iu": "ms", "iv": " aeio", "ix": " e", "iy": "o", "iz": " aei", "ja": "nv", "je": "ckt", "jo": "bir", "js": " o",
+    "ju": "s", "k ": " abcdefghiklmoprstuvw", "ka": " glnrst", "ke": " defilnrsty", "kh": "i", "ki": " lnp", "kl": "ae",
+    "kn": "o", "ko": "dmnpu", "kp": "o", "ks": " eipt", "kt": " eiou", "ku": "lnpr", "kw": "a",
+    "l ": " abcdefghiklmnoprstuvw", "la": " bcdghikmnprstuvyz", "lb": "a", "lc": "ho", "ld": " aeis",
+    "le": " abcdefghiklmnprstuvxyz", "lf": " ", "lg": "eor", "lh": "ao", "li": " abcdefghkmnoqrstvz",
+    "ll": " abeiopsvy", "lm": "ae", "lo": " abcgknoprstuw", "lp": " aehr", "lr": "e", "ls": " eopt", "lt": " aeioprst",
+    "lu": " adegikmnrst", "lv": "em", "lw": "a", "lx": " ", "ly": " ips", "m ": " abcdefghiklmnoprstuvw",
+    "ma": " acdgijklnprstxyz", "mb": "adeiloru", "mc": "o", "md": " ", "me": " acdelmnorst", "mg": " ",
+    "mi": " cdeglmnstz", "mj": "s", "ml": " eis", "mm": "aeiou", "mo": " dnrstuvz", "mp": " aefilorstuy", "ms": " gt",
+    "mt": " a", "mu": "lmnst", "n ": " abcdefghijklmnopqrstuvwxyz", "na": " abcdgiklmnprstv", "nb": "e",
+    "nc": " aehilortuy", "nd": " aeilopstu", "ne": " acdegiklmnorstvwx", "nf": "eiloru", "ng": " aeghiklorstu",
+    "nh": " ae", "ni": " cdeflmnoqrstvxz", "nj": "a", "nk": " ens", "nl": "aeioy", "nm": "ae", "nn": " aeiotu",
+    "no": " cdmnprstuw", "np": "amru", "nr": "e", "ns": " acefilopstuy", "nt": " acefhiloprstuy", "nu": " aelmnrstx",
+    "nv": "aeio", "ny": " a", "nz": "aei", "o ": " abcdefghiklmnopqrstuvw", "oa": "dt", "ob": " aeijlst",
+    "oc": " acehikostu", "od": " aeiosuy", "oe": "rs", "of": " fit", "og": " eginors", "oi": " dnt", "oj": "e",
+    "ok": " aeisu", "ol": " adegilostuv", "om": " abeimopsu", "on": " acdefgijlmnoprstuv", "oo": " dklprst",
+    "op": " aceilmoprsty", "or": " acdegiklmnoprstwy", "os": " eiosty", "ot": " aehiorsty", "ou": " bcdglnprst",
+    "ov": "aei", "ow": " eins", "ox": "y", "oz": "i", "p ": " abcdefhilmnoprstvw", "pa": " cdgiklnqrsty", "pc": " io",
+    "pd": "ax", "pe": " acdelmnorst", "pf": "u", "pg": " r", "ph": "aei", "pi": " acdelnprs", "pk": "g", "pl": "aeiouy",
+    "pm": " e", "pn": "g", "po": " ilnoprstuw", "pp": "aeilor", "pr": " aeiou", "ps": " ehit", "pt": " aehiorsy",
+    "pu": " belnrst", "py": " rt", "ql": " ", "qu": "aeio", "qw": "e", "r ": " abcdefghiklmnopqrstuvwxyz",
+    "ra": " bcdfgiklmnprstvwy", "rb": "aeio", "rc": " aehio", "rd": " aeist", "re": " abcdefgijklmnpqrstuvw",
+    "rf": "alo", "rg": " aeiosu", "rh": "a", "ri": " abcdefglmnoprstvz", "rk": " aeis", "rl": " aeioy", "rm": " aeis",
+    "rn": " aeios", "ro": " bcdfgjklmnoprstuvwx", "rp": "aor", "rq": "u", "rr": " aeiouy", "rs": " acehiot",
+    "rt": " acehiorsuy", "ru": "ceiklmnpst", "rv": "aei", "rw": "aei", "ry": " ip", "s ": " abcdefghijklmnopqrstuvwyz",
+    "sa": " bcdfgilmnrtuvy", "sc": "aehiloru", "sd": "e", "se": " abcdefgiklmnpqrstuv", "sf": "ou", "sg": "e",
+    "sh": " aeio", "si": " bcdefgklmnostvxz", "sk": " eit", "sl": " aeiotuy", "sm": " aio", "sn": "a",
+    "so": " bcflmnpru", "sp": "adelor", "sq": "lu", "sr": "ce", "ss": " aefiklmotuw", "st": " acdegimnoprstuy",
+    "su": "abcefilmnprs", "sw": "io", "sy": "amns", "t ": " abcdefghijklmnopqrstuvwxyz", "ta": " abcdgiklmnprstux",
+    "tb": "o", "tc": "hlo", "td": " eio", "te": " acdegiklmnoprstuvwx", "tf": "io", "tg": "er", "th": " aeimorsu",
+    "ti": " abcdefgklmnoprstv", "tk": "a", "tl": "aeiosy", "tm": "aelop", "tn": "ae", "to": " cdefgiklmnoprstu",
+    "tp": " arstu", "tr": " aeilouy", "ts": " ceit", "tt": "aeilopruy", "tu": " aknprst", "tv": "a", "tw": "aeio",
+    "tx": " t", "ty": " lp", "tz": "e", "u ": " abcdefghiklmnoprstuvw", "ua": " glnrt", "ub": " adjlmnstu",
+    "uc": "cehikt", "ud": "aefio", "ue": " deilnrstu", "uf": " f", "ug": " aghis", "ui": " deklnrstv", "uk": " a",
+    "ul": " adeilot", "um": " abemnpsu", "un": " abcdegiklnrstu", "uo": "t", "up": " degilopst", "ur": " acdeilnprstu",
+    "us": " acehilopstu", "ut": " aefhiopstu", "ux": " ", "v ": " c", "va": " ilnrst", "ve": " acdilnrsy",
+    "vi": "acdegnors", "vm": " ", "vo": " ceiklnors", "vp": "c", "vr": "a", "w ": " abcdefimnoprstw", "wa": "ailnrsty",
+    "we": " bdeilnrsv", "wh": "aeio", "wi": "dlnrst", "wn": " el", "wo": " ru", "wr": "aio", "ws": " e", "ww": "w",
+    "x ": " acdefiost", "xa": "cm", "xc": "el", "xe": "cdms", "xi": "mnst", "xl": "e", "xm": "l", "xp": "aeilor",
+    "xr": "e", "xs": "l", "xt": " eort", "xx": "x", "y ": " abcdefghiklmnoprstuvw", "ya": " lmnprsz", "yc": "lo",
+    "ye": "nrt", "yg": "r", "yi": "dn", "yl": "ei", "ym": "b", "yn": "act", "yo": "ru", "yp": "aeirt", "yr": "i",
+    "ys": " eit", "yt": "eh", "yw": "o", "z ": " ", "za": " rt", "ze": " dilnrs", "zi": "lnop", "zl": "i", "zo": "n",
+    "zu": " ", "zz": "a",
+}
+# fmt: on
