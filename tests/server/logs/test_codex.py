@@ -1,6 +1,15 @@
+import sys
+
 import pytest
 
-from tests.server.logs.saving import read
+from tests.server.logs.saving import as_lines, read
+from turnfold_server.log_tools.commands.arguments import load_log
+from turnfold_server.log_tools.logs import LogError, read_log
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 
 def message(role, words):
@@ -57,3 +66,77 @@ def test_rolled_back_turns_are_left_out(turns, kept):
 
 def test_the_first_rollouts_had_bare_items():
     assert read({"id": "session"}, {"record_type": "state"}, HELLO, HI).messages == [HELLO, HI]
+
+
+def count(tokens):
+    return line("event_msg", type="token_count", info={"last_token_usage": {"input_tokens": tokens}})
+
+
+TURN = line("turn_context")
+CALL = {"type": "function_call", "call_id": "c", "name": "shell", "arguments": "{}"}
+OUTPUT = {"type": "function_call_output", "call_id": "c", "output": "ok"}
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [*lines(HELLO), TURN, count(10), *lines(CALL, OUTPUT), TURN, count(10), count(20), *lines(HI)],
+        [*lines(HELLO), TURN, *lines(CALL, OUTPUT), count(10), count(10), *lines(HI), count(20)],
+    ],
+    ids=["counts first", "counts last"],
+)
+def test_each_count_goes_with_its_request(records):
+    assert read(*records).usage == [(1, 10), (3, 20)]
+
+
+def test_counts_of_other_messages_are_left_out():
+    undone = [*lines(MORE, HI), count(30), line("event_msg", type="thread_rolled_back", num_turns=1)]
+    compacted = [line("compacted", message="We greeted."), *lines(MORE, HI), count(5)]
+
+    assert read(*lines(HELLO, HI), count(10), *undone, *compacted).usage == [(1, 10)]
+
+
+def test_a_compressed_log_is_read():
+    data = zstd.compress(as_lines(OPENING))
+
+    assert read_log(data, "saved") == read(*OPENING)
+    with pytest.raises(LogError, match="saved: the file is compressed with Zstandard, but damaged"):
+        read_log(data[:-5], "saved")
+
+
+def fork_of(rollout_id, records):
+    return line("session_meta", history_base={"thread_id": rollout_id, "end_byte_offset": len(as_lines(records))})
+
+
+def save(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(zstd.compress(as_lines(records)) if path.suffix == ".zst" else as_lines(records))
+    return str(path)
+
+
+def test_a_fork_is_read_with_what_it_inherits(tmp_path):
+    second = [fork_of("first", OPENING), *lines(MORE)]
+    save(tmp_path / "archived_sessions/rollout-1-first.jsonl.zst", [*OPENING, *lines(message("user", "Later"))])
+    save(tmp_path / "sessions/01/rollout-2-first_second.jsonl", [*second, *lines(message("user", "Undone"))])
+
+    log = load_log(save(tmp_path / "sessions/02/rollout-3-third.jsonl", [fork_of("second", second), *lines(HI)]))
+
+    assert (log.messages, log.model, log.warnings) == ([ENVIRONMENT, HELLO, HI, MORE, HI], "gpt-5-codex", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "parent", "cause"),
+    [
+        ("other", OPENING, "it is neither beside this log nor"),
+        ("first", OPENING[:2], "it ends before the place"),
+        ("first", [line("session_meta", id="a longer id"), *OPENING[1:]], "it is damaged or has been changed"),
+    ],
+)
+def test_a_fork_whose_start_cannot_be_had_says_so(tmp_path, name, parent, cause):
+    save(tmp_path / f"rollout-1-{name}.jsonl", parent)
+
+    log = load_log(save(tmp_path / "fork.jsonl", [fork_of("first", OPENING), *lines(MORE)]))
+
+    (warning,) = log.warnings
+    assert log.messages == [MORE]
+    assert "starts in the Codex log 'first'" in warning and cause in warning

@@ -85,6 +85,20 @@ def test_an_error_names_the_file_the_line_and_the_cause(data, error):
         read_log(data, "saved")
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        as_lines([{"type": "user.message", "data": {"content": "Hello"}}]),
+        as_lines([{"type": "user", "message": {"role": "user", "parts": [{"text": "Hello"}]}}] * 2),
+        b"# A chat in Markdown",
+    ],
+    ids=["unlike any", "like Claude Code's", "not JSON"],
+)
+def test_an_unknown_hosts_log_is_refused_with_the_hosts_that_are_read(data):
+    with pytest.raises(LogError, match="Claude Code, Codex, Gemini CLI, mini-swe-agent, OpenCode or pi"):
+        read_log(data, "saved")
+
+
 def test_a_number_that_json_lacks_is_null_with_a_warning():
     log = read_log(SAVED + b'{"role": "user", "content": "Hi", "cost": NaN, "time": NaN}', "saved")
 

@@ -25,8 +25,9 @@ def add_log_file(parser: argparse._ActionsContainer, name: str = "file", nargs: 
 
 
 def load_log(file: str, format_name: str | None = None) -> Log:
-    data = sys.stdin.buffer.read() if file == STDIN else Path(file).read_bytes()
-    return read_log(data, file_name(file), format_name)
+    if file == STDIN:
+        return read_log(sys.stdin.buffer.read(), file_name(file), format_name)
+    return read_log(Path(file).read_bytes(), file, format_name, Path(file))
 
 
 def file_name(file: str) -> str:

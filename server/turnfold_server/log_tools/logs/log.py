@@ -1,6 +1,6 @@
 """A saved conversation, and how its message format is recognised."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +13,8 @@ from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.log_tools.logs.records import Record, Unreadable
 
-_UNKNOWN = "not a conversation: expected a list of messages, a request body or the log of a known host"
+HOSTS = "Claude Code, Codex, Gemini CLI, mini-swe-agent, OpenCode or pi"
+_UNKNOWN = f"not a conversation that Turnfold can read: expected a list of messages, a request body or a log of {HOSTS}"
 # Several formats read plain text equally well. Fields that the model never sees may still give one away.
 _FORMAT_BY_FIELD = {"stopReason": "pi", "providerOptions": "ai-sdk", "type": "openai-responses"}
 
@@ -35,11 +36,21 @@ class Log:
     body: Json | None = None  # the whole request, if the file was one
     body_key: str | None = None  # the key in `body` that holds the messages
     usage: list[Usage] = field(default_factory=list)  # oldest first
+    times: dict[int, float] = field(default_factory=dict)  # Unix times, by the index of the message
     records: list[Record] = field(default_factory=list, repr=False, compare=False)  # for `write_log`
 
     @property
     def notices(self) -> list[Notice]:
         return [Notice(code="log-damaged", message=message) for message in self.warnings]
+
+
+def usage_from(counts: Iterable[tuple[int, int]]) -> list[Usage]:
+    """From the index of each reply and the count of its request, which is zero where the log has none."""
+    return [Usage(index, tokens) for index, tokens in counts if index and tokens]
+
+
+def times_from(times: Iterable[float | None]) -> dict[int, float]:
+    return {index: time for index, time in enumerate(times) if time is not None}
 
 
 class LogError(TurnfoldError):

@@ -3,9 +3,11 @@
 import codecs
 import json
 import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,6 +20,7 @@ from turnfold_protocol.surrogates import mend
 _Shape = TypeVar("_Shape")
 _NOT_BLANK = re.compile(r"\S")
 _TOO_DEEP = f"the JSON is nested too deeply: the limit is {MAX_DEPTH}"
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"  # how such a file starts
 _QUOTED = 20  # characters of the file, in an error
 
 
@@ -46,6 +49,17 @@ class Record:
 
     def text(self, key: str) -> str | None:
         return None if self.get(key) is None else self.child(key).as_shape(str)
+
+    def tokens(self, *keys: str) -> int:
+        """The sum of these fields. A count that is absent or cannot be true is no reason to refuse a log."""
+        return sum(count for count in map(self.get, keys) if type(count) is int and 0 < count < 2**32)
+
+    def time(self, key: str, per_second: int = 1) -> float | None:
+        """A field as a Unix time, if it is a number or an ISO date."""
+        value = self.get(key)
+        with suppress(TypeError, ValueError, OverflowError, OSError):
+            return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else float(value / per_second)
+        return None
 
     def elements(self) -> list["Record"]:
         return [Record(value, self.line, f"{self.path}[{at}]") for at, value in enumerate(self.as_shape(list))]
@@ -104,6 +118,20 @@ def split_records(text: str) -> tuple[list[Record], list[str]]:
         return records, [*warnings.values()]
     whole = Record(records[0].value, None)
     return whole.elements() if isinstance(whole.value, list) else [whole], [*warnings.values()]
+
+
+def decompressed(data: bytes) -> bytes:
+    """Codex compresses its older logs with Zstandard. Any other file is returned as it is."""
+    if not data.startswith(_ZSTANDARD):
+        return data
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    try:
+        return zstd.decompress(data)
+    except zstd.ZstdError as error:
+        raise Unreadable(None, f"the file is compressed with Zstandard, but damaged: {error}") from None
 
 
 def decode_text(data: bytes) -> str:

@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 
 from turnfold_engine.base.parts import Json
 from turnfold_server.log_tools.logs.branches import Link, live_branch
-from turnfold_server.log_tools.logs.log import Log, Usage
+from turnfold_server.log_tools.logs.log import Log, times_from, usage_from
 from turnfold_server.log_tools.logs.records import Record, unknown_type_warnings
 
 SOURCE = "Claude Code log"
@@ -76,11 +76,10 @@ def read(records: list[Record], format_name: str | None) -> Log:
     groups = _grouped(sent)
     # After a compaction, the provider was no longer sent these messages.
     uncompacted = set(takewhile(lambda entry: entry is live[0] or not entry.header.is_compact_summary, live))
-    usage = [Usage(at, _prompt_tokens(group[0])) for at, group in enumerate(groups) if at and group[0] in uncompacted]
+    usage = usage_from((at, _prompt_tokens(group[0])) for at, group in enumerate(groups) if group[0] in uncompacted)
+    times = times_from(group[0].record.time("timestamp") for group in groups)
     messages = [_joined(group) for group in groups]
-    return Log(
-        SOURCE, "anthropic", messages, warnings, model, usage=[each for each in usage if each.tokens], records=records
-    )
+    return Log(SOURCE, "anthropic", messages, warnings, model, usage=usage, times=times, records=records)
 
 
 def live_entries(records: list[Record]) -> tuple[list[Entry], list[str]]:
@@ -187,8 +186,7 @@ def _prompt_tokens(entry: Entry) -> int:
     usage = entry.record.child("message").child("usage")
     if isinstance(passes := usage.get("iterations"), list) and passes:
         usage = Record(passes[-1], usage.line)
-    figures = map(usage.get, USAGE_FIELDS)
-    return sum(figure for figure in figures if isinstance(figure, int) and 0 < figure < 2**32)
+    return usage.tokens(*USAGE_FIELDS)
 
 
 def is_result(block: Json) -> bool:

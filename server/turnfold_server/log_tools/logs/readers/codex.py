@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from turnfold_engine.base.parts import Json
-from turnfold_server.log_tools.logs.log import Log
+from turnfold_server.log_tools.logs.log import Log, usage_from
 from turnfold_server.log_tools.logs.records import Record
 
 _FORMAT = "openai-responses"
@@ -34,19 +34,75 @@ def read(records: list[Record], format_name: str | None) -> Log:
     if _is_unwrapped(records):
         return Log("Codex log", _FORMAT, _items([record for record in records if record.get("type") is not None]))
     items: list[Json] = []
-    model = None
+    times: dict[int, float] = {}
+    model, counts = None, _Counts()
     for record in records:
         payload = record.child("payload")
         match record.as_shape(_Line).type:
             case "response_item":
-                items += _items([payload])
+                for item in _items([payload]):
+                    if (time := record.time("timestamp")) is not None:
+                        times[len(items)] = time
+                    counts.note_item(item, items)
+                    items.append(item)
             case "turn_context":
                 model = payload.text("model") or model
+                counts.end_reply()
             case "compacted":
+                counts.is_comparable &= not _has_originals(items)
                 items = _undo_compaction(items, payload)
+                counts.forget_from(len(items))
+            case "event_msg" if payload.get("type") == "token_count":
+                counts.note_count(payload.child("info"))
             case "event_msg" if payload.get("type") == "thread_rolled_back":
-                items = _rolled_back(items, payload.as_shape(_Rollback).num_turns)
-    return Log("Codex log", _FORMAT, items, model=model)
+                _roll_back(items, payload.as_shape(_Rollback).num_turns)
+                counts.forget_from(len(items))
+    times = {index: time for index, time in times.items() if index < len(items)}
+    return Log("Codex log", _FORMAT, items, model=model, usage=usage_from(counts.pairs), times=times)
+
+
+class _Counts:
+    """Pairs the provider's counts with their replies. Older versions write the count first, and newer ones last."""
+
+    def __init__(self) -> None:
+        self.pairs: list[tuple[int, int]] = []
+        self.is_comparable = True  # until a compaction, after which the provider was sent other messages
+        self._reply: int | None = None  # where a reply that has no count yet starts
+        self._count = 0  # a count that has no reply yet
+        self._latest: object = None
+
+    def note_item(self, item: Json, earlier: list[Json]) -> None:
+        if item.get("role") == "user":
+            self.end_reply()
+        elif _is_from_model(item) and not (earlier and _is_from_model(earlier[-1])):
+            self._reply = len(earlier)
+            self._pair()
+
+    def note_count(self, info: Record) -> None:
+        if info.value is not None and info.value != self._latest:  # it is repeated with each change of the rate limits
+            self._latest, self._count = info.value, info.child("last_token_usage").tokens("input_tokens")
+            self._pair()
+
+    def end_reply(self) -> None:
+        self._reply, self._count = None, 0
+
+    def forget_from(self, index: int) -> None:
+        self.end_reply()
+        while self.pairs and self.pairs[-1][0] >= index:
+            self.pairs.pop()
+
+    def _pair(self) -> None:
+        if self._reply is not None and self._count and self.is_comparable:
+            self.pairs.append((self._reply, self._count))
+            self.end_reply()
+
+
+def _is_from_model(item: Json) -> bool:
+    return item.get("role") == "assistant" or str(item.get("type")).endswith(("reasoning", "_call"))
+
+
+def _has_originals(items: list[Json]) -> bool:
+    return any(item.get("role") not in ("user", "developer", "system") for item in items)
 
 
 def _is_unwrapped(records: list[Record]) -> bool:
@@ -60,7 +116,7 @@ def _items(records: list[Record]) -> list[Json]:
 
 def _undo_compaction(items: list[Json], compaction: Record) -> list[Json]:
     summary = compaction.text("message") or ""
-    if all(item.get("role") in ("user", "developer", "system") for item in items):  # the originals are elsewhere
+    if not _has_originals(items):
         if compaction.get("replacement_history") is not None:
             return _items(compaction.child("replacement_history").elements())
         return [*items, {"type": "message", "role": "user", "content": [{"type": "input_text", "text": summary}]}]
@@ -72,11 +128,14 @@ def _undo_compaction(items: list[Json], compaction: Record) -> list[Json]:
     return items
 
 
-def _rolled_back(items: list[Json], turns: int) -> list[Json]:
+def _roll_back(items: list[Json], turns: int) -> None:
     """Codex also speaks as the user, to describe the environment, but that starts no turn."""
-    starts = [at for at, item in enumerate(items) if item.get("role") == "user" and not _CONTEXT.fullmatch(_text(item))]
-    undone = starts[-turns:] if turns else []
-    return items[: undone[0]] if undone else items
+    for at in reversed(range(len(items))):
+        if not turns:
+            return
+        if items[at].get("role") == "user" and not _CONTEXT.fullmatch(_text(items[at])):
+            del items[at:]
+            turns -= 1
 
 
 def _text(item: Json) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from turnfold_engine.base.parts import Json
-from turnfold_server.log_tools.logs.log import Log
+from turnfold_server.log_tools.logs.log import Log, usage_from
 from turnfold_server.log_tools.logs.records import Record
 
 _Parts = str | Json | list[str | Json] | None
@@ -38,15 +38,21 @@ def read(records: list[Record], format_name: str | None) -> Log:
     # Newer versions record a turn of results as a user's message too.
     recorded = {_result_id(part) for message in messages if message.type == "user" for part in _parts(message.content)}
     contents: list[Json] = []
+    counts: dict[int, int] = {}
+    times: dict[int, float] = {}
     for record, message in zip(held, messages, strict=True):
         for role, parts in _turns(message, recorded):
             if parts and contents and _continues(contents[-1], parts[0]):
                 parts = [*contents.pop()["parts"], *parts]
             if parts:
+                if (time := record.time("timestamp")) is not None:
+                    times.setdefault(len(contents), time)
+                if role == "model" and (count := record.child("tokens").tokens("input")):
+                    counts.setdefault(len(contents), count)
                 content = {"role": role, "parts": sorted(parts, key=lambda part: not _result_id(part))}
                 contents.append(Record(content, record.line, record.path).as_message("gemini"))
     model = next((message.model for message in reversed(messages) if message.model), None)
-    return Log("Gemini CLI log", "gemini", contents, model=model)
+    return Log("Gemini CLI log", "gemini", contents, model=model, usage=usage_from(counts.items()), times=times)
 
 
 def _apply_amendments(records: list[Record]) -> list[Record]:

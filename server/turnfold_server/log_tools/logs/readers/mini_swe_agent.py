@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from turnfold_server.log_tools.logs.log import Log, detect_format
+from turnfold_server.log_tools.logs.log import Log, detect_format, times_from, usage_from
 from turnfold_server.log_tools.logs.records import Record
 
 
@@ -12,13 +12,19 @@ def recognises(records: list[Record]) -> bool:
 
 def read(records: list[Record], format_name: str | None) -> Log:
     (trajectory,) = records
+    found = [record for record in trajectory.child("messages").elements() if record.get("role") != "exit"]
     sent = [
         replace(record, value={key: value for key, value in record.as_shape(dict).items() if key != "extra"})
-        for record in trajectory.child("messages").elements()
-        if record.get("role") != "exit"
+        for record in found
     ]
+    extras = [record.child("extra") for record in found]
+    counts = (extra.child("response").child("usage").tokens("prompt_tokens") for extra in extras)
     format_name = format_name or detect_format(sent)
-    model = trajectory.child("info").child("config").child("model").text("model_name")
     return Log(
-        "mini-swe-agent trajectory", format_name, [record.as_message(format_name) for record in sent], model=model
+        "mini-swe-agent trajectory",
+        format_name,
+        [record.as_message(format_name) for record in sent],
+        model=trajectory.child("info").child("config").child("model").text("model_name"),
+        usage=usage_from(enumerate(counts)),
+        times=times_from(extra.time("timestamp") for extra in extras),
     )

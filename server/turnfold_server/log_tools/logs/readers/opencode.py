@@ -1,11 +1,12 @@
 """What `opencode export` prints."""
 
+import math
 from typing import Any
 
 from msgspec import Struct, field
 
 from turnfold_engine.base.parts import Json
-from turnfold_server.log_tools.logs.log import Log
+from turnfold_server.log_tools.logs.log import Log, times_from, usage_from
 from turnfold_server.log_tools.logs.records import Record
 
 
@@ -30,11 +31,32 @@ def read(records: list[Record], format_name: str | None) -> Log:
     if revert := export.child("info").as_shape(_Session).revert:
         messages = _reverted(messages, revert)
     messages = _without_compactions(messages)
+    infos = [Record(message["info"], None) for message in messages]
+    times = times_from(info.child("time").time("created", per_second=1000) for info in infos)
+    changed = _first_change(found, times.get(0, 0))
+    counts = ((at, _prompt_tokens(info)) for at, info in enumerate(infos) if times.get(at, 0) < changed)
     for record in found:
         for part in record.child("parts").elements():
             _show_output(part.child("state").get("time"))
     models = (record.child("info").text("modelID") for record in reversed(found))
-    return Log("OpenCode export", "opencode", messages, model=next(filter(None, models), None))
+    model = next(filter(None, models), None)
+    return Log("OpenCode export", "opencode", messages, model=model, usage=usage_from(counts), times=times)
+
+
+def _first_change(messages: list[Record], start: float) -> float:
+    """When OpenCode first compacted or pruned, after which the provider was no longer sent these messages."""
+    changes = []
+    for message in messages:
+        for part in message.child("parts").elements():
+            changes.append(part.child("state").child("time").time("compacted", per_second=1000))
+            if part.get("type") == "compaction":
+                changes.append(message.child("info").child("time").time("created", per_second=1000))
+    return min((time for time in changes if time is not None and time > start), default=math.inf)
+
+
+def _prompt_tokens(info: Record) -> int:
+    tokens = info.child("tokens")
+    return tokens.tokens("input") + tokens.child("cache").tokens("read", "write")
 
 
 def _reverted(messages: list[Json], revert: _Revert) -> list[Json]:

@@ -1,13 +1,14 @@
 """A pi session: a tree of entries, whose last one is the leaf. The oldest sessions are a plain sequence."""
 
 from datetime import datetime
+from itertools import takewhile
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
 from turnfold_engine.base.parts import Json
 from turnfold_server.log_tools.logs.branches import Link, live_branch
-from turnfold_server.log_tools.logs.log import Log
+from turnfold_server.log_tools.logs.log import Log, times_from, usage_from
 from turnfold_server.log_tools.logs.records import Record, unknown_type_warnings
 
 # For each entry that pi turns into a message: the message's role, and the fields that it takes over.
@@ -48,15 +49,23 @@ def read(records: list[Record], format_name: str | None) -> Log:
     branch = [entries[position][0] for position in positions]
     edits = [record.as_shape(_ContextEdit) for record in branch if record.get("type") == "context_edit"]
     replacements = {edit.target_id: edit.replacement for edit in edits}
-    messages = []
-    for record in _without_compactions(branch):
+    sent = _without_compactions(branch)
+    # After a compaction, the provider was no longer sent these messages.
+    uncompacted = set(map(id, takewhile(lambda each: each is sent[0] or each.get("type") != "compaction", branch)))
+    messages: list[Json] = []
+    counts = []
+    for record in sent:
         message = _message(record)
         if message and record.get("id") in replacements:
             message = _edited(message, replacements[record.get("id")])
         if message is not None:
+            if message.get("role") == "assistant" and id(record) in uncompacted:
+                usage = record.child("message").child("usage")
+                counts.append((len(messages), usage.tokens("input", "cacheRead", "cacheWrite")))
             messages.append(Record(message, record.line, f"{record.path}.message").as_message("pi"))
     warnings += unknown_type_warnings(branch, ("message",))
-    return Log("pi log", "pi", messages, warnings, _model(branch))
+    times = times_from(Record(message, None).time("timestamp", per_second=1000) for message in messages)
+    return Log("pi log", "pi", messages, warnings, _model(branch), usage=usage_from(counts), times=times)
 
 
 def _without_compactions(branch: list[Record]) -> list[Record]:
