@@ -23,7 +23,9 @@ def try_server() -> None:
     """Raises `TurnfoldError` if any step fails."""
     with (
         tempfile.TemporaryDirectory() as state_dir,
-        Client(command=own_command(), state_dir=state_dir, tokenizer="estimate", timeout=_TIMEOUT_SECONDS) as client,
+        Client(
+            command=own_command(), store="sqlite", state_dir=state_dir, tokenizer="estimate", timeout=_TIMEOUT_SECONDS
+        ) as client,
     ):
         session, method = client.session("trial", format="turns", context_limit=4000), "initialize"
         try:

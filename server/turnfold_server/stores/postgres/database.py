@@ -1,6 +1,5 @@
 """A pool of connections to a database that may be down, restarting or slow. No work outlasts its deadline."""
 
-import logging
 import math
 import time
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import psycopg
+from psycopg import errors
 from psycopg.abc import PQGen
 from psycopg_pool import ConnectionPool, PoolTimeout
 
@@ -22,7 +22,6 @@ _MOST_CONNECTIONS = 4
 _IDLE_SECONDS = 60
 _RECONNECT_SECONDS = 0.25
 _DATABASE_SHARE = 0.9  # The database's own time-outs come a little sooner, because it can name the cause.
-_LOST_RACE = (psycopg.errors.DeadlockDetected, psycopg.errors.SerializationFailure)
 
 # The second time-out frees the locks of a server that froze, or lost its network, in a transaction.
 _SETTINGS = """
@@ -70,7 +69,6 @@ class Database:
                     database._refusal = (time.monotonic(), error)
                     raise
 
-        logging.getLogger("psycopg").setLevel(logging.CRITICAL + 1)  # Each failure reaches the caller instead.
         self._pool: ConnectionPool[Connection] = ConnectionPool(
             address.conninfo,
             connection_class=Watched,
@@ -85,7 +83,7 @@ class Database:
 
     def run(self, work: Callable[[Connection], T]) -> T:
         """If the connection is lost, `work` runs again on another. Its first run may have committed."""
-        deadline = time.monotonic() + self._seconds
+        deadline, has_reconnected = time.monotonic() + self._seconds, False
         try:
             while True:
                 db = self._connection(deadline)
@@ -95,12 +93,18 @@ class Database:
                         migrate(db)
                         self._is_migrated = True
                     return work(db)
-                except psycopg.Error as error:
-                    if db.closed and time.monotonic() >= deadline:
-                        raise Silent(self._seconds) from None
-                    if not db.closed and not isinstance(error, _LOST_RACE):
-                        self._forget_if_stale(db, error)
+                except errors.ReadOnlySqlTransaction:
+                    if has_reconnected:
                         raise
+                    self._pool.drain()  # After a failover, only a new connection finds the new primary.
+                    has_reconnected = True
+                except (errors.DeadlockDetected, errors.SerializationFailure):
+                    continue
+                except psycopg.Error:
+                    if not db.closed:
+                        raise
+                    if time.monotonic() >= deadline:
+                        raise Silent(self._seconds) from None
                 finally:
                     self._pool.putconn(db)
         except (psycopg.Error, Damaged, Unusable) as error:
@@ -124,9 +128,3 @@ class Database:
     def _configure(self, db: Connection) -> None:
         db.deadline = time.monotonic() + self._seconds
         db.execute(_SETTINGS, {"ms": str(math.ceil(self._seconds * _DATABASE_SHARE * 1000))})
-
-    def _forget_if_stale(self, db: Connection, error: psycopg.Error) -> None:
-        if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
-            db.close()  # After a failover, a new connection finds the new primary.
-        elif isinstance(error, psycopg.errors.UndefinedTable):
-            self._is_migrated = False

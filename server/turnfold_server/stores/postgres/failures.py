@@ -15,7 +15,7 @@ _KNOWN = {
     "25006": ("it is read-only", "Point the URL at the primary, or allow writes."),
     "3F000": ("the role has no schema for the tables", _GRANT),
     "42501": ("permission is denied", _GRANT),
-    "42P01": ("a table is missing", "Restore the database, or drop all the turnfold_ tables to start afresh."),
+    "42P01": ("a table is missing", "Restore the database, or drop all the turnfold_ tables and restart the servers."),
     "53100": ("its disk is full", "Give it more space, then try again. `turnfold gc` makes room within its tables."),
     "53": ("it has run out of a resource", _RETRY),
     "57014": ("it is too slow, or a lock is held", "Try again, or raise TURNFOLD_STORE_TIMEOUT."),

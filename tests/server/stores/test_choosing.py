@@ -1,0 +1,60 @@
+"""Which store a server or a command opens. No test here connects to a database."""
+
+import json
+import sys
+
+import pytest
+
+from tests.hosting import LocalHost
+from tests.server.stores.filled import Filled
+from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.cli import main
+
+
+def refusal(**options):
+    with pytest.raises(TurnfoldError) as raised:
+        LocalHost(options=options)
+    assert raised.value.code == ErrorCode.INVALID_PARAMS
+    return raised.value.message
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "",
+        "mysql://app:SECRET@127.0.0.1/db",
+        "password=SECRET",
+        "postgresql://app:a@SECRET@127.0.0.1/db",
+        "postgresql://app:a/SECRET@127.0.0.1/db",
+        "postgresql://app:SECRET/a@127.0.0.1/db",
+        "postgresql://app:a?SECRET@127.0.0.1/db?x",
+        "postgresql://app:%zzSECRET@127.0.0.1/db",
+        "postgresql://app:%ffSECRET@127.0.0.1/db",
+        "postgresql://app:SECRET@[::1/db",
+        "postgresql://app:SECRET@127.0.0.1/db?unknown=1",
+    ],
+)
+def test_a_bad_url_is_refused_and_not_quoted(url):
+    message = refusal(store=url)
+    assert "postgresql://" in message and "SECRET" not in message
+
+
+@pytest.mark.parametrize("namespace", ["", "a\nb", "n" * 201])
+def test_a_bad_namespace_is_refused(namespace):
+    assert "namespace" in refusal(namespace=namespace)
+
+
+def test_without_the_extra_the_error_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "turnfold_server.stores.postgres.store", None)
+    assert "turnfold[postgres]" in refusal(store="postgresql://127.0.0.1/db")
+
+
+def test_a_named_folder_overrides_the_environments_store_but_not_its_namespace(tmp_path, capsys, monkeypatch):
+    store = Filled(tmp_path, capsys)
+    store.add("chat")
+    monkeypatch.setenv("TURNFOLD_STORE", "not a store")
+    assert store.keys() == ["chat"]
+    assert main(["status"]) == 1 and "--store" in capsys.readouterr().err
+    monkeypatch.setenv("TURNFOLD_NAMESPACE", "other")
+    assert store.keys() == []
+    assert json.loads(store.run("status", "--namespace", "default", "--json")[1])["conversations"]

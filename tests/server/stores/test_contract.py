@@ -1,0 +1,284 @@
+"""What every store must do. `tests/postgres/test_contract.py` runs the same tests on PostgreSQL."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from tests.hosting import LocalHost
+from tests.resilience.chats import chat, handles_in, output, process, recall
+from turnfold_engine.base.plan import Plan
+from turnfold_engine.base.record import Record
+from turnfold_engine.plans.archive import Original
+from turnfold_protocol.lifecycle import InitializationOptions
+from turnfold_server.assembly import open_store
+from turnfold_server.cli import doctor, main
+from turnfold_server.service.storage import UNSAVED, Change, Conflict
+from turnfold_server.stores.store import Contents
+
+TEXT = Original("h1", "text", "a NUL \0, a line\r\n and 😀")
+RANGE = Original("h2", "range", '[["message 1", "h1"]]')
+ODD_KEYS = ["a", "A", "a ", "../a", "'; DROP TABLE x; --", "%s %(name)s", "a\0b", "会話", "k" * 20_000]
+
+
+def record(*plan_ids):
+    return Record(plans=tuple(Plan(id=each, stages=(each,)) for each in plan_ids))
+
+
+def unused_for(days, key, originals=(TEXT,)):
+    last_used = (datetime.now(UTC) - timedelta(days=days)).replace(microsecond=0)
+    return Contents(session_key=key, last_used=last_used, record=record("a"), originals=list(originals), summaries={})
+
+
+class Contract:
+    """A subclass gives the fixture `url`, which is the `store` option."""
+
+    @pytest.fixture
+    def opener(self, url, tmp_path):
+        with ExitStack() as stack:
+
+            def open_one(namespace=None):
+                options = InitializationOptions(state_dir=str(tmp_path / "state"), store=url, namespace=namespace)
+                return stack.enter_context(closing(open_store(options)))
+
+            yield open_one
+
+    @pytest.fixture
+    def store(self, opener):
+        return opener()
+
+    @pytest.fixture
+    def one(self, store):
+        return store.records
+
+    @pytest.fixture
+    def other(self, opener):
+        return opener().records
+
+    @pytest.fixture
+    def host(self, url, tmp_path):
+        with LocalHost(tmp_path / "state", options={"store": url}) as host:
+            yield host
+
+    @pytest.fixture
+    def command(self, url, tmp_path, capsys):
+        def run(*arguments):
+            return main([*arguments, "--store", url, "--state-dir", str(tmp_path / "state")]), *capsys.readouterr()
+
+        return run
+
+    def test_reading_and_deleting_make_nothing(self, store, one):
+        assert one.load("chat") is UNSAVED
+        assert one.originals("chat", ["h1", "\0"]) == {}
+        assert one.search("chat", ["word"], 5) == []
+        assert one.summary("chat", "job") is None
+        assert one.archive_size("chat") == (0, 0)
+        assert not one.delete("chat")
+        assert (store.survey(), store.find("chat"), store.find("\0")) == ([], None, None)
+
+    def test_what_is_committed_is_read_back_exactly(self, one, other):
+        first = one.commit("chat", Change(record("a", "b"), None, [TEXT, TEXT, RANGE]))
+        earlier = other.load("chat")
+        second = one.commit("chat", Change(record("c", "a"), first, [TEXT]))
+        one.save_summary("chat", "job", "An old summary")
+        one.save_summary("chat", "job", "A summary \0")
+        saved = other.load("chat", earlier)
+        assert saved == other.load("chat") == (record("c", "a"), second)
+        assert other.load("chat", saved) is saved
+        assert other.originals("chat", ["h1", "h2", "h3"]) == {"h1": TEXT, "h2": RANGE}
+        assert other.archive_size("chat") == (1, len(TEXT.text))
+        assert other.summary("chat", "job") == "A summary \0"
+
+    @pytest.mark.parametrize("plans", ["ba", "a", "abc", "c", ""])
+    def test_a_record_alone_replaces_the_last(self, one, other, plans):
+        first = one.commit("chat", Change(record(*"ab"), None))
+        second = one.commit("chat", Change(record(*plans), first))
+        assert first != second and other.load("chat") == (record(*plans), second)
+
+    @pytest.mark.parametrize("originals", [[], [TEXT]])
+    def test_a_stale_commit_changes_nothing(self, one, other, originals):
+        first = other.commit("chat", Change(record("a"), None))
+        second = other.commit("chat", Change(record("a"), first))
+        for expected in (None, first):
+            with pytest.raises(Conflict):
+                one.commit("chat", Change(record("a"), expected, originals))
+        assert one.load("chat") == (record("a"), second)
+        assert one.originals("chat", ["h1"]) == {}
+
+    def test_of_commits_that_race_one_wins_with_its_originals(self, opener, one):
+        def commit(name):
+            try:
+                return opener().records.commit("chat", Change(record(name), None, [Original(name, "text", name)]))
+            except Conflict:
+                return None
+
+        with ThreadPoolExecutor(6) as threads:
+            [version] = filter(None, threads.map(commit, "abcdef"))
+        [winner] = one.originals("chat", list("abcdef"))
+        assert one.load("chat") == (record(winner), version)
+
+    def test_a_side_request_conflicts_with_a_deletion_but_not_with_a_newer_record(self, one, other):
+        version = one.commit("chat", Change(record("a"), None))
+        other.commit("chat", Change(record("b"), version))
+        one.commit("chat", Change(None, version, [TEXT]))
+        assert other.originals("chat", ["h1"]) and other.load("chat").record == record("b")
+        other.delete("chat")
+        with pytest.raises(Conflict):
+            one.commit("chat", Change(None, version, [TEXT]))
+
+    def test_a_fork_outlives_its_parent(self, one, other):
+        version = one.commit("parent", Change(record("a"), None, [TEXT]))
+        one.save_summary("parent", "job", "A summary")
+        one.commit("fork", Change(record("a"), None, inherit="parent", inherit_version=version))
+        known = one.load("parent")
+        assert other.delete("parent")
+        assert one.load("parent", known) is UNSAVED
+        assert (one.originals("parent", ["h1"]), one.summary("parent", "job")) == ({}, None)
+        assert (one.search("fork", ["LINE"], 5), one.summary("fork", "job")) == ([TEXT], "A summary")
+
+    def test_a_fork_conflicts_with_the_deletion_of_its_parent(self, one, other):
+        version = one.commit("parent", Change(record("a"), None, [TEXT]))
+        other.delete("parent")
+        with pytest.raises(Conflict):
+            one.commit("fork", Change(record("a"), None, inherit="parent", inherit_version=version))
+        assert one.load("fork") is UNSAVED
+
+    def test_any_text_is_a_key_of_its_own(self, store, one):
+        for key in ODD_KEYS:
+            one.commit(key, Change(record("a"), None, [Original("h1", "text", key)]))
+        assert [one.originals(key, ["h1"])["h1"].text for key in ODD_KEYS] == ODD_KEYS
+        assert {each.session_key for each in store.survey()} == set(ODD_KEYS)
+        assert [store.find(store.find(key).id).session_key for key in ODD_KEYS] == ODD_KEYS
+
+    def test_namespaces_see_nothing_of_each_other(self, opener, store):
+        ours, theirs = opener("Acme"), opener("../acme's %s")
+        ours.records.commit("chat", Change(record("a"), None, [TEXT]))
+        ours.records.save_summary("chat", "job", "A summary")
+        for outside in (store, theirs):
+            records = outside.records
+            assert (outside.survey(), outside.find("chat"), records.load("chat")) == ([], None, UNSAVED)
+            assert not (records.originals("chat", ["h1"]) or records.search("chat", ["line"], 5))
+            assert not (records.summary("chat", "job") or records.delete("chat"))
+            records.commit("fork", Change(record("b"), None, inherit="chat"))
+            records.commit("chat", Change(record("b"), None))
+            assert records.archive_size("fork") == (0, 0)
+            collection = outside.collection()
+            collection.choose_older_than(timedelta(0))
+            assert (collection.delete_chosen(), len(collection.chosen)) == ([], 2)
+        assert ours.records.load("chat").record == record("a")
+
+    @pytest.mark.parametrize(
+        ("terms", "expected"),
+        [
+            (["retryafter"], [0]),
+            (["src/net/http-client.ts"], [1]),
+            (["C:\\work\\main.rs"], [2]),
+            (["数据库"], [3]),
+            (["超时"], [3]),
+            (["ошибка", "ос"], [4]),
+            (["100%", "a_b"], [5]),
+            (["behind"], [6]),
+            (["refused", "twice"], [8, 7]),
+            (["absent", "超时"], [3]),
+            (["base64"], []),
+        ],
+    )
+    def test_search(self, one, terms, expected):
+        texts = [
+            "def parseRetryAfter(header)",
+            "wrote src/net/http-client.ts:42",
+            json.dumps({"path": "C:\\work\\main.rs"}),
+            "错误：数据库连接超时",
+            "Ошибка в ОС, 1000 axb",
+            "100% of a_b",
+            "binary\0behind",
+            "twice refused",
+            "it was refused twice today",
+        ]
+        originals = [Original(str(number), "text", text) for number, text in enumerate(texts)]
+        one.commit("chat", Change(None, None, [*originals, Original("m", "media", "data:image/png;base64,AAAA")]))
+        assert one.search("chat", terms, 5) == [originals[number] for number in expected]
+
+    def test_a_conversation_is_written_and_read_whole(self, store):
+        contents = replace(unused_for(3, "chat", [TEXT, RANGE]), summaries={"job": "A summary"})
+        assert store.write(contents, replace=False)
+        [stored] = store.survey()
+        assert replace(store.read(stored), files={}) == contents
+        assert (stored.plans, stored.stages, stored.archived_items) == (1, ("a",), 1)
+        store.check(stored)
+        assert store.survey()[0].last_used == contents.last_used
+
+    def test_writing_replaces_a_record_only_when_asked_and_loses_no_handle(self, store, one):
+        later = Original("h9", "text", "later")
+        one.commit("chat", Change(record("b"), None, [later]))
+        assert not store.write(unused_for(3, "chat"), replace=False)
+        assert (one.load("chat").record, one.archive_size("chat")[0]) == (record("b"), 1)
+        assert store.write(unused_for(3, "chat"), replace=True)
+        assert one.load("chat").record == record("a")
+        assert one.originals("chat", ["h1", "h9"]) == {"h1": TEXT, "h9": later}
+
+    @pytest.mark.parametrize(
+        "use",
+        [
+            lambda records: records.load("used"),
+            lambda records: records.originals("used", ["h1"]),
+            lambda records: records.search("used", ["line"], 1),
+        ],
+        ids=["replay", "recall", "search"],
+    )
+    def test_what_is_used_after_it_was_chosen_is_not_deleted(self, store, other, use):
+        for key in ("idle", "used"):
+            store.write(unused_for(40, key), replace=False)
+        collection = store.collection()
+        collection.choose_older_than(timedelta(days=30))
+        use(other)
+        assert collection.delete_chosen() == []
+        assert [each.session_key for each in collection.chosen.values()] == ["idle"]
+        assert [each.session_key for each in store.survey()] == ["used"]
+
+    def test_the_commands_show_search_and_recall(self, host, command, monkeypatch):
+        monkeypatch.setattr(doctor, "try_server", lambda: None)
+        process(host, "chat", chat("wombat", image=True))
+        [listed] = json.loads(command("status", "--json")[1])["conversations"]
+        assert (listed["sessionKey"], listed["plans"], listed["attachments"]) == ("chat", 1, 1)
+        assert "1 conversation," in command("status")[1] and listed["id"] in command("status", "chat")[1]
+        handle = command("search", listed["id"], "step0 line 7:")[1].split()[0]
+        assert command("recall", "chat", handle) == (0, output("wombat", 0), "")
+        status, shown, _ = command("doctor", "--tokenizer", "estimate")
+        assert status == 0 and "1 conversation read in full and found sound" in shown
+        assert "There is no conversation 'other'" in command("status", "other")[2]
+
+    def test_gc_deletes_by_age_size_and_key(self, store, command):
+        for days in (0, 1, 2, 3, 40):
+            store.write(unused_for(days, f"day {days}"), replace=False)
+
+        def deleted(*arguments):
+            return [each["sessionKey"] for each in json.loads(command("gc", *arguments, "--json")[1])["deleted"]]
+
+        assert deleted("--older-than", "30d", "--dry-run") == deleted("--older-than", "30d") == ["day 40"]
+        assert deleted("--max-size", str(sum(each.bytes for each in store.survey()) - 1)) == ["day 3"]
+        assert deleted("--key", "day 1") == ["day 1"]
+        assert deleted("--max-size", "0") == ["day 2"]
+        assert [each.session_key for each in store.survey()] == ["day 0"]
+
+    def test_an_export_restores_what_was_deleted(self, host, command, tmp_path):
+        history, backup = chat("wombat", image=True), str(tmp_path / "backup.jsonl")
+        before = process(host, "chat", history)
+        originals = {handle: recall(host, "chat", handle) for handle in handles_in(before)}
+        assert command("export", "-o", backup)[0] == 0
+        assert command("gc", "--key", "chat")[0] == 0
+        assert "Imported 1 conversation" in command("import", backup)[1]
+        assert "Skipped 1 conversation" in command("import", backup)[1]
+        host.restart()
+        after = process(host, "chat", history)
+        assert after["messages"] == before["messages"] and "plan" in before and "plan" not in after
+        assert originals and originals == {handle: recall(host, "chat", handle) for handle in originals}
+
+
+class TestSqlite(Contract):
+    @pytest.fixture
+    def url(self):
+        return "sqlite"
