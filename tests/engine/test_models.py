@@ -11,10 +11,11 @@ FAMILIES = {
         anthropic.claude-3-5-sonnet-20241022-v2:0 anthropic.claude-v2 claude-4.5-sonnet claude-opus-4-6[1m]""",
     Profile(images="claude-4.7"): """
         claude-opus-4-7 claude-opus-4.10 claude-sonnet-5 claude-opus-5-20260601 claude-opus-5-1 claude-fable-5
-        claude-fable-5-20260609 claude-sonnet-5-1m opus""",
+        claude-fable-5-20260609 claude-sonnet-5-1m claude-mythos-5 claude-mythos-preview""",
     Profile(bound=True, images="claude-4.7"): """
         claude-fable-5-1 claude-fable-6 us.anthropic.claude-opus-5-5-v1 anthropic/claude-sonnet-5.5 claude-haiku-5-5
-        claude-opus-5-5@20261001 claude-opus-5-10 claude-sonnet-6-20270101 claude-opus-10 claude-5.5-sonnet Opus-5.5""",
+        claude-opus-5-5@20261001 claude-opus-5-10 claude-sonnet-6-20270101 claude-opus-10 claude-5.5-sonnet Opus-5.5
+        claude-mythos-5-1 global.anthropic.claude-mythos-5-2 claude-saga-1 claude-saga-4-5 claude-opus-latest opus""",
     Profile(images="gpt-4o"): "gpt-4o gpt-4o-2024-08-06 gpt-4.1 gpt-41 openai/o3",
     Profile(images="gpt-5"): "gpt-5 gpt-5-2025-08-07 gpt-5.1-codex",
     Profile(images="gpt-5.2"): "gpt-5.2 gpt-5.3-codex gpt-5-4 gpt-5.4-2026-03-05",
@@ -22,7 +23,7 @@ FAMILIES = {
     Profile(images="gpt-5.6"): "openai/gpt-5.6 gpt-5.10 gpt-6",
     Profile(images="gemini-2.5"): "gemini-2.5-pro models/gemini-2.0-flash",
     Profile(images="gemini-3"): "gemini-3-pro-preview google/gemini-3.5-flash gemini-flash-latest",
-    Profile(required=True): "deepseek-reasoner deepseek-ai/DeepSeek-V4",
+    Profile(required=True): "deepseek-reasoner deepseek-ai/DeepSeek-V4 moonshotai/kimi-k2.6 k2p5 mimo-v2.5-pro",
     Profile(alternate=True): "google/gemma-3-27b-it mistral-large-latest Mixtral-8x7B devstral:24b",
     Profile(): "qwen3-coder gpt-oss-20b gpt-35-turbo octopus-6",
 }

@@ -59,7 +59,8 @@ def least_tokens(parts):
 
 
 def markers(format_name, messages):
-    return [part.marker for message in messages for part in FORMATS[format_name].read(message).parts if part.marker]
+    parts = (part for message in messages for part in FORMATS[format_name].read(message).parts)
+    return [value for part in parts for value in (part.marker or {}).values()]
 
 
 def violations(format_name, messages):

@@ -24,14 +24,17 @@ def _since(major: int, minor: int) -> str:
     return rf"[-_ ]?(?:{major}[-._](?:[{minor}-9]|[1-9]\d)|[{major + 1}-9]|[12]\d)(?![\dbk])"
 
 
-_CLAUDE = r"(?:claude|\b(?:opus|sonnet|haiku|fable))"
+_CLAUDE = r"(?:claude|\b(?:opus|sonnet|haiku|fable|mythos))"
 
 # Newest first within a family, so that a model later than any here is treated like the latest.
 BUILT_IN = (
-    ModelRule(pattern=r"\bfable" + _since(5, 1), bound=True),
-    ModelRule(pattern=_CLAUDE + r"(?:-[a-z]+)?" + _since(5, 5), bound=True),
-    ModelRule(pattern=_CLAUDE + r"(?:-[a-z]+)?" + _since(4, 7), images="claude-4.7"),
-    ModelRule(pattern=_CLAUDE + r"(?:-[a-z]+)?[-_ ]?v?\d", images="claude"),
+    # Claude's thinking is bound unless the model is known to be older than that rule, as a wrong "no" is refused.
+    ModelRule(pattern=r"\b(?:fable|mythos)" + _since(5, 1), bound=True),
+    ModelRule(pattern=_CLAUDE + _since(5, 5), bound=True),
+    ModelRule(pattern=_CLAUDE + r"[-_ ]?v?\d|mythos-preview|claude-instant", bound=False),
+    ModelRule(pattern=_CLAUDE + r"\b", bound=True),
+    ModelRule(pattern=_CLAUDE + _since(4, 7), images="claude-4.7"),
+    ModelRule(pattern=_CLAUDE + r"[-_ ]?v?\d", images="claude"),
     ModelRule(pattern=_CLAUDE + r"\b", images="claude-4.7"),  # an alias with no version names a recent model
     ModelRule(pattern="gpt" + _since(5, 6), images="gpt-5.6"),
     ModelRule(pattern="gpt" + _since(5, 5), images="gpt-5.5"),
@@ -40,7 +43,7 @@ BUILT_IN = (
     ModelRule(pattern=r"gpt[-_ ]?4|\bo[134]\b", images="gpt-4o"),
     ModelRule(pattern=r"gemini[-_ ]?[12](?!\d)", images="gemini-2.5"),
     ModelRule(pattern="gemini", images="gemini-3"),
-    ModelRule(pattern="deepseek", required=True),
+    ModelRule(pattern=r"deepseek|kimi|moonshot|\bk2p\d|\bmimo\b", required=True),
     ModelRule(pattern="gemma|(?:mi[sx]|minis|magis|codes|devs|pix)tral", alternate=True),
 )
 

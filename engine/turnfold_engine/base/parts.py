@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +10,7 @@ from msgspec import Struct
 Json: TypeAlias = dict[str, Any]
 Path: TypeAlias = tuple[str | int, ...]
 Role: TypeAlias = Literal["system", "user", "model", "tool"]
+Marker: TypeAlias = dict[tuple[str, ...], Any]  # a cache marker: the path and value of each field that spells it
 Outcome: TypeAlias = Literal["succeeded", "failed", "unstated"]
 
 
@@ -36,6 +37,13 @@ class Media(Struct, frozen=True):
     detail: str | None = None  # the resolution asked for, which changes the price
 
 
+class Citation(NamedTuple):
+    """A reply's reference to the n-th source of a series in the whole request."""
+
+    series: str  # "document", "search_result", or the URL of a page that the provider found
+    number: int
+
+
 class Part(Struct, frozen=True):
     """One piece of a message. Host bookkeeping that the model never sees is not read into a part."""
 
@@ -47,10 +55,28 @@ class Part(Struct, frozen=True):
     input: Any = None
     outcome: Outcome = "unstated"  # what a result's fields say of it, whatever its text says
     error_flag: bool = False  # the result is marked as an error in its format's usual way
-    fixed: bool = False  # a call or result that cannot be rewritten, only removed
+    fixed: bool = False  # it cannot be rewritten, only removed with its step's calls
     nested: bool = False  # an attachment inside the result that precedes it
     media: Media | None = None
-    marker: Any = None  # its cache marker
+    marker: Marker | None = None
+
+    # These say what it costs, where its text does not.
+    unseen: bool = False  # it is sent, but the model never reads it
+    transient: bool = False  # a system text that the model reads only until it has answered
+    hides_past: bool = False  # a compaction before which the provider reads nothing
+    ciphertext: int = 0  # the characters of encrypted content that the provider opens for the model
+    embedded: tuple[Media, ...] = ()  # images and files inside it that are not parts of their own
+
+    # These say what it is tied to.
+    hosted: bool = False  # a call that the provider runs, or its result
+    pending: bool = False  # a call or result after which the model goes on, while a result is still to come
+    lasting: bool = False  # it changes the request's tools or settings from here on
+    item_id: str = ""  # the id by which other parts may refer to it, if it is not a call
+    refers_to: tuple[str, ...] = ()  # ids of calls and items that it is invalid without
+    loads: tuple[str, ...] = ()  # names of the tools whose definitions it brings
+    sources: tuple[str, ...] = ()  # the series of each citable source in it
+    citations: tuple[Citation, ...] = ()
+
     # Stored plans find a message by a digest of its parts. This holds an earlier reading that the digest must keep.
     hashed_as: "Part | None" = None
 

@@ -6,17 +6,25 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
+from turnfold_engine.base.parts import Json, Kind, Marker, Media, Part, Path, Role
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
+from turnfold_engine.formats.classes import table
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
-from turnfold_engine.formats.markers import MarkedFormat
+from turnfold_engine.formats.markers import MarkedFormat, put_marker
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media, text_media
-from turnfold_engine.formats.paths import at, delete_item_ids, get_path, set_path
-from turnfold_engine.formats.values import call, opaque_text, result, sorted_json
+from turnfold_engine.formats.opaque import ciphertext_in, media_in, opaque_text, reclassed
+from turnfold_engine.formats.paths import at, get_path
+from turnfold_engine.formats.provider_options import option, unbind_options, with_options
+from turnfold_engine.formats.references import renumber, sources_in, tools_defined, tools_referenced
+from turnfold_engine.formats.values import call, result, sorted_json
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model", "tool": "tool"}
 APPROVAL_REQUEST, APPROVAL_RESPONSE = "tool-approval-request", "tool-approval-response"
+OUTPUT_TYPES = ("text", "error-text", "json", "error-json", "content", "execution-denied")
+TOOL_SEARCH = re.compile("tool_?search", re.IGNORECASE)
+# The SDK parses the outputs of OpenAI's built-in tools by their schemas, so a text cannot stand in for one.
+BUILT_IN_TOOLS = ("shell", "local_shell", "apply_patch", "computer")
 URL_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}:")
 
 # Each kind of attachment, and the field with its data or its address. All but the first two are older spellings.
@@ -33,12 +41,26 @@ SOURCE_FIELDS = {
     "image-file-reference": "providerReference",
     "file-reference": "providerReference",
 }
+BLOCK_CLASSES = table(
+    {
+        "text": "text",
+        "media": " ".join(SOURCE_FIELDS),
+        "reasoning": "reasoning reasoning-file",
+        "call": "tool-call",
+        "result": "tool-result",
+        "approval": f"{APPROVAL_REQUEST} {APPROVAL_RESPONSE}",
+        # A part of the type "custom" is classed by its `kind`.
+        "compaction": "openai.compaction",
+        "unseen": "anthropic.fallback",
+    }
+)
 
 
 class AiSdk(MarkedFormat):
     name = "ai-sdk"
     result_content = ("output", "value")
-    marker_field = ("providerOptions", "anthropic", "cacheControl")
+    block_classes = BLOCK_CLASSES
+    marker_fields = ("cacheControl", "cache_control", "cachePoint", "promptCacheBreakpoint", "copilot_cache_control")
     markable_types = ("text", "image", "file", "tool-call", "tool-result")
 
     def read(self, message: Json) -> Reading:
@@ -47,26 +69,57 @@ class AiSdk(MarkedFormat):
             required(message, "content", str)
         elif role == "tool":
             required(message, "content", list)
-        return Reading(role, self.with_message_marker(message, self.read_content(message, role)))
+        parts = self.with_message_marker(message, self.read_content(message, role))
+        if role == "model":
+            parts = with_options(message, parts, "providerOptions")
+        elif role == "system" and option(message.get("providerOptions"), "clearAt") == "next_user_message":
+            is_text_only = not option(message["providerOptions"], "toolChanges")
+            parts = [replace(part, transient=is_text_only) for part in parts]
+        return Reading(role, [replace(part, sources=("document",)) if _is_document(part) else part for part in parts])
+
+    def marker(self, node: Any) -> Marker | None:
+        """A marker is under its provider's name, in the options of a part or of a result's output."""
+        options = get_path(node, "providerOptions")
+        own: Marker = {
+            ("providerOptions", provider, field): value
+            for provider in (options if isinstance(options, dict) else ())
+            for field in self.marker_fields
+            if (value := get_path(options, provider, field))
+        }
+        return own or (self.marker(node["output"]) if get_path(node, "output") else None)
 
     def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
         match block["type"], role:
             case "tool-call", "model":
                 call_id, name = required(block, "toolCallId", str, path), required(block, "toolName", str, path)
                 hosted = bool(optional(block, "providerExecuted", bool, path))
-                return [call(path, call_id, name, block.get("input", {}), fixed=hosted, marker=self.marker(block))]
+                own = call(path, call_id, name, block.get("input", {}), fixed=hosted, marker=self.marker(block))
+                return [replace(own, hosted=hosted)]
             case "tool-result", "tool":
                 return self._read_output(block, path)
             case "tool-result", "model":  # the provider ran this tool, and accepts only its own result
-                return [replace(part, fixed=True) for part in self._read_output(block, path)]
+                own, *attachments = self._read_output(block, path)
+                return [_hosted(own, block["output"]), *(replace(part, fixed=True) for part in attachments)]
             case "reasoning", "model":
                 return [Part(Kind.REASONING, path, required(block, "text", str, path))]
             case "reasoning-file", "model":
-                return [Part(Kind.REASONING, path)]
+                return [Part(Kind.REASONING, path, embedded=media_in({**block, "providerOptions": None}))]
+            case "custom", "model":
+                return [self._read_custom(block, path)]
             case kind, _ if kind in (APPROVAL_REQUEST, APPROVAL_RESPONSE):
                 call_id = required(block, "toolCallId", str, path) if kind == APPROVAL_REQUEST else ""
-                return [Part(Kind.OPAQUE, path, opaque_text(block), call_id, required(block, "approvalId", str, path))]
+                name = required(block, "approvalId", str, path)
+                item_id, refers_to = (name, call_id) if call_id else ("", name)
+                return [
+                    Part(Kind.OPAQUE, path, opaque_text(block), call_id, name, item_id=item_id, refers_to=(refers_to,))
+                ]
         return super().read_block(block, path, role)
+
+    def _read_custom(self, block: Json, path: Path) -> Part:
+        whole, block_class = self.opaque_block(block, path), BLOCK_CLASSES.get(str(block.get("kind")))
+        if block_class == "compaction":
+            return reclassed(whole, kind=Kind.COMPACTION)
+        return replace(whole, unseen=block_class == "unseen")
 
     def _read_output(self, block: Json, path: Path) -> list[Part]:
         call_id, name = required(block, "toolCallId", str, path), required(block, "toolName", str, path)
@@ -85,7 +138,10 @@ class AiSdk(MarkedFormat):
                 text = opaque_text(output)
         # Any other type says only that the tool did not throw, and many tools return their errors.
         is_error = True if kind in ("error-text", "error-json", "execution-denied") else None
-        return [replace(result(path, text, call_id, name, is_error), marker=self.marker(block))]
+        own = replace(result(path, text, call_id, name, is_error), marker=self.marker(block))
+        if TOOL_SEARCH.search(name) and (loads := _tools_loaded(output.get("value"))):
+            return [replace(own, loads=loads, fixed=True)]
+        return [replace(own, fixed=kind not in OUTPUT_TYPES or _has_provider_shape(name, output.get("value")))]
 
     def media(self, block: Json, path: Path) -> Media | None:
         if not (key := SOURCE_FIELDS.get(block["type"])):
@@ -99,10 +155,10 @@ class AiSdk(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"name": name, "description": description, "inputSchema": schema}
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
+    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         # The provider may answer its own calls late, and the SDK answers a call once its approval is decided.
-        exempt = {part.call_id for _, part in rules.parts_of_kind(readings, Kind.CALL) if part.fixed}
+        exempt = rules.answered_late(readings)
         called: set[str] = set()
         requests: dict[str, str] = {}
         for index, part in rules.parts_of_kind(readings, Kind.CALL, Kind.OPAQUE):
@@ -118,7 +174,7 @@ class AiSdk(MarkedFormat):
         yield from rules.any_provider(readings, exempt)
         yield from rules.blocks_in_role(messages, readings, ("tool-call", "tool-result", "reasoning"))
         yield from rules.no_empty_list(messages, "content")
-        yield from self.check_markers(messages)
+        yield from self.misplaced_markers(messages)
 
     def set_text(self, message: Json, part: Part, text: str) -> None:
         output = at(message, part.path)["output"] if part.kind is Kind.RESULT else None
@@ -133,15 +189,47 @@ class AiSdk(MarkedFormat):
         blocks = message["content"] if isinstance(message["content"], list) else []
         # A call that the provider ran keeps its id, because the SDK sends nothing else for it.
         own = (block for block in blocks if block["type"] in ("text", "tool-call"))
-        return delete_item_ids((block for block in own if not block.get("providerExecuted")), "providerOptions")
+        return unbind_options(
+            [message, *(block for block in own if not block.get("providerExecuted"))], "providerOptions"
+        )
 
-    def mark(self, message: Json, marker: Any) -> bool:
+    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
+        if part.citations:
+            renumber(at(message, part.path)["providerOptions"]["anthropic"], numbers)
+
+    def mark(self, message: Json, marker: Marker) -> bool:
         if message["role"] != "system":
             return super().mark(message, marker)
         if self.marker(message) or not message["content"]:
             return False
-        set_path(message, self.marker_field, marker)  # its content must stay a string
+        put_marker(message, marker)  # its content must stay a string
         return True
+
+
+def _hosted(own: Part, output: Json) -> Part:
+    """The SDK turns the output back into the provider's block, whose ciphertext and files are not read as text."""
+    value = output.get("value")
+    found = replace(own, fixed=True, hosted=True, sources=sources_in(value), loads=_tools_loaded(value))
+    ciphertext, embedded = ciphertext_in(value), media_in(value)
+    if output["type"] != "json" or not (ciphertext or embedded):
+        return found
+    return replace(found, text=opaque_text({"value": value}), ciphertext=ciphertext, embedded=embedded, hashed_as=own)
+
+
+def _tools_loaded(value: Any) -> tuple[str, ...]:
+    return (*tools_referenced(value), *tools_defined(get_path(value, "tools")))
+
+
+def _has_provider_shape(name: str, value: Any) -> bool:
+    return (
+        name in BUILT_IN_TOOLS
+        and isinstance(value, dict)
+        and value.keys() <= {"output", "status", "acknowledgedSafetyChecks"}
+    )
+
+
+def _is_document(part: Part) -> bool:
+    return part.media is not None and not part.media.media_type.startswith("image/")
 
 
 def _source(node: Json, key: str, path: Path, media_type: str, name: str | None) -> Media:

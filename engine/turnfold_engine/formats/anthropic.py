@@ -9,54 +9,98 @@ from msgspec.structs import replace
 from turnfold_engine.base.parts import Json, Kind, Media, Outcome, Part, Path, Role
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
+from turnfold_engine.formats.classes import BlockClass, table
+from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import one_of, optional, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, linked_media, text_media
-from turnfold_engine.formats.paths import at
-from turnfold_engine.formats.values import call, effective_role, opaque_text
+from turnfold_engine.formats.opaque import ciphertext_in, hosted_call, hosted_result
+from turnfold_engine.formats.paths import at, get_path
+from turnfold_engine.formats.references import citations_of, renumber, sources_in, tools_defined, tools_referenced
+from turnfold_engine.formats.values import call, effective_role, made_by_code
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system"}
 ROLE_BOUND_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 OUTCOMES: dict[str, Outcome] = {"completed": "succeeded", "failed": "failed", "running": "unstated"}
-SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+BLOCK_CLASSES = table(
+    {
+        "text": "text",
+        "media": "image",
+        "reasoning": "thinking redacted_thinking",
+        "call": "tool_use",
+        "result": "tool_result",
+        "hosted-call": "server_tool_use mcp_tool_use",
+        "hosted-result": """
+            web_search_tool_result web_fetch_tool_result advisor_tool_result code_execution_tool_result mcp_tool_result
+            bash_code_execution_tool_result text_editor_code_execution_tool_result tool_search_tool_result""",
+        "compaction": "compaction",
+        "definitions": "tool_reference mcp_tool_listing",
+        "setting": "tool_addition tool_removal",
+        "unseen": "fallback",
+        # A document is media too, unless its source is a list of blocks.
+        "data": "document search_result browser_state container_upload",
+    }
+)
 
 
 class Anthropic(MarkedFormat):
     name = "anthropic"
+    block_classes = BLOCK_CLASSES
     compaction_hides_past = True
     system_needs_reply = True
+    marker_fields = ("cache_control",)
     markable_types = ("text", "image", "document", "search_result", "tool_use", "tool_result", "compaction")
 
     def read(self, message: Json) -> Reading:
         role = ROLES[one_of(message, "role", ROLES)]
-        parts = self.read_content(message, role)
+        if role == "system" and message.get("content") is None:  # it may hold only `output_config`
+            return Reading(role, [])
+        parts = [_with_references(part, at(message, part.path)) for part in self.read_content(message, role)]
+        if message.get("clear_at") == "next_user_message":
+            parts = [replace(part, transient=part.kind is Kind.SYSTEM) for part in parts]
         return Reading(effective_role(role, parts), parts)
 
     def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
         marker = self.marker(block)
-        match block["type"], role:
-            case "tool_use", "model":
+        match _class_of(block["type"]), role:
+            case "call", "model":
                 call_id, name = required(block, "id", str, path), required(block, "name", str, path)
-                return [call(path, call_id, name, required(block, "input", dict, path), marker=marker)]
-            case "tool_result", "user":
+                own = call(path, call_id, name, required(block, "input", dict, path), marker=marker)
+                return [made_by_code(own, get_path(block, "caller", "tool_id"))]
+            case "result", "user":
                 return self._read_tool_result(block, path)
-            case "thinking", "model":
-                return [Part(Kind.REASONING, path, required(block, "thinking", str, path))]
-            case "redacted_thinking", "model":
-                return [Part(Kind.REASONING, path)]
+            case "reasoning", "model":
+                text = required(block, "thinking", str, path) if block["type"] == "thinking" else ""
+                return [Part(Kind.REASONING, path, text, ciphertext=ciphertext_in(block))]
             # A compaction block with no content has failed, and hides nothing.
             case "compaction", _ if block.get("content") is not None:
-                return [Part(Kind.COMPACTION, path, required(block, "content", str, path), marker=marker)]
-            case kind, _ if kind in SERVER_CALLS or kind.endswith("_tool_result"):
-                call_id = required(block, "id" if kind in SERVER_CALLS else "tool_use_id", str, path)
-                return [Part(Kind.OPAQUE, path, opaque_text(block), call_id, marker=marker)]
+                text = required(block, "content", str, path)
+                return [Part(Kind.COMPACTION, path, text, marker=marker, hides_past=True)]
+            case "hosted-call" | "hosted-result", _:
+                return [self._read_hosted(block, path, role)]
+            case "definitions", _:
+                return [replace(self.opaque_block(block, path), loads=tools_defined(block.get("tools")))]
         return super().read_block(block, path, role)
 
     def _read_tool_result(self, block: Json, path: Path) -> list[Part]:
         call_id, is_error = required(block, "tool_use_id", str, path), optional(block, "is_error", bool, path)
         own, *attachments = self.read_result(block, path, call_id, is_error=is_error)
         outcome = "failed" if is_error else OUTCOMES.get(str(block.get("status")), own.outcome)
-        return [replace(own, outcome=outcome), *attachments]
+        is_fixed, is_running = own.fixed or _is_browser_state(block), block.get("status") == "running"
+        return [replace(own, outcome=outcome, fixed=is_fixed, pending=is_running), *attachments]
+
+    def _read_hosted(self, block: Json, path: Path, role: Role) -> Part:
+        is_call = _class_of(block["type"]) == "hosted-call"
+        call_id = required(block, "id" if is_call else "tool_use_id", str, path)
+        whole = replace(self.opaque_block(block, path), call_id=call_id)
+        if role != "model":
+            return whole
+        if is_call:
+            own = hosted_call(whole, call_id, str(block.get("name")), block.get("input", {}))
+            return made_by_code(own, get_path(block, "caller", "tool_id"))
+        is_error = block.get("is_error") or str(get_path(block, "content", "type")).endswith("_error")
+        own = hosted_result(whole, call_id, failed=bool(is_error or get_path(block, "content", "return_code")))
+        return replace(own, loads=tools_referenced(block))
 
     def media(self, block: Json, path: Path) -> Media | None:
         if block["type"] not in ("image", "document"):
@@ -78,60 +122,98 @@ class Anthropic(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"name": name, "description": description, "input_schema": schema}
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
+    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         yield from _client_calls(readings)
-        yield from _server_calls(messages, readings)
+        yield from _server_calls(readings)
         yield from _system_placement(readings)
         yield from _signed_compaction_first(messages, readings)
-        yield from rules.unique_ids((index, part.call_id) for index, part in rules.parts_of_kind(readings, Kind.CALL))
         yield from rules.blocks_in_role(messages, readings, ROLE_BOUND_BLOCKS)
-        yield from rules.no_empty_list(messages, "content")
+        for index, (message, (_, parts)) in enumerate(zip(messages, readings, strict=True)):
+            if not parts and not message.get("output_config"):
+                yield rules.empty(index)
         yield from rules.no_blank_text(readings)
         yield from rules.no_lone_reasoning(readings)
         yield from rules.user_starts(readings)
         yield from rules.user_ends(readings)
-        yield from self.check_markers(messages)
+        yield from self.misplaced_markers(messages)
+
+    def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
+        yield from super().clues(message, reading)
+        yield from (("id", part.call_id) for part in reading.parts if part.kind is Kind.CALL and not part.hosted)
+
+    def set_text(self, message: Json, part: Part, text: str) -> None:
+        if not _is_browser_state(at(message, part.path)):  # a stored plan may have a stub for one
+            super().set_text(message, part, text)
+
+    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
+        if part.citations:
+            renumber(at(message, part.path), numbers)
+
+
+def _class_of(kind: str) -> BlockClass | None:
+    """Each new server tool brings a new type of result, which is always named in the same way."""
+    return BLOCK_CLASSES.get(kind) or ("hosted-result" if kind.endswith("_tool_result") else None)
+
+
+def _with_references(part: Part, block: Json | str) -> Part:
+    if part.kind is Kind.REPLY and (citations := citations_of(block)):
+        return replace(part, citations=citations)
+    is_whole_block = part.kind in (Kind.ATTACHMENT, Kind.OPAQUE) or (part.kind is Kind.RESULT and part.hosted)
+    return replace(part, sources=sources_in(block)) if is_whole_block else part
+
+
+def _is_browser_state(block: Json | str) -> bool:
+    """The browser toolset's tab actions must be answered by one `browser_state` block and nothing else."""
+    content = get_path(block, "content")
+    return isinstance(content, list) and [inner["type"] for inner in content] == ["browser_state"]
 
 
 def _turns(readings: Sequence[Reading]) -> list[tuple[Role, list[int]]]:
     """Group the indexes of neighbouring messages that have one role, since the provider merges them."""
     roles: list[Role] = ["user" if role == "tool" else role for role, _ in readings]
-    return [(role, list(indexes)) for role, indexes in groupby(range(len(roles)), roles.__getitem__)]
+    said = (index for index, (role, parts) in enumerate(readings) if parts or role != "system")
+    return [(role, list(indexes)) for role, indexes in groupby(said, roles.__getitem__)]
 
 
 def _client_calls(readings: Sequence[Reading]) -> Iterator[Violation]:
     waiting: dict[str, int] = {}
+    running: set[str] = set()
     for role, indexes in _turns(readings):
         spoken = False
         for index in indexes:
             for part in readings[index].parts:
+                if part.hosted:
+                    continue
                 if part.kind is Kind.CALL:
                     waiting[part.call_id] = index
                 elif part.kind is not Kind.RESULT:
                     spoken = spoken or not part.nested
-                elif waiting.pop(part.call_id, None) is None:
+                elif waiting.pop(part.call_id, None) is None and part.call_id not in running:
                     yield rules.orphan(index, part.call_id)
-                elif spoken:
-                    yield Violation(index, "result-order", f"result {part.call_id} follows other content")
+                else:
+                    running = running | {part.call_id} if part.pending else running - {part.call_id}
+                    if spoken:
+                        yield Violation(index, "result-order", f"result {part.call_id} follows other content")
         if role != "model":
             yield from rules.unanswered(waiting)
             waiting.clear()
     yield from rules.unanswered(waiting)
 
 
-def _server_calls(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
+def _server_calls(readings: Sequence[Reading]) -> Iterator[Violation]:
     """A server call may wait across rounds of client results, but the user cannot speak meanwhile."""
     called: set[str] = set()
     pending: set[str] = set()
     for index, (role, parts) in enumerate(readings):
         for part in parts:
-            if part.kind is not Kind.OPAQUE or not part.call_id:
+            if not part.hosted:
                 continue
-            if at(messages[index], part.path)["type"] in SERVER_CALLS:
+            if part.kind is Kind.CALL:
                 called.add(part.call_id)
                 pending.add(part.call_id)
             elif part.call_id in called:
+                called.remove(part.call_id)
                 pending.discard(part.call_id)
             else:
                 yield rules.orphan(index, part.call_id)
@@ -146,8 +228,8 @@ def _system_placement(readings: Sequence[Reading]) -> Iterator[Violation]:
     for number, (role, indexes) in enumerate(turns):
         if role != "system":
             continue
-        before = readings[indexes[0] - 1] if number else Reading("system", [])
-        after_server_result = any(part.kind is Kind.OPAQUE and part.call_id for part in before.parts[-1:])
+        before = readings[turns[number - 1][1][-1]] if number else Reading("system", [])
+        after_server_result = any(part.hosted for part in before.parts[-1:])
         if before.role not in ("user", "tool") and not after_server_result:
             yield Violation(indexes[0], "system-placement", "a system message does not follow a user turn")
         elif number + 1 < len(turns) and turns[number + 1][0] != "model":

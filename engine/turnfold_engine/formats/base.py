@@ -2,23 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
-from turnfold_engine.base.parts import Json, Part, Role
+from turnfold_engine.base.parts import Json, Marker, Part, Role
+from turnfold_engine.formats.classes import BlockClass
+from turnfold_engine.formats.distant_rules import Clue, check_distant, gather
+from turnfold_engine.formats.distant_rules import Violation as Violation
 from turnfold_protocol.settings import ImageRule
 
 
 class Reading(NamedTuple):
     role: Role  # "tool" for a message that only answers calls
     parts: list[Part]  # in the order that the model sees them
-
-
-class Violation(NamedTuple):
-    """A provider rule that a list of messages breaks."""
-
-    message_index: int
-    rule: str  # a stable name, such as "unanswered-call"
-    detail: str  # never quotes the conversation; a call id at most
 
 
 class Format(ABC):
@@ -29,6 +24,7 @@ class Format(ABC):
     """
 
     name: ClassVar[str]
+    block_classes: ClassVar[dict[str, BlockClass]] = {}  # by type
     image_rule: ClassVar[ImageRule] = "claude-4.7"  # prices images when the model is not known
     compaction_hides_past: ClassVar[bool] = False  # the provider ignores what precedes its compaction block
     system_needs_reply: ClassVar[bool] = False  # a system message in mid-history needs the model's turn after it
@@ -37,9 +33,21 @@ class Format(ABC):
     def read(self, message: Json) -> Reading:
         """Raises msgspec.ValidationError, naming the field, for a message that is not of this format."""
 
-    @abstractmethod
     def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        """Find the provider rules that the messages break. They may be only the newest part of a history."""
+        """Find the provider rules that a whole conversation breaks."""
+        yield from self.check_nearby(messages)
+        yield from check_distant(gather({}, 0, (self.clues(message, self.read(message)) for message in messages)))
+
+    @abstractmethod
+    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
+        """Check the rules about neighbouring messages, and about calls and their results.
+
+        The messages may be only the newest part of a history.
+        """
+
+    def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
+        """What the rules in `distant_rules.py` need to know of a message."""
+        return iter(())
 
     @abstractmethod
     def note(self, text: str, neighbour: Json) -> Json:
@@ -60,15 +68,19 @@ class Format(ABC):
     def set_link(self, message: Json, part: Part, text: str) -> None:
         """Put text in the place of an attachment, keeping its marker."""
 
+    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
+        """Renumber a reply's citations, and remove those given None. A format that reads citations overrides this."""
+        raise NotImplementedError
+
     def tool(self, name: str, description: str, schema: Json) -> Json:
         """A tool's definition, as the format's API takes it."""
         return {"name": name, "description": description, "parameters": schema}
 
     def unbind(self, message: Json) -> bool:
-        """Remove the ids that tie a model message to its step's reasoning, and say whether there were any."""
+        """Remove the ids that tie a message to its step's reasoning, and say whether there were any."""
         return False
 
-    def mark(self, message: Json, marker: Any) -> bool:
+    def mark(self, message: Json, marker: Marker) -> bool:
         """Put a cache marker on the last block that can take one, and say whether there was one."""
         return False
 

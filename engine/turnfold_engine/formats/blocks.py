@@ -6,11 +6,13 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
+from turnfold_engine.base.parts import Json, Kind, Marker, Media, Part, Path, Role
 from turnfold_engine.formats.base import Format
 from turnfold_engine.formats.fields import objects, raise_bad_field, raise_invalid, required
+from turnfold_engine.formats.opaque import ciphertext_in, media_in, opaque, opaque_text
 from turnfold_engine.formats.paths import at, delete_at, get_path, replace_at
-from turnfold_engine.formats.values import TEXT_KINDS, opaque_text, result
+from turnfold_engine.formats.references import sources_in, tools_referenced
+from turnfold_engine.formats.values import TEXT_KINDS, result
 
 # Each of these blocks belongs to one format. Elsewhere it is an error, since it shows that `format` is wrong.
 FORMAT_OF_BLOCK = {
@@ -42,12 +44,18 @@ class BlockFormat(Format):
             return [Part(TEXT_KINDS[role], path, required(block, "text", str, path), marker=marker)]
         if media := self.media(block, path):
             return [Part(Kind.ATTACHMENT, path, media=media, marker=marker)]
-        return [Part(Kind.OPAQUE, path, opaque_text(block), marker=marker)]
+        block_class = self.block_classes.get(kind)
+        return [
+            replace(self.opaque_block(block, path), lasting=block_class == "setting", unseen=block_class == "unseen")
+        ]
 
-    def marker(self, node: Any) -> Any:
+    def opaque_block(self, block: Json, path: Path) -> Part:
+        return replace(opaque(path, block), marker=self.marker(block))
+
+    def marker(self, node: Any) -> Marker | None:
         return None
 
-    def text_block(self, text: str, marker: Any = None) -> Json:
+    def text_block(self, text: str, marker: Marker | None = None) -> Json:
         return {"type": self.text_types[0], "text": text}
 
     def read_content(self, message: Json, role: Role) -> list[Part]:
@@ -70,7 +78,7 @@ class BlockFormat(Format):
         """Read a result into its own part, followed by a part for each attachment inside it."""
         *parents, key = self.result_content
         holder, marker = get_path(node, *parents), self.marker(node)
-        texts, attachments = [], []
+        texts, attachments, others = [], [], []
         if isinstance(holder.get(key), str):
             texts.append(holder[key])
         elif holder.get(key) is not None:
@@ -78,11 +86,26 @@ class BlockFormat(Format):
                 own = self.marker(block)
                 if media := self.media(block, inner):
                     attachments.append(Part(Kind.ATTACHMENT, inner, "", call_id, nested=True, media=media, marker=own))
-                else:
-                    is_text = block["type"] in self.text_types
-                    texts.append(required(block, "text", str, inner) if is_text else opaque_text(block))
+                elif block["type"] in self.text_types:
+                    texts.append(required(block, "text", str, inner))
                     marker = marker or own
-        return [replace(result(path, "\n".join(texts), call_id, name, is_error), marker=marker), *attachments]
+                else:
+                    texts.append(opaque_text(block))
+                    others.append(block)
+                    marker = marker or own
+        part = replace(result(path, "\n".join(texts), call_id, name, is_error), marker=marker)
+        return [self._with_other_blocks(part, others) if others else part, *attachments]
+
+    def _with_other_blocks(self, part: Part, blocks: list[Json]) -> Part:
+        """A result with more than text and attachments can be rewritten only if all the rest is mere data."""
+        return replace(
+            part,
+            fixed=any(self.block_classes.get(block["type"]) != "data" for block in blocks),
+            ciphertext=ciphertext_in(blocks),
+            embedded=media_in(blocks),
+            loads=tools_referenced(blocks),
+            sources=sources_in(blocks),
+        )
 
     def note(self, text: str, neighbour: Json) -> Json:
         return {"role": "user", "content": [self.text_block(text)]}

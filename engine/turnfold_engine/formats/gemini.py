@@ -6,26 +6,47 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
+from turnfold_engine.formats.classes import table
+from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import ANY_FILE
+from turnfold_engine.formats.opaque import hosted_call, hosted_result, opaque, signature_length
 from turnfold_engine.formats.paths import at, delete_at, get_path
-from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, opaque_text, result, sorted_json
+from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, result, sorted_json
 
-ROLES: dict[str, Role] = {"user": "user", "model": "model"}
+ROLES: dict[str, Role] = {"user": "user", "model": "model", "function": "user"}  # older SDKs answer calls as "function"
+# A part has no type. These are the fields, of which it has one, that say what it is.
+BLOCK_CLASSES = table(
+    {
+        "text": "text",
+        "media": "inlineData fileData",
+        "call": "functionCall",
+        "result": "functionResponse",
+        "hosted-call": "toolCall executableCode",
+        "hosted-result": "toolResponse codeExecutionResult",
+        "data": "audioTranscription",
+    }
+)
 URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
 
 
 class Gemini(FlatFormat):
     name = "gemini"
+    block_classes = BLOCK_CLASSES
     image_rule = "gemini-3"
 
     def read(self, message: Json) -> Reading:
-        role = ROLES[one_of(message, "role", ROLES)]
-        parts = [part for node, path in objects(message, "parts") for part in _node(node, path, role)]
+        # Both fields may be left out, but not by a message that has another format's fields.
+        is_bare = message.keys() <= {"role", "parts"}
+        role = "user" if is_bare and message.get("role") is None else ROLES[one_of(message, "role", ROLES)]
+        nodes = optional_objects(message, "parts") if is_bare else objects(message, "parts")
+        parts = [part for node, path in nodes for part in _signed_node(node, path, role)]
         return Reading(effective_role(role, parts), parts)
 
     def tool(self, name: str, description: str, schema: Json) -> Json:
@@ -34,12 +55,11 @@ class Gemini(FlatFormat):
             del definition["parameters"]
         return definition
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
+    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         yield from _rounds(readings)
-        yield from _opaque_parts(messages, readings)
-        yield from rules.first_calls_signed(messages, readings, _signed)
-        yield from rules.no_empty_list(messages, "parts")
+        yield from _misplaced_parts(messages, readings)
+        yield from (rules.empty(index) for index, reading in enumerate(readings) if not reading.parts)
         yield from rules.no_lone_reasoning(readings)
         yield from rules.user_ends(readings)
         # An empty text is how a streamed reply carries its signature.
@@ -49,13 +69,21 @@ class Gemini(FlatFormat):
         ]
         yield from rules.no_blank_text(unsigned)
 
+    def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
+        yield from rules.signature_clues(reading, lambda part: _signed(at(message, part.path)))
+        for node in message.get("parts") or ():
+            if _signed(node):
+                yield "signature", None
+            elif _field(node, "toolCall") or _field(node, "toolResponse"):
+                yield "unsigned-built-in", None
+
     def note(self, text: str, neighbour: Json) -> Json:
         return {"role": "user", "parts": [self.text_node(text, {})]}
 
     def remove(self, message: Json, part: Part) -> None:
         removed = at(message, part.path)
         delete_at(message, part.path)
-        if part.kind is Kind.CALL and _signed(removed):
+        if part.kind is Kind.CALL and not part.hosted and _signed(removed):
             first = next((node for node in message["parts"] if _field(node, "functionCall") is not None), None)
             if first and not _signed(first):
                 first[_key(removed, "thoughtSignature")] = rules.NO_SIGNATURE
@@ -97,6 +125,15 @@ def _signed(node: Json) -> bool:
     return bool(_field(node, "thoughtSignature"))
 
 
+def _signed_node(node: Json, path: Path, role: Role) -> list[Part]:
+    first, *rest = _node(node, path, role)
+    if signature := _field(node, "thoughtSignature"):
+        first = replace(
+            first, ciphertext=signature_length(signature), fixed=first.fixed or first.kind is Kind.REASONING
+        )
+    return [first, *rest]
+
+
 def _node(node: Json, path: Path, role: Role) -> list[Part]:
     if role == "model" and (found := _object(node, "functionCall", path)):
         tool_call, inner = found
@@ -109,7 +146,23 @@ def _node(node: Json, path: Path, role: Role) -> list[Part]:
         return [Part(Kind.REASONING if role == "model" and node.get("thought") else TEXT_KINDS[role], path, text)]
     found = _object(node, "toolCall", path) or _object(node, "toolResponse", path)
     call_id = optional(found[0], "id", str, found[1]) if found else None
-    return [Part(Kind.OPAQUE, path, opaque_text(node), call_id or "")]
+    whole = replace(opaque(path, node), call_id=call_id or "")
+    return [_hosted(node, whole) if role == "model" else whole]
+
+
+def _hosted(node: Json, whole: Part) -> Part:
+    """The call or result of a built-in tool, if the part is one."""
+    for field, block_class in BLOCK_CLASSES.items():
+        if not isinstance(body := _field(node, field), dict):
+            continue
+        is_code = field in ("executableCode", "codeExecutionResult")
+        name = "code_execution" if is_code else str(_field(body, "toolType") or "built_in_tool")
+        call_id = str(body.get("id") or name)
+        if block_class == "hosted-call":
+            return hosted_call(whole, call_id, name, body if is_code else body.get("args") or {})
+        if block_class == "hosted-result":
+            return hosted_result(whole, call_id, failed=body.get("outcome") not in (None, "OUTCOME_OK"))
+    return whole
 
 
 def _identity(body: Json, path: Path) -> tuple[str, str]:
@@ -122,6 +175,7 @@ def _response(answer: Json, path: Path) -> list[Part]:
     response = optional(answer, "response", dict, path) or {}
     call_id, name = _identity(answer, path)
     own = result(path[:-1], _response_text(response), call_id, name, True if response.get("error") else None)
+    own = replace(own, pending=bool(_field(answer, "willContinue")))
     files = [(inner, _media(node, inner)) for node, inner in optional_objects(answer, "parts", path)]
     return [own, *(attachment_of(own, inner, media) for inner, media in files if media)]
 
@@ -149,15 +203,19 @@ def _media(node: Json, path: Path) -> Media | None:
 def _rounds(readings: Sequence[Reading]) -> Iterator[Violation]:
     """A message with calls must be followed by one that answers them all, in order."""
     calls: list[Part] = []
+    running: set[str] = set()
     for index, (_, parts) in enumerate([*readings, Reading("user", [])]):
-        results = [part for part in parts if part.kind is Kind.RESULT]
+        results = [part for part in parts if part.kind is Kind.RESULT and not part.hosted]
+        late = running - {part.call_id for part in calls}
+        running = (running - {part.call_id for part in results}) | {part.call_id for part in results if part.pending}
+        results = [part for part in results if part.call_id not in late]
         if len(results) != len(calls) or not all(map(_answers, results, calls)):
             asked, given = (Counter(part.call_id for part in group) for group in (calls, results))
             yield from rules.unanswered(dict.fromkeys(asked - given, index - 1))
             yield from (rules.orphan(index, call_id) for call_id in given - asked)
             if asked == given:
                 yield Violation(index, "result-order", "the responses do not match their calls in name and order")
-        calls = [part for part in parts if part.kind is Kind.CALL]
+        calls = [part for part in parts if part.kind is Kind.CALL and not part.hosted]
         if calls and (index == 0 or readings[index - 1].role == "model"):
             yield Violation(index, "call-placement", "a turn of calls follows neither the user nor responses")
 
@@ -169,11 +227,8 @@ def _answers(answer: Part, tool_call: Part) -> bool:
     )
 
 
-def _opaque_parts(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
-    signing = any(_signed(node) for message in messages for node in message["parts"])
+def _misplaced_parts(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
     for index, part in rules.parts_of_kind(readings, Kind.OPAQUE):
         node = at(messages[index], part.path)
         if _field(node, "functionCall") or _field(node, "functionResponse"):
             yield Violation(index, "misplaced-block", "calls belong to the model's turns and responses to the user's")
-        elif signing and (_field(node, "toolCall") or _field(node, "toolResponse")) and not _signed(node):
-            yield Violation(index, "missing-signature", "a built-in tool's part has no signature")

@@ -1,31 +1,32 @@
-"""The base class of block formats that can carry Anthropic's cache markers."""
+"""The base class of block formats that can carry cache markers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from turnfold_engine.base.parts import Json, Part
-from turnfold_engine.formats.base import Violation
+from turnfold_engine.base.parts import Json, Marker, Part
+from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
+from turnfold_engine.formats.distant_rules import Clue, in_order
 from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
 
-MAX_MARKERS = 4
 REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
+# OpenAI's markers go only on what the model is given, and neither their number nor their order is limited.
+OPENAI_MARKERS = ("prompt_cache_breakpoint", "promptCacheBreakpoint")
 
 
 class MarkedFormat(BlockFormat):
-    marker_field: ClassVar[tuple[str, ...]] = ("cache_control",)
+    marker_fields: ClassVar[tuple[str, ...]] = ("cache_control", "prompt_cache_breakpoint", "copilot_cache_control")
     markable_types: ClassVar[tuple[str, ...]]
 
-    def marker(self, node: Any) -> Any:
-        return get_path(node, *self.marker_field)
+    def marker(self, node: Any) -> Marker | None:
+        return {(field,): value for field in self.marker_fields if (value := get_path(node, field))} or None
 
-    def text_block(self, text: str, marker: Any = None) -> Json:
+    def text_block(self, text: str, marker: Marker | None = None) -> Json:
         block = super().text_block(text)
-        if marker:
-            set_path(block, self.marker_field, marker)
+        put_marker(block, marker or {})
         return block
 
     def with_message_marker(self, message: Json, parts: list[Part]) -> list[Part]:
@@ -35,55 +36,66 @@ class MarkedFormat(BlockFormat):
         return parts
 
     def remove(self, message: Json, part: Part) -> None:
-        if part.marker and not any(self._markers([at(message, part.path)])):
-            delete_path(message, *self.marker_field)  # the engine moves the marker, so it must not stay here too
+        if part.marker and not any(self._marked([at(message, part.path)])):
+            for path in part.marker:  # the engine moves the marker, so it must not stay on the message too
+                delete_path(message, *path)
         super().remove(message, part)
 
-    def mark(self, message: Json, marker: Any) -> bool:
-        content = message.get("content")
+    def mark(self, message: Json, marker: Marker) -> bool:
+        return self.mark_content(message, "content", marker)
+
+    def mark_content(self, message: Json, key: str, marker: Marker) -> bool:
+        if message.get("role") == "assistant" and not _anthropic_value(marker):
+            return False
+        content = message.get(key)
         blocks = [self.text_block(content)] if isinstance(content, str) else content or []
         # The last block already has the message's own marker, if there is one.
         end = len(blocks) - 1 if self.marker(message) else len(blocks)
         for index in reversed(range(end)):
             block = blocks[index]
-            if block["type"] not in self.markable_types or _refuses_marker(block) or any(self._markers([block])):
+            if block["type"] not in self.markable_types or _refuses_marker(block) or any(self._marked([block])):
                 continue
-            before, after = self._markers(blocks[:index]), self._markers(blocks[index:])
-            if _in_order([*before, marker, *after, *filter(None, [self.marker(message)])]):
-                set_path(block, self.marker_field, marker)
-                message["content"] = blocks
+            before, after = (map(self.marker, self._marked(side)) for side in (blocks[:index], blocks[index:]))
+            values = filter(None, map(_anthropic_value, [*before, marker, *after, self.marker(message)]))
+            if all(starmap(in_order, pairwise(values))):
+                put_marker(block, marker)
+                message[key] = blocks
                 return True
         return False
 
-    def check_markers(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        count, previous = 0, None
-        for index, message in enumerate(messages):
-            for node in self._marked([message]):
-                count += 1
-                if count > MAX_MARKERS:
-                    yield Violation(index, "marker-count", f"more than {MAX_MARKERS} cache markers")
-                if previous and not _in_order([previous, self.marker(node)]):
-                    yield Violation(index, "marker-order", "a one-hour cache marker follows a five-minute one")
-                if _refuses_marker(node):
-                    yield Violation(index, "marker-placement", "a cache marker is on reasoning or empty text")
-                previous = self.marker(node)
+    def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
+        values = (_anthropic_value(self.marker(node)) for node in self._marked([message]))
+        yield from (("marker", value) for value in values if value)
 
-    def _markers(self, nodes: Iterable[Any]) -> Iterator[Any]:
-        return map(self.marker, self._marked(nodes))
+    def misplaced_markers(self, messages: Sequence[Json]) -> Iterator[Violation]:
+        for index, message in enumerate(messages):
+            for _ in filter(_refuses_marker, self._marked([message])):
+                yield Violation(index, "marker-placement", "a cache marker is on reasoning or empty text")
 
     def _marked(self, nodes: Iterable[Any]) -> Iterator[Json]:
         """The messages, blocks and blocks inside results that have a marker, in the order of the prompt."""
         for node in nodes:
-            inner = get_path(node, "content") or get_path(node, *self.result_content)
-            if isinstance(inner, list):
-                yield from self._marked(inner)
+            for inner in (
+                get_path(node, "content") or get_path(node, *self.result_content),
+                get_path(node, "tool_calls"),
+            ):
+                if isinstance(inner, list):
+                    yield from self._marked(inner)
             if self.marker(node):
                 yield node
 
 
+def put_marker(node: Json, marker: Marker) -> None:
+    for path, value in marker.items():
+        set_path(node, path, value)
+
+
+def _anthropic_value(marker: Marker | None) -> Any:
+    """A host may spell one marker for several providers. This is the first that follows Anthropic's rules."""
+    return next((value for path, value in (marker or {}).items() if path[-1] not in OPENAI_MARKERS), None)
+
+
 def _refuses_marker(block: Json) -> bool:
-    return block.get("type") in REASONING_TYPES or (block.get("type") == "text" and not block.get("text"))
-
-
-def _in_order(markers: list[Any]) -> bool:
-    return all(get_path(first, "ttl") == "1h" or get_path(second, "ttl") != "1h" for first, second in pairwise(markers))
+    return block.get("type") in REASONING_TYPES or (
+        block.get("type") in ("text", "input_text") and not block.get("text")
+    )

@@ -1,15 +1,21 @@
 """OpenAI's Chat Completions API, with the fields that compatible servers add."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role, to_json
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
+from turnfold_engine.formats.classes import table
+from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
-from turnfold_engine.formats.paths import at, get_path, set_path
-from turnfold_engine.formats.values import call, encoded_call, opaque_text
+from turnfold_engine.formats.opaque import ciphertext_in, objects_in, opaque_text, reclassed, signature_length
+from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
+from turnfold_engine.formats.values import call, encoded_call, has_gemini_signature
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -20,11 +26,37 @@ ROLES: dict[str, Role] = {
     "function": "tool",  # the older form of a call has no id, and pairs by name
 }
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
-SIGNATURE_FIELD = ("extra_content", "google", "thought_signature")
+# LiteLLM and GitHub Copilot keep signed reasoning in these.
+SIGNED_REASONING_FIELDS = (
+    *((name,) for name in ("thinking_blocks", "reasoning_items", "reasoning_text", "reasoning_opaque")),
+    *(
+        ("provider_specific_fields", name)
+        for name in ("thinking_blocks", "reasoning_details", "reasoningContentBlocks")
+    ),
+)
+REASONING_TEXT_KEYS = ("thinking", "reasoning", "reasoning_text", "text")
+# Gemini's signature on a call, as Google and LiteLLM spell it.
+SIGNATURE_FIELDS = (
+    ("extra_content", "google", "thought_signature"),
+    ("provider_specific_fields", "thought_signature"),
+    ("function", "provider_specific_fields", "thought_signature"),
+)
+# Beside OpenAI's own, these are the blocks that LiteLLM, LangChain and Mistral put in `content`.
+BLOCK_CLASSES = table(
+    {
+        "text": "text",
+        "media": "image_url input_audio file",
+        "reasoning": "thinking redacted_thinking reasoning reasoning_content",
+        "compaction": "compaction",
+        "definitions": "tool_reference",
+        "data": "refusal image document search_result resource resource_link json",
+    }
+)
 
 
 class OpenAIChat(MarkedFormat):
     name = "openai-chat"
+    block_classes = BLOCK_CLASSES
     image_rule = "gpt-5.5"
     markable_types = ("text",)
 
@@ -42,7 +74,10 @@ class OpenAIChat(MarkedFormat):
         return Reading(role, self.with_message_marker(message, parts))
 
     def _read_reply(self, message: Json) -> list[Part]:
-        calls = [_call(tool_call, path) for tool_call, path in optional_objects(message, "tool_calls")]
+        calls = [
+            replace(_call(node, path), marker=self.marker(node), ciphertext=signature_length(_signature(node)))
+            for node, path in optional_objects(message, "tool_calls")
+        ]
         if function := optional(message, "function_call", dict):
             path = ("function_call",)
             name = required(function, "name", str, path)
@@ -55,6 +90,15 @@ class OpenAIChat(MarkedFormat):
             parts += self.read_content(message, "model")
         extras = [key for key in ("refusal", "audio") if message.get(key)]
         return [*parts, *(Part(Kind.OPAQUE, (key,), opaque_text({key: message[key]})) for key in extras), *calls]
+
+    def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
+        match BLOCK_CLASSES.get(block["type"]), role:
+            case "reasoning", "model":
+                text = _reasoning_text(block)
+                return [reclassed(self.opaque_block(block, path), kind=Kind.REASONING, text=text, marker=None)]
+            case "compaction", "model" if block.get("content"):
+                return [reclassed(self.opaque_block(block, path), kind=Kind.COMPACTION, ciphertext=0, hides_past=True)]
+        return super().read_block(block, path, role)
 
     def media(self, block: Json, path: Path) -> Media | None:
         kind = block["type"]
@@ -71,12 +115,12 @@ class OpenAIChat(MarkedFormat):
         name = optional(body, "filename", str, inner)
         if file_id := optional(body, "file_id", str, inner):
             return linked_media(file_id, ANY_FILE, name)
-        return inline_media(required(body, "file_data", str, inner), ANY_FILE, name)
+        return inline_media(optional(body, "file_data", str, inner) or "", ANY_FILE, name)
 
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"type": "function", "function": super().tool(name, description, schema)}
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
+    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         for index, (message, (role, parts)) in enumerate(zip(messages, readings, strict=True)):
             if not parts or message.get("content") == []:
@@ -87,8 +131,12 @@ class OpenAIChat(MarkedFormat):
                 yield Violation(index, "misplaced-block", "a tool message holds text only")
         yield from rules.results_come_next(readings)
         yield from rules.no_lone_reasoning(readings)
-        yield from rules.first_calls_signed(messages, readings, _signed)
-        yield from self.check_markers(messages)
+        yield from self.misplaced_markers(messages)
+
+    def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
+        yield from super().clues(message, reading)
+        in_details = has_gemini_signature(message.get("reasoning_details"))
+        yield from rules.signature_clues(reading, lambda part: in_details or _signed(at(message, part.path)))
 
     def note(self, text: str, neighbour: Json) -> Json:
         return {"role": "user", "content": text}
@@ -96,13 +144,13 @@ class OpenAIChat(MarkedFormat):
     def remove(self, message: Json, part: Part) -> None:
         signed = part.kind is Kind.CALL and _signed(at(message, part.path))
         super().remove(message, part)
-        if part.kind is Kind.REASONING:
-            for field in REASONING_FIELDS:
-                message.pop(field, None)
+        if part.kind is Kind.REASONING and part.path[0] != "content":
+            for path in (*((name,) for name in REASONING_FIELDS), *SIGNED_REASONING_FIELDS):
+                delete_path(message, *path)
         if message.get("tool_calls") == []:
             del message["tool_calls"]
         elif signed and message.get("tool_calls") and not _signed(message["tool_calls"][0]):
-            set_path(message["tool_calls"][0], SIGNATURE_FIELD, rules.NO_SIGNATURE)
+            set_path(message["tool_calls"][0], SIGNATURE_FIELDS[0], rules.NO_SIGNATURE)
         if message.get("content") == [] and message["role"] in ("assistant", "tool"):
             message["content"] = None if message["role"] == "assistant" else ""
 
@@ -149,8 +197,29 @@ def _reasoning(message: Json) -> list[Part]:
     ]
     texts = [optional(message, "reasoning_content", str), optional(message, "reasoning", str)]
     text = next(filter(None, texts), "\n".join(filter(None, details)))
-    return [Part(Kind.REASONING, (present[0],), text)] if present else []
+    signed = [path for path in SIGNED_REASONING_FIELDS if get_path(message, *path)]
+    if not present and not signed:
+        return []
+    fields = {path[-1]: get_path(message, *path) for path in signed}
+    return [
+        Part(
+            Kind.REASONING,
+            (present[0],) if present else signed[0],
+            text if present else _reasoning_text(fields),
+            fixed=has_gemini_signature(message.get("reasoning_details")),
+            ciphertext=ciphertext_in([fields, message.get("reasoning_details")]),
+        )
+    ]
+
+
+def _reasoning_text(value: Json) -> str:
+    found = (node.get(key) for node in objects_in(value) for key in REASONING_TEXT_KEYS)
+    return "\n".join(dict.fromkeys(text for text in found if text and isinstance(text, str)))
+
+
+def _signature(tool_call: Json) -> Any:
+    return next(filter(None, (get_path(tool_call, *path) for path in SIGNATURE_FIELDS)), None)
 
 
 def _signed(tool_call: Json) -> bool:
-    return bool(get_path(tool_call, *SIGNATURE_FIELD))
+    return bool(_signature(tool_call))

@@ -3,14 +3,19 @@
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
+from msgspec.structs import replace
+
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import linked_media
-from turnfold_engine.formats.paths import at, delete_item_ids, delete_path, get_path, replace_at, set_path
-from turnfold_engine.formats.values import TEXT_KINDS, call, opaque_text, result, with_exit_code
+from turnfold_engine.formats.opaque import opaque
+from turnfold_engine.formats.paths import at, delete_path, get_path, replace_at, set_path
+from turnfold_engine.formats.provider_options import unbind_options, with_options
+from turnfold_engine.formats.references import renumber
+from turnfold_engine.formats.values import TEXT_KINDS, call, never_sent, result, with_exit_code
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model"}
 STATUSES = ("pending", "running", "completed", "error")
@@ -28,9 +33,16 @@ class OpenCode(FlatFormat):
 
     def read(self, message: Json) -> Reading:
         role = ROLES[one_of(required(message, "info", dict), "role", ROLES, ("info",))]
-        return Reading(role, [part for node, path in objects(message, "parts") for part in _node(node, path, role)])
+        parts = [part for node, path in objects(message, "parts") for part in _node(node, path, role)]
+        if role == "model":
+            parts = with_options(message, parts, "metadata")
+        # OpenCode leaves out a reply that failed, unless the user interrupted it.
+        has_failed = (
+            message["info"].get("error") and get_path(message, "info", "error", "name") != "MessageAbortedError"
+        )
+        return Reading(role, never_sent(parts) if has_failed else parts)
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
+    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         violations = [
             *rules.any_provider(readings),
@@ -68,8 +80,12 @@ class OpenCode(FlatFormat):
     def set_input(self, message: Json, part: Part, arguments: Json) -> None:
         at(message, part.path)["state"]["input"] = arguments
 
+    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
+        if part.citations:
+            renumber(at(message, part.path)["metadata"]["anthropic"], numbers)
+
     def unbind(self, message: Json) -> bool:
-        return delete_item_ids((node for node in message["parts"] if node["type"] in ("text", "tool")), "metadata")
+        return unbind_options((node for node in message["parts"] if node["type"] in ("text", "tool")), "metadata")
 
     def result_text(self, node: Json) -> str:
         return _shown(node["state"], ())
@@ -102,7 +118,7 @@ def _node(node: Json, path: Path, role: Role) -> list[Part]:
             return [Part(Kind.CONTEXT, path, SUBSTITUTE_TEXTS[other])]
         case other, _ if other in UNSENT_TYPES:
             return []
-    return [Part(Kind.OPAQUE, path, opaque_text(node, (*ID_FIELDS, "time", "metadata")))]
+    return [opaque(path, node, (*ID_FIELDS, "time", "metadata"))]
 
 
 def _tool(node: Json, path: Path) -> list[Part]:
@@ -114,6 +130,8 @@ def _tool(node: Json, path: Path) -> list[Part]:
         return [tool_call]
     own = result(path, _shown(state, inner), call_id, name, status == "error")
     own = with_exit_code(own, get_path(state, "metadata", "exit"))
+    if get_path(node, "metadata", "providerExecuted"):  # the provider accepts only its own result
+        tool_call, own = replace(tool_call, fixed=True), replace(own, fixed=True)
     files = () if own.error_flag or _hidden(state) else optional_objects(state, "attachments", inner)
     return [tool_call, own, *(attachment_of(own, place, _media(file, place)) for file, place in files)]
 

@@ -1,6 +1,5 @@
 """Walking and changing decoded JSON by path."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from turnfold_engine.base.parts import Json, Path
@@ -45,9 +44,3 @@ def delete_path(node: Any, *keys: str) -> bool:
     """Delete a nested field, and say whether it held anything."""
     holder = get_path(node, *keys[:-1])
     return isinstance(holder, dict) and holder.pop(keys[-1], None) is not None
-
-
-def delete_item_ids(nodes: Iterable[Json], field: str) -> bool:
-    """Delete the OpenAI item ids that the AI SDK keeps under `field`, and say whether there were any."""
-    deleted = [delete_path(node, field, provider, "itemId") for node in nodes for provider in ("openai", "azure")]
-    return any(deleted)

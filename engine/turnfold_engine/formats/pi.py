@@ -1,26 +1,45 @@
 """The messages of the pi coding agent, as its `context` hook sees them."""
 
+import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
-from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
+from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role, to_json
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
+from turnfold_engine.formats.classes import table
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
+from turnfold_engine.formats.opaque import ciphertext_in, opaque, reclassed, signature_length
 from turnfold_engine.formats.paths import get_path
-from turnfold_engine.formats.values import call, opaque_text, result, with_exit_code
+from turnfold_engine.formats.values import call, has_gemini_signature, never_sent, result, with_exit_code
+from turnfold_protocol.limits import is_too_deep
 
 SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system", "developer": "system"}
 SUMMARIES = ("compactionSummary", "branchSummary")
 ROLES = (*SPEAKERS, "toolResult", "bashExecution", "custom", *SUMMARIES)
 FOREIGN_ROLES = ("tool", "function", "model")
 UNSENT_STOPS = ("error", "aborted")  # pi keeps a reply that ended in one of these ways, but does not send it
+# Oh My Pi adds `redactedThinking` and `fallback`.
+BLOCK_CLASSES = table(
+    {
+        "text": "text",
+        "media": "image",
+        "reasoning": "thinking redactedThinking",
+        "call": "toolCall",
+        "unseen": "fallback",
+    }
+)
+# For OpenAI's Responses API, pi joins a call's id and its item's id with a bar.
+ITEM_ID = re.compile(r"\|(?:fc|ctc)_[^|]*\Z")
 
 
 class Pi(BlockFormat):
     name = "pi"
+    block_classes = BLOCK_CLASSES
     call_input = "arguments"
 
     def read(self, message: Json) -> Reading:
@@ -31,7 +50,8 @@ class Pi(BlockFormat):
         if message.get("excludeFromContext"):
             return Reading("user", [])
         if role in SPEAKERS:
-            return Reading(SPEAKERS[role], self.read_content(message, SPEAKERS[role]))
+            parts = self.read_content(message, SPEAKERS[role])
+            return Reading(SPEAKERS[role], never_sent(parts) if message.get("stopReason") in UNSENT_STOPS else parts)
         if role in SUMMARIES:
             return Reading("user", [Part(Kind.CONTEXT, (), required(message, "summary", str))])
         match role:
@@ -48,15 +68,20 @@ class Pi(BlockFormat):
             case "custom":
                 parts = self.read_content(message, "user")
                 return Reading("user", [replace(p, kind=Kind.CONTEXT) if p.kind is Kind.PROSE else p for p in parts])
-        return Reading("user", [Part(Kind.OPAQUE, (), opaque_text(message, ("timestamp", "details")))])
+        return Reading("user", [opaque((), {**message, "details": None}, ("timestamp",))])
 
     def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
         match block["type"], role:
             case "toolCall", "model":
                 call_id, name = required(block, "id", str, path), required(block, "name", str, path)
-                return [call(path, call_id, name, block.get("arguments", {}))]
+                own = call(path, call_id, name, block.get("arguments", {}))
+                return [replace(own, ciphertext=signature_length(block.get("thoughtSignature")))]
             case "thinking", "model":
-                return [Part(Kind.REASONING, path, required(block, "thinking", str, path))]
+                text, signature = required(block, "thinking", str, path), _decoded(block.get("thinkingSignature"))
+                ciphertext = ciphertext_in(block if signature is None else signature)
+                return [Part(Kind.REASONING, path, text, fixed=has_gemini_signature(signature), ciphertext=ciphertext)]
+            case "redactedThinking", "model":
+                return [reclassed(opaque(path, block), kind=Kind.REASONING, text="")]
         return super().read_block(block, path, role)
 
     def media(self, block: Json, path: Path) -> Media | None:
@@ -64,10 +89,11 @@ class Pi(BlockFormat):
             return None
         return Media(required(block, "mimeType", str, path), required(block, "data", str, path))
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
+    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         violations = [
-            *rules.any_provider(readings),
+            # pi holds a system message back until the open calls have their results.
+            *rules.any_provider([Reading(role, [] if role == "system" else parts) for role, parts in readings]),
             *rules.blocks_in_role(messages, readings, ("toolCall", "thinking")),
             *(each for each in rules.no_empty_list(messages, "content") if readings[each.message_index].role != "tool"),
         ]
@@ -76,6 +102,23 @@ class Pi(BlockFormat):
     def note(self, text: str, neighbour: Json) -> Json:
         return super().note(text, neighbour) | {"timestamp": neighbour.get("timestamp", 0)}
 
+    def remove(self, message: Json, part: Part) -> None:
+        _forget_native_copy(message)
+        super().remove(message, part)
+
+    def set_input(self, message: Json, part: Part, arguments: Json) -> None:
+        _forget_native_copy(message)
+        super().set_input(message, part, arguments)
+
+    def unbind(self, message: Json) -> bool:
+        """pi pairs a result with its call by the whole id, so the step's results lose their item ids too."""
+        if message["role"] == "toolResult":
+            return _drop_item_id(message, "toolCallId")
+        blocks = message["content"] if message["role"] == "assistant" and isinstance(message["content"], list) else []
+        calls = [_drop_item_id(block, "id") for block in blocks if block["type"] == "toolCall"]
+        texts = [_drop_message_id(block) for block in blocks if block["type"] == "text"]
+        return any(calls) or any(texts)
+
     def set_text(self, message: Json, part: Part, text: str) -> None:
         if message["role"] in SUMMARIES:
             message["summary"] = text
@@ -83,3 +126,34 @@ class Pi(BlockFormat):
             message["output"] = text
         else:
             super().set_text(message, part, text)
+
+
+def _decoded(signature: Any) -> Any:
+    """pi keeps some providers' replay data in a signature, as JSON. This is None for any other signature."""
+    if not isinstance(signature, str) or not signature.startswith(("{", "[")) or is_too_deep(signature.encode()):
+        return None
+    try:
+        return msgspec.json.decode(signature)
+    except msgspec.DecodeError:
+        return None
+
+
+def _drop_item_id(node: Json, key: str) -> bool:
+    node[key], found = ITEM_ID.subn("", node[key])
+    return bool(found)
+
+
+def _drop_message_id(block: Json) -> bool:
+    """Given no id, pi makes one up. The signature also holds the message's `phase`, which must stay."""
+    signature = block.get("textSignature")
+    if get_path(fields := _decoded(signature), "id"):
+        block["textSignature"] = to_json(fields | {"id": ""})
+    elif isinstance(signature, str) and signature.startswith("msg_"):
+        del block["textSignature"]
+    return block.get("textSignature") != signature
+
+
+def _forget_native_copy(message: Json) -> None:
+    """Oh My Pi sends its copy of OpenAI's items in the place of a reply's content, which would undo an edit."""
+    if message["role"] == "assistant" and get_path(message, "providerPayload", "type") == "openaiResponsesHistory":
+        del message["providerPayload"]

@@ -1,9 +1,10 @@
 """Provider rules that several formats share. Each takes one pass over the messages."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from turnfold_engine.base.parts import Json, Kind, Part
 from turnfold_engine.formats.base import Reading, Violation
+from turnfold_engine.formats.distant_rules import Clue, duplicate
 from turnfold_engine.formats.paths import at, get_path
 
 TEXT = (Kind.PROSE, Kind.CONTEXT, Kind.REPLY)
@@ -23,10 +24,6 @@ def unanswered(waiting: dict[str, int], exempt: Container[str] = ()) -> Iterator
 
 def orphan(index: int, call_id: str) -> Violation:
     return Violation(index, "orphan-result", f"result {call_id} answers no open call")
-
-
-def duplicate(index: int, repeated: str) -> Violation:
-    return Violation(index, "duplicate-id", f"the id {repeated} is used twice")
 
 
 def empty(index: int) -> Violation:
@@ -51,19 +48,16 @@ def results_come_next(readings: Sequence[Reading], exempt: Container[str] = ()) 
                 if part.call_id in waiting:
                     yield duplicate(index, part.call_id)
                 waiting[part.call_id] = index
-            elif part.kind is Kind.RESULT and waiting.pop(part.call_id, None) is None and part.call_id not in late:
+            elif _answers_a_call(part) and waiting.pop(part.call_id, None) is None and part.call_id not in late:
                 yield orphan(index, part.call_id)
         if role in ("user", "system") and parts:
             yield from close()
     yield from close()
 
 
-def unique_ids(ids: Iterable[tuple[int, str]]) -> Iterator[Violation]:
-    seen = set()
-    for index, found in ids:
-        if found in seen:
-            yield duplicate(index, found)
-        seen.add(found)
+def _answers_a_call(part: Part) -> bool:
+    """A provider may report a call and its result as one item, which then has no call id."""
+    return part.kind is Kind.RESULT and not (part.hosted and not part.call_id)
 
 
 def no_blank_text(readings: Sequence[Reading]) -> Iterator[Violation]:
@@ -93,8 +87,16 @@ def user_ends(readings: Sequence[Reading]) -> Iterator[Violation]:
     for index in reversed(range(len(readings))):
         role, parts = readings[index]
         if parts:
-            paused = parts[-1].kind is Kind.COMPACTION or (parts[-1].kind is Kind.OPAQUE and parts[-1].call_id)
-            if role == "model" and not paused and not any(part.kind is Kind.RESULT for part in parts):
+            paused = (
+                parts[-1].kind is Kind.COMPACTION
+                or parts[-1].hosted
+                or (parts[-1].kind is Kind.OPAQUE and parts[-1].call_id)
+            )
+            if (
+                role == "model"
+                and not paused
+                and not any(part.kind is Kind.RESULT and not part.hosted for part in parts)
+            ):
                 yield Violation(index, "ends-with-model", "the conversation ends with the model")
             return
 
@@ -124,14 +126,17 @@ def any_provider(readings: Sequence[Reading], exempt: Container[str] = ()) -> It
     yield from user_ends(readings)
 
 
-def first_calls_signed(
-    messages: Sequence[Json], readings: Sequence[Reading], signed: Callable[[Json], bool]
-) -> Iterator[Violation]:
-    """If any call has a Gemini signature, so must the first call of each step since the last user message."""
-    if not any(signed(at(messages[index], part.path)) for index, part in parts_of_kind(readings, Kind.CALL)):
-        return
-    start = max((index for index, reading in enumerate(readings) if reading.role == "user"), default=0)
-    for index in range(start, len(readings)):
-        first = next((part for part in readings[index].parts if part.kind is Kind.CALL), None)
-        if first and not signed(at(messages[index], first.path)):
-            yield Violation(index, "missing-signature", f"call {first.call_id} opens its step with no signature")
+def signature_clues(reading: Reading, signed: Callable[[Part], bool]) -> Iterator[Clue]:
+    """Gemini needs a signature on the first call of each step since the last user message."""
+    if reading.role == "user":
+        yield "prompt", None
+    calls = [part for part in reading.parts if part.kind is Kind.CALL and not part.hosted]
+    if any(map(signed, calls)):
+        yield "signed-call", None
+    if calls and not signed(calls[0]):
+        yield "unsigned-step", calls[0].call_id
+
+
+def answered_late(readings: Sequence[Reading]) -> set[str]:
+    """The ids of the calls whose results need not come next."""
+    return {part.call_id for _, part in parts_of_kind(readings, Kind.CALL) if part.hosted or part.pending}

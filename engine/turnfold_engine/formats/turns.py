@@ -8,8 +8,9 @@ from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, raise_invalid, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import inline_media, linked_media
+from turnfold_engine.formats.opaque import opaque
 from turnfold_engine.formats.paths import at
-from turnfold_engine.formats.values import TEXT_KINDS, call, opaque_text, output_text, result
+from turnfold_engine.formats.values import TEXT_KINDS, call, output_text, result
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model"}
 
@@ -21,7 +22,7 @@ class Turns(FlatFormat):
         role = ROLES[one_of(message, "role", ROLES)]
         return Reading(role, [part for item, path in objects(message, "items") for part in _item(item, path, role)])
 
-    def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
+    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         yield from rules.any_provider([self.read(message) for message in messages])
         yield from rules.no_empty_list(messages, "items")
 
@@ -55,7 +56,7 @@ def _item(item: Json, path: Path, role: Role) -> list[Part]:
             return [Part(Kind.REASONING, path, optional(item, "text", str, path) or "")]
         case "tool":
             return _tool(item, path)
-    return [Part(Kind.OPAQUE, path, opaque_text(item, ("payload",)))]
+    return [opaque(path, {**item, "payload": None})]
 
 
 def _tool(item: Json, path: Path) -> list[Part]:

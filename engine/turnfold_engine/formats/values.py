@@ -1,19 +1,15 @@
 """Helpers that turn native JSON values into parts and text."""
 
-import re
-from collections.abc import Container
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from turnfold_engine.base.parts import Json, Kind, Outcome, Part, Path, Role, to_json
+from turnfold_engine.base.parts import Kind, Marker, Outcome, Part, Path, Role, to_json
+from turnfold_engine.formats.paths import get_path
 from turnfold_protocol.limits import is_too_deep
 
 TEXT_KINDS: dict[Role, Kind] = {"system": Kind.SYSTEM, "user": Kind.PROSE, "model": Kind.REPLY, "tool": Kind.CONTEXT}
-
-UNCOUNTED_FIELD = re.compile(r"cache_control|providerOptions|encrypted_\w+|signature|thought_?[sS]ignature")
-BLOB = re.compile(r"data:[^,\s]*;base64,\S*|[A-Za-z0-9+/_-]{256,}={0,2}")
 
 
 def sorted_json(value: Any) -> str:
@@ -24,24 +20,7 @@ def output_text(output: Any) -> str:
     return output if isinstance(output, str) else sorted_json(output)
 
 
-def opaque_text(node: Json, bookkeeping: Container[str] = ()) -> str:
-    """The node as JSON to count and hash, without cache markers, ciphertext, base64 or the `bookkeeping` fields."""
-    return sorted_json(_without_blobs({key: value for key, value in node.items() if key not in bookkeeping}))
-
-
-def _without_blobs(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_blobs(inner) for inner in value]
-    if not isinstance(value, dict):
-        return "" if isinstance(value, str) and BLOB.fullmatch(value) else value
-    return {
-        key: _without_blobs(inner)
-        for key, inner in value.items()
-        if inner is not None and not UNCOUNTED_FIELD.fullmatch(key) and (key, value.get("type")) != ("data", "base64")
-    }
-
-
-def call(path: Path, call_id: str, name: str, value: Any, *, fixed: bool = False, marker: Any = None) -> Part:
+def call(path: Path, call_id: str, name: str, value: Any, *, fixed: bool = False, marker: Marker | None = None) -> Part:
     """A call whose input is a JSON value, or free text."""
     text = value if isinstance(value, str) else to_json(value)
     return Part(Kind.CALL, path, text, call_id, name, value, fixed=fixed, marker=marker)
@@ -67,6 +46,24 @@ def with_exit_code(part: Part, code: Any) -> Part:
     if type(code) is not int or part.outcome == "failed":
         return part
     return replace(part, outcome="failed" if code else "succeeded")
+
+
+def made_by_code(part: Part, code_id: Any) -> Part:
+    """If running code made a call, the call and its result pass the model by, and the code needs the result whole."""
+    return replace(part, unseen=True, fixed=True, refers_to=(str(code_id),)) if code_id else part
+
+
+def never_sent(parts: list[Part]) -> list[Part]:
+    """The parts of a message that its host keeps, but leaves out of the request."""
+    return [replace(part, unseen=True) for part in parts]
+
+
+def has_gemini_signature(details: Any) -> bool:
+    """Whether OpenRouter's `reasoning_details` carry the signature that Gemini needs with a step's calls."""
+    return isinstance(details, list) and any(
+        str(get_path(detail, "format")).startswith("google-gemini") and (detail.get("data") or detail.get("signature"))
+        for detail in details
+    )
 
 
 def effective_role(role: Role, parts: list[Part]) -> Role:

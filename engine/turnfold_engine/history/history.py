@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import TypeAlias, TypeVar
 
@@ -12,8 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnfold_engine.base.hashing import DIGEST_BYTES, digest
-from turnfold_engine.base.parts import Json, Kind, Part
+from turnfold_engine.base.parts import Json, Part
 from turnfold_engine.formats import Violation
+from turnfold_engine.formats.distant_rules import Clues, check_distant, gather
 from turnfold_engine.history.message import Attachment, Message, Reader, decode_message, repriced
 from turnfold_engine.history.turns import Turn, group
 from turnfold_protocol.errors import invalid_params
@@ -44,7 +45,12 @@ class History(Struct, frozen=True):
     raw_digests: bytes = bytes(DIGEST_BYTES)
     compactions: list[int] = []  # indexes of the messages that hide all before them
     mended: list[int] = []  # indexes of the messages that had an unpaired surrogate
-    violations: list[Violation] = []
+    clues: Clues = {}
+    nearby_violations: list[Violation] = []
+
+    @property
+    def violations(self) -> list[Violation]:
+        return sorted([*self.nearby_violations, *check_distant(self.clues)])
 
     @property
     def first_seen(self) -> int:
@@ -100,7 +106,7 @@ def read_history(reader: Reader, earlier: History | None, keep: int, raws: Seque
                 problem = f"Not a message in the `{reader.format.name}` format: {cause}"
                 raise invalid_params(where + inside.removesuffix("`"), problem) from None
         messages.append(message)
-    return _with_violations(_extended(earlier, keep, messages), keep, natives)
+    return _with_violations(_extended(earlier, keep, messages), earlier, keep, natives)
 
 
 def with_prices(history: History, prices: Mapping[str, int]) -> History:
@@ -117,11 +123,19 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
     messages = _spliced(earlier.messages, keep, new)
     starts = _summed(earlier.starts, keep, (len(message.parts) for message in new))
 
-    # New messages may extend the last kept turn, so regroup from the nearest turn that starts a message.
+    # New messages may extend the last kept turn, or answer the reminders that end the history, so those are redone.
     reopened = earlier.turn_at(cut - 1) if cut else 0
-    while reopened and earlier.turns[reopened].start != starts[earlier.index_of(earlier.turns[reopened].start)]:
+    while reopened and _is_lone_reminder(earlier, earlier.turns[reopened - 1]):
         reopened -= 1
     position = earlier.turn_start(reopened)
+    first = earlier.index_of(position)
+    redone = [(messages[index], max(0, position - starts[index])) for index in range(first, len(messages))]
+    parts = _spliced(earlier.parts, position, (part for message, skip in redone for part in message.parts[skip:]))
+    tokens = earlier.tokens[:position] + array("q", (n for message, skip in redone for n in message.tokens[skip:]))
+    open_calls = earlier.turns[reopened - 1].open_calls if reopened else ()
+    turns = list(group(((message.role, message.parts[skip:]) for message, skip in redone), position, open_calls))
+    for turn in turns:
+        _apply_context(turn, parts, tokens)
 
     attachments = {at: held for at, held in earlier.attachments.items() if at < cut}
     compactions = earlier.compactions[: bisect_left(earlier.compactions, keep)]
@@ -129,23 +143,41 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
     for index, message in enumerate(new, keep):
         attachments.update({starts[index] + at: held for at, held in message.attachments.items()})
         raw_digests.append(digest(raw_digests[-1] + message.raw_digest))
-        if earlier.reader.format.compaction_hides_past and any(part.kind is Kind.COMPACTION for part in message.parts):
+        if any(part.hides_past for part in message.parts):
             compactions.append(index)
     return replace(
         earlier,
         messages=messages,
-        parts=_spliced(earlier.parts, cut, (part for message in new for part in message.parts)),
-        tokens=earlier.tokens[:cut] + array("q", (tokens for message in new for tokens in message.tokens)),
-        turns=_spliced(earlier.turns, reopened, group(messages[earlier.index_of(position) :], position)),
+        parts=parts,
+        tokens=tokens,
+        turns=_spliced(earlier.turns, reopened, turns),
         attachments=attachments,
         digests=earlier.digests[: keep * DIGEST_BYTES] + b"".join(message.digest for message in new),
         starts=starts,
-        totals=_summed(earlier.totals, keep, (sum(message.tokens) for message in new)),
+        totals=_summed(earlier.totals, first, (sum(tokens[start:end]) for start, end in pairwise(starts[first:]))),
         sizes=_summed(earlier.sizes, keep, (len(message.raw) for message in new)),
         raw_digests=earlier.raw_digests[: keep * DIGEST_BYTES] + b"".join(raw_digests),
         compactions=compactions,
+        clues=gather(earlier.clues, keep, (message.clues for message in new)),
         mended=[at for at in earlier.mended if at < keep] + [at for at, each in enumerate(new, keep) if each.mended],
     )
+
+
+def _is_lone_reminder(history: History, turn: Turn) -> bool:
+    return turn.role == "system" and history.parts[turn.start].transient
+
+
+def _apply_context(turn: Turn, parts: list[Part], tokens: Counts) -> None:
+    """Corrects, in place, what a turn's messages cannot say of themselves when each is read alone."""
+    for at in turn.positions:
+        if parts[at].transient and turn.role == "step":
+            tokens[at] = 0
+    # A result is as fixed and as unseen as its call, when the provider ran the tool or running code called it.
+    for call, result, attachments in turn.tools:
+        if call is not None and result is not None and (parts[call].hosted or parts[call].unseen):
+            for at in (result, *attachments):
+                parts[at] = replace(parts[at], fixed=True, unseen=parts[at].unseen or parts[call].unseen)
+                tokens[at] = 0 if parts[at].unseen else tokens[at]
 
 
 def _spliced(earlier: list[T], keep: int, new: Iterable[T]) -> list[T]:
@@ -161,16 +193,38 @@ def _summed(earlier: Counts, keep: int, amounts: Iterable[int]) -> Counts:
     return sums
 
 
-def _with_violations(history: History, keep: int, natives: Mapping[int, Json]) -> History:
+def _with_violations(history: History, earlier: History, keep: int, natives: Mapping[int, Json]) -> History:
     """Recheck the turns that changed. A few earlier turns are passed as context, and their findings are ignored."""
-    changed = history.turn_at(history.starts[keep])
-    first = history.index_of(history.turn_start(max(0, changed - _RECHECKED_TURNS)))
-    start = history.index_of(history.turn_start(max(0, changed - 2 * _RECHECKED_TURNS)))
+    changed = _turns_back(history, history.turn_at(history.starts[keep]))
+    # A result that arrives or is rewound changes what is true of its call, however far back that is.
+    calls = (_earliest_call(each, changed) for each in (history, earlier))
+    rechecked = min(changed, *map(history.turn_at, calls))
+    context = _turns_back(history, history.turn_at(_earliest_call(history, rechecked)))
+    first, start = (history.index_of(history.turn_start(number)) for number in (rechecked, context))
     window = [natives.get(at) or decode_message(history.messages[at].raw) for at in range(start, len(history.messages))]
     found = (
         violation._replace(message_index=violation.message_index + start)
-        for violation in history.reader.format.check(window)
+        for violation in history.reader.format.check_nearby(window)
     )
-    earlier = [violation for violation in history.violations if violation.message_index < first]
-    rechecked = sorted(violation for violation in found if violation.message_index >= first)
-    return replace(history, violations=earlier + rechecked)
+    kept = [violation for violation in history.nearby_violations if violation.message_index < first]
+    return replace(history, nearby_violations=kept + sorted(each for each in found if each.message_index >= first))
+
+
+def _turns_back(history: History, number: int) -> int:
+    """An earlier turn. The system's turns and unsent ones are not counted, since the rules look past them."""
+    count = _RECHECKED_TURNS
+    while number and count:
+        number -= 1
+        turn = history.turns[number]
+        count -= turn.role != "system" and any(history.tokens[turn.start : turn.end])
+    return number
+
+
+def _earliest_call(history: History, number: int) -> int:
+    """The position of a turn, or of the first call before it that it or a later turn answers or leaves waiting."""
+    turns = history.turns[number:]
+    answered = (tool.call for turn in turns for tool in turn.tools if tool.call is not None)
+    is_interrupted = any(turn.role == "user" for turn in turns)
+    waiting = history.turns[number - 1].open_calls if number and is_interrupted else ()
+    hosted = (call.position for call in waiting if history.parts[call.position].hosted)
+    return min([history.turn_start(number), *answered, *hosted])

@@ -11,23 +11,24 @@ from turnfold_engine.base.hashing import digest, digest_of
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Role, strings
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import Format
+from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.history.counting.media import measure
-from turnfold_engine.history.counting.prices import price
+from turnfold_engine.history.counting.prices import ciphertext_tokens, price, rough_price
 from turnfold_protocol.host import AttachmentInfo
 from turnfold_protocol.settings import ImageRule
 from turnfold_protocol.surrogates import was_mended
 
 PART_TOKENS = 4  # what a provider's template puts around each block
-UNPRICED_TOKENS = 1600  # a full-size image, for an attachment whose price cannot be known
 
 decode_message = msgspec.json.Decoder(dict[str, Any]).decode
-_PLACEHOLDER = Part(Kind.OPAQUE, ())  # gives a position to a message in which the model sees nothing
+_PLACEHOLDER = Part(Kind.OPAQUE, (), unseen=True)  # gives a position to a message in which the model sees nothing
 
 
 class Attachment(Struct, frozen=True):
     media: Media
     info: AttachmentInfo
     price: int | None
+    rough_price: int  # what is counted while it has no price
 
 
 class Message(Struct, frozen=True):
@@ -39,6 +40,7 @@ class Message(Struct, frozen=True):
     digest: bytes  # covers only what the model sees
     raw_digest: bytes
     mended: bool
+    clues: tuple[Clue, ...]
 
 
 class Reader(NamedTuple):
@@ -50,22 +52,33 @@ class Reader(NamedTuple):
     price_key: tuple[str | None, ...] = ()  # when this changes, the host is asked for its prices again
 
     def read(self, raw: bytes, native: Json) -> Message:
-        role, parts = self.format.read(native)
+        role, parts = reading = self.format.read(native)
+        clues = tuple(self.format.clues(native, reading))
         parts = parts or [_PLACEHOLDER]
         attachments = {at: self._attachment(part.media) for at, part in enumerate(parts) if part.media}
         texts = [attachments[at].info.id if at in attachments else visible_text(part) for at, part in enumerate(parts)]
         tokens = [self._tokens(part, texts[at], attachments.get(at)) for at, part in enumerate(parts)]
         seen_digest = digest_of((self.format.name, role, list(map(_hashed, parts, texts))))
-        return Message(raw, role, parts, tokens, attachments, seen_digest, digest(raw), was_mended(raw))
+        return Message(raw, role, parts, tokens, attachments, seen_digest, digest(raw), was_mended(raw), clues)
 
     def block_tokens(self, text: str) -> int:
         """The tokens of a block that holds this text."""
         return PART_TOKENS + self.tokenizer.count(text)
 
     def _tokens(self, part: Part, text: str, attachment: Attachment | None) -> int:
+        if part.unseen:
+            return 0
         if attachment:
             return _attachment_tokens(attachment)
-        return 0 if part is _PLACEHOLDER else self.block_tokens(text)
+        plain, encrypted = self.block_tokens(text), ciphertext_tokens(part)
+        # The provider reads reasoning from its ciphertext, of which the text is a copy or a summary.
+        own = max(plain, encrypted) if part.kind is Kind.REASONING else plain + encrypted
+        return own + sum(map(self._embedded_tokens, part.embedded))
+
+    def _embedded_tokens(self, media: Media) -> int:
+        """Base64 of no known type may be no file at all, so a short run of it costs no more than it would as text."""
+        held = self._attachment(media)
+        return min(held.rough_price, len(media.data or "")) if held.price is None else held.price
 
     def _attachment(self, media: Media) -> Attachment:
         size = measure(media)
@@ -77,7 +90,8 @@ class Reader(NamedTuple):
             height=size.height,
             name=media.name,
         )
-        return Attachment(media, info, price(media, size, self.image_rule, self.tokenizer.count))
+        rule = self.image_rule
+        return Attachment(media, info, price(media, size, rule, self.tokenizer.count), rough_price(media, size, rule))
 
 
 def _hashed(part: Part, text: str) -> tuple[Kind, str, bool, bytes]:
@@ -105,4 +119,4 @@ def repriced(message: Message, prices: Mapping[str, int]) -> Message:
 
 
 def _attachment_tokens(attachment: Attachment) -> int:
-    return UNPRICED_TOKENS if attachment.price is None else attachment.price
+    return attachment.rough_price if attachment.price is None else attachment.price

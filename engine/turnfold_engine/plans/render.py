@@ -108,7 +108,7 @@ def _with_citation(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[
 def _indexes_with_reasoning_removed(history: History, edits: Mapping[int, Edit]) -> set[int]:
     numbers = {history.turn_at(at) for at in edits if history.parts[at].kind is Kind.REASONING}
     indexes = {history.index_of(at) for number in numbers for at in history.turns[number].positions}
-    return {index for index in indexes if history.messages[index].role == "model"}
+    return {index for index in indexes if history.messages[index].role in ("model", "tool")}
 
 
 def _edit(history: History, native: Json, positions: range, edits: Mapping[int, Edit]) -> None:

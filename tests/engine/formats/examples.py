@@ -16,6 +16,11 @@ MARKER = {"type": "ephemeral"}
 HOUR_MARKER = {"type": "ephemeral", "ttl": "1h"}
 
 
+def spelled(name, marker=MARKER):
+    """A marker as a part holds it."""
+    return {("providerOptions", "anthropic", "cacheControl") if name == "ai-sdk" else ("cache_control",): marker}
+
+
 def says(role, *blocks, **fields):
     return {"role": role, "content": list(blocks), **fields}
 

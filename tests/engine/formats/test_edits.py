@@ -233,10 +233,10 @@ MARKINGS = [
 @pytest.mark.parametrize(("name", "before", "after"), MARKINGS)
 def test_mark(name, before, after):
     message = ex.decoded(before)
-    assert (FORMATS[name].mark(message, MARKER), message) == (after is not None, after or before)
+    assert (FORMATS[name].mark(message, ex.spelled(name)), message) == (after is not None, after or before)
     assert seen(name, [message]) == seen(name, [before])
     if after:
-        assert MARKER in [part.marker for part in ex.parts_of(name, [message])]
+        assert ex.spelled(name) in [part.marker for part in ex.parts_of(name, [message])]
 
 
 USER, REPLY = {"role": "user", "content": "x"}, {"role": "assistant", "content": "x"}

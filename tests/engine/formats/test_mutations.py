@@ -71,7 +71,7 @@ def test_a_damaged_message_is_refused_or_handled(name):
     for message, following in zip(view, accepted, strict=False):
         if codec.read(message).role == "model":
             codec.unbind(message)
-        codec.mark(message, ex.MARKER)
+        codec.mark(message, ex.spelled(name))
         codec.read(codec.join(message, following) or codec.note("New", following))
     for messages in (accepted, view):
         assert all(0 <= violation.message_index < len(messages) for violation in codec.check(messages))

@@ -1,6 +1,7 @@
 """The size of an image or a file, read from its header."""
 
 import base64
+import wave
 from contextlib import suppress
 from io import BytesIO
 
@@ -19,6 +20,7 @@ class Measure(Struct, frozen=True):
     width: int | None = None
     height: int | None = None
     pages: int | None = None
+    seconds: float | None = None
 
 
 def content(media: Media) -> bytes | None:
@@ -37,8 +39,10 @@ def measure(media: Media) -> Measure:
     data = content(media)
     if not data:
         return Measure(0)
-    # On damaged input, both libraries raise exceptions of any type.
+    # On damaged input, the libraries raise exceptions of any type.
     with suppress(Exception):
+        if data[8:12] == b"WAVE":
+            return _measure_wave(data)
         return _measure_pdf(data) if data.startswith(b"%PDF-") else _measure_image(data)
     return Measure(len(data))
 
@@ -58,6 +62,14 @@ def _measure_image(data: bytes) -> Measure:
             if image.width * image.height <= _MAX_PIXELS:
                 return Measure(len(data), image.width, image.height)
     return Measure(len(data))
+
+
+def _measure_wave(data: bytes) -> Measure:
+    """A recording that was streamed has no true length in its header, so only the rate is read from there."""
+    with wave.open(BytesIO(data)) as sound:
+        return Measure(
+            len(data), seconds=len(data) / (sound.getframerate() * sound.getsampwidth() * sound.getnchannels())
+        )
 
 
 def _measure_pdf(data: bytes) -> Measure:

@@ -6,7 +6,7 @@ from functools import partial
 from math import ceil, isqrt
 from typing import NamedTuple
 
-from turnfold_engine.base.parts import Media
+from turnfold_engine.base.parts import Media, Part
 from turnfold_engine.history.counting.media import Measure, content
 from turnfold_protocol.settings import ImageRule
 
@@ -83,6 +83,12 @@ _PAGES: dict[ImageRule, _ByDetail] = {
 _PAGE_PIXELS = _Pixels(1650, 1275)
 # Extracting the text is too slow for the request path. Anthropic gives 1,500 to 3,000 tokens a page.
 _PAGE_TEXT = 2250
+UNPRICED_TOKENS = 1600
+# These are for a second of sound. Where its length is not known, it is taken to be compressed at 64 kbit/s.
+_AUDIO_TOKENS, _GEMINI_AUDIO_TOKENS = 10, 32
+_AUDIO_BYTES_PER_SECOND = 8000
+# Base64 takes four characters for three bytes, and a token is a little under four bytes.
+_CIPHERTEXT_CHARS_PER_TOKEN = 5
 
 
 def price(media: Media, size: Measure, rule: ImageRule, count: Callable[[str], int]) -> int | None:
@@ -98,6 +104,16 @@ def price(media: Media, size: Measure, rule: ImageRule, count: Callable[[str], i
     if media.media_type.startswith("text/") and (data := content(media)) is not None:
         return count(data.decode(errors="replace"))
     return None
+
+
+def rough_price(media: Media, size: Measure, rule: ImageRule) -> int:
+    """What is counted for an attachment with no `price`: a full-size image, or more for a long recording."""
+    seconds = (size.seconds or size.bytes / _AUDIO_BYTES_PER_SECOND) if media.media_type.startswith("audio/") else 0
+    return max(UNPRICED_TOKENS, ceil(seconds * (_GEMINI_AUDIO_TOKENS if rule.startswith("gemini") else _AUDIO_TOKENS)))
+
+
+def ciphertext_tokens(part: Part) -> int:
+    return part.ciphertext // _CIPHERTEXT_CHARS_PER_TOKEN
 
 
 def _at_detail(costs: _ByDetail, media: Media) -> _Cost:

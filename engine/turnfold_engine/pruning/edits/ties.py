@@ -1,40 +1,168 @@
-"""What the providers' rules force to stay in a view."""
+"""What the providers' rules force to stay in a view, or to leave it only together."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.history import History
+from turnfold_engine.history.turns import Tool
+
+_TIED_KINDS = (Kind.CALL, Kind.RESULT, Kind.OPAQUE)
+
+
+class Ties:
+    """The ties between a history's turns, which are identified by number."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._latest_results: dict[int, int] = {}  # by the position of a call that was answered in a later step
+        self._awaiting = _awaiting_results(history)
+        self.staying = self._awaiting | _after_system_messages(history)  # steps that cannot leave at all
+        self._needed_by: dict[int, set[int]] = defaultdict(set)  # a turn stays while any of these parts is shown
+        self._tie_late_results()
+        self._tie_references()
+        self._tie_loaded_tools()
+
+    def closed_subset(self, numbers: set[int], is_dropped: Callable[[int], bool]) -> set[int]:
+        """The most of these turns that can leave at once, with no part that needs one of them left in the view."""
+        needs = defaultdict(list)
+        for number in numbers & self._needed_by.keys():
+            for at in self._needed_by[number]:
+                if not is_dropped(at):
+                    needs[self._history.turn_at(at)].append(number)
+        return numbers - _reachable(needs.keys() - numbers, needs)
+
+    def steps_to_restore(self, returning: set[int], is_dropped: Callable[[int], bool]) -> set[int]:
+        """The turns that are returning to the view, and the removed ones that they or the rest of it need."""
+        needs, wanted = defaultdict(list), returning | self._awaiting
+        for number, positions in self._needed_by.items():
+            for at in positions:
+                needs[self._history.turn_at(at)].append(number)
+                if not is_dropped(at):
+                    wanted.add(number)
+        return returning | {number for number in _reachable(wanted, needs) if self._was_removed(number, is_dropped)}
+
+    def last_tied_to(self, number: int) -> int:
+        """The latest turn that must leave if this one does."""
+        return max(map(self._history.turn_at, self._needed_by.get(number, ())), default=number)
+
+    def is_answered_later(self, tool: Tool) -> bool:
+        """Whether a later step has a newer result for this call."""
+        return tool.call is not None and self._latest_results.get(tool.call, tool.result) != tool.result
+
+    def can_cut(self, number: int) -> bool:
+        """Whether a history that began at this turn would have the call of each result, those to come included."""
+        calls = (call.position for call in self._history.turns[number - 1].open_calls)
+        return not any(at in self._latest_results or self._history.turn_at(at) in self._awaiting for at in calls)
+
+    def _was_removed(self, number: int, is_dropped: Callable[[int], bool]) -> bool:
+        parts = self._history.parts
+        return any(is_dropped(at) and parts[at].kind in _TIED_KINDS for at in self._history.turns[number].positions)
+
+    def _tie(self, first: int, second: int) -> None:
+        """Makes the parts at two positions stay or leave together."""
+        one, other = self._history.turn_at(first), self._history.turn_at(second)
+        if one != other:
+            self._needed_by[one].add(second)
+            self._needed_by[other].add(first)
+
+    def _tie_late_results(self) -> None:
+        for turn in self._history.turns:
+            for call, result, _ in turn.tools:
+                if call is not None and result is not None and call < turn.start:
+                    self._latest_results[call] = result
+                    self._tie(call, result)
+
+    def _tie_references(self) -> None:
+        parts = self._history.parts
+        if not (wanted := {name for part in parts for name in part.refers_to}):
+            return
+        owners: dict[str, int] = {}
+        for at, part in enumerate(parts):
+            for name in owners.keys() & part.refers_to:
+                self._tie(owners[name], at)
+            if (own := part.call_id if part.kind is Kind.CALL else part.item_id) in wanted:
+                owners[own] = at
+
+    def _tie_loaded_tools(self) -> None:
+        """A call needs the part that last loaded its tool's definition."""
+        loaders: dict[str, int] = {}
+        for at, part in enumerate(self._history.parts):
+            if part.loads:
+                loaders.update(dict.fromkeys(part.loads, self._history.turn_at(at)))
+            elif part.name in loaders:
+                self._needed_by[loaders[part.name]].add(at)
+
+
+def _awaiting_results(history: History) -> set[int]:
+    """The steps with a call whose result is still to come."""
+    numbers = range(len(history.turns))
+    last = next((number for number in reversed(numbers) if history.turns[number].role == "step"), None)
+    if last is None:
+        return set()
+    step = history.turns[last]
+    running = {history.turn_at(call.position) for call in step.open_calls if call.pending}
+    return running | {last} if step.unpaired_ids else running
+
+
+def _after_system_messages(history: History) -> set[int]:
+    steps = (number for number, turn in enumerate(history.turns) if turn.role == "step")
+    return {number for number in steps if number and _needs_reply(history, number - 1)}
+
+
+def _needs_reply(history: History, number: int) -> bool:
+    turn = history.turns[number]
+    return turn.role == "system" and history.reader.format.system_needs_reply and bool(history.parts[turn.start].path)
+
+
+def _reachable(starts: set[int], edges: dict[int, list[int]]) -> set[int]:
+    found, waiting = set(starts), list(starts)
+    while waiting:
+        new = set(edges.get(waiting.pop(), ())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def tied_turns(history: History) -> set[int]:
+    """The steps that cannot be removed by themselves."""
+    ties = Ties(history)
+    return ties.staying | ties._needed_by.keys()
 
 
 def required_positions(history: History) -> set[int]:
     """The parts that no plan may edit or remove."""
-    return {at for at, part in enumerate(history.parts) if part.kind is Kind.COMPACTION}
+    return {at for at, part in enumerate(history.parts) if part.kind is Kind.COMPACTION or part.lasting}
 
 
 def can_lose_calls(shown: Sequence[Part], policy: Policy) -> bool:
     """Whether the reply of a step that shows these parts may stay without the rest of them."""
     kinds = {part.kind for part in shown}
-    if Kind.CALL not in kinds or (policy.required and {Kind.REASONING, Kind.REPLY} <= kinds):
+    if kinds.isdisjoint((Kind.CALL, Kind.RESULT)) or (policy.required and {Kind.REASONING, Kind.REPLY} <= kinds):
         return False
-    # A step that used a provider's own tool stays, since its reply may cite it. Approvals go with their calls.
-    own = {"", *(part.call_id for part in shown if part.kind is Kind.CALL)}
-    return all(part.call_id in own and (part.name or not part.text) for part in shown if part.kind is Kind.OPAQUE)
+    # Approvals, which have a name, and tools' definitions go with their calls. What another block needs is not known.
+    opaque = (part for part in shown if part.kind is Kind.OPAQUE and part.text and not part.unseen)
+    return all(part.name or part.loads for part in opaque)
 
 
-def tied_turns(history: History) -> set[int]:
-    """The steps that cannot be removed, since a provider's rule ties them to another turn or to a pending result."""
-    steps = [(number, turn) for number, turn in enumerate(history.turns) if turn.role == "step"]
-    ends = [(number, call_id) for number, turn in steps for call_id in turn.unpaired_ids]
-    turns_with = Counter(call_id for _, call_id in ends)
-    tied = {number for number, call_id in ends if turns_with[call_id] > 1 or number == steps[-1][0]}
-    if history.reader.format.system_needs_reply:
-        tied |= {number for number, _ in steps if number and history.turns[number - 1].role == "system"}
-    return tied
+def needs_reasoning(step: Sequence[Part], *, is_current: bool) -> bool:
+    """Whether a step's other parts are invalid without its reasoning. `is_current` means since the live request."""
+    others = [part for part in step if part.kind is not Kind.REASONING]
+    # A built-in tool's items cannot lose the ids that tie them to their reasoning. An unknown block may be alike.
+    if any(
+        (part.kind is Kind.CALL and part.fixed) or part.hosted or (part.kind is Kind.OPAQUE and part.text)
+        for part in others
+    ):
+        return True
+    # Fixed reasoning holds the signature of its step's calls, which Gemini checks in the current turn.
+    is_signature = any(part.kind is Kind.REASONING and part.fixed for part in step)
+    return is_current and is_signature and any(part.kind is Kind.CALL for part in others)
 
 
 def can_precede(history: History, number: int) -> bool:
     """Whether a new user-side message may stand before a turn."""
-    before = history.turns[number - 1]
-    return not before.unpaired_ids and not (before.role == "system" and history.reader.format.system_needs_reply)
+    start = history.turn_start(number)
+    index = history.index_of(start)
+    splits_reply = history.starts[index] != start and history.messages[index].role == "model"
+    return not (history.turns[number - 1].unpaired_ids or splits_reply or _needs_reply(history, number - 1))

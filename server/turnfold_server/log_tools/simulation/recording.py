@@ -72,14 +72,13 @@ class Recording:
         parts = message.parts
         terms = [terms_in(part_text(part)) for part in parts]
         in_calls = (held for part, held in zip(parts, terms, strict=True) if part.kind is Kind.CALL)
-        can_hide = self.history.reader.format.compaction_hides_past
         return Content(
             digest=message.digest,
             tokens=sum(message.tokens),
             terms=frozenset().union(*terms),
             used=frozenset().union(*in_calls) if message.role == "model" else frozenset(),
             prompts=tuple(filter(None, (part.text.strip() for part in parts if part.kind is Kind.PROSE))),
-            hides_past=can_hide and any(part.kind is Kind.COMPACTION for part in parts),
+            hides_past=any(part.hides_past for part in parts),
         )
 
 

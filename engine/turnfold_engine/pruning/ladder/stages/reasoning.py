@@ -1,6 +1,7 @@
 """Drops old reasoning, where the provider allows it."""
 
 from turnfold_engine.base.parts import Kind
+from turnfold_engine.pruning.edits.ties import needs_reasoning
 from turnfold_engine.pruning.ladder.stage import StageContext
 
 
@@ -13,7 +14,7 @@ def drop_reasoning(context: StageContext) -> None:
     opening = [number for number in steps if number - 1 == draft.live_request]
     for number, turn in draft.steps(context.limits.tail):
         blocks = draft.shown(turn, Kind.REASONING)
-        # A provider's own tool calls cannot be parted from the reasoning that led to them.
-        is_tied = any(parts[at].fixed or (parts[at].kind is Kind.OPAQUE and parts[at].text) for at in turn.positions)
+        is_current = draft.live_request is None or number > draft.live_request
+        is_tied = needs_reasoning(parts[turn.start : turn.end], is_current=is_current)
         if number not in (*opening, steps[-1]) and draft.protected.isdisjoint(blocks) and not is_tied:
             draft.drop(blocks)
