@@ -157,21 +157,23 @@ class AiSdk(MarkedFormat):
 
     def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
-        # The provider may answer its own calls late, and the SDK answers a call once its approval is decided.
-        exempt = rules.answered_late(readings)
-        called: set[str] = set()
-        requests: dict[str, str] = {}
-        for index, part in rules.parts_of_kind(readings, Kind.CALL, Kind.OPAQUE):
-            kind = at(messages[index], part.path)["type"]
-            if part.kind is Kind.CALL:
-                called.add(part.call_id)
-            elif kind == APPROVAL_REQUEST and part.call_id in called:
-                requests[part.name] = part.call_id
-            elif kind == APPROVAL_RESPONSE and part.name in requests:
-                exempt.add(requests[part.name])
-            elif kind in (APPROVAL_REQUEST, APPROVAL_RESPONSE):
-                yield Violation(index, "orphan-approval", f"approval {part.name} belongs to no call")
-        yield from rules.any_provider(readings, exempt)
+        calls: dict[str, tuple[list[Part], int]] = {}  # where each call is, by its id and by those of its approvals
+        for index, (role, parts) in enumerate(readings):
+            if role == "user" or (role == "model" and readings[index - 1].role != "model"):
+                calls.clear()  # an approval is decided before the conversation goes on
+            for place, part in enumerate(parts):
+                if part.kind is Kind.CALL:
+                    calls[part.call_id] = parts, place
+                elif part.kind is not Kind.OPAQUE or not part.name:
+                    continue
+                elif (part.call_id or part.name) not in calls:
+                    yield Violation(index, "orphan-approval", f"approval {part.name} belongs to no call")
+                elif part.call_id:
+                    calls[part.name] = calls[part.call_id]
+                else:  # the SDK answers a call once its approval is decided
+                    holder, call_place = calls[part.name]
+                    holder[call_place] = replace(holder[call_place], pending=True)
+        yield from rules.any_provider(readings)
         yield from rules.blocks_in_role(messages, readings, ("tool-call", "tool-result", "reasoning"))
         yield from rules.no_empty_list(messages, "content")
         yield from self.misplaced_markers(messages)

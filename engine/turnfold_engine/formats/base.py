@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from turnfold_engine.base.parts import Json, Marker, Part, Role
 from turnfold_engine.formats.classes import BlockClass
-from turnfold_engine.formats.distant_rules import Clue, check_distant, gather
+from turnfold_engine.formats.distant_rules import Clue, check_distant, gather_clues
 from turnfold_engine.formats.distant_rules import Violation as Violation
 from turnfold_protocol.settings import ImageRule
 
@@ -36,7 +36,7 @@ class Format(ABC):
     def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         """Find the provider rules that a whole conversation breaks."""
         yield from self.check_nearby(messages)
-        yield from check_distant(gather({}, 0, (self.clues(message, self.read(message)) for message in messages)))
+        yield from check_distant(gather_clues({}, 0, (self.clues(message, self.read(message)) for message in messages)))
 
     @abstractmethod
     def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:

@@ -34,7 +34,7 @@ class Violation(NamedTuple):
     detail: str  # never quotes the conversation; a call id at most
 
 
-def gather(earlier: Clues, keep: int, new: Iterable[Iterable[Clue]]) -> Clues:
+def gather_clues(earlier: Clues, keep: int, new: Iterable[Iterable[Clue]]) -> Clues:
     """The clues of the first `keep` earlier messages, followed by those of each new message."""
     clues = {kind: kept for kind, found in earlier.items() if (kept := found[: _first_from(found, keep)])}
     for index, own in enumerate(new, keep):

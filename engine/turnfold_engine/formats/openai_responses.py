@@ -146,9 +146,7 @@ class OpenAIResponses(MarkedFormat):
     def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
         readings = [self.read(message) for message in messages]
         # A result may come at any later point, so every item is checked as a tool message, which ends no round.
-        yield from rules.results_come_next(
-            [Reading("tool", parts) for _, parts in readings], rules.answered_late(readings)
-        )
+        yield from rules.results_come_next([Reading("tool", parts) for _, parts in readings])
         yield from rules.no_lone_reasoning(readings)
         for index, item in enumerate(messages):
             if _item_type(item) == "message" and not readings[index].parts:

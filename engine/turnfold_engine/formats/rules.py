@@ -1,6 +1,6 @@
 """Provider rules that several formats share. Each takes one pass over the messages."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from turnfold_engine.base.parts import Json, Kind, Part
 from turnfold_engine.formats.base import Reading, Violation
@@ -16,10 +16,9 @@ def parts_of_kind(readings: Sequence[Reading], *kinds: Kind) -> Iterator[tuple[i
     return ((index, part) for index, (_, parts) in enumerate(readings) for part in parts if part.kind in kinds)
 
 
-def unanswered(waiting: dict[str, int], exempt: Container[str] = ()) -> Iterator[Violation]:
+def unanswered(waiting: dict[str, int]) -> Iterator[Violation]:
     for call_id, index in waiting.items():
-        if call_id not in exempt:
-            yield Violation(index, "unanswered-call", f"call {call_id} has no result where one is due")
+        yield Violation(index, "unanswered-call", f"call {call_id} has no result where one is due")
 
 
 def orphan(index: int, call_id: str) -> Violation:
@@ -30,29 +29,33 @@ def empty(index: int) -> Violation:
     return Violation(index, "empty-content", "the message has no content")
 
 
-def results_come_next(readings: Sequence[Reading], exempt: Container[str] = ()) -> Iterator[Violation]:
-    """Every call must be answered before the next message that is not a result. An exempt call need not be."""
-    waiting: dict[str, int] = {}
+def results_come_next(readings: Sequence[Reading]) -> Iterator[Violation]:
+    """Every call must be answered before the next message that is not a result, unless it is hosted or pending."""
+    due: dict[str, int] = {}
     late: set[str] = set()
-
-    def close() -> Iterator[Violation]:
-        yield from unanswered(waiting, exempt)
-        late.update(call_id for call_id in waiting if call_id in exempt)
-        waiting.clear()
-
     for index, (role, parts) in enumerate(readings):
         if role == "model" and parts:
-            yield from close()
+            yield from unanswered(due)
+            due.clear()
         for part in parts:
-            if part.kind is Kind.CALL:
-                if part.call_id in waiting:
-                    yield duplicate(index, part.call_id)
-                waiting[part.call_id] = index
-            elif _answers_a_call(part) and waiting.pop(part.call_id, None) is None and part.call_id not in late:
-                yield orphan(index, part.call_id)
+            if part.kind is not Kind.CALL and not _answers_a_call(part):
+                continue
+            was_due, was_late = due.pop(part.call_id, None) is not None, part.call_id in late
+            late.discard(part.call_id)
+            if part.kind is Kind.RESULT:
+                if not (was_due or was_late):
+                    yield orphan(index, part.call_id)
+                continue
+            if was_due:
+                yield duplicate(index, part.call_id)
+            if part.hosted or part.pending:
+                late.add(part.call_id)
+            else:
+                due[part.call_id] = index
         if role in ("user", "system") and parts:
-            yield from close()
-    yield from close()
+            yield from unanswered(due)
+            due.clear()
+    yield from unanswered(due)
 
 
 def _answers_a_call(part: Part) -> bool:
@@ -117,9 +120,9 @@ def blocks_in_role(
             yield Violation(index, "misplaced-block", f"this role cannot hold a {kind} block")
 
 
-def any_provider(readings: Sequence[Reading], exempt: Container[str] = ()) -> Iterator[Violation]:
+def any_provider(readings: Sequence[Reading]) -> Iterator[Violation]:
     """The rules for a host's own format, whose messages may be sent on to any provider."""
-    yield from results_come_next(readings, exempt)
+    yield from results_come_next(readings)
     yield from no_blank_text(readings)
     yield from no_lone_reasoning(readings)
     yield from user_starts(readings)
@@ -135,8 +138,3 @@ def signature_clues(reading: Reading, signed: Callable[[Part], bool]) -> Iterato
         yield "signed-call", None
     if calls and not signed(calls[0]):
         yield "unsigned-step", calls[0].call_id
-
-
-def answered_late(readings: Sequence[Reading]) -> set[str]:
-    """The ids of the calls whose results need not come next."""
-    return {part.call_id for _, part in parts_of_kind(readings, Kind.CALL) if part.hosted or part.pending}

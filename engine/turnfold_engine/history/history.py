@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.hashing import DIGEST_BYTES, digest
 from turnfold_engine.base.parts import Json, Part
-from turnfold_engine.formats import Violation
-from turnfold_engine.formats.distant_rules import Clues, check_distant, gather
+from turnfold_engine.formats import Clues, Violation, check_distant, gather_clues
 from turnfold_engine.history.message import Attachment, Message, Reader, decode_message, repriced
 from turnfold_engine.history.turns import Turn, group
 from turnfold_protocol.errors import invalid_params
@@ -158,7 +157,7 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
         sizes=_summed(earlier.sizes, keep, (len(message.raw) for message in new)),
         raw_digests=earlier.raw_digests[: keep * DIGEST_BYTES] + b"".join(raw_digests),
         compactions=compactions,
-        clues=gather(earlier.clues, keep, (message.clues for message in new)),
+        clues=gather_clues(earlier.clues, keep, (message.clues for message in new)),
         mended=[at for at in earlier.mended if at < keep] + [at for at, each in enumerate(new, keep) if each.mended],
     )
 
@@ -221,10 +220,11 @@ def _turns_back(history: History, number: int) -> int:
 
 
 def _earliest_call(history: History, number: int) -> int:
-    """The position of a turn, or of the first call before it that it or a later turn answers or leaves waiting."""
-    turns = history.turns[number:]
-    answered = (tool.call for turn in turns for tool in turn.tools if tool.call is not None)
-    is_interrupted = any(turn.role == "user" for turn in turns)
-    waiting = history.turns[number - 1].open_calls if number and is_interrupted else ()
-    hosted = (call.position for call in waiting if history.parts[call.position].hosted)
-    return min([history.turn_start(number), *answered, *hosted])
+    """The position of a turn, or of the first call open before it whose fate that turn or a later one decides."""
+    start = history.turn_start(number)
+    if not number or not (waiting := history.turns[number - 1].open_calls):
+        return start
+    ids = {part.call_id for part in history.parts[start:]}
+    user_speaks = any(turn.role == "user" for turn in history.turns[number:])
+    decided = (at for at, call_id, _ in waiting if call_id in ids or (user_speaks and history.parts[at].hosted))
+    return min(decided, default=start)

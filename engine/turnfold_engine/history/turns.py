@@ -64,6 +64,8 @@ class _Step:
         for at, part in enumerate(parts, self.end):
             if part.kind is Kind.CALL:
                 call = OpenCall(at, part.call_id, part.pending)
+                if (earlier := self.open_calls.get(call.call_id)) and not earlier.pending:
+                    del self.open_calls[call.call_id]  # it was abandoned, and its id is being used again
                 self.waiting.setdefault(part.call_id, deque()).append((len(self.tools), call))
                 self.tools.append(Tool(at))
                 self.callers.update(part.refers_to)

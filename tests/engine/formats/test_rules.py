@@ -1,8 +1,13 @@
+from random import Random
+
+import msgspec
 import pytest
 
 from tests.engine.formats import examples as ex
 from tests.engine.formats.examples import HOUR_MARKER, MARKER, content, opencode, says, text, turn
+from tests.engine.test_history import reader_of
 from turnfold_engine.formats import FORMATS
+from turnfold_engine.history.history import read_history
 
 USER, REPLY, SYSTEM = ({"role": role, "content": "x"} for role in ("user", "assistant", "system"))
 
@@ -11,7 +16,15 @@ SERVER_CALL = ex.tool_use("s", type="server_tool_use")
 SERVER_RESULT = ex.tool_result("s", [], type="web_search_tool_result")
 COMPACTION = {"type": "compaction", "content": "x", "signature": "c2ln"}
 MARKED = text("x", cache_control=MARKER)
+RUNNING, DONE = (says("user", ex.tool_result("a", status=status)) for status in ("running", "completed"))
+REMINDER = SYSTEM | {"clear_at": "next_user_message"}
 ANTHROPIC = [
+    ([USER, CALL, RUNNING, *[REPLY, USER] * 3, REPLY, DONE], []),
+    ([USER, CALL, RUNNING, REPLY, DONE, REPLY, DONE], ["6 orphan-result"]),
+    ([USER, REPLY, {"role": "system", "output_config": {"effort": "low"}}, USER], []),
+    ([USER, {"role": "system"}], ["1 empty-content"]),
+    ([USER, REMINDER, REMINDER, REPLY, USER, REMINDER], []),
+    ([says("user", MARKED), REPLY] * 5 + [USER], ["8 marker-count"]),
     ([USER, USER, REPLY, REPLY, USER], []),
     ([USER, CALL, REPLY, RESULT], []),
     ([USER, CALL, USER], ["1 unanswered-call"]),
@@ -61,6 +74,8 @@ OPENAI_CHAT = [
 
 CALL, RESULT = ex.function_call("a"), ex.function_output("a")
 OPENAI_RESPONSES = [
+    ([USER, CALL | {"async": True}, REPLY, USER], []),
+    ([USER, CALL, *[SYSTEM, REPLY, USER] * 3, RESULT], []),
     ([USER, ex.REASONING_ITEM, CALL, SYSTEM, RESULT], []),
     ([USER, CALL], ["1 unanswered-call"]),
     ([USER, RESULT], ["1 orphan-result"]),
@@ -75,6 +90,8 @@ CALL, RESULT = content("model", ex.gemini_call("a")), content("user", ex.gemini_
 SIGNED = content("model", ex.gemini_call("a", thoughtSignature="c2ln"))
 TWO_CALLS = content("model", ex.gemini_call("a"), ex.gemini_call("b"))
 GEMINI = [
+    ([{"parts": [{"text": "x"}]}, TELLS, ASKS | {"role": None}], []),
+    ([ASKS, CALL, content("user", ex.gemini_result("a", willContinue=True)), TELLS, RESULT], []),
     ([ASKS, ASKS, TELLS, TELLS, ASKS, CALL, RESULT], []),
     ([ASKS, content("model", *[ex.gemini_call(None)] * 2), content("user", *[ex.gemini_result(None)] * 2)], []),
     (
@@ -157,3 +174,18 @@ CASES = {
 )
 def test_check(name, messages, expected):
     assert [f"{position} {rule}" for position, rule, _ in sorted(FORMATS[name].check(messages))] == expected
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_history_has_the_same_violations_whether_it_came_whole_or_by_steps(name):
+    random, reader = Random(name), reader_of(name)
+    runs = [[msgspec.json.encode(message) for message in messages] for messages, _ in CASES[name]]
+    for _ in range(25):
+        raws = [raw for run in random.choices(runs, k=6) for raw in run]
+        history, length = None, 0
+        while length < len(raws):
+            keep = max(0, length - random.choice([0, 0, 0, 2]))
+            length = min(len(raws), keep + random.randint(1, 2))
+            history = read_history(reader, history, keep, raws[keep:length])
+            assert history.violations == sorted(FORMATS[name].check([*map(msgspec.json.decode, raws[:length])]))
+        assert history == read_history(reader, None, 0, raws)
