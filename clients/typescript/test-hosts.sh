@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the packed adapters in the real pi, OpenCode and AI SDK, against a scripted model on loopback.
+# Runs the packed adapters and the Claude Code plugin in their real hosts, against a scripted model on loopback.
 # Arguments name test files in hosts/. The default is all of them.
 set -eu
 cd "$(dirname "$0")"

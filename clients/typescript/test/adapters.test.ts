@@ -5,7 +5,7 @@ import { createPruner } from "../src/adapters/ai-sdk.js";
 import { Bridge } from "../src/adapters/bridge.js";
 import opencode from "../src/adapters/opencode.js";
 import { createExtension } from "../src/adapters/pi.js";
-import type { CompactAnswer, Message, Tool } from "../src/adapters/pi-api.js";
+import type { CompactAnswer, Message } from "../src/adapters/pi-api.js";
 import type { AdapterOptions, View } from "../src/index.js";
 import { CHAT, chat, fixture, open, output } from "./support.js";
 
@@ -73,10 +73,10 @@ test("the agent does not wait for ever on a server that hangs", async (t) => {
 /** A host with the events of Oh My Pi, which has no `reason` and no projection. */
 async function openOhMyPi(t: TestContext, prose: string) {
   const handlers = new Map<string, (event: object, context: object) => unknown>();
-  const tools: Tool[] = [];
-  createExtension({ client: open(t).turnfold, onWarning: () => undefined })({
+  const { turnfold, sent } = open(t);
+  createExtension({ client: turnfold, onWarning: () => undefined })({
     on: handlers.set.bind(handlers),
-    registerTool: (tool: Tool) => tools.push(tool),
+    registerTool: () => undefined,
     registerFlag: () => undefined,
     getFlag: () => undefined,
     getActiveTools: () => [],
@@ -116,7 +116,7 @@ async function openOhMyPi(t: TestContext, prose: string) {
     return (await emit("session_before_compact", { preparation, branchEntries })) as CompactAnswer | undefined;
   }
   await emit("session_start");
-  return { tools, compact, preparation, messages, emit };
+  return { compact, preparation, messages, emit, sent };
 }
 
 test("pi: usage from before a prune never limits the reply, on a retry either", async (t) => {
@@ -129,16 +129,20 @@ test("pi: usage from before a prune never limits the reply, on a retry either", 
   }
 });
 
-test("Oh My Pi: a threshold compaction is cancelled, and an overflow gets a handover", async (t) => {
-  const { tools, compact } = await openOhMyPi(t, "Next.");
+test("pi: an error that the host takes for an overflow is one, whatever its words", async (t) => {
+  const { compact, emit, messages, sent } = await openOhMyPi(t, "Next.");
+  const refused = () => ({ role: "assistant", model: "local", timestamp: Date.now(), errorMessage: "Bad request" });
+  await emit("message_end", { message: refused() });
+  await emit("context", { messages });
+  await emit("message_end", { message: refused() });
+  assert.match((await compact("overflow"))?.compaction?.summary ?? "", /Fix the build/);
+  await emit("context", { messages });
+  const calls = sent("compact/process");
   assert.deepEqual(
-    tools.map(({ name }) => name),
-    ["recall", "search_context"],
+    calls.map(({ overflowError }) => overflowError),
+    [{ message: "Bad request" }, { message: "Bad request", isOverflow: true }, undefined],
   );
-  assert.deepEqual(await compact("threshold"), { cancel: true });
-  const { summary = "", firstKeptEntryId = "" } = (await compact("overflow"))?.compaction ?? {};
-  assert.match(summary, /Fix the build/);
-  assert.match(firstKeptEntryId, /^e\d*[13579]$/); // one of the model's messages, never a result
+  assert.deepEqual([calls[0].system, calls[0].overheadTokens], [["Be brief."], undefined]);
 });
 
 test("Oh My Pi: when prose alone is too much, its summariser takes over, on messages that fit", async (t) => {
@@ -147,21 +151,32 @@ test("Oh My Pi: when prose alone is too much, its summariser takes over, on mess
   assert.ok(JSON.stringify(preparation.messagesToSummarize).length < 80_000);
 });
 
-test("OpenCode: an input limit is the window, and deleting a session deletes its record", async (t) => {
+test("OpenCode: an input limit is the window, its overflows are known, and deleting a session deletes its record", async (t) => {
   const { turnfold, sent } = open(t);
   const providers = [{ id: "p", models: { m: { limit: { context: 400_000, input: 272_000, output: 128_000 } } } }];
   const quiet = async () => undefined;
   const client = {
     config: { providers: async () => ({ data: { providers } }) },
+    session: { messages: async () => ({}) },
     tui: { showToast: quiet },
     app: { log: quiet },
   };
   const hooks = await opencode.server({ client }, { client: turnfold });
-  const info = { role: "user", sessionID: "s", time: { created: 1 }, model: { providerID: "p", modelID: "m" } };
+  const info = {
+    id: "m",
+    role: "user",
+    sessionID: "s",
+    time: { created: 1 },
+    model: { providerID: "p", modelID: "m" },
+  };
   const message = { info, parts: [{ type: "text", text: "Hello" }] };
   await hooks["experimental.chat.messages.transform"]({}, { messages: [message] });
+  const error = { name: "ContextOverflowError", data: { message: "Bad request" } };
+  await hooks.event({ event: { type: "session.error", properties: { sessionID: "s", error } } });
+  await hooks["experimental.chat.messages.transform"]({}, { messages: [message] });
   await hooks.event({ event: { type: "session.deleted", properties: { info: { id: "s" } } } });
-  const [{ model, contextLimit, reserveTokens }] = sent("compact/process");
+  const [{ model, contextLimit, reserveTokens }, { overflowError }] = sent("compact/process");
+  assert.deepEqual(overflowError, { message: "Bad request", isOverflow: true });
   assert.deepEqual([model, contextLimit, reserveTokens], ["m", 272_000, 33_600]);
   assert.deepEqual(sent("session/delete"), [{ sessionKey: "opencode:s" }]);
 });

@@ -1,5 +1,6 @@
 /** The real pi, offline, in a sandbox. */
 import assert from "node:assert/strict";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -22,17 +23,19 @@ export async function openPi(test: TestContext, script: Script, settings: object
     sandbox,
     provider: sandbox.provider,
     print: (...args: string[]) => sandbox.run(process.execPath, [...PI, ...args]),
-    interact: () => new Rpc(sandbox),
+    interact: () => new Rpc(sandbox.spawn(process.execPath, [...PI, "--mode", "rpc"]), "agent_settled"),
   };
 }
 
-/** pi's RPC mode: a user who stays, steers and types /compact. */
+/** The RPC mode of pi and Oh My Pi: a user who stays, steers and types /compact. */
 export class Rpc {
   readonly #events = new EventEmitter();
   readonly #child;
+  readonly #endOfTurn: string;
 
-  constructor(sandbox: Sandbox) {
-    this.#child = sandbox.spawn(process.execPath, [...PI, "--mode", "rpc"]);
+  constructor(child: ChildProcessWithoutNullStreams, endOfTurn: string) {
+    this.#child = child;
+    this.#endOfTurn = endOfTurn;
     this.#child.stderr.pipe(process.stderr);
     this.#child.on("exit", (code) => {
       if (this.#events.listenerCount("error")) this.#events.emit("error", new Error(`pi exited with code ${code}`));
@@ -52,7 +55,7 @@ export class Rpc {
 
   /** Gives the model's last words. */
   async prompt(message: string): Promise<string> {
-    await Promise.all([once(this.#events, "agent_settled"), this.send("prompt", { message })]);
+    await Promise.all([once(this.#events, this.#endOfTurn), this.send("prompt", { message })]);
     return (await this.send("get_last_assistant_text")).text;
   }
 }

@@ -7,7 +7,8 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 import { fileURLToPath } from "node:url";
-import { Provider, type Script } from "./provider.ts";
+import { CHAT_API } from "./chat-api.ts";
+import { type Api, Provider, type Script } from "./provider.ts";
 import { CHAPTERS, chapter, PNG, WINDOW } from "./task.ts";
 
 export const MODULES = fileURLToPath(new URL("../node_modules", import.meta.url));
@@ -21,8 +22,8 @@ export class Sandbox {
   readonly env: Record<string, string> = { HOME: this.home, TMPDIR: this.home, PATH: process.env.PATH ?? "" };
   readonly #children: ChildProcessWithoutNullStreams[] = [];
 
-  static async open(test: TestContext, script: Script): Promise<Sandbox> {
-    const sandbox = new Sandbox(script);
+  static async open(test: TestContext, script: Script, api: Api<unknown> = CHAT_API): Promise<Sandbox> {
+    const sandbox = new Sandbox(script, api);
     test.after(() => sandbox.#close());
     await sandbox.provider.listen();
     // Should a host's offline switches miss a request, it comes to the provider, and the test fails.
@@ -31,8 +32,8 @@ export class Sandbox {
     return sandbox;
   }
 
-  private constructor(script: Script) {
-    this.provider = new Provider(script, WINDOW);
+  private constructor(script: Script, api: Api<unknown>) {
+    this.provider = new Provider(script, WINDOW, api);
     for (let number = 1; number <= CHAPTERS; number++) this.write(`project/chapter-${number}.txt`, chapter(number));
     this.write("project/cover.png", Buffer.from(PNG, "base64"));
   }

@@ -1,7 +1,8 @@
 /** The task: read a book that is several windows long, then quote from its first chapter. */
 import assert from "node:assert/strict";
+import { hash } from "node:crypto";
 import { allText, type ChatRequest, imagesOf, lastResult } from "./chat.ts";
-import type { Move, Provider, Script } from "./provider.ts";
+import type { Call, Provider, Script } from "./provider.ts";
 
 export const WINDOW = 40_000;
 export const REPLY_TOKENS = 4000;
@@ -15,10 +16,12 @@ const WORDS = "the river ran past an old mill where seven geese stood waiting fo
 const SECRET = "marmalade at midnight";
 
 /** How a host's model asks for a file. */
-export type Read = (file: string) => Move;
+export type Read = (file: string) => Call;
 
+/** No line is repeated, or a view would have room to quote the whole book. */
 export function chapter(number: number): string {
-  const line = (row: number) => Array.from({ length: 24 }, (_, at) => WORDS[(number + row * at) % WORDS.length]);
+  const line = (row: number) =>
+    [...hash("sha256", `${number}:${row}`, "buffer").subarray(0, 24)].map((byte) => WORDS[byte % WORDS.length]);
   const lines = Array.from({ length: 120 }, (_, row) => line(row).join(" "));
   if (number === 1) lines[60] = `and then the ferryman whispered ${SECRET} and rowed away`;
   return lines.join("\n");
@@ -30,12 +33,12 @@ export async function* readChapters(read: Read, first = 1, last = CHAPTERS): Scr
   return request;
 }
 
-/** The model knows only what its requests show. */
-export async function* recallAndAnswer(request: ChatRequest): Script<ChatRequest> {
+/** The model knows only what its requests show. A host may put `prefix` before the names of tools. */
+export async function* recallAndAnswer(request: ChatRequest, prefix = ""): Script<ChatRequest> {
   assert.ok(!allText(request).includes(SECRET), "the first chapter should have left the view");
-  const hits = lastResult(yield { call: "search_context", args: { query: "ferryman rowed" } });
+  const hits = lastResult(yield { call: `${prefix}search_context`, args: { query: "ferryman rowed" } });
   const [, handle, offset] = /(h\d{15}) \(at offset (\d+)\)/.exec(hits) ?? assert.fail(`no hit in: ${hits}`);
-  const page = lastResult(yield { call: "recall", args: { handle, offset: Number(offset) } });
+  const page = lastResult(yield { call: `${prefix}recall`, args: { handle, offset: Number(offset) } });
   return yield { say: `He whispered ${/whispered (.*) and rowed/.exec(page)?.[1]}` };
 }
 

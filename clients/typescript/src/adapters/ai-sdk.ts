@@ -2,7 +2,7 @@
 import { Turnfold } from "../client.js";
 import type { CallOptions } from "../options.js";
 import type { Refusal } from "../protocol.js";
-import { type AdapterOptions, Bridge, type Request, roughTokens, type ToolDefinition } from "./bridge.js";
+import { type AdapterOptions, Bridge, type Request, type ToolDefinition } from "./bridge.js";
 
 export interface PrunerOptions extends AdapterOptions {
   /** Your name for the conversation. */
@@ -80,7 +80,8 @@ export async function createPruner({ sessionKey, ...options }: PrunerOptions): P
         messages: historyOf(step, last),
         model: typeof step.model === "string" ? step.model : step.model.modelId,
         contextLimit: options.contextLimit,
-        overheadTokens: roughTokens([step.instructions, tools]),
+        system: step.instructions,
+        tools,
       };
       const { steps } = step;
       const promptTokens = last && (steps.length ? steps : last.steps)[last.number]?.usage.inputTokens;

@@ -47,10 +47,11 @@ export interface Reply {
 }
 
 /** What an adapter knows about the request that its host is about to make. */
-export interface Request<Message> extends Pick<ProcessParams, "sessionKey" | "model" | "forkOf"> {
+export interface Request<Message> extends Pick<ProcessParams, "sessionKey" | "model" | "forkOf" | "system" | "tools"> {
   messages: readonly Message[];
   contextLimit: number | undefined;
   reserveTokens?: number;
+  /** For a host that does not show its `system` and `tools` in time. */
   overheadTokens?: number;
   lastReply?: Reply;
   signal?: AbortSignal;
@@ -156,8 +157,13 @@ export class Bridge {
     return preview?.needsNativeCompaction ?? true;
   }
 
-  handover(request: Request<unknown>): Promise<HandoverResult | undefined> {
-    return this.#attempt(request.signal, (signal) => this.#client.handover(this.#params(request), { signal }));
+  handover(
+    request: Request<unknown>,
+    cut: Pick<ProcessParams, "recentToolTokens"> = {},
+  ): Promise<HandoverResult | undefined> {
+    return this.#attempt(request.signal, (signal) =>
+      this.#client.handover({ ...this.#params(request), ...cut }, { signal }),
+    );
   }
 
   async delete(sessionKey: string): Promise<void> {
@@ -217,7 +223,7 @@ export class Bridge {
   }
 }
 
-/** A first guess at a system prompt or tool definitions. The provider's usage corrects it. */
+/** A first guess, which the provider's usage corrects. */
 export function roughTokens(value: unknown): number {
   return Math.ceil(Buffer.byteLength(JSON.stringify(value) ?? "") / BYTES_A_TOKEN);
 }

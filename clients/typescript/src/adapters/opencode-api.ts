@@ -12,6 +12,7 @@ export interface Failure {
 
 export interface Message {
   info: {
+    id: string;
     role: string;
     sessionID: string;
     time: { created: number; completed?: number };
@@ -19,10 +20,14 @@ export interface Message {
     model?: ModelRef;
     /** On the model's. */
     modelID?: string;
+    parentID?: string;
+    finish?: string;
+    /** True on a compaction's answer. A user's message has an object here. */
     summary?: unknown;
     error?: Failure;
     tokens?: { input: number; cache: { read: number; write: number } };
   };
+  parts: { type: string; text?: string; synthetic?: boolean }[];
 }
 
 export interface Limit {
@@ -36,6 +41,7 @@ export interface Input {
     config: {
       providers(): Promise<{ data?: { providers: { id: string; models: Record<string, { limit: Limit }> }[] } }>;
     };
+    session: { messages(options: { path: { id: string } }): Promise<{ data?: Message[] }> };
     tui: { showToast(options: { body: { message: string; variant: "warning" } }): Promise<unknown> };
     app: { log(options: { body: { service: string; level: "warn"; message: string } }): Promise<unknown> };
   };
@@ -48,12 +54,19 @@ export interface Tool {
   execute(args: unknown, context: { sessionID: string; callID?: string; abort: AbortSignal }): Promise<string>;
 }
 
+/** What OpenCode's summariser is asked. It reads this after it has had the messages transformed. */
+export interface SummaryPrompt {
+  context: string[];
+  prompt?: string;
+}
+
 export interface Hooks {
   tool: Record<string, Tool>;
   "tool.definition"(input: { toolID: string }, output: { description: string; jsonSchema?: unknown }): Promise<void>;
   "experimental.chat.system.transform"(input: { sessionID?: string }, output: { system: string[] }): Promise<void>;
   "experimental.chat.messages.transform"(input: object, output: { messages: Message[] }): Promise<void>;
-  "experimental.session.compacting"(input: { sessionID: string }, output: { context: string[] }): Promise<void>;
+  "experimental.session.compacting"(input: { sessionID: string }, output: SummaryPrompt): Promise<void>;
+  "experimental.text.complete"(input: { sessionID: string }, output: { text: string }): Promise<void>;
   event(input: { event: { type: string; properties: object } }): Promise<void>;
   dispose(): Promise<void>;
 }

@@ -1,6 +1,8 @@
 /** A plugin for OpenCode. Its options are those of its entry in `opencode.json`. */
+import type { Refusal } from "../protocol.js";
 import { type AdapterOptions, Bridge, type Reply, type Request, roughTokens, type ToolDefinition } from "./bridge.js";
-import type { Failure, Hooks, Input, Limit, Message, ModelRef, Tool } from "./opencode-api.js";
+import type { Failure, Hooks, Input, Limit, Message, ModelRef, SummaryPrompt, Tool } from "./opencode-api.js";
+import { lastSummary, withHandoversFromUser } from "./opencode-summaries.js";
 
 // OpenCode's own figures: its longest reply, and what it keeps free of a model's input limit.
 const MAX_OUTPUT_TOKENS = 32_000;
@@ -9,11 +11,17 @@ const INPUT_RESERVE_TOKENS = 20_000;
 const HEADROOM = 0.05;
 /** A message here is a whole step, so the kernel's usual five would leave a small window nothing to compress. */
 const KERNEL_DEFAULTS = { protectRecentMessages: 3 };
+const OVERFLOW = "ContextOverflowError";
 const KEEP_HANDLES = "Keep word for word any handle (h and 15 digits) of something that is still needed.";
+/** A plugin cannot stop the summariser's request. It can make it tiny, and replace the answer. */
+const NO_SUMMARY_NEEDED = "The summary is already written. Reply with the single word OK.";
 
 interface Session {
   systemTokens: number;
-  isCompacting: boolean;
+  /** From the start of a compaction to its request. */
+  compaction?: SummaryPrompt;
+  /** The text that will replace the summariser's answer. */
+  handover?: string;
   /** When OpenCode compacts after an overflow, no message keeps the error. */
   overflow?: Reply;
 }
@@ -32,7 +40,7 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
   const limits = new Map<string, Limit | undefined>();
 
   function sessionOf(id: string): Session {
-    const session = sessions.get(id) ?? { systemTokens: 0, isCompacting: false };
+    const session = sessions.get(id) ?? { systemTokens: 0 };
     sessions.set(id, session);
     return session;
   }
@@ -46,21 +54,47 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
     return limits.get(name);
   }
 
-  async function prune(messages: Message[]): Promise<Message[] | undefined> {
-    const user = newest(messages.filter(({ info }) => info.model));
-    if (!user?.model) return undefined;
-    const session = sessionOf(user.sessionID);
-    const request: Request<Message> = {
-      sessionKey: keyOf(user.sessionID),
-      messages,
-      model: user.model.modelID,
-      ...windowOf(await limitOf(user.model)),
-    };
-    if (session.isCompacting) return bridge.forSummariser({ ...request, lastReply: session.overflow });
-    const reply = session.overflow ?? lastReply(messages, user.model);
+  async function requestOf(sessionId: string, model: ModelRef, messages: Message[]): Promise<Request<Message>> {
+    return { sessionKey: keyOf(sessionId), messages, model: model.modelID, ...windowOf(await limitOf(model)) };
+  }
+
+  /** OpenCode shows its system prompt and tools only after the messages, so their size is that of the last request. */
+  function overheadOf({ systemTokens }: Session): number {
+    return [...toolTokens.values()].reduce((sum, tokens) => sum + tokens, systemTokens);
+  }
+
+  async function prune(sessionId: string, stored: Message[]): Promise<Message[]> {
+    const session = sessionOf(sessionId);
+    const messages = withHandoversFromUser(stored);
+    const model = newest(stored.filter(({ info }) => info.model))?.model;
+    if (!model) return messages;
+    const reply = session.overflow ?? lastReply(stored, model);
     session.overflow = undefined;
-    const overheadTokens = [...toolTokens.values()].reduce((sum, tokens) => sum + tokens, session.systemTokens);
-    return (await bridge.view({ ...request, overheadTokens, lastReply: reply }))?.messages;
+    const request = await requestOf(sessionId, model, messages);
+    const view = await bridge.view({ ...request, overheadTokens: overheadOf(session), lastReply: reply });
+    return view?.messages ?? messages;
+  }
+
+  /** `older` is what OpenCode will cut, less any earlier summary. Gives what its summariser should read. */
+  async function compact(sessionId: string, older: Message[], asked: SummaryPrompt): Promise<Message[]> {
+    const session = sessionOf(sessionId);
+    const stored = (await client.session.messages({ path: { id: sessionId } }).catch(() => undefined))?.data ?? [];
+    const question = stored.findLast(({ parts }) => parts.some(({ type }) => type === "compaction"));
+    if (!question?.info.model) return older;
+    const request = await requestOf(sessionId, question.info.model, older);
+
+    const messages = [lastSummary(stored) ?? [], older, question].flat();
+    const whole = { ...request, messages, overheadTokens: overheadOf(session) };
+    if (!(await bridge.needsNativeCompaction(whole, { force: true }))) {
+      // OpenCode has chosen the cut already, so the summary must stand for everything before the question.
+      const cut = await bridge.handover(whole, { recentToolTokens: 0 });
+      if (cut?.summary && cut.firstKeptIndex === messages.length - 1) {
+        session.handover = cut.summary;
+        asked.prompt = NO_SUMMARY_NEEDED;
+        return [];
+      }
+    }
+    return (await bridge.forSummariser({ ...request, lastReply: session.overflow })) ?? older;
   }
 
   return {
@@ -76,20 +110,29 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
       if (!sessionID) return;
       const session = sessionOf(sessionID);
       // Appended to the last, since some chat templates take only one system message.
-      if (systemPrompt && !session.isCompacting) system.push(`${system.pop() ?? ""}\n\n${systemPrompt}`);
+      if (systemPrompt && !session.compaction) system.push(`${system.pop() ?? ""}\n\n${systemPrompt}`);
       // The request for a session's title comes this way too, with a short prompt.
       session.systemTokens = Math.max(session.systemTokens, roughTokens(system));
-      session.isCompacting = false;
+      session.compaction = undefined;
     },
 
     async "experimental.chat.messages.transform"(_, { messages }) {
-      const view = await prune(messages);
-      if (view) messages.splice(0, messages.length, ...view); // OpenCode ignores a new array
+      const sessionId = messages[0]?.info.sessionID;
+      if (!sessionId) return;
+      const session = sessionOf(sessionId);
+      session.handover = undefined;
+      const { compaction } = session;
+      const view = await (compaction ? compact(sessionId, messages, compaction) : prune(sessionId, messages));
+      messages.splice(0, messages.length, ...view); // OpenCode ignores a new array
     },
 
-    async "experimental.session.compacting"({ sessionID }, { context }) {
-      sessionOf(sessionID).isCompacting = true;
-      context.push(KEEP_HANDLES);
+    async "experimental.session.compacting"({ sessionID }, asked) {
+      sessionOf(sessionID).compaction = asked;
+      asked.context.push(KEEP_HANDLES);
+    },
+
+    async "experimental.text.complete"({ sessionID }, output) {
+      output.text = sessions.get(sessionID)?.handover ?? output.text;
     },
 
     async event({ event }) {
@@ -98,10 +141,10 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
         error?: Failure;
         info?: { id: string };
       };
-      if (event.type === "session.error" && sessionID && error?.name === "ContextOverflowError") {
+      if (event.type === "session.error" && sessionID && error?.name === OVERFLOW) {
         sessionOf(sessionID).overflow = { at: Date.now(), refusal: refusalOf(error) };
       } else if (event.type === "session.idle" && sessionID) {
-        sessionOf(sessionID).isCompacting = false; // it may have been interrupted
+        sessionOf(sessionID).compaction = undefined; // it may have been interrupted
       } else if (event.type === "session.deleted" && info) {
         sessions.delete(info.id);
         await bridge.delete(keyOf(info.id));
@@ -142,8 +185,8 @@ function lastReply(messages: Message[], { modelID }: ModelRef): Reply | undefine
   };
 }
 
-function refusalOf({ data }: Failure) {
-  return { message: [data?.message, data?.responseBody].filter(Boolean).join("\n") };
+function refusalOf({ name, data }: Failure): Refusal {
+  return { message: [data?.message, data?.responseBody].filter(Boolean).join("\n"), isOverflow: name === OVERFLOW };
 }
 
 function toolOf({ name, description, schema }: ToolDefinition, bridge: Bridge): Tool {

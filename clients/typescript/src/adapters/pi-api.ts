@@ -55,6 +55,8 @@ export interface Tool {
   parameters: object;
   promptGuidelines?: string[];
   prepareArguments?: (given: unknown) => Record<string, unknown>;
+  /** Oh My Pi's way to pass on arguments that break the schema. */
+  lenientArgValidation: true;
   /** For Oh My Pi, which would hide the tool until it is searched for, and ask the user before each call. */
   loadMode: "essential";
   approval: "read";
@@ -70,10 +72,12 @@ export interface Tool {
 type Handler<Event, Answer = void> = (event: Event, context: Context) => Answer | Promise<Answer>;
 
 export interface Api {
+  on(name: "session_start" | "session_shutdown" | "auto_compaction_end", on: Handler<unknown>): void;
   on(
-    name: "session_start" | "before_agent_start" | "session_shutdown" | "auto_compaction_end",
-    on: Handler<unknown>,
+    name: "before_agent_start",
+    on: Handler<{ systemPrompt: string | string[] }, { systemPrompt: string[] } | undefined>,
   ): void;
+  on(name: "message_end", on: Handler<{ message: Message }>): void;
   on(name: "auto_compaction_start", on: Handler<{ reason: string }>): void;
   on(name: "context", on: Handler<{ messages: Message[] }, { messages: Message[] } | undefined>): void;
   on(name: "session_before_compact", on: Handler<CompactEvent, CompactAnswer | undefined>): void;

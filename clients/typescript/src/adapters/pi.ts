@@ -14,11 +14,19 @@ export function createExtension(options: AdapterOptions = {}): (pi: object) => v
     const extension = new Extension(pi, options);
     let automatic: string | undefined;
     pi.registerFlag(KERNEL_FLAG, { description: "Let the model compress its own context", type: "boolean" });
-    pi.on("session_start", (_, context) => extension.registerTools(context));
-    pi.on("before_agent_start", (_, context) => extension.registerTools(context));
+    pi.on("session_start", async (_, context) => {
+      await extension.registerTools(context);
+    });
+    pi.on("before_agent_start", async ({ systemPrompt }, context) => {
+      const section = await extension.registerTools(context);
+      // Oh My Pi, whose prompt is a list, does not read a tool's `promptGuidelines`.
+      return section && Array.isArray(systemPrompt) ? { systemPrompt: [...systemPrompt, section] } : undefined;
+    });
     pi.on("context", ({ messages }, context) => extension.prune(messages, context));
+    pi.on("message_end", ({ message }, context) => extension.noteMessage(message, context));
     pi.on("auto_compaction_start", ({ reason }) => {
       automatic = reason;
+      extension.noteCompaction(reason);
     });
     pi.on("auto_compaction_end", () => {
       automatic = undefined;
@@ -37,24 +45,36 @@ class Extension {
   readonly #options: AdapterOptions;
   #bridge: Bridge | undefined;
   #hasTools = false;
+  /** Until the next view. Both hosts take a refused reply out of the history before they compact or retry. */
+  #refused: Reply | undefined;
 
   constructor(pi: Api, options: AdapterOptions) {
     this.#pi = pi;
     this.#options = options;
   }
 
-  async registerTools(context: Context): Promise<void> {
+  /** Gives the section about them for the system prompt. */
+  async registerTools(context: Context): Promise<string | undefined> {
     const toolset = await this.#open(context).toolset();
-    if (!toolset || this.#hasTools) return;
+    if (!toolset || this.#hasTools) return toolset?.systemPrompt;
     this.#hasTools = true;
     for (const definition of toolset.tools) {
       const promptGuidelines = definition.name === "recall" ? toolset.systemPrompt.split("\n") : [];
       this.#pi.registerTool({ ...this.#tool(definition), promptGuidelines });
     }
+    return toolset.systemPrompt;
+  }
+
+  noteMessage(message: Message, context: Context): void {
+    if (message.role === "assistant") this.#refused = message.errorMessage ? lastReply([message], context) : undefined;
+  }
+
+  noteCompaction(reason: string): void {
+    if (reason === "overflow" && this.#refused?.refusal) this.#refused.refusal.isOverflow = true;
   }
 
   async prune(messages: Message[], context: Context): Promise<{ messages: Message[] } | undefined> {
-    const view = await this.#open(context).view(this.#request(messages, context));
+    const view = await this.#view(this.#request(messages, context), context);
     return view && { messages: view.outcome === "unchanged" ? view.messages : withCurrentUsage(view) };
   }
 
@@ -72,9 +92,9 @@ class Extension {
       const answer = isOurs && (await handOver(bridge, request, history));
       if (answer) return answer;
     } else {
-      // Cancelling would end the task. pi has hidden the refused reply, but the server should learn from it.
-      const stored = event.branchEntries.flatMap(({ message }) => message ?? []);
-      await bridge.view({ ...request, lastReply: lastReply(stored, context) });
+      // Cancelling would end the task. The server learns the real limit first.
+      this.noteCompaction(reason);
+      await this.#view(request, context);
       const answer = await handOver(bridge, request, history);
       if (answer) return answer;
     }
@@ -102,6 +122,12 @@ class Extension {
     return this.#bridge;
   }
 
+  #view(request: Request<Message>, context: Context): Promise<View<Message> | undefined> {
+    const lastReply = this.#refused ?? request.lastReply;
+    this.#refused = undefined;
+    return this.#open(context).view({ ...request, lastReply });
+  }
+
   #request(messages: Message[], context: Context): Request<Message> {
     const { model, sessionManager, signal } = context;
     const active = this.#pi.getActiveTools();
@@ -109,7 +135,11 @@ class Extension {
       .getAllTools()
       .filter(({ name }) => active.includes(name))
       // In Oh My Pi, a tool's parameters may be a validator that is no JSON.
-      .map(({ description, parameters }) => [description, parameters?.constructor === Object && parameters]);
+      .map(({ name, description, parameters }) => ({
+        name,
+        description,
+        parameters: parameters?.constructor === Object && parameters,
+      }));
     const parent = sessionManager.getHeader()?.parentSession;
     return {
       sessionKey: keyOf(sessionManager.getSessionId()),
@@ -119,7 +149,8 @@ class Extension {
       model: model?.id,
       contextLimit: model?.contextWindow,
       reserveTokens: model && Math.min(model.maxTokens, RESERVE_TOKENS, Math.floor(model.contextWindow / 4)),
-      overheadTokens: roughTokens([context.getSystemPrompt(), tools]),
+      system: context.getSystemPrompt(),
+      tools,
       lastReply: lastReply(messages, context),
       signal,
     };
@@ -133,8 +164,9 @@ class Extension {
       parameters: schema,
       loadMode: "essential",
       approval: "read",
-      // pi would refuse malformed ranges itself, but the server can often repair them.
+      // Both hosts would refuse malformed ranges themselves, but the server can often repair them.
       prepareArguments: name === "compress" ? (given) => ({ ranges: [], asGiven: given }) : undefined,
+      lenientArgValidation: true,
       execute: async (toolCallId, params, signal, _, context) => {
         const sessionKey = keyOf(context.sessionManager.getSessionId());
         const call = { sessionKey, name, toolCallId, arguments: params.asGiven ?? params };

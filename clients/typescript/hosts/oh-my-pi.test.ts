@@ -1,0 +1,97 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { allText, imagesOf, lastResult } from "./support/chat.ts";
+import { openOhMyPi } from "./support/oh-my-pi.ts";
+import type { Rpc } from "./support/pi.ts";
+import { HOST_SUMMARY, type Script } from "./support/provider.ts";
+import { PACKAGE } from "./support/sandbox.ts";
+import * as task from "./support/task.ts";
+
+const read: task.Read = (path) => ({ call: "read", args: { path } });
+const installed = { extensions: [PACKAGE], compaction: { keepRecentTokens: 8000 } };
+
+test("Oh My Pi: once installed, the task finishes, recalls, keeps the image and never summarises", async (t) => {
+  const { command, print, provider } = await openOhMyPi(t, task.wholeTask(read), {});
+  assert.equal((await command("plugin", "link", PACKAGE)).code, 0);
+  const { code, stdout, stderr } = await print("-p", "@cover.png", task.PROMPT);
+  task.assertPrunedCleanly(provider);
+  assert.deepEqual([code, stdout.trim()], [0, task.ANSWER], stderr);
+  assert.ok(provider.accepted.every((request) => imagesOf(request).length === 1));
+  assert.ok(provider.accepted.every((request) => allText(request).split("Nothing is lost").length === 2));
+});
+
+test("Oh My Pi: with the kernel, the model compresses, and its malformed ranges are repaired", async (t) => {
+  const { print, provider } = await openOhMyPi(t, task.compressingTask(read), installed);
+  const { stdout } = await print("--turnfold-kernel", "-p", task.PROMPT);
+  task.assertPrunedCleanly(provider);
+  assert.equal(stdout.trim(), task.ANSWER);
+});
+
+test("Oh My Pi: a model that repeats a malformed compress call is told to STOP", async (t) => {
+  const results: string[] = [];
+  async function* stubborn(): Script {
+    yield* task.readChapters(read, 1, 3);
+    while (results.length < 4) results.push(lastResult(yield { call: "compress", args: { ranges: [{ from: 1 }] } }));
+    yield { say: "Stopped." };
+  }
+  const { print, provider } = await openOhMyPi(t, stubborn(), installed);
+  await print("--turnfold-kernel", "-p", task.PROMPT);
+  assert.deepEqual(provider.faults, []);
+  assert.deepEqual(
+    results.map((result) => [result.includes("Error"), result.includes("STOP")]),
+    [
+      [true, false],
+      [true, false],
+      [true, true],
+      [false, true],
+    ],
+    results.join("\n"),
+  );
+});
+
+for (const input of [["text", "image"], ["text"]]) {
+  test(`Oh My Pi: after an overflow the real window is learnt, with a model that takes ${input}`, async (t) => {
+    const { print, provider } = await openOhMyPi(t, task.wholeTask(read), installed, input);
+    provider.window = 36_000;
+    const { stdout, stderr } = await print("-p", task.PROMPT);
+    assert.deepEqual(provider.faults, []);
+    assert.equal(stdout.trim(), task.ANSWER, stderr);
+    assert.deepEqual([provider.oversized.length, provider.summaryRequests.length], [1, 0]);
+  });
+}
+
+test("Oh My Pi: steering comes through, /compact needs no model, and with instructions it summarises", async (t) => {
+  let rpc: Rpc;
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 2);
+    await rpc.send("steer", { message: task.STEERING });
+    yield* task.readChapters(read, 3);
+    yield { say: "All read." };
+    yield* task.recallAndAnswer(yield* task.readChapters(read, 2, 12));
+  }
+  const { interact, provider } = await openOhMyPi(t, script(), installed);
+  rpc = interact();
+  assert.equal(await rpc.prompt(task.PROMPT), "All read.");
+  const { summary } = await rpc.send("compact");
+  assert.ok(summary.includes(task.PROMPT) && summary.includes(task.STEERING), summary);
+  const answer = await rpc.prompt("So what was it?");
+  task.assertPrunedCleanly(provider);
+  task.assertSteered(provider);
+  assert.equal(answer, task.ANSWER);
+
+  const own = await rpc.send("compact", { customInstructions: "Dwell on the geese." });
+  assert.ok(own.summary.includes(HOST_SUMMARY));
+  assert.deepEqual([provider.faults, provider.oversized], [[], []]);
+});
+
+test("Oh My Pi: with no server, the user is told once and the agent goes on", async (t) => {
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 3);
+    yield { say: "All read." };
+  }
+  const { print, provider, sandbox } = await openOhMyPi(t, script(), installed);
+  sandbox.env.TURNFOLD_COMMAND = `${sandbox.home}/missing`;
+  const { stdout, stderr } = await print("-p", task.PROMPT);
+  assert.deepEqual([stdout.trim(), provider.faults], ["All read.", []]);
+  assert.equal(stderr.match(/Could not run the Turnfold server/g)?.length, 1);
+});

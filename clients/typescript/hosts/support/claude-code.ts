@@ -1,0 +1,97 @@
+/** The real Claude Code, offline, in a sandbox. */
+import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import type { TestContext } from "node:test";
+import { MESSAGES_API } from "./messages-api.ts";
+import type { Script } from "./provider.ts";
+import { MODULES, Sandbox } from "./sandbox.ts";
+import { CHAPTERS, chapter } from "./task.ts";
+
+const CLAUDE = join(MODULES, `@anthropic-ai/claude-code-${process.platform}-${process.arch}`, "claude");
+const CLONE = join(MODULES, "../../../..");
+const SWITCHES = [
+  "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+  "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
+  "DISABLE_AUTOUPDATER",
+  "DISABLE_ERROR_REPORTING",
+  "DISABLE_TELEMETRY",
+  "DO_NOT_TRACK",
+];
+
+/** The smallest that Claude Code takes. */
+export const WINDOW = 100_000;
+export const LONG_BOOK = 120;
+
+export async function openClaudeCode(test: TestContext, script: Script) {
+  const sandbox = await Sandbox.open(test, script, MESSAGES_API);
+  const { provider } = sandbox;
+  provider.window = WINDOW;
+  for (const name of SWITCHES) sandbox.env[name] = "1";
+  Object.assign(sandbox.env, {
+    ANTHROPIC_BASE_URL: provider.origin,
+    ANTHROPIC_API_KEY: "made-up",
+    CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(WINDOW),
+    CLAUDE_CODE_MAX_RETRIES: "0",
+    CLAUDE_CODE_TMPDIR: sandbox.home,
+  });
+  for (let number = CHAPTERS + 1; number <= LONG_BOOK; number++) {
+    sandbox.write(`project/chapter-${number}.txt`, chapter(number));
+  }
+  return {
+    sandbox,
+    provider,
+    async install(...args: string[]): Promise<void> {
+      const { code, stderr } = await sandbox.run(CLAUDE, [
+        "plugin",
+        "install",
+        "turnfold",
+        "--marketplace",
+        CLONE,
+        ...args,
+      ]);
+      assert.equal(code, 0, stderr);
+    },
+    start: (...args: string[]) => new Session(sandbox, args),
+  };
+}
+
+/** Claude Code's streaming mode: a user who stays, steers and types /compact. */
+export class Session {
+  /** What plugins have told the user. */
+  readonly notices: string[] = [];
+  compactions = 0;
+  readonly #events = new EventEmitter();
+  readonly #child;
+
+  constructor(sandbox: Sandbox, args: string[]) {
+    const streaming = ["-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"];
+    this.#child = sandbox.spawn(CLAUDE, [...streaming, "--permission-mode", "default", ...args]);
+    this.#child.stderr.pipe(process.stderr);
+    this.#child.on("exit", (code) => {
+      if (this.#events.listenerCount("error")) this.#events.emit("error", new Error(`Claude Code exited with ${code}`));
+    });
+    createInterface(this.#child.stdout).on("line", (line) => {
+      const event = JSON.parse(line);
+      if (event.subtype === "ui_log") this.notices.push(event.text);
+      if (event.subtype === "compact_boundary") this.compactions++;
+      if (event.type === "result") this.#events.emit("result", event.result);
+    });
+  }
+
+  type(content: string | object[]): void {
+    this.#child.stdin.write(`${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`);
+  }
+
+  /** Gives the model's last words. */
+  async prompt(content: string | object[]): Promise<string> {
+    this.type(content);
+    return (await once(this.#events, "result"))[0];
+  }
+
+  async quit(): Promise<void> {
+    this.#child.stdin.end();
+    await once(this.#child, "exit");
+  }
+}
