@@ -33,7 +33,8 @@ def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | No
     limits, newest = replay_or_plan.limits_of(draft, state.budget), len(draft.history.turns) - 1
     # The host wants even a short history cut, so later and later cuts are tried.
     fold, cut = None, 0
-    for wanted in (min(limits.working, newest), draft.live_request or 0, newest):
+    earliest = min(limits.working, newest) if state.budget.recent_tools else newest
+    for wanted in (earliest, draft.live_request or 0, newest):
         if fold is None:
             fold = find_fold(draft, draft.first_turn, cut := _whole_messages(draft, wanted))
     if fold is None:
