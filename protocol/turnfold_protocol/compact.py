@@ -48,7 +48,7 @@ class PolicyParams(Wire, kw_only=True, frozen=True):
     )
     pins: Annotated[
         tuple[Pin | Count | str, ...] | None,
-        Meta(description="A bare number is a message's index; a bare string is a call id or a tool name."),
+        Meta(description="A bare number is a message's index; a bare string is a call id, a tool name or a handle."),
     ] = None
     protected_tools: Annotated[tuple[str, ...] | None, Meta(description="Tools whose calls and results stay.")] = None
     attachments: Attachments | None = None

@@ -1,10 +1,12 @@
 """The `session/…` methods."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from turnfold_protocol.base import Notice, SessionKey, Wire
+
+Place = Literal["shown", "stubbed", "truncated", "linked", "removed", "folded", "unknown"]
 
 
 class SessionParams(Wire, kw_only=True, frozen=True):
@@ -43,4 +45,59 @@ class StatusResult(Wire, kw_only=True, frozen=True):
 
 class DeleteResult(Wire, kw_only=True, frozen=True):
     deleted: Annotated[bool, Meta(description="False when there was nothing under the key.")]
+    warnings: list[Notice]
+
+
+class ExplainParams(SessionParams, kw_only=True, frozen=True):
+    query: Annotated[str, Meta(description="A handle, a block's name, or words to search the archive for.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=1000, description="The most items to explain.")] = 10
+
+
+class ExplainedStage(Wire, kw_only=True, frozen=True):
+    name: str
+    saved_tokens: Annotated[int | None, Meta(description="Negative where the stage added text.")] = None
+
+
+class ExplainedPlan(Wire, kw_only=True, frozen=True):
+    """A plan that was made. A fact that was not recorded is left out."""
+
+    number: Annotated[int, Meta(description="Plans are counted from 1.")]
+    current: Annotated[bool, Meta(description="Whether it is the latest plan, or one that the latest builds on.")]
+    history_messages: Annotated[int, Meta(description="The length of the history that it was made for.")]
+    stages: list[ExplainedStage]
+    reason: Annotated[str | None, Meta(description="A `PlanReport`'s reason, `compress` or `upkeep`.")] = None
+    made_at: Annotated[int | None, Meta(description="In seconds since 1970, UTC.")] = None
+    tokens_before: Annotated[int | None, Meta(description="The view without this plan.")] = None
+    tokens_after: int | None = None
+    trigger: int | None = None
+
+
+class ExplainedNote(Wire, kw_only=True, frozen=True):
+    """Text that the latest plan adds to the view."""
+
+    kind: str
+    text: str
+    handle: Annotated[str | None, Meta(description="Recalls what the note replaced.")] = None
+
+
+class ExplainedItem(Wire, kw_only=True, frozen=True):
+    """Where an original is under the latest plan. A fact that was not recorded is left out."""
+
+    handle: str
+    snippet: str
+    place: Annotated[Place, Meta(description="`unknown`: the latest plan has no record of it.")]
+    index: Annotated[int | None, Meta(description="Its message's index in the history.")] = None
+    kind: Annotated[str | None, Meta(description="Such as `call`, `result`, `reply` or `note`.")] = None
+    tool: str | None = None
+    stage: Annotated[str | None, Meta(description="The stage that edited it last, `compress` or `upkeep`.")] = None
+    plan: Annotated[int | None, Meta(description="The number of the plan in which that stage did so.")] = None
+    note: Annotated[str | None, Meta(description="The handle of the note that stands for it.")] = None
+    shown_as: Annotated[str | None, Meta(description="What the model reads in its place.")] = None
+    excerpted: Annotated[bool, Meta(description="The working set has excerpts of it.")] = False
+
+
+class ExplainResult(Wire, kw_only=True, frozen=True):
+    plans: Annotated[list[ExplainedPlan], Meta(description="The oldest first.")]
+    notes: Annotated[list[ExplainedNote], Meta(description="In the view's order.")]
+    items: Annotated[list[ExplainedItem], Meta(description="What `query` found, the best first.")]
     warnings: list[Notice]

@@ -44,11 +44,14 @@ class Convention(Wire, kw_only=True, frozen=True):
 
 
 class Pin(Wire, kw_only=True, frozen=True):
-    """Content that must stay word for word. Give one of the three."""
+    """Content that must stay word for word. Give one of the four."""
 
     index: Annotated[Count | None, Meta(description="A message's index in the history.")] = None
     call_id: str | None = None
     tool: str | None = None
+    handle: Annotated[
+        str | None, Meta(description="As a stub or a search gives it. A note's own cannot be pinned.")
+    ] = None
 
 
 class Attachments(Wire, kw_only=True, frozen=True):

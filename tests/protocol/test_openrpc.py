@@ -39,9 +39,11 @@ def published(name):
 
 def without_path_sizes(value):
     """A view cites its transcript's path, so its size and its revision depend on where the store is."""
+    if isinstance(value, list):
+        return list(map(without_path_sizes, value))
     if not isinstance(value, dict):
         return value
-    varying = ("after", "viewTokens", "turnfold", "revision")
+    varying = ("after", "tokensAfter", "viewTokens", "turnfold", "revision", "madeAt")
     return {key: type(inner) if key in varying else without_path_sizes(inner) for key, inner in value.items()}
 
 

@@ -144,7 +144,7 @@ export interface ProcessParams {
     [k: string]: Convention;
   } | null;
   /**
-   * A bare number is a message's index; a bare string is a call id or a tool name.
+   * A bare number is a message's index; a bare string is a call id, a tool name or a handle.
    */
   pins?: (number | string | Pin)[] | null;
   /**
@@ -299,7 +299,7 @@ export interface Convention {
   note?: boolean;
 }
 /**
- * Content that must stay word for word. Give one of the three.
+ * Content that must stay word for word. Give one of the four.
  */
 export interface Pin {
   /**
@@ -308,6 +308,10 @@ export interface Pin {
   index?: number | null;
   callId?: string | null;
   tool?: string | null;
+  /**
+   * As a stub or a search gives it. A note's own cannot be pinned.
+   */
+  handle?: string | null;
 }
 /**
  * Turns on the offloading of older images and files.
@@ -529,7 +533,7 @@ export interface ReplayParams {
     [k: string]: Convention;
   } | null;
   /**
-   * A bare number is a message's index; a bare string is a call id or a tool name.
+   * A bare number is a message's index; a bare string is a call id, a tool name or a handle.
    */
   pins?: (number | string | Pin)[] | null;
   /**
@@ -715,7 +719,7 @@ export interface TurnParams {
     [k: string]: Convention;
   } | null;
   /**
-   * A bare number is a message's index; a bare string is a call id or a tool name.
+   * A bare number is a message's index; a bare string is a call id, a tool name or a handle.
    */
   pins?: (number | string | Pin)[] | null;
   /**

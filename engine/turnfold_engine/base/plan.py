@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from turnfold_engine.base.hashing import DIGEST_BYTES
 from turnfold_engine.base.policy import Policy
+from turnfold_engine.base.provenance import Provenance
 
 Position: TypeAlias = Annotated[int, Meta(ge=0)]
 NoteKind: TypeAlias = Literal["tools", "run", "prefix", "block", "working-set", "nudge"]
@@ -99,6 +100,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     trigger: int = 0  # in Turnfold's count, like the target
     target: int = 0
     unseen: bool = False  # the plan was made during a reply, so the model wrote that reply without its view
+    provenance: Provenance = Provenance()
 
     @property
     def is_empty(self) -> bool:

@@ -1,5 +1,6 @@
 """The host's choices that a plan was made under. When they change, the stored plan is checked against them."""
 
+import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import Attachments, Convention, Pin, Reasoning, Recovery
 
 T = TypeVar("T")
+_HANDLE = re.compile(r"h\d{15}")
 
 
 class Policy(Struct, frozen=True, omit_defaults=True):
@@ -36,15 +38,17 @@ class Policy(Struct, frozen=True, omit_defaults=True):
 def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None, unstated: Policy) -> Policy:
     """Each setting comes from the params if they state it, else from the model's profile, else from `unstated`.
 
-    `prefix_key` is the hash of the params' `system` and `tools`, if they have either.
+    `prefix_key` is the hash of the params' `system` and `tools`, if they have either. It matters only to bound
+    reasoning. For any other model, a system prompt that changes on each step must not mean a new plan to store.
     """
     implied = model if params.model else unstated
     reasoning = params.reasoning or Reasoning()
+    bound = _stated(reasoning.bound, implied.bound)
     return Policy(
-        bound=_stated(reasoning.bound, implied.bound),
+        bound=bound,
         required=_stated(reasoning.required, implied.required),
         alternate=implied.alternate,
-        prefix_key=_stated(params.prefix_key, prefix_key or unstated.prefix_key),
+        prefix_key=_stated(params.prefix_key, prefix_key if bound and prefix_key else unstated.prefix_key),
         conventions=_stated(params.conventions, unstated.conventions),
         pins=unstated.pins if params.pins is None else _normalize_pins(params.pins),
         protected_tools=_stated(params.protected_tools, unstated.protected_tools),
@@ -61,12 +65,14 @@ def _stated(value: T | None, otherwise: T) -> T:
 
 def _normalize_pins(pins: Sequence[Pin | int | str]) -> tuple[Pin, ...]:
     if Pin() in pins:
-        raise invalid_params(f"pins[{pins.index(Pin())}]", "Expected one of `index`, `callId` and `tool`")
+        raise invalid_params(f"pins[{pins.index(Pin())}]", "Expected one of `index`, `callId`, `tool` and `handle`")
     return tuple(map(_normalize_pin, pins))
 
 
 def _normalize_pin(pin: Pin | int | str) -> Pin:
-    """A number is a message's index. A string matches either a call's id or a tool's name."""
+    """A number is a message's index. A string matches a call's id, a tool's name or a handle."""
     if isinstance(pin, Pin):
         return pin
-    return Pin(index=pin) if isinstance(pin, int) else Pin(call_id=pin, tool=pin)
+    if isinstance(pin, int):
+        return Pin(index=pin)
+    return Pin(call_id=pin, tool=pin, handle=pin if _HANDLE.fullmatch(pin) else None)

@@ -6,19 +6,24 @@ import msgspec
 from msgspec.structs import replace
 
 from turnfold_engine.base.hashing import digest
-from turnfold_engine.base.plan import Plan
+from turnfold_engine.base.plan import NO_PLAN, Plan
 from turnfold_protocol.errors import invalid_params
 
 _PREFIX = "turnfold-plan-1."
 
 
 def with_id(plan: Plan) -> Plan:
-    """The plan with an id that changes whenever anything in it does."""
-    return replace(plan, id=digest(msgspec.json.encode(replace(plan, id=""))).hex())
+    """The plan with an id that changes whenever anything in it does, other than its provenance."""
+    return replace(plan, id=digest(_encoded(replace(plan, id=""))).hex())
 
 
 def to_snapshot(plan: Plan) -> str:
-    return _PREFIX + base64.b64encode(msgspec.json.encode(plan)).decode()
+    return _PREFIX + base64.b64encode(_encoded(plan)).decode()
+
+
+def _encoded(plan: Plan) -> bytes:
+    """Provenance holds times, and the same calls must give the same revisions and snapshots."""
+    return msgspec.json.encode(replace(plan, provenance=NO_PLAN.provenance))
 
 
 def from_snapshot(snapshot: str) -> Plan:

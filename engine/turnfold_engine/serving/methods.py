@@ -22,6 +22,7 @@ from turnfold_engine.pruning.kernel.turn import check_settings, close_turn, open
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Decision, propose
 from turnfold_engine.serving.cache import HeldView, ViewCache
 from turnfold_engine.serving.operation import Done, Operation, Steps, Update
+from turnfold_engine.serving.recording import Cause
 from turnfold_engine.serving.results import damage_warnings, delta, stage_savings, view_result
 from turnfold_engine.serving.setup import Setup
 from turnfold_protocol import kernel as wire
@@ -96,7 +97,9 @@ def compress(
         return Done(done.result, Update(replace(operation.record, kernel=done.memory)))
     state, ranges = _ranges_of(operation, params, held)
     done = compression.compress(state, ranges, wanted, texts, call_id)
-    return Done(done.result, operation.update(_with_memory(state, done.memory), done.served))
+    saved = state.served.view.tokens - (done.served or state.served).view.tokens
+    plan_cause = Cause("compress", {"compress": saved}, otherwise="compress")
+    return Done(done.result, operation.update(_with_memory(state, done.memory), done.served, plan_cause))
 
 
 def context_status(operation: Operation[Any], params: wire.CallToolParams) -> Steps[Done[wire.CallToolResult]]:
@@ -112,8 +115,8 @@ def context_status(operation: Operation[Any], params: wire.CallToolParams) -> St
 def _serve(
     operation: Operation[Any], params: ProcessParams, state: CallState, decision: Decision, kernel: wire.KernelSettings
 ) -> Done[ProcessResult]:
-    served = decision.served
-    revision, update = str(served.revision), operation.update(state, served)
+    served, cause = decision.served, Cause(decision.reason, decision.savings, decision.edited_by)
+    revision, update = str(served.revision), operation.update(state, served, cause)
     result = ProcessResult(
         **asdict(view_result(params, state, decision, operation.base)),
         revision=revision,

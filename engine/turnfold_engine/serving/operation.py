@@ -19,7 +19,9 @@ from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Decision, P
 from turnfold_engine.pruning.ladder.stage import Link, Options
 from turnfold_engine.pruning.ladder.summaries import SECTIONS, SummaryJob, summary_jobs, summary_problem
 from turnfold_engine.serving.cache import HeldView, ViewCache
+from turnfold_engine.serving.recording import NO_CAUSE, Cause, with_provenance
 from turnfold_engine.serving.setup import Setup
+from turnfold_engine.serving.unmatched import unmatched_warnings
 from turnfold_engine.serving.usage import reported_tokens
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
@@ -100,9 +102,10 @@ class Operation(Generic[R]):
     record or the bypass setting changes before the update is committed. The messages are read only once.
     """
 
-    def __init__(self, method: Method[P, R], params: P, setup: Setup, paths: Paths, cache: ViewCache) -> None:
+    def __init__(self, method: Method[P, R], params: P, setup: Setup, paths: Paths, cache: ViewCache, now: int) -> None:
+        """`now` is in seconds since 1970. It is only recorded, and decides nothing."""
         self._method: Callable[[], Steps[Done[R]]] = lambda: method(self, params)
-        self.setup, self.cache, self._paths = setup, cache, paths
+        self.setup, self.cache, self._paths, self._now = setup, cache, paths, now
         self.base: Served | None = None  # The view that the request's `base` names.
         self._history: History | None = None
         self._prices: dict[str, int] = {}
@@ -150,7 +153,7 @@ class Operation(Generic[R]):
             yield NeedPrices(list(history.attachments.values()), history.reader, params.model)
             history = with_prices(history, self._prices)
         figure, warnings = reported_tokens(params)
-        self._warnings += warnings
+        self._warnings += warnings + unmatched_warnings(history, options.policy, params.tools)
         feedback = Feedback(figure, params.reported_for, params.overflow_error)
         return self.assess(options, params.bypass_summaries, history, feedback)
 
@@ -189,9 +192,11 @@ class Operation(Generic[R]):
         state.warnings.extend(self._warnings)
         return decision
 
-    def update(self, state: CallState, served: Served | None) -> Update:
+    def update(self, state: CallState, served: Served | None, cause: Cause = NO_CAUSE) -> Update:
         """What to store for a view. With no view, the plans stay as they are."""
-        record = None if state.options.ephemeral else state.record.using(served.plan) if served else state.record
+        record = None if state.options.ephemeral else state.record
+        if record and served:
+            record = record.using(with_provenance(state, served, cause, self._now))
         if served is None or served.plan.id in ("", state.stored.plan.id):
             return Update(record)
         history, plan, _ = served

@@ -23,7 +23,7 @@ def add_pruning(group: argparse._ArgumentGroup) -> None:
         metavar="WHAT",
         type=_pin,
         action="append",
-        help="keep a message (its index, from 0), a call (its id) or all calls of a tool (its name); repeatable",
+        help="keep a message (index from 0), a call (id), an item (handle) or all calls of a tool (name); repeatable",
     )
     add("--bypass-summaries", action="store_true", help="never summarise or shorten what the user or the model wrote")
     add("--stages", metavar="A,B", type=_names, help=f"the stages to run, in order (default: {', '.join(STAGES)})")

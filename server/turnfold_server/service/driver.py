@@ -35,7 +35,7 @@ async def drive(
         Summaries(resources.host, conversation, transaction),
     )
     paths = Paths(files.transcript_path(key), attachments.path)
-    operation = Operation(method, params, resources.setup, paths, conversation.cache)
+    operation = Operation(method, params, resources.setup, paths, conversation.cache, int(resources.clock()))
     is_preview = method is serving.preview  # A preview is answered from what is known, and calls nobody.
 
     def bypass() -> Bypass:

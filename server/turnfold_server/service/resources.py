@@ -1,6 +1,7 @@
 """What a service is given."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from turnfold_engine.base.tokenizer import Tokenizer
@@ -20,6 +21,7 @@ class Resources:
     stages: Stages = field(default_factory=lambda: STAGES)
     models: Sequence[ModelRule] = ()
     recovery: Recovery = field(default_factory=Recovery)
+    clock: Callable[[], float] = time.time  # It dates each plan, for `session/explain`.
 
     @property
     def setup(self) -> Setup:

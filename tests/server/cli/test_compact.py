@@ -155,7 +155,8 @@ def test_a_pin_keeps_a_call_and_one_that_matches_nothing_is_a_warning(compact, s
 
     assert call.output in strings(report["view"])
     assert call.output not in strings(compact(saved, "--limit", "20k").json)
-    assert [warning["message"] for warning in report["warnings"]] == ["--pin raed matches no message, call or tool."]
+    [warning] = report["warnings"]
+    assert warning["code"] == "pin-unmatched" and "'raed'; the closest tool is 'read'" in warning["message"]
 
 
 def test_older_images_become_files(compact):

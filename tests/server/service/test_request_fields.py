@@ -98,6 +98,11 @@ def test_a_new_system_prompt_voids_bound_reasoning_unless_the_key_is_stated(host
     assert outcome(system="Two.", sessionKey="b") == "planned"
 
 
+def test_a_new_system_prompt_keeps_the_plan_of_a_model_whose_reasoning_is_not_bound(host):
+    first, second = (host.process("anthropic", WORK, 1200, system=system) for system in ("One.", "Two."))
+    assert (first["outcome"], first["revision"]) == ("planned", second["revision"])
+
+
 @pytest.mark.parametrize(
     ("system", "tools"),
     [

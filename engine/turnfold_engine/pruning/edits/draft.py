@@ -39,6 +39,8 @@ class Draft:
         self.host_texts = host_texts - self.pinned
         self.first_turn = history.turn_at(history.starts[history.first_seen])
         self.edits = dict(edits)
+        self.stage = ""  # The stage that is at work. Each edit is credited to it, in `edited_by`.
+        self.edited_by: dict[int, str] = {}
         self.notes = list(notes)
         self.tokens = part_tokens(history, edits)
         # The citation is counted even before any text carries it, so the size is never too low.
@@ -47,11 +49,13 @@ class Draft:
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.edits, twin.notes, twin.tokens = dict(self.edits), list(self.notes), list(self.tokens)
+        twin.edited_by = dict(self.edited_by)
         return twin
 
     def adopt(self, trial: Self) -> None:
         """Replaces this draft's edits and notes with those of a copy."""
         self.edits, self.notes, self.tokens, self.size = trial.edits, trial.notes, trial.tokens, trial.size
+        self.edited_by = trial.edited_by
 
     @property
     def live_request(self) -> int | None:
@@ -117,8 +121,8 @@ class Draft:
         """Sets the edit at a position. None restores the original."""
         if edit is None:
             self.edits.pop(position, None)
-        else:
-            self.edits[position] = edit
+        elif self.edits.get(position) != edit:
+            self.edits[position], self.edited_by[position] = edit, self.stage
         tokens = edit_tokens(self.history, position, edit)
         self.size += tokens - self.tokens[position]
         self.tokens[position] = tokens

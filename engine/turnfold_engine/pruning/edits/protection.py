@@ -8,6 +8,7 @@ from turnfold_engine.history.conventions import Conventions, arguments, is_compr
 from turnfold_engine.history.history import History
 from turnfold_engine.history.outcomes import has_failed, is_failed_compress
 from turnfold_engine.history.turns import Tool
+from turnfold_engine.pruning.edits.pins import pinned_positions
 
 _TASK_ID = re.compile(r"\b[Tt]ask (?:#|(?=\w{1,40}:))(\w+)")
 _TASK_NUMBER = re.compile(r"(\d+)")
@@ -16,15 +17,9 @@ _CLOSED = ("completed", "deleted", "cancelled", "closed")
 
 def protected_positions(history: History, policy: Policy, conventions: Conventions) -> set[int]:
     """Pins, protected tools and the todo state."""
-    call_ids = {pin.call_id for pin in policy.pins}
-    names = {*policy.protected_tools, *(pin.tool for pin in policy.pins)}
     calls = [(tool, history.parts[tool.call]) for turn in history.turns for tool in turn.tools if tool.call is not None]
-    kept = [tool for tool, call in calls if call.call_id in call_ids or call.name in names]
-    positions = {at for tool in (*kept, *_todo_state(history, calls, conventions)) for at in tool.positions}
-    for pin in policy.pins:
-        if pin.index is not None and pin.index < len(history.messages):
-            positions.update(range(history.starts[pin.index], history.starts[pin.index + 1]))
-    return positions
+    todo_state = {at for tool in _todo_state(history, calls, conventions) for at in tool.positions}
+    return pinned_positions(history, policy) | todo_state
 
 
 def recent_images(history: History, policy: Policy) -> set[int]:

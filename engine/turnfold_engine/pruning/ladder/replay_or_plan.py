@@ -103,6 +103,7 @@ class Decision(NamedTuple):
     savings: Mapping[str, int]
     first_changed: int  # The position of the first part that shows differently.
     warnings: list[Notice]
+    edited_by: Mapping[int, str] = {}  # The stage that made each new edit, by position.
 
 
 def assess(options: Options, history: History, record: Record, feedback: Feedback, held: Sequence[Served]) -> CallState:
@@ -160,7 +161,8 @@ def propose(state: CallState, link: Link) -> Proposal | Notice | None:
         return None
     if first_change(plan, draft, path) is None:
         return None
-    ladder.savings["reasoning"] += void_bound_reasoning(plan, draft, path)
+    draft.stage = "reasoning"
+    ladder.savings[draft.stage] += void_bound_reasoning(plan, draft, path)
     # A view that is still too large would be nudged again, so removing its nudges saves nothing.
     before = start.size if draft.size > budget.fit else max(start.size, view.tokens)
     saves_little = before - draft.size < _LEAST_SAVING * budget.fit
@@ -244,7 +246,7 @@ def run_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link
     prepared, savings = start.copy(), Counter[str]()
     for stage in stages:
         if stage.prepare:
-            before = prepared.size
+            before, prepared.stage = prepared.size, stage.name
             stage.prepare(StageContext(prepared, limits_of(prepared, budget), link, prepared))
             savings[stage.name] += before - prepared.size
     if +savings and (ladder := _run_until_it_fits(prepared, savings, budget, stages, link)).draft.size <= budget.fit:
@@ -260,7 +262,8 @@ def run_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link
     if not pastes:
         return ladder
     draft = start.copy()
-    savings = Counter({next(stage.name for stage in stages if stage.rank == "last-resort"): draft.saving(pastes)})
+    draft.stage = next(stage.name for stage in stages if stage.rank == "last-resort")
+    savings = Counter({draft.stage: draft.saving(pastes)})
     draft.put_all(pastes)
     return _run_until_it_fits(draft, savings, budget, stages, link)
 
@@ -346,6 +349,7 @@ def _run(stages: Sequence[Stage], context: StageContext, savings: Counter[str], 
     """Runs each stage while the draft is larger than `until`, and credits it with what it saved."""
     for stage in stages:
         if (before := context.draft.size) > until:
+            context.draft.stage = stage.name
             stage.run(context)
             savings[stage.name] += before - context.draft.size
 
@@ -438,7 +442,7 @@ def conclude(state: CallState, proposal: Proposal, jobs: list[SummaryJob], texts
     changes = (state.adapted.first_change, first_change(earlier, draft, path))
     first = min((at for at in changes if at is not None), default=0)
     by_stage = {name: saved for name, saved in savings.items() if saved}
-    return Decision(served, proposal.reason, by_stage, first, open_round_warnings(state, served.plan))
+    return Decision(served, proposal.reason, by_stage, first, open_round_warnings(state, served.plan), draft.edited_by)
 
 
 def finish_plan(earlier: Plan, draft: Draft, **changes: Any) -> Served:

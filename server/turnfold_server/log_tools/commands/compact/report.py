@@ -56,7 +56,6 @@ def report_of(args: argparse.Namespace, log: Log, pruned: Pruned, new_log: NewLo
     warnings = [
         *log.notices,
         *_violations(log.format, log.messages),
-        *_unmatched_pins(params, log),
         *(notice for notice in result.warnings if notice.code != "history-damaged"),
         *(() if args.calibrate else _undercount(log, result.tokens)),
     ]
@@ -98,17 +97,6 @@ def _violations(format_name: str, messages: list[Json]) -> Iterator[Notice]:
             f"The input already breaks a provider's rule at message {first.message_index}: {first.detail}{others}."
         )
         yield Notice(code="history-damaged", message=message)
-
-
-def _unmatched_pins(params: ProcessParams, log: Log) -> Iterator[Notice]:
-    """The service allows a pin for a future message. A saved log has no future, so such a pin is a typo."""
-    if not params.pins:
-        return
-    parts = [part for message in log.messages for part in FORMATS[log.format].read(message).parts]
-    known = {*range(len(log.messages)), *(part.name for part in parts), *(part.call_id for part in parts)}
-    for pin in params.pins:
-        if pin not in known:
-            yield Notice(code="pin-unmatched", message=f"--pin {pin} matches no message, call or tool.")
 
 
 def _undercount(log: Log, tokens: Tokens) -> Iterator[Notice]:

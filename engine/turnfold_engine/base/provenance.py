@@ -1,0 +1,44 @@
+"""How a plan came to be. Only `session/explain` reads it, so it is in neither a plan's id nor its snapshot."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """One plan that was made. Sizes are in the provider's count, and None is a fact that is not known."""
+
+    number: int  # A conversation's plans are counted from 1.
+    messages: int
+    stages: dict[str, int | None] = {}  # The tokens that each saved.
+    reason: str | None = None  # It is None only for a plan of format version 1.
+    made_at: int | None = None  # In seconds since 1970.
+    tokens_before: int | None = None
+    tokens_after: int | None = None
+    trigger: int | None = None
+
+
+class Item(Struct, frozen=True, array_like=True):
+    """A part that lies in the range of a note, or that this plan or one before it edited."""
+
+    position: int
+    handle: str
+    index: int | None = None
+    kind: str | None = None
+    tool: str | None = None
+    stage: str | None = None  # The stage that made its edit.
+    plan: int | None = None  # The number of the plan that made its edit.
+
+
+class Provenance(Struct, frozen=True, omit_defaults=True):
+    entries: tuple[Entry, ...] = ()  # The plans that this one builds on, oldest first, and then itself.
+    packed_items: bytes = b""  # There are many and they are seldom read, so loading a record does not decode them.
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry], items: list[Item]) -> "Provenance":
+        return cls(tuple(entries), msgspec.msgpack.encode(items))
+
+    @property
+    def items(self) -> list[Item]:
+        return msgspec.msgpack.decode(self.packed_items, type=list[Item]) if self.packed_items else []
