@@ -16,8 +16,8 @@ from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.results import Figures
 from turnfold_server.log_tools.simulation.scorer import Scorer
 
-HEADING = """| Pruner | Overflows | Rewrites | Cost | Names missed | Lines missed | Prompts missed |
-|---|--:|--:|--:|--:|--:|--:|"""
+_COLUMNS = ("Overflows", "Rewrites", "Cost", *(f"{name} missed" for name in Figures().recalls))
+HEADING = f"| Pruner | {' | '.join(_COLUMNS)} |\n|---|{'--:|' * len(_COLUMNS)}"
 _keys = map(str, count())
 
 
@@ -35,7 +35,7 @@ def rows(chats: Sequence[Workload], limit: int, counter: Tokenizer) -> Iterator[
         for name, pruner_for in pruners.items():
             pairs = zip(chats, recordings, strict=True)
             total = sum((_score(chat, recording, pruner_for(chat), limit) for chat, recording in pairs), Figures())
-            missed = " | ".join(f"{each.share_missed:.1%}" for each in (total.names, total.lines, total.prompts))
+            missed = " | ".join(f"{each.share_missed:.1%}" for each in total.recalls.values())
             yield f"| {name} | {total.overflows:,} | {total.rewrites:,} | {total.cost:.3f} | {missed} |"
 
 

@@ -19,7 +19,7 @@ class Profile(Struct, frozen=True):
     images: ImageRule | None = None
 
 
-def _since(major: int, minor: int) -> str:
+def since(major: int, minor: int) -> str:
     """A pattern for this version and every later one. A date, or a size such as `8b`, is no part of a version."""
     return rf"[-_ ]?(?:{major}[-._](?:[{minor}-9]|[1-9]\d)|[{major + 1}-9]|[12]\d)(?![\dbk])"
 
@@ -29,16 +29,16 @@ _CLAUDE = r"(?:claude|\b(?:opus|sonnet|haiku|fable|mythos))"
 # Newest first within a family, so that a model later than any here is treated like the latest.
 BUILT_IN = (
     # Claude's thinking is bound unless the model is known to be older than that rule, as a wrong "no" is refused.
-    ModelRule(pattern=r"\b(?:fable|mythos)" + _since(5, 1), bound=True),
-    ModelRule(pattern=_CLAUDE + _since(5, 5), bound=True),
+    ModelRule(pattern=r"\b(?:fable|mythos)" + since(5, 1), bound=True),
+    ModelRule(pattern=_CLAUDE + since(5, 5), bound=True),
     ModelRule(pattern=_CLAUDE + r"[-_ ]?v?\d|mythos-preview|claude-instant", bound=False),
     ModelRule(pattern=_CLAUDE + r"\b", bound=True),
-    ModelRule(pattern=_CLAUDE + _since(4, 7), images="claude-4.7"),
+    ModelRule(pattern=_CLAUDE + since(4, 7), images="claude-4.7"),
     ModelRule(pattern=_CLAUDE + r"[-_ ]?v?\d", images="claude"),
     ModelRule(pattern=_CLAUDE + r"\b", images="claude-4.7"),  # an alias with no version names a recent model
-    ModelRule(pattern="gpt" + _since(5, 6), images="gpt-5.6"),
-    ModelRule(pattern="gpt" + _since(5, 5), images="gpt-5.5"),
-    ModelRule(pattern="gpt" + _since(5, 2), images="gpt-5.2"),
+    ModelRule(pattern="gpt" + since(5, 6), images="gpt-5.6"),
+    ModelRule(pattern="gpt" + since(5, 5), images="gpt-5.5"),
+    ModelRule(pattern="gpt" + since(5, 2), images="gpt-5.2"),
     ModelRule(pattern=r"gpt[-_ ]?5", images="gpt-5"),
     ModelRule(pattern=r"gpt[-_ ]?4|\bo[134]\b", images="gpt-4o"),
     ModelRule(pattern=r"gemini[-_ ]?[12](?!\d)", images="gemini-2.5"),

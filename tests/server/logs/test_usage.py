@@ -59,6 +59,11 @@ def test_the_count_and_the_time_of_a_request(host):
     assert (log.usage, log.times[1]) == ([(1, 500)], SECONDS)
 
 
+@pytest.mark.parametrize("count", [499.0, "499"])
+def test_a_count_that_another_program_wrote_again(count):
+    assert read(*claude_code(count)).usage == [(1, 500)]
+
+
 def test_counts_end_at_pis_compaction():
     compaction = {"type": "compaction", "summary": "We greeted.", "timestamp": DATE}
 

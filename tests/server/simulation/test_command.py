@@ -70,6 +70,49 @@ def test_reserve_and_overhead_take_room(report, log):
     assert total["light"]["peakTokens"] <= 8000
 
 
+def test_prices_are_the_models_unless_they_are_given(report, simulate, log):
+    def priced(*flags):
+        (found,) = report(log, "--preset", "max", *flags)["logs"]
+        return found["prices"], found["runs"]["max"]["figures"]["cost"]
+
+    (usual, usual_cost), (cheap, cheap_cost) = priced(), priced("--model", "claude-fable-5-2")
+    assert (usual, cheap) == ({"read": 0.1, "write": 1.25}, {"read": 0.025, "write": 1.25})
+    assert cheap_cost > usual_cost
+    out = simulate(log, "--preset", "max", "--cache-read-price", "0.5", "--cache-write-price", "2")[1]
+    assert "Prices as given: 0.5 a cached token, 2 any other." in out
+
+
+@pytest.fixture
+def counted_log(tmp_path):
+    """A pi log of requests ten minutes apart. Its provider counts half as much again, and 2,000 for the tools."""
+    messages = write("pi", story(seed=1, steps=30))
+    recording = Recording("pi", messages, ESTIMATE)
+    counts = [2000 + recording.sizes_before()[index] * 3 // 2 for index in recording.reply_indexes]
+    for number, (index, count) in enumerate(zip(recording.reply_indexes, counts, strict=True)):
+        messages[index] |= {"usage": {"input": count}, "timestamp": 1_800_000_000_000 + 600_000 * number}
+    (tmp_path / "pi.jsonl").write_text("\n".join(json.dumps({"type": "message", "message": m}) for m in messages))
+    return tmp_path / "pi.jsonl", counts
+
+
+def test_it_goes_by_the_providers_counts(report, counted_log):
+    file, counts = counted_log
+    flags = (file, "--preset", "light", "--limit", counts[-1] * 9 // 10)
+    (counted,), (uncounted,) = report(*flags)["logs"], report(*flags, "--no-provider-counts")["logs"]
+    assert (counted["countedRequests"], counted["runs"]["unpruned"]["sizes"]) == (30, counts)
+    assert counted["runs"]["light"]["figures"]["plans"] > 0 == counted["runs"]["light"]["figures"]["overflows"]
+    assert uncounted["countedRequests"] == uncounted["runs"]["light"]["figures"]["plans"] == 0
+
+
+def test_an_idle_cache_expires(report, counted_log):
+    file, counts = counted_log
+
+    def bill(minutes):
+        flags = ("--preset", "light", "--limit", "1M", "--cache-write-price", 1, "--cache-read-price", 0)
+        return report(file, *flags, "--cache-minutes", minutes)["total"]["unpruned"]["pricedTokens"]
+
+    assert (bill(5), bill(60)) == (sum(counts), pytest.approx(counts[-1], rel=0.01))
+
+
 def test_bypassing_summaries_summarises_nothing(report, save):
     file = save(write("anthropic", story(seed=1, steps=150)))
 
@@ -95,9 +138,9 @@ def test_the_table_has_each_log_and_the_total(simulate, report, log, save):
     assert status == 0
     assert "[bold]x.json" in out.replace("\n", "")
     assert "2 logs, 65 requests" in out
-    assert [out.count(f"\n {name} ") for name in ("no pruning", "light", "moderate", "max")] == [3] * 4
-    assert rows[1][-3:] == ["–", "–", "0%"]
-    assert (rows[2][1], *rows[2][3:5]) == ("0", f"{total['cost']:.3f}", str(total["plans"]))
+    assert [out.count(f"\n {name} ") for name in ("no pruning", "light", "moderate", "max")] == [3, 6, 6, 6]
+    assert rows[3] == ["light", "0%", "–", "–", "–", "–", "–"]
+    assert (rows[4][1], *rows[4][3:5]) == ("0", f"{total['cost']:.3f}", str(total["plans"]))
 
 
 def test_a_log_that_was_cut_off_is_replayed_with_a_warning(simulate, log, tmp_path):

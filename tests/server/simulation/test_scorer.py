@@ -2,6 +2,7 @@ import msgspec
 import pytest
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, story, write
+from turnfold_engine.base.cache_prices import CachePrices, cache_prices
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_server.log_tools.simulation.recording import Recording
@@ -50,6 +51,7 @@ def test_no_pruning_overflows_and_misses_nothing():
         names=Recall(needed=1),
         lines=Recall(needed=1),
         prompts=Recall(needed=3),
+        edits=Recall(needed=1),
     )
 
 
@@ -64,6 +66,67 @@ def test_a_cut_costs_a_rewrite_and_loses_what_the_next_call_used():
 def test_an_excerpt_that_the_pruner_wrote_counts_as_in_view():
     figures, _ = scored(lambda history: [*prompt_and_last_step(history), user(f"Earlier:\n7: {LINE}")])
     assert (figures.names, figures.lines) == (Recall(1, 0), Recall(1, 0))
+
+
+def test_an_edit_is_missed_if_any_line_that_it_replaces_is():
+    listing = Call("c1", "read", {"file_path": "cart"}, "1\tif total:\n2\t    pay()")
+    edit = Call("c3", "edit", {"file_path": "cart", "old": "if total:\n    pay()", "new": "pay()"}, "done")
+    script = [Prompt("Fix it"), Step(calls=[listing]), Step(calls=[Call("c2", "ls", {}, "")]), Step(calls=[edit])]
+
+    def edits(excerpt):
+        prune = lambda history: [*prompt_and_last_step(history), user(excerpt)]  # noqa: E731
+        return scored(prune, messages=write("anthropic", script))[0].edits
+
+    assert (edits("if total:\npay()"), edits("if total:")) == (Recall(1, 0), Recall(1, 1))
+
+
+PROPOSAL = f"I see **two** ways. {'One is slow. ' * 30}{'One is dear. ' * 30}Shall I take the second?"
+DIALOGUE = write("anthropic", [Prompt("Plan it"), Step(PROPOSAL), Prompt("Yes"), Step("Done")])
+
+
+@pytest.mark.parametrize(
+    ("texts", "missed"),
+    [
+        ([PROPOSAL, "Yes"], 0),
+        ([f"It said: {PROPOSAL[:200].replace('*', '')}…", "Yes"], 0),
+        ([f"It said: …{PROPOSAL[-200:]}", "Yes"], 0),
+        ([PROPOSAL[200:-200], "Yes"], 1),
+        (["Yes", PROPOSAL], 1),
+        ([PROPOSAL], 1),
+    ],
+)
+def test_a_reply_needs_its_start_or_its_end_ahead_of_its_answer(texts, missed):
+    figures, _ = scored(lambda history: list(map(user, texts)), room=20, messages=DIALOGUE)
+    assert figures.replies == Recall(1, missed)
+
+
+def test_a_changed_file_is_missed_once_its_name_leaves_the_view():
+    def change(name, result):
+        return Step(calls=[Call(name, "write", {"file_path": f"src/{name}.py", "content": "pass"}, result)])
+
+    script = [Prompt("Go"), change("cart", "done"), change("tax", "done"), Step("Done")]
+    figures, _ = scored(prompt_and_last_step, room=20, messages=write("anthropic", script))
+    assert figures.files == Recall(needed=1 + 2, missed=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "read", "write"),
+    [
+        (None, 0.1, 1.25),
+        ("claude-sonnet-4-5-20250929", 0.1, 1.25),
+        ("claude-haiku-5-5", 0.1, 1.25),
+        ("anthropic/claude-opus-5.5", 0.05, 1.25),
+        ("claude-fable-5", 0.1, 1.25),
+        ("claude-fable-5-2", 0.025, 1.25),
+        ("gpt-4o-mini", 0.5, 1),
+        ("gpt-5-codex", 0.1, 1),
+        ("gpt-6-sol", 0.1, 1.25),
+        ("gpt-6.2-sol", 0.05, 1.25),
+        ("gemini-3-flash-preview", 0.1, 1),
+    ],
+)
+def test_prices_go_by_the_model(model, read, write):
+    assert cache_prices(model) == CachePrices(read, write)
 
 
 def test_needs_count_only_past_the_window():

@@ -1,6 +1,8 @@
 """`turnfold simulate`: replays logs request by request, and compares the presets."""
 
 import argparse
+import math
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,12 +34,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--preset", action="append", choices=PRESETS, help="can be repeated (default: all)")
     parser.add_argument("--bypass-summaries", action="store_true", help="lose no assistant text or user prose")
-    parser.add_argument("--model", metavar="ID", help="sets image prices and reasoning rules (default: each log's)")
+    parser.add_argument("--model", metavar="ID", help="sets prices and reasoning rules (default: each log's)")
     add_tokenizer(parser)
+    parser.add_argument("--no-provider-counts", action="store_true", help="ignore the token counts in the logs")
+    add = parser.add_argument_group("prompt cache", "Prices are multiples of that of an input token.").add_argument
+    add("--cache-read-price", metavar="X", type=_amount, help="for a token that is cached (default: the model's)")
+    add("--cache-write-price", metavar="X", type=_amount, help="for any other token (default: the model's)")
+    add("--cache-minutes", metavar="N", type=_amount, help="how long it lasts when idle (default: for ever)")
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the results as JSON instead of a table")
     output.add_argument("--html", metavar="FILE", type=Path, help="also write them as one self-contained page")
     output.add_argument("--no-log-text", action="store_true", help="quote no message in the page or the JSON")
+
+
+def _amount(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number of 0 or more, not {text!r}")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -74,6 +88,10 @@ def _setup(args: argparse.Namespace) -> Setup:
         bypass_summaries=args.bypass_summaries,
         tokenizer=args.tokenizer,
         log_text=not args.no_log_text,
+        provider_counts=not args.no_provider_counts,
+        cache_read_price=args.cache_read_price,
+        cache_write_price=args.cache_write_price,
+        cache_minutes=args.cache_minutes,
     )
 
 

@@ -21,6 +21,7 @@ _Shape = TypeVar("_Shape")
 _NOT_BLANK = re.compile(r"\S")
 _TOO_DEEP = f"the JSON is nested too deeply: the limit is {MAX_DEPTH}"
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"  # how such a file starts
+_MOST_SECONDS = 1e11  # thousands of years from now, or 1973 in milliseconds
 _QUOTED = 20  # characters of the file, in an error
 
 
@@ -52,13 +53,20 @@ class Record:
 
     def tokens(self, *keys: str) -> int:
         """The sum of these fields. A count that is absent or cannot be true is no reason to refuse a log."""
-        return sum(count for count in map(self.get, keys) if type(count) is int and 0 < count < 2**32)
+        counts = (self._number(key) or 0 for key in keys)
+        return sum(int(count) for count in counts if 0 < count < 2**32)
 
-    def time(self, key: str, per_second: int = 1) -> float | None:
-        """A field as a Unix time, if it is a number or an ISO date."""
-        value = self.get(key)
+    def time(self, key: str) -> float | None:
+        """A field as a Unix time, if it is an ISO date or a number of seconds or milliseconds."""
+        if (number := self._number(key)) is not None:
+            return number / 1000 if number > _MOST_SECONDS else number
         with suppress(TypeError, ValueError, OverflowError, OSError):
-            return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else float(value / per_second)
+            return datetime.fromisoformat(self.get(key)).timestamp()
+        return None
+
+    def _number(self, key: str) -> float | None:
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(self.get(key), float, strict=False)
         return None
 
     def elements(self) -> list["Record"]:

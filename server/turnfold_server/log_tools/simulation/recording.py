@@ -11,6 +11,8 @@ from turnfold_engine.base.models import profile
 from turnfold_engine.base.parts import Json, Kind, Part
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
+from turnfold_engine.history.conventions import Conventions
+from turnfold_engine.history.file_changes import Change, changes_of
 from turnfold_engine.history.history import read_history
 from turnfold_engine.history.message import Message, Reader, decode_message
 from turnfold_engine.history.names import names_in_word, words_in
@@ -19,6 +21,7 @@ TermKind: TypeAlias = Literal["name", "line"]
 Term: TypeAlias = tuple[TermKind, str]
 
 _SHORTEST_LINE = 20  # anything shorter, a model could as well have written without seeing it
+_CONVENTIONS = Conventions({})
 # What tools put before a line of a file: its number, or a diff's sign.
 _MARGIN = re.compile(r"[-+]|[0-9]+(?:[:|\t→]|  )")
 
@@ -38,6 +41,10 @@ class Content(NamedTuple):
     terms: frozenset[Term]
     used: frozenset[Term]  # the terms in the arguments of the model's tool calls
     prompts: tuple[str, ...]
+    parts: Sequence[Part]
+    text: str
+    lines: frozenset[str]  # however short, as `bare_lines` gives them
+    changes: tuple[tuple[str, Change], ...]  # what its calls would do to files, each with the call's id
     hides_past: bool  # it holds a provider's compaction, so the model reads nothing before it
 
 
@@ -62,6 +69,13 @@ class Recording:
         for start, end in pairwise([*self.reply_indexes, len(self.raws)]):
             yield Request(self.raws[:start], self.raws[start:end])
 
+    def sizes_before(self) -> list[int]:
+        """For each index, the tokens that the model reads of the messages before it."""
+        sizes = [0]
+        for content in map(self.content, self.raws):
+            sizes.append(content.tokens if content.hides_past else sizes[-1] + content.tokens)
+        return sizes
+
     def content(self, raw: bytes) -> Content:
         """Takes any message in this format, including one that a pruner wrote. The result is cached."""
         if (content := self._contents.get(raw)) is None:
@@ -70,7 +84,9 @@ class Recording:
 
     def _content(self, message: Message) -> Content:
         parts = message.parts
-        terms = [terms_in(part_text(part)) for part in parts]
+        texts = list(map(part_text, parts))
+        terms, text = list(map(terms_in, texts)), "\n".join(texts)
+        calls = (part for part in parts if part.kind is Kind.CALL and message.role == "model")
         in_calls = (held for part, held in zip(parts, terms, strict=True) if part.kind is Kind.CALL)
         return Content(
             digest=message.digest,
@@ -78,6 +94,10 @@ class Recording:
             terms=frozenset().union(*terms),
             used=frozenset().union(*in_calls) if message.role == "model" else frozenset(),
             prompts=tuple(filter(None, (part.text.strip() for part in parts if part.kind is Kind.PROSE))),
+            parts=parts,
+            text=text,
+            lines=bare_lines(text),
+            changes=tuple((call.call_id, change) for call in calls for change in changes_of(_CONVENTIONS, call)),
             hides_past=any(part.hides_past for part in parts),
         )
 
@@ -99,6 +119,11 @@ def terms_in(text: str) -> frozenset[Term]:
     terms: set[Term] = {("name", name) for word in set(words_in(text)) for name in names_in_word(word)}
     terms.update(("line", line) for line in map(_without_margin, text.splitlines()) if len(line) >= _SHORTEST_LINE)
     return frozenset(terms)
+
+
+def bare_lines(text: str) -> frozenset[str]:
+    """The same for a line of a file, whether a listing, a diff or an edit shows it."""
+    return frozenset(filter(None, (_without_margin(line).lstrip("+- \t") for line in text.splitlines())))
 
 
 def _without_margin(line: str) -> str:

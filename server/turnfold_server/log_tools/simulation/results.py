@@ -5,14 +5,13 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
+from turnfold_engine.base.cache_prices import CachePrices, cache_prices
 from turnfold_engine.base.parts import Role
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import StageSaving
 from turnfold_protocol.settings import Preset
 from turnfold_server.log_tools.simulation.recording import TermKind
 
-CACHED_PRICE = 0.1
-FRESH_PRICE = 1.25
 MessageState: TypeAlias = Literal["kept", "shortened", "summarized", "removed"]
 RunName: TypeAlias = Preset | Literal["unpruned"]
 
@@ -41,9 +40,24 @@ class Figures(Struct, rename="camel", kw_only=True):
     names: Recall = Recall()
     lines: Recall = Recall()
     prompts: Recall = Recall()
+    replies: Recall = Recall()
+    files: Recall = Recall()
+    edits: Recall = Recall()
 
     def __post_init__(self) -> None:
         self.cost = self.priced_tokens / self.unpruned_priced_tokens if self.unpruned_priced_tokens else 1.0
+
+    @property
+    def recalls(self) -> dict[str, Recall]:
+        """By their headings, from what the user said down to lines of code."""
+        return {
+            "Prompts": self.prompts,
+            "Replies": self.replies,
+            "Files": self.files,
+            "Edits": self.edits,
+            "Names": self.names,
+            "Lines": self.lines,
+        }
 
     def __add__(self, other: "Figures") -> "Figures":
         return Figures(
@@ -57,12 +71,10 @@ class Figures(Struct, rename="camel", kw_only=True):
             names=self.names + other.names,
             lines=self.lines + other.lines,
             prompts=self.prompts + other.prompts,
+            replies=self.replies + other.replies,
+            files=self.files + other.files,
+            edits=self.edits + other.edits,
         )
-
-
-def price(tokens: int, cached: int) -> float:
-    """The cost of a request's input, where one token at the provider's base price costs 1."""
-    return CACHED_PRICE * cached + FRESH_PRICE * (tokens - cached)
 
 
 class _Result(Struct, rename="camel", frozen=True):
@@ -77,10 +89,18 @@ class Setup(_Result, frozen=True):
     bypass_summaries: bool = False
     tokenizer: str = "estimate"
     log_text: bool = True  # whether the results may quote the logs
+    provider_counts: bool = True  # whether to go by them, where a log has them
+    cache_read_price: float | None = None  # None for the model's own
+    cache_write_price: float | None = None
+    cache_minutes: float | None = None  # None for a cache that never expires
 
     @property
     def room(self) -> int:
         return self.context_limit - self.reserve_tokens
+
+    def prices_for(self, model: str | None) -> CachePrices:
+        listed, read, write = cache_prices(model), self.cache_read_price, self.cache_write_price
+        return CachePrices(listed.read if read is None else read, listed.write if write is None else write)
 
 
 class Miss(_Result, frozen=True):
@@ -118,6 +138,8 @@ class LogResult(_Result, frozen=True):
     source: str
     format: str
     model: str | None
+    prices: CachePrices
+    counted_requests: int  # those whose size, unpruned, is the provider's own count
     warnings: list[Notice]
     messages: list[MessagePreview]
     history_lengths: list[int]  # in messages, at each request

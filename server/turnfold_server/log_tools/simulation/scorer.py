@@ -1,11 +1,14 @@
-"""Scores views: what they cost, and which names and lines the agent went on to use but could not see."""
+"""Scores views: what they cost, and what the agent would have missed in them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from turnfold_server.log_tools.simulation.recording import Content, Term
-from turnfold_server.log_tools.simulation.results import Figures, Recall, price
+from turnfold_engine.base.cache_prices import CachePrices
+from turnfold_engine.base.calibration import Scale
+from turnfold_server.log_tools.simulation.progress import Progress
+from turnfold_server.log_tools.simulation.recording import Content, Term, bare_lines
+from turnfold_server.log_tools.simulation.results import Figures, Recall
 
 _T = TypeVar("_T")
 
@@ -26,46 +29,80 @@ class Scorer:
     scorer.figures.cost
     """
 
-    def __init__(self, content: Callable[[bytes], Content], room: int, overhead: int = 0) -> None:
+    def __init__(
+        self, content: Callable[[bytes], Content], room: int, overhead: int = 0, prices: CachePrices | None = None
+    ) -> None:
         self.figures = Figures()
-        self._content, self._room = content, room
-        self._history, self._view = _Context(content, overhead), _Context(content, overhead)
+        self._content, self._room, self._overhead, self._prices = content, room, overhead, prices or CachePrices()
+        self._history, self._view = _Context(content), _Context(content)
+        self._progress, self._history_length = Progress(), 0
 
-    def score(self, history: Sequence[bytes], view: Sequence[bytes], reply: Sequence[bytes]) -> RequestScore:
-        whole, shown = self._history, self._view
+    def score(
+        self,
+        history: Sequence[bytes],
+        view: Sequence[bytes],
+        reply: Sequence[bytes],
+        scale: Scale | None = None,
+        is_cache_cold: bool = False,
+    ) -> RequestScore:
+        """`scale` gives the provider's count of some messages, overhead included."""
+        whole, shown, real = self._history, self._view, (scale or Scale(self._overhead)).real
         whole.update(history)
         shown.update(view)
-        used = (term for raw in reply for term in self._content(raw).used) if whole.tokens > self._room else ()
-        needed = {term for term in used if whole.terms[term]}
-        missed = frozenset(term for term in needed if not shown.terms[term])
-        needs, misses = Counter(kind for kind, _ in needed), Counter(kind for kind, _ in missed)
+        self._progress.add(map(self._content, history[self._history_length :]))
+        self._history_length = len(history)
+        if shown.was_rewritten:
+            self._progress.forget_view()
+
+        def price(context: "_Context") -> float:
+            is_cold = is_cache_cold or not self.figures.requests
+            return self._prices.cost(real(context.tokens), 0 if is_cold else real(context.cached_tokens))
+
+        tokens, missed = real(shown.tokens), frozenset[Term]()
         unquoted = sum(times for prompt, times in whole.prompts.items() if not shown.quotes(prompt))
         self.figures += Figures(
             requests=1,
-            overflows=shown.tokens > self._room,
-            peak_tokens=shown.tokens,
-            priced_tokens=price(shown.tokens, shown.cached_tokens),
-            unpruned_priced_tokens=price(whole.tokens, whole.cached_tokens),
+            overflows=tokens > self._room,
+            peak_tokens=tokens,
+            priced_tokens=price(shown),
+            unpruned_priced_tokens=price(whole),
             rewrites=shown.was_rewritten,
-            names=Recall(needs["name"], misses["name"]),
-            lines=Recall(needs["line"], misses["line"]),
             prompts=Recall(whole.prompts.total(), unquoted),
         )
-        return RequestScore(shown.tokens, missed)
+        if real(whole.tokens) > self._room:
+            missed = self._score_needs(list(map(self._content, reply)))
+        return RequestScore(tokens, missed)
+
+    def _score_needs(self, reply: Sequence[Content]) -> frozenset[Term]:
+        """Adds what the agent needed for this reply, and returns the terms that it could not see."""
+        whole, shown = self._history, self._view
+        needed = {term for message in reply for term in message.used if whole.terms[term]}
+        missed = frozenset(term for term in needed if not shown.terms[term])
+        needs, misses = Counter(kind for kind, _ in needed), Counter(kind for kind, _ in missed)
+        replaced = (bare_lines(change.old or "") for message in reply for _, change in message.changes)
+        edits = [lines for lines in replaced if lines and whole.has_lines(lines)]
+        self.figures += Figures(
+            names=Recall(needs["name"], misses["name"]),
+            lines=Recall(needs["line"], misses["line"]),
+            replies=self._progress.replies_in(shown.messages),
+            files=self._progress.files_in(shown.messages),
+            edits=Recall(len(edits), sum(not shown.has_lines(lines) for lines in edits)),
+        )
+        return missed
 
 
 class _Context:
     """What the model reads. From one request to the next, only the messages that differ are counted again."""
 
-    def __init__(self, content: Callable[[bytes], Content], overhead: int) -> None:
+    def __init__(self, content: Callable[[bytes], Content]) -> None:
         self._content = content
-        self._messages: list[Content] = []
-        self.tokens, self.cached_tokens, self.was_rewritten = overhead, 0, False
+        self.messages: list[Content] = []
+        self.tokens, self.cached_tokens, self.was_rewritten = 0, 0, False
         self.terms: Counter[Term] = Counter()
         self.prompts: Counter[str] = Counter()
 
     def update(self, raws: Sequence[bytes]) -> None:
-        old, new = self._messages, list(map(self._content, raws))
+        old, new = self.messages, list(map(self._content, raws))
         del new[: max((at for at, message in enumerate(new) if message.hides_past), default=0)]
         differing = (at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was.digest != now.digest)
         same = next(differing, min(len(old), len(new)))
@@ -73,12 +110,15 @@ class _Context:
             self.tokens -= message.tokens
             _subtract(self.terms, message.terms)
             _subtract(self.prompts, message.prompts)
-        self.cached_tokens, self.was_rewritten = self.tokens if old else 0, same < len(old)
+        self.cached_tokens, self.was_rewritten = self.tokens, same < len(old)
         for message in new[same:]:
             self.tokens += message.tokens
             self.terms.update(message.terms)
             self.prompts.update(message.prompts)
-        self._messages = new
+        self.messages = new
+
+    def has_lines(self, lines: Iterable[str]) -> bool:
+        return all(any(line in message.lines for message in reversed(self.messages)) for line in lines)
 
     def quotes(self, prompt: str) -> bool:
         """Word for word, alone or inside a longer user-side text."""

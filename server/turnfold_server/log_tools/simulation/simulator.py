@@ -1,30 +1,41 @@
 """Plays a log's host: sends its requests to a real service, and scores the views that come back."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import anyio
 from msgspec import Raw
 from msgspec.structs import replace
 
+from turnfold_engine.base.calibration import Scale
 from turnfold_engine.plans.snapshot import from_snapshot
-from turnfold_protocol.compact import Base, ProcessParams, ProcessResult, StageSaving
+from turnfold_protocol.compact import Base, ProcessParams, StageSaving
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.session import SessionParams
 from turnfold_protocol.settings import Preset
 from turnfold_server.assembly import open_service
 from turnfold_server.log_tools.logs import Log, LogError
 from turnfold_server.log_tools.simulation.examples import MessageStates, miss_examples, preview
-from turnfold_server.log_tools.simulation.recording import Recording, Request
+from turnfold_server.log_tools.simulation.provider_counts import ProviderCounts
+from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.results import LogResult, MessagePreview, Run, RunName, Setup
 from turnfold_server.log_tools.simulation.scorer import Scorer
 from turnfold_server.service import Host, Service
 from turnfold_server.tokenizers import open_counter
 
 _KEY = "simulation"
+
+
+class _Provider(NamedTuple):
+    """How the provider took one request."""
+
+    scale: Scale | None  # None where the log has no counts
+    is_cache_cold: bool
 
 
 @contextmanager
@@ -53,14 +64,18 @@ class Simulator:
             done += 1
             progress(done, total)
 
-        runs: dict[RunName, Run] = {"unpruned": self._unpruned(recording)}
+        counts = ProviderCounts(recording, log.usage if setup.provider_counts else [])
+        provider = self._provider(recording, log, counts)
+        runs: dict[RunName, Run] = {"unpruned": self._unpruned(recording, provider)}
         for preset in setup.presets:
-            runs[preset] = anyio.run(self._pruned, recording, preset, advance)
+            runs[preset] = anyio.run(self._pruned, recording, provider, preset, advance)
         return LogResult(
             file=file,
             source=log.source,
             format=log.format,
             model=log.model,
+            prices=setup.prices_for(log.model),
+            counted_requests=len(counts),
             warnings=log.notices,
             messages=[
                 MessagePreview(message.role, sum(message.tokens), preview(message) if setup.log_text else "")
@@ -70,23 +85,42 @@ class Simulator:
             runs=runs,
         )
 
-    def _scorer(self, recording: Recording) -> Scorer:
-        return Scorer(recording.content, self.setup.room, self.setup.overhead_tokens)
+    def _provider(self, recording: Recording, log: Log, counts: ProviderCounts) -> list[_Provider]:
+        minutes, indexes = self.setup.cache_minutes, recording.reply_indexes
+        times = map(log.times.get, indexes)
+        idle = [0, *(0 if before is None or now is None else now - before for before, now in pairwise(times))]
+        return [
+            _Provider(counts.scale(index), minutes is not None and seconds > 60 * minutes)
+            for index, seconds in zip(indexes, idle, strict=True)
+        ]
 
-    def _unpruned(self, recording: Recording) -> Run:
-        scorer = self._scorer(recording)
-        sizes = [scorer.score(history, history, reply).tokens for history, reply in recording.requests()]
+    def _scorer(self, recording: Recording) -> Scorer:
+        setup = self.setup
+        return Scorer(recording.content, setup.room, setup.overhead_tokens, setup.prices_for(recording.model))
+
+    def _unpruned(self, recording: Recording, provider: list[_Provider]) -> Run:
+        scorer, requests = self._scorer(recording), zip(recording.requests(), provider, strict=True)
+        sizes = [scorer.score(history, history, reply, *taken).tokens for (history, reply), taken in requests]
         return Run(scorer.figures, sizes)
 
-    async def _pruned(self, recording: Recording, preset: Preset, advance: Callable[[], None]) -> Run:
+    async def _pruned(
+        self, recording: Recording, provider: list[_Provider], preset: Preset, advance: Callable[[], None]
+    ) -> Run:
+        await self._service.delete(SessionParams(session_key=_KEY))  # clears the previous run
         scorer, states = self._scorer(recording), MessageStates(recording.history)
         scores, plans, savings = [], 0, Counter[str]()
         view: list[bytes] = []
-        async for request, result in self._exchanges(recording, preset):
+        params = self._params(recording, preset)
+        for (history, reply), taken in zip(recording.requests(), provider, strict=True):
+            unsent = history[params.base.keep if params.base else 0 :]
+            result = await self._service.process(replace(params, messages=list(map(Raw, unsent))))
             keep, new = (result.delta.keep, result.delta.messages) if result.delta else (0, result.messages or [])
             # A view cites its transcript, and the folder's random name would move the counts from run to run.
             view[keep:] = [bytes(raw).replace(self._state_dir.name.encode(), b"state") for raw in new]
-            scores.append(scorer.score(request.history, view, request.reply))
+            scores.append(scorer.score(history, view, reply, *taken))
+            params = replace(params, base=Base(revision=result.revision, keep=len(history)))
+            if taken.scale:  # a host passes on the provider's count with its next request
+                params = replace(params, provider_reported_tokens=scores[-1].tokens, reported_for=result.revision)
             if result.plan and result.snapshot:
                 plans += 1
                 savings.update({stage.name: stage.saved_tokens for stage in result.plan.stages})
@@ -100,24 +134,16 @@ class Simulator:
             misses=miss_examples(recording, scores) if self.setup.log_text else [],
         )
 
-    async def _exchanges(self, recording: Recording, preset: Preset) -> AsyncIterator[tuple[Request, ProcessResult]]:
-        await self._service.delete(SessionParams(session_key=_KEY))  # clears the previous run
-        base: Base | None = None
-        for request in recording.requests():
-            result = await self._service.process(
-                ProcessParams(
-                    session_key=_KEY,
-                    format=recording.history.reader.format.name,
-                    base=base,
-                    messages=[Raw(raw) for raw in request.history[base.keep if base else 0 :]],
-                    model=recording.model,
-                    preset=preset,
-                    context_limit=self.setup.context_limit,
-                    reserve_tokens=self.setup.reserve_tokens,
-                    overhead_tokens=self.setup.overhead_tokens,
-                    bypass_summaries=self.setup.bypass_summaries,
-                    return_snapshot=True,
-                )
-            )
-            base = Base(revision=result.revision, keep=len(request.history))
-            yield request, result
+    def _params(self, recording: Recording, preset: Preset) -> ProcessParams:
+        return ProcessParams(
+            session_key=_KEY,
+            format=recording.history.reader.format.name,
+            messages=[],
+            model=recording.model,
+            preset=preset,
+            context_limit=self.setup.context_limit,
+            reserve_tokens=self.setup.reserve_tokens,
+            overhead_tokens=self.setup.overhead_tokens,
+            bypass_summaries=self.setup.bypass_summaries,
+            return_snapshot=True,
+        )

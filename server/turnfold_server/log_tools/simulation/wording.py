@@ -1,6 +1,7 @@
 """How the table and the page both put a result into words."""
 
-from turnfold_server.log_tools.simulation.results import Recall, RunName, Setup
+from turnfold_server.cli.terminal import counted
+from turnfold_server.log_tools.simulation.results import LogResult, Recall, RunName, Setup
 
 
 def run_label(name: RunName) -> str:
@@ -27,4 +28,15 @@ def conditions(setup: Setup) -> list[str]:
         *([f"{setup.overhead_tokens:,} of overhead"] if setup.overhead_tokens else []),
         "summaries bypassed" if setup.bypass_summaries else "summaries by rule",
         "estimated counts" if setup.tokenizer == "estimate" else f"{setup.tokenizer} counts",
+        *([] if setup.cache_minutes is None else [f"a cache that lasts {setup.cache_minutes:g} min"]),
     ]
+
+
+def basis(log: LogResult, setup: Setup) -> str:
+    """Which prices and counts a log's figures rest on."""
+    is_given = setup.cache_read_price is not None or setup.cache_write_price is not None
+    whose = "as given" if is_given else f"for {log.model or 'an unnamed model'}"
+    prices = f"Prices {whose}: {log.prices.read:g} a cached token, {log.prices.write:g} any other."
+    if not log.counted_requests:
+        return prices
+    return f"{prices} Sizes go by the provider's counts of {counted(log.counted_requests, 'request')}."

@@ -32,7 +32,7 @@ def read(records: list[Record], format_name: str | None) -> Log:
         messages = _reverted(messages, revert)
     messages = _without_compactions(messages)
     infos = [Record(message["info"], None) for message in messages]
-    times = times_from(info.child("time").time("created", per_second=1000) for info in infos)
+    times = times_from(info.child("time").time("created") for info in infos)
     changed = _first_change(found, times.get(0, 0))
     counts = ((at, _prompt_tokens(info)) for at, info in enumerate(infos) if times.get(at, 0) < changed)
     for record in found:
@@ -48,9 +48,9 @@ def _first_change(messages: list[Record], start: float) -> float:
     changes = []
     for message in messages:
         for part in message.child("parts").elements():
-            changes.append(part.child("state").child("time").time("compacted", per_second=1000))
+            changes.append(part.child("state").child("time").time("compacted"))
             if part.get("type") == "compaction":
-                changes.append(message.child("info").child("time").time("created", per_second=1000))
+                changes.append(message.child("info").child("time").time("created"))
     return min((time for time in changes if time is not None and time > start), default=math.inf)
 
 

@@ -64,7 +64,7 @@ def read(records: list[Record], format_name: str | None) -> Log:
                 counts.append((len(messages), usage.tokens("input", "cacheRead", "cacheWrite")))
             messages.append(Record(message, record.line, f"{record.path}.message").as_message("pi"))
     warnings += unknown_type_warnings(branch, ("message",))
-    times = times_from(Record(message, None).time("timestamp", per_second=1000) for message in messages)
+    times = times_from(Record(message, None).time("timestamp") for message in messages)
     return Log("pi log", "pi", messages, warnings, _model(branch), usage=usage_from(counts), times=times)
 
 

@@ -11,7 +11,7 @@ import msgspec
 from turnfold_server.cli.terminal import counted
 from turnfold_server.log_tools.simulation import wording
 from turnfold_server.log_tools.simulation.page.charts import charts_of
-from turnfold_server.log_tools.simulation.results import CACHED_PRICE, FRESH_PRICE, Report
+from turnfold_server.log_tools.simulation.results import Report
 
 
 def render_page(report: Report) -> str:
@@ -36,7 +36,7 @@ def render_page(report: Report) -> str:
         report=report,
         setup=report.setup,
         conditions=wording.conditions(report.setup),
-        prices={"cached": CACHED_PRICE, "fresh": FRESH_PRICE},
+        basis=wording.basis,
         charts_of=charts_of,
         plain=msgspec.to_builtins,
         style=style,
