@@ -1,6 +1,5 @@
 """Puts a service together from the built-in stores and tokenizers."""
 
-import logging
 import os
 import re
 from collections.abc import Awaitable, Callable
@@ -73,11 +72,14 @@ def _timeout_seconds() -> float:
 
 
 def open_service(options: InitializationOptions, host: Host) -> Service:
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)  # its warnings would quote a damaged file
+    return Service(open_resources(options, host))
+
+
+def open_resources(options: InitializationOptions, host: Host) -> Resources:
+    """The built-in store and tokenizer that the options name. An embedder can replace any part of the result."""
     check_rules(options.models)
     counter, store = open_counter(options.tokenizer), open_store(options)
-    resources = Resources(store.records, store.files, counter, host, models=options.models, recovery=options.recovery)
-    return Service(resources)
+    return Resources(store.records, store.files, counter, host, models=options.models, recovery=options.recovery)
 
 
 def with_service(

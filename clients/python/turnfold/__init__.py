@@ -39,7 +39,7 @@ from turnfold_protocol.kernel import (
 )
 from turnfold_protocol.lifecycle import Capabilities
 from turnfold_protocol.session import CalibrationStatus, DeleteResult, StatusResult, ViewStatus
-from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Preset, Reasoning
+from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Preset, Reasoning, Recovery
 
 __all__ = [
     "AsyncClient",
@@ -81,6 +81,7 @@ __all__ = [
     "RangeRefusal",
     "Reasoning",
     "RecallResult",
+    "Recovery",
     "Refusal",
     "Replay",
     "ReplayOptions",

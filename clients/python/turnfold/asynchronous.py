@@ -21,7 +21,7 @@ Params = TypeVar("Params")
 Result = TypeVar("Result")
 
 
-class _Bridge:
+class Bridge:
     """Passes calls between the client's threads and the event loop that made the latest call."""
 
     _loop: EventLoopToken
@@ -71,7 +71,7 @@ def _awaitable(
 class AsyncSession:
     """`Session`, with every method a coroutine. Cancelling the task cancels the request."""
 
-    def __init__(self, session: Session, bridge: _Bridge) -> None:
+    def __init__(self, session: Session, bridge: Bridge) -> None:
         self.key = session.key
         self._session, self._bridge = session, bridge
 
@@ -103,7 +103,7 @@ class AsyncClient:
         price_attachment: Callable[[PriceAttachmentParams], Awaitable[int | None]] | None = None,
         **options: Unpack[ClientOptions],
     ) -> None:
-        self._bridge = bridge = _Bridge()
+        self._bridge = bridge = Bridge()
         self._client = Client(
             summarize=bridge.awaiting(summarize),
             store_attachment=bridge.awaiting(store_attachment),
@@ -127,3 +127,8 @@ class AsyncClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+
+def blocking_side(client: AsyncClient) -> tuple[Client, Bridge]:
+    """The client that does an async client's work, and the bridge on which its callbacks find the event loop."""
+    return client._client, client._bridge

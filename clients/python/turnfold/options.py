@@ -8,7 +8,7 @@ from turnfold.results import Progress
 from turnfold.transports import Transport
 from turnfold_protocol.compact import Refusal
 from turnfold_protocol.kernel import HostState, KernelSettings
-from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Preset, Reasoning
+from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Preset, Reasoning, Recovery
 
 
 class ClientOptions(TypedDict, total=False):
@@ -16,6 +16,7 @@ class ClientOptions(TypedDict, total=False):
     store: str | None
     namespace: str | None
     tokenizer: str
+    recovery: Recovery
     host_timeout_ms: int
     models: Sequence[ModelRule]
     in_process: bool  # runs the server in a thread of this process
@@ -40,7 +41,7 @@ class PolicyOptions(TypedDict, total=False):
     bypass_summaries: bool | None
 
 
-class _LadderOptions(PolicyOptions, total=False):
+class LadderOptions(PolicyOptions, total=False):
     reserve_tokens: int
     overhead_tokens: int
     preset: Preset
@@ -61,11 +62,11 @@ class _KernelOptions(TypedDict, total=False):
     backstop: bool
 
 
-class SessionOptions(_LadderOptions, _KernelOptions, total=False):
+class SessionOptions(LadderOptions, _KernelOptions, total=False):
     """Defaults for each call of a session."""
 
 
-class ProcessOptions(_LadderOptions, total=False):
+class ProcessOptions(LadderOptions, total=False):
     context_limit: int
     usage: object
     provider_reported_tokens: int

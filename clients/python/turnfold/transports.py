@@ -60,10 +60,11 @@ class InProcessTransport:
 
     def open(self) -> Channel:
         # A host that runs the server as a child never pays for these imports.
-        from turnfold_server.assembly import open_service
+        from turnfold_server.assembly import open_service, with_environment
         from turnfold_server.lsp.threaded import ServerThread
 
-        return ServerThread(self._open_service or open_service)
+        opener = self._open_service or open_service
+        return ServerThread(lambda options, host: opener(with_environment(options), host))
 
 
 class ChildProcess:
