@@ -41,7 +41,7 @@ def test_the_summary_has_the_users_words_and_handles_that_outlive_the_cut(host, 
 
 def test_with_no_budget_for_recent_tools_only_the_newest_turn_is_kept(host, format_name):
     agent = Agent(host, format_name)
-    for number in range(6):
+    for number in range(30):
         last_step = len(agent.history)
         agent.add(Step("Reading.", calls=[agent.call("read", {"path": str(number)}, filler(300, agent.calls))]))
     assert hand_over(host, format_name, agent.history)["firstKeptIndex"] < last_step
