@@ -8,7 +8,7 @@ NODE_PACKAGES := clients/typescript clients/claude-code clients/vscode protocol/
 installed = $(addsuffix /node_modules/.installed,$(1))
 
 .PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts bench generate
-.PHONY: binary binary-packages test-binary
+.PHONY: binary binary-packages test-binary test-adapters
 
 demo: .venv/.base
 	"$(VENV)/bin/python" -m examples.demo
@@ -35,6 +35,12 @@ test-sweeps: .venv/.dev $(call installed,tests/node)
 test-packages: .venv/.dev $(call installed,clients/typescript)
 	"$(VENV)/bin/pytest" tests/packaging
 	npm --prefix clients/typescript run test:package
+
+# The Python adapters in their real frameworks, and the manual's examples. They run from the wheel, in a separate environment.
+test-adapters: .venv/adapters/.installed
+	.venv/adapters/bin/pip install --quiet --no-deps --force-reinstall .
+	.venv/adapters/bin/mypy --config-file= --strict --cache-dir .venv/adapters/mypy clients/python/turnfold/adapters examples/sdks
+	.venv/adapters/bin/pytest -n auto --dist worksteal tests/adapters
 
 # The adapters inside the real pi, OpenCode and AI SDK.
 test-hosts: .venv/.base $(call installed,clients/typescript)
@@ -72,6 +78,11 @@ generate: .venv/.base $(call installed,clients/typescript)
 
 .venv/.dev .venv/.bench: .venv/.%: .venv/.base
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@
+
+.venv/adapters/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv/adapters
+	.venv/adapters/bin/pip install --quiet --constraint constraints.txt ".[dev-adapters]"
 	touch $@
 
 %/node_modules/.installed: %/package.json

@@ -1,0 +1,113 @@
+"""Middleware for LangChain's `create_agent`."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Unpack
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.tools import ToolRuntime
+from langchain_core.exceptions import ContextOverflowError
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.config import get_config
+
+from turnfold.adapters import projection
+from turnfold.adapters.langchain_messages import project
+from turnfold.adapters.pruner import AdapterOptions, Pruner, Request, ToolDefinition
+
+__all__ = ["TurnfoldMiddleware"]
+
+
+class TurnfoldMiddleware(AgentMiddleware[Any, Any]):
+    """Prunes each request, and leaves the agent's state whole. List it last, so that it sees the final request.
+
+    A conversation's key is its `thread_id`, or else the id of its first message.
+    """
+
+    def __init__(
+        self, *, session_key: str | Callable[[RunnableConfig], str] | None = None, **options: Unpack[AdapterOptions]
+    ) -> None:
+        super().__init__()
+        self._session_key = session_key
+        self._pruner = Pruner(projection.FORMAT, project, options, (ContextOverflowError,))
+        self.tools = [self._tool(definition) for definition in self._pruner.tools]
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        told = self._with_instructions(request)
+        return self._pruner.call(self._describe(told), lambda view: handler(told.override(messages=view)), _prompt_size)
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        told = self._with_instructions(request)
+        return await self._pruner.acall(
+            self._describe(told), lambda view: handler(told.override(messages=view)), _prompt_size
+        )
+
+    def _with_instructions(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        if not (section := self._pruner.instructions):
+            return request
+        own = request.system_message or SystemMessage("")
+        if isinstance(own.content, str):
+            content: object = f"{own.content}\n\n{section}" if own.content else section
+        else:
+            content = [*own.content, {"type": "text", "text": section}]
+        return request.override(system_message=own.model_copy(update={"content": content}))
+
+    def _describe(self, request: ModelRequest[Any]) -> Request:
+        model = request.model
+        return Request(
+            key=self._key(request.state["messages"]),
+            history=request.messages,
+            model=_first_set(model, str, "model_name", "model", "model_id"),
+            system=request.system_message and request.system_message.content,
+            tools=[tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools],
+            context_limit=(getattr(model, "profile", None) or {}).get("max_input_tokens"),
+            reserve_tokens=request.model_settings.get("max_tokens")
+            or _first_set(model, int, "max_tokens", "max_output_tokens"),
+        )
+
+    def _key(self, messages: Sequence[BaseMessage]) -> str:
+        config = get_config()
+        if self._session_key:
+            return self._session_key if isinstance(self._session_key, str) else self._session_key(config)
+        settings, first_id = config.get("configurable", {}), messages[0].id if messages else None
+        if (thread_id := settings.get("thread_id")) is None:
+            return str(first_id)
+        # A subagent inherits the thread of the agent that called it, but has a history of its own.
+        is_nested = "|" in settings.get("checkpoint_ns", "")
+        return f"{thread_id}/{first_id}" if is_nested else str(thread_id)
+
+    def _tool(self, definition: ToolDefinition) -> BaseTool:
+        def run(runtime: ToolRuntime[Any, Any], **arguments: object) -> str:
+            key = self._key(runtime.state["messages"])
+            result = self._pruner.run_tool(key, definition.name, arguments, runtime.tool_call_id)
+            if result.is_error:
+                raise ToolException(result.text)
+            return result.text
+
+        async def arun(runtime: ToolRuntime[Any, Any], **arguments: object) -> str:
+            return await self._pruner.in_thread(lambda: run(runtime, **arguments))
+
+        return StructuredTool(
+            name=definition.name,
+            description=definition.description,
+            args_schema=definition.schema,
+            func=run,
+            coroutine=arun,
+            handle_tool_error=True,
+        )
+
+
+def _first_set(model: object, kind: type, *names: str) -> Any:
+    """Each provider's package has its own name for a setting."""
+    values = (getattr(model, name, None) for name in names)
+    return next((value for value in values if isinstance(value, kind)), None)
+
+
+def _prompt_size(response: ModelResponse[Any]) -> int:
+    usages = (message.usage_metadata for message in response.result if isinstance(message, AIMessage))
+    return next((usage["input_tokens"] for usage in usages if usage), 0)

@@ -1,0 +1,108 @@
+"""A capability for Pydantic AI."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self, Unpack
+
+from pydantic_ai import FunctionToolset, RunContext, Tool
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.exceptions import ModelContextWindowExceededError, RetryModelRequest, ToolFailed
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import ModelRequestContext
+
+from turnfold.adapters import projection
+from turnfold.adapters.pruner import AdapterOptions, Attempt, Pruner, Request, ToolDefinition
+from turnfold.adapters.pydantic_ai_messages import project, stateful_tools
+
+__all__ = ["Turnfold"]
+
+
+class Turnfold(AbstractCapability[Any]):
+    """Prunes each request, and leaves the run's messages whole. A conversation's key is its `conversation_id`."""
+
+    def __init__(
+        self, *, session_key: str | Callable[[RunContext[Any]], str] | None = None, **options: Unpack[AdapterOptions]
+    ) -> None:
+        self._session_key = session_key
+        self._pruner = Pruner(projection.FORMAT, project, options, (ModelContextWindowExceededError,))
+        self._toolset = FunctionToolset([self._tool(definition) for definition in self._pruner.tools], id="turnfold")
+        self._attempt: Attempt | None = None
+        self._retry: Attempt | None = None
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        """It sees the request as the other capabilities leave it, and an error before they do."""
+        return CapabilityOrdering(position="innermost")
+
+    def get_instructions(self) -> str | None:
+        return self._pruner.instructions or None
+
+    def get_toolset(self) -> FunctionToolset[Any]:
+        return self._toolset
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        """Runs may overlap, so each has a copy for its own attempts."""
+        return copy(self)
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """Unlike what a history processor returns, these messages are sent and never stored."""
+        retry, self._retry = self._retry, None
+        self._attempt = retry or await self._pruner.in_thread(
+            self._pruner.prepare, self._describe(ctx, request_context)
+        )
+        return replace(request_context, messages=self._attempt.messages)
+
+    async def on_model_request_error(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
+    ) -> ModelResponse:
+        if self._attempt:
+            self._retry = await self._pruner.in_thread(self._pruner.recover, self._attempt, error)
+        if self._retry:
+            raise RetryModelRequest from error
+        raise error
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        if self._attempt:
+            self._pruner.report(self._attempt, response.usage.input_tokens)
+        return response
+
+    def _describe(self, ctx: RunContext[Any], request: ModelRequestContext) -> Request:
+        parameters = request.model_request_parameters
+        tools = parameters.declared_tool_defs.values()
+        return Request(
+            key=self._key(ctx),
+            history=request.messages,
+            model=request.model.model_name,
+            system=[part.content for part in parameters.instruction_parts or ()],
+            tools=[
+                {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
+                for tool in tools
+            ],
+            context_limit=request.model.context_window,
+            reserve_tokens=(request.model_settings or {}).get("max_tokens"),
+            protected_tools=stateful_tools(request.messages),
+        )
+
+    def _key(self, ctx: RunContext[Any]) -> str:
+        if callable(self._session_key):
+            return self._session_key(ctx)
+        return self._session_key or str(ctx.conversation_id)
+
+    def _tool(self, definition: ToolDefinition) -> Tool[Any]:
+        async def run(ctx: RunContext[Any], /, **arguments: object) -> str:
+            call = (self._key(ctx), definition.name, arguments, ctx.tool_call_id)
+            result = await self._pruner.in_thread(self._pruner.run_tool, *call)
+            if result.is_error:
+                raise ToolFailed(result.text)
+            return result.text
+
+        tool: Tool[Any] = Tool.from_schema(run, *definition, takes_ctx=True)
+        return tool

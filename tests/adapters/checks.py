@@ -1,0 +1,43 @@
+"""What every adapter must show."""
+
+import json
+from itertools import pairwise
+
+from tests.adapters.provider import ANSWER, READS, WINDOW, read_file
+
+
+class Watch:
+    """The options of an adapter under test, and what it reported."""
+
+    def __init__(self, client, **more):
+        self.views, self.warnings = [], []
+        listeners = {"on_view": self.views.append, "on_warning": self.warnings.append}
+        self.options = {"client": client, "context_limit": WINDOW} | listeners | more
+
+    def check_task(self, provider, answer, stored_results):
+        """`stored_results` are the texts of the tools' results in the framework's own history."""
+        views, files = self.views, [read_file(f"{number}.log") for number in range(READS)]
+        assert (answer, self.warnings, provider.faults, provider.refusals) == (ANSWER, [], [], 1)
+        assert [notice for view in views for notice in view.warnings] == []
+        assert stored_results[:READS] == files and len(stored_results) == READS + 2
+        assert len("".join(files)) / 4 > 2 * WINDOW
+        assert [view.plan.reason for view in views if view.plan].count("overflow") == 1
+
+        between_plans = 0
+        for (before, after), view in zip(pairwise(provider.histories), views[1:], strict=True):
+            if view.outcome != "planned":
+                assert after[: len(before)] == before
+                between_plans += 1
+        assert between_plans > READS / 2
+
+        # The provider counts in its own way, so only its usage can have brought the two counts together.
+        assert abs(views[-1].tokens.after / provider.sizes[-1] - 1) < 0.1
+        first = json.dumps(provider.requests[0])
+        assert first.count("search_context") >= 2 and "Be brief." in first
+        assert views[0].tokens.after > 200  # the instructions and tools are counted
+
+
+def check_unpruned(provider, warnings):
+    assert len(warnings) == 1 and "not pruning" in warnings[0]
+    assert "search_context" not in json.dumps(provider.requests[0])
+    assert json.dumps(provider.histories[-1]).count("worker 139 ") == provider.reads

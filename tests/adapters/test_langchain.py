@@ -1,0 +1,155 @@
+import asyncio
+import json
+from base64 import b64encode
+from copy import deepcopy
+
+import pytest
+from langchain.agents import create_agent
+from langchain_anthropic import ChatAnthropic
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+
+from tests.adapters.checks import Watch, check_unpruned
+from tests.adapters.pictures import picture
+from tests.adapters.provider import TASK, read_file
+from turnfold import Attachments, Client
+from turnfold.adapters.langchain import TurnfoldMiddleware
+from turnfold.adapters.langchain_messages import project
+
+MODELS = {
+    "anthropic": lambda **more: ChatAnthropic(model="claude-sonnet-4-5", max_tokens=1000, **more),
+    "chat": lambda **more: ChatOpenAI(model="gpt-4.1", use_responses_api=False, stream_usage=True, **more),
+    "responses": lambda **more: ChatOpenAI(model="gpt-5", use_responses_api=True, **more),
+}
+START = {"messages": [{"role": "user", "content": TASK}]}
+
+
+def agent_of(model, middleware, **more):
+    return create_agent(model, [read_file], system_prompt="Be brief.", middleware=[middleware], **more)
+
+
+def run_sync(agent, config):
+    agent.invoke(START, config)
+
+
+def run_async(agent, config):
+    asyncio.run(agent.ainvoke(START, config))
+
+
+def run_stream(agent, config):
+    assert any(
+        type(chunk).__name__ == "AIMessageChunk" for chunk, _ in [*agent.stream(START, config, stream_mode="messages")]
+    )
+
+
+def run_async_stream(agent, config):
+    async def main():
+        return [chunk async for chunk, _ in agent.astream(START, config, stream_mode="messages")]
+
+    assert any(type(chunk).__name__ == "AIMessageChunk" for chunk in asyncio.run(main()))
+
+
+def finish_task(model, run, provider, client, key):
+    watch, config = Watch(client), {"configurable": {"thread_id": key}}
+    agent = agent_of(model, TurnfoldMiddleware(**watch.options), checkpointer=InMemorySaver())
+    run(agent, config)
+    stored = agent.get_state(config).values["messages"]
+    watch.check_task(provider, stored[-1].text, [each.content for each in stored if each.type == "tool"])
+    assert client.session(key, format="ai-sdk", context_limit=1).status().plans
+
+
+@pytest.mark.parametrize("run", [run_sync, run_async, run_stream, run_async_stream])
+@pytest.mark.parametrize("api", MODELS)
+def test_a_long_task_is_finished(api, run, provider, client, request):
+    finish_task(MODELS[api](), run, provider, client, request.node.nodeid)
+
+
+@pytest.mark.parametrize(("api", "version"), [("anthropic", "v1"), ("responses", "v1"), ("responses", "v0")])
+def test_each_version_of_content_is_read(api, version, provider, client, request):
+    finish_task(MODELS[api](output_version=version), run_sync, provider, client, request.node.nodeid)
+
+
+def test_the_agent_goes_on_without_a_server(provider, tmp_path):
+    provider.reads, watch = 3, Watch(Client(command=[str(tmp_path / "absent")]))
+    agent_of(MODELS["chat"](), TurnfoldMiddleware(**watch.options)).invoke(START)
+    check_unpruned(provider, watch.warnings)
+
+
+def test_with_no_thread_each_conversation_has_its_own_archive_and_the_models_window(provider, client):
+    views, model = [], MODELS["chat"](profile={"max_input_tokens": 20_000})
+    agent = agent_of(model, TurnfoldMiddleware(client=client, on_view=views.append))
+    assert "4071" in agent.invoke(START)["messages"][-1].text
+    provider.step, provider.reads = 0, 0
+    assert agent.invoke(START)["messages"][-1].text == "I do not know."
+    assert 10_000 < views[0].tokens.trigger < 20_000
+
+
+def test_an_error_that_pruning_cannot_mend_is_raised(provider, client):
+    provider.window = 10
+    with pytest.raises(Exception, match="exceeds the context window"):
+        agent_of(MODELS["chat"](), TurnfoldMiddleware(**Watch(client).options)).invoke(START)
+    assert len(provider.requests) == 1
+
+
+def test_the_kernel_adds_its_tools_and_nudges(provider, client):
+    watch = Watch(client, kernel=True)
+    provider.refused_step = None
+    agent_of(MODELS["chat"](), TurnfoldMiddleware(**watch.options)).invoke(START)
+    assert "compress" in [tool["function"]["name"] for tool in provider.requests[0]["tools"]]
+    assert any(view.nudge for view in watch.views) and provider.faults == watch.warnings == []
+
+
+def test_an_edited_message_keeps_all_that_was_not_edited(client):
+    def image(number):
+        return {"type": "image", "base64": b64encode(picture(number)).decode(), "mime_type": "image/png"}
+
+    artifact, caption = object(), {"type": "text", "text": "Look", "cache_control": {"type": "ephemeral"}}
+    history = [HumanMessage([image(0), caption, image(1)], name="ada", id="first")]
+    for number in range(8):
+        call = {"id": f"c{number}", "name": "shoot", "args": {}}
+        content = [
+            {"type": "thinking", "thinking": "Hmm. " * 300, "signature": f"s{number}"},
+            {"type": "text", "text": "Shooting.", "extras": {"kept": number}},
+            {"type": "tool_use", "id": call["id"], "name": "shoot", "input": {}, "caller": {"type": "direct"}},
+        ]
+        history += [
+            AIMessage(content, tool_calls=[call], additional_kwargs={"own": 1}, response_metadata={"own": 2}),
+            ToolMessage(["Taken.", image(number + 2)], tool_call_id=call["id"], artifact=artifact),
+            AIMessage("Done."),
+            HumanMessage("Again."),
+        ]
+    contents = deepcopy([each.content for each in history])
+    projected = project(history)
+    session = client.session("langchain-edits", format="ai-sdk", context_limit=12_000, attachments=Attachments(key="a"))
+    made = session.process(projected.messages, force=True, target_ratio=0.05, stages=["attachments", "reasoning"])
+    view = projected.restore(made.messages)
+
+    assert (made.warnings, [each.content for each in history]) == ([], contents)
+    assert [block["type"] for block in view[0].content] == ["text"] * 3
+    assert (view[0].content[1], view[0].name, view[0].id) == (caption, "ada", "first")
+    assert (view[1].content, view[1].tool_calls) == (contents[1][1:], history[1].tool_calls)
+    assert (view[1].additional_kwargs, view[1].response_metadata) == ({"own": 1}, {"own": 2})
+    assert view[2].artifact is artifact and view[2].content.startswith("Taken.\n") and "base64" not in view[2].content
+    assert all(shown is own for shown, own in zip(view[-4:], history[-4:], strict=True))
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "tool_use", "id": "c", "name": "write", "input": {}, "partial_json": '{"text": "bulk"}'},
+        {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "write", "arguments": '{"text": "bulk"}'},
+        {"type": "tool_call", "id": "c", "name": "write", "args": {"text": "bulk"}},
+    ],
+)
+def test_a_trimmed_or_removed_call_changes_wherever_it_is_repeated(block):
+    raw = {"tool_calls": [{"id": "c", "function": {"name": "write", "arguments": '{"text": "bulk"}'}}]}
+    call = {"id": "c", "name": "write", "args": {"path": "a", "text": "bulk"}}
+    projected = project([AIMessage(["Writing.", block], tool_calls=[call], additional_kwargs=raw)])
+    edited = deepcopy(projected.messages)
+    edited[0]["content"][1]["input"] = {"path": "a"}
+    [trimmed] = projected.restore(edited)
+    assert "bulk" not in json.dumps(trimmed.model_dump()) and trimmed.tool_calls[0]["args"] == {"path": "a"}
+    del edited[0]["content"][1]
+    [removed] = projected.restore(edited)
+    assert "write" not in json.dumps(removed.model_dump()) and removed.text == "Writing."

@@ -1,0 +1,94 @@
+import asyncio
+
+import pytest
+from agents import Agent, OpenAIChatCompletionsModel, Runner, SQLiteSession, function_tool
+from openai import AsyncOpenAI
+
+from tests.adapters.checks import Watch, check_unpruned
+from tests.adapters.provider import TASK, read_file
+from turnfold import AsyncClient, Client
+from turnfold.adapters.openai_agents import TurnfoldModel
+
+MODELS = {"responses": lambda: "gpt-5", "chat": lambda: OpenAIChatCompletionsModel("gpt-4.1", AsyncOpenAI())}
+
+
+def agent_of(api, key, watch):
+    model = TurnfoldModel(MODELS[api](), session_key=key, **watch.options)
+    return Agent("Reader", instructions="Be brief.", model=model, tools=[function_tool(read_file), *model.tools])
+
+
+def run_sync(agent, **more):
+    return Runner.run_sync(agent, TASK, max_turns=99, **more)
+
+
+def run_async(agent, **more):
+    return asyncio.run(Runner.run(agent, TASK, max_turns=99, **more))
+
+
+def run_stream(agent, **more):
+    async def main():
+        result = Runner.run_streamed(agent, TASK, max_turns=99, **more)
+        kinds = [event.data.type async for event in result.stream_events() if event.type == "raw_response_event"]
+        assert kinds.count("response.created") == kinds.count("response.completed") > 0
+        return result
+
+    return asyncio.run(main())
+
+
+def finish_task(api, run, provider, watch, key):
+    session = SQLiteSession(key)
+    result = run(agent_of(api, key, watch), session=session)
+    stored = asyncio.run(session.get_items())
+    session.close()
+    watch.check_task(provider, result.final_output, [item["output"] for item in stored if "output" in item])
+
+
+@pytest.mark.parametrize("run", [run_sync, run_async, run_stream])
+@pytest.mark.parametrize("api", MODELS)
+def test_a_long_task_is_finished(api, run, provider, client, request):
+    finish_task(api, run, provider, Watch(client), request.node.nodeid)
+
+
+def test_an_overflow_that_arrives_inside_the_stream_is_never_seen(provider, client):
+    provider.refuses_in_stream = True
+    finish_task("responses", run_stream, provider, Watch(client), "in-stream")
+
+
+def test_a_failed_stream_that_pruning_cannot_mend_is_raised(provider, client):
+    provider.refuses_in_stream, provider.window = True, 10
+    with pytest.raises(Exception, match="exceeds the context window"):
+        run_stream(agent_of("responses", "hopeless", Watch(client)))
+
+
+def test_an_async_client_can_be_given(provider, tmp_path):
+    client = AsyncClient(in_process=True, state_dir=tmp_path, tokenizer="estimate")
+    finish_task("responses", run_async, provider, Watch(client), "async-client")
+    asyncio.run(client.aclose())
+
+
+def test_the_agent_goes_on_without_a_server(provider, tmp_path):
+    provider.reads, watch = 3, Watch(Client(command=[str(tmp_path / "absent")]))
+    run_async(agent_of("responses", "absent", watch))
+    check_unpruned(provider, watch.warnings)
+
+
+def test_the_agent_goes_on_when_the_server_is_lost(provider, tmp_path):
+    provider.reads, watch = 3, Watch(client := Client(in_process=True, state_dir=tmp_path, tokenizer="estimate"))
+    agent = agent_of("responses", "lost", watch)
+    client.close()
+    run_async(agent)
+    assert "not available now" in provider.histories[-1][-1]["output"] and len(watch.warnings) == 1
+
+
+@pytest.mark.parametrize("run", [run_async, run_stream])
+def test_a_history_that_openai_holds_is_passed_on_with_a_warning(run, provider, client):
+    provider.reads, watch = 2, Watch(client)
+    run(agent_of("responses", "held", watch), previous_response_id="resp_0")
+    assert watch.views == [] and len(watch.warnings) == 1 and "previous_response_id" in watch.warnings[0]
+
+
+def test_a_missing_window_or_a_misspelt_option_is_refused():
+    with pytest.raises(TypeError, match="context_limit"):
+        TurnfoldModel("gpt-5", session_key="key")
+    with pytest.raises(TypeError, match="presett"):
+        TurnfoldModel(object(), session_key="key", context_limit=1, presett="max")

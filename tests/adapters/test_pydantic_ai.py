@@ -1,0 +1,121 @@
+import asyncio
+
+import pytest
+from pydantic_ai import Agent, BinaryContent, ImageUrl, messages
+from pydantic_ai.messages import (
+    CachePoint,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    TextPart,
+    ThinkingPart,
+    ToolAvailabilityDeltaPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from tests.adapters.checks import Watch, check_unpruned
+from tests.adapters.pictures import picture
+from tests.adapters.provider import TASK, read_file
+from turnfold import Attachments, Client
+from turnfold.adapters.pydantic_ai import Turnfold
+from turnfold.adapters.pydantic_ai_messages import project
+
+MODELS = ["anthropic:claude-sonnet-4-5", "openai-chat:gpt-4.1", "openai-responses:gpt-5"]
+
+
+def agent_of(model, options):
+    settings = {"max_tokens": 1000}
+    capabilities = [Turnfold(**options)]
+    return Agent(model, instructions="Be brief.", tools=[read_file], capabilities=capabilities, model_settings=settings)
+
+
+def run_sync(agent):
+    return agent.run_sync(TASK)
+
+
+def run_async(agent):
+    return asyncio.run(agent.run(TASK))
+
+
+def run_stream(agent):
+    async def listen(_, events):
+        kinds.extend([event.event_kind async for event in events])
+
+    kinds = []
+    result = asyncio.run(agent.run(TASK, event_stream_handler=listen))
+    assert "part_start" in kinds
+    return result
+
+
+@pytest.mark.parametrize("run", [run_sync, run_async, run_stream])
+@pytest.mark.parametrize("model", MODELS)
+def test_a_long_task_is_finished(model, run, provider, client):
+    watch = Watch(client)
+    result = run(agent_of(model, watch.options))
+    parts = [part for message in result.all_messages() for part in message.parts]
+    watch.check_task(provider, result.output, [part.content for part in parts if isinstance(part, ToolReturnPart)])
+    assert all(request.get("stream", False) for request in provider.requests) or run is not run_stream
+    assert client.session(result.conversation_id, format="ai-sdk", context_limit=1).status().plans
+
+
+def test_a_later_run_replays_the_plan_from_stored_messages_through_an_overflow(provider, client):
+    first = run_async(agent_of(MODELS[0], Watch(client).options))
+    stored, before = messages.ModelMessagesTypeAdapter.validate_json(first.all_messages_json()), provider.histories[-1]
+    provider.refused_step, provider.refusals, watch = provider.step, 0, Watch(client)
+
+    async def main():
+        async with agent_of(MODELS[0], watch.options).run_stream("Thanks.", message_history=stored) as result:
+            return await result.get_output()
+
+    assert asyncio.run(main()) == "I do not know."
+    assert [view.outcome for view in watch.views] == ["replayed", "planned"]
+    assert provider.histories[-2][: len(before)] == before
+
+
+def test_the_agent_goes_on_without_a_server(provider, tmp_path):
+    provider.reads, watch = 3, Watch(Client(command=[str(tmp_path / "absent")]))
+    run_async(agent_of(MODELS[1], watch.options))
+    check_unpruned(provider, watch.warnings)
+
+
+def test_an_edited_message_keeps_all_that_was_not_edited(client):
+    def image(number):
+        return BinaryContent(picture(number), media_type="image/png")
+
+    metadata, link = object(), ImageUrl("https://example.com/picture")
+    prompt = UserPromptPart([image(0), "Look", CachePoint(), link, image(1)])
+    history = [ModelRequest([SystemPromptPart("Be brief."), prompt], metadata={"own": 1})]
+    for number in range(8):
+        parts = [
+            ThinkingPart("Hmm. " * 300, signature=f"s{number}"),
+            TextPart("Shooting.", id="msg_1", provider_name="openai", provider_details={"own": 2}),
+            ToolCallPart("shoot", "{}", f"c{number}", provider_name="google", provider_details={"signature": "t"}),
+        ]
+        result = ToolReturnPart("shoot", [{"taken": True}, image(number + 2)], f"c{number}", metadata=metadata)
+        history += [
+            ModelResponse(parts, model_name="own"),
+            ModelRequest([result, ToolAvailabilityDeltaPart(tools_added=["crop"])]),
+            ModelResponse([TextPart("Done.")]),
+            ModelRequest([UserPromptPart("Again.")]),
+        ]
+    before, projected = repr(history), project(history)
+    session = client.session("pydantic-edits", format="ai-sdk", context_limit=12_000, attachments=Attachments(key="a"))
+    made = session.process(projected.messages, force=True, target_ratio=0.05, stages=["attachments", "reasoning"])
+    view = projected.restore(made.messages)
+
+    assert (made.warnings, repr(history)) == ([], before)
+    assert (view[0].parts[0], view[0].metadata) == (history[0].parts[0], {"own": 1})
+    items = view[0].parts[1].content
+    assert items[1:3] == ["Look", CachePoint()] and isinstance(items[0], str) and isinstance(items[4], str)
+    text, call = view[1].parts
+    assert (text.id, text.provider_details, call, view[1].model_name) == (None, {"own": 2}, history[1].parts[2], "own")
+    result, delta = view[2].parts
+    assert result.metadata is metadata and not result.files and "taken" in result.content
+    assert delta is history[2].parts[1]
+    assert all(shown is own for shown, own in zip(view[-3:], history[-3:], strict=True))
+
+    folded = projected.restore(session.process(projected.messages, force=True, target_ratio=0.01).messages)
+    kinds = [part.part_kind for message in folded for part in message.parts]
+    assert kinds.count("tool-call") == kinds.count("tool-return") < kinds.count("tool-availability-delta") == 8
