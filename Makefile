@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 NODE_PACKAGES := clients/typescript clients/claude-code clients/vscode protocol/conformance
 installed = $(addsuffix /node_modules/.installed,$(1))
 
-.PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts bench generate
+.PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts test-gateway bench generate
 .PHONY: binary binary-packages test-binary test-adapters
 
 demo: .venv/.base
@@ -43,8 +43,13 @@ test-adapters: .venv/adapters/.installed
 	.venv/adapters/bin/pytest -n auto --dist worksteal tests/adapters
 
 # The adapters inside the real pi, OpenCode and AI SDK.
-test-hosts: .venv/.base $(call installed,clients/typescript)
+test-hosts: test-gateway .venv/.base $(call installed,clients/typescript)
 	clients/typescript/test-hosts.sh
+
+# The official SDKs and the real Codex, through the gateway.
+test-gateway: .venv/.dev $(call installed,tests/gateway/codex)
+	"$(VENV)/bin/pytest" tests/gateway
+	"$(VENV)/bin/pytest" tests/gateway/codex
 
 # The server in dist/turnfold, with no need for Python. EXTRAS=postgres,gateway adds those.
 # It is built in an environment of its own, because PyInstaller bundles any optional import that it finds.

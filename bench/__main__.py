@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bench import memory, quality, speed
+from bench import gateway, memory, quality, speed
 from bench.measuring import RATIO_HEADING
 from bench.workloads import from_log, generated
 from turnfold_server.cli.arguments import positive_token_count
@@ -29,7 +29,7 @@ def main() -> None:
         for workload in workloads:
             print(f"\n{workload.name}, {workload.size / 1e6:.1f} MB, window {speed.LIMIT:,}\n\n{RATIO_HEADING}")
             tenfold = workload.times(10)
-            for ratio in (*speed.delays(workload, tenfold), *memory.footprint(workload, tenfold)):
+            for ratio in (*speed.delays(workload, tenfold), *gateway.delays(workload), *memory.footprint(workload, tenfold)):
                 print(ratio, flush=True)
 
 

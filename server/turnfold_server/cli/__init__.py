@@ -19,6 +19,8 @@ from turnfold_protocol.errors import TurnfoldError
 
 COMMANDS = {
     "serve": "speak JSON-RPC on stdin and stdout, for a host",
+    "gateway": "prune a program's requests on their way to its provider",
+    "run": "run Codex through a gateway of its own",
     "compact": "prune a saved conversation to fit a window",
     "simulate": "replay logs request by request, and compare the presets",
     "status": "show the stored conversations",
@@ -30,7 +32,12 @@ COMMANDS = {
     "doctor": "check the installation and the store",
     "tokenizer": "install a vocabulary for exact counts",
 }
-_LOG_COMMANDS = ("compact", "simulate")
+_PACKAGES = {  # of the commands that are not in this one
+    "gateway": "turnfold_server.gateway.commands",
+    "run": "turnfold_server.gateway.commands",
+    "compact": "turnfold_server.log_tools.commands",
+    "simulate": "turnfold_server.log_tools.commands",
+}
 
 _FAILED = 1
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
@@ -72,7 +79,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         if name == chosen:
-            package = "turnfold_server.log_tools.commands" if name in _LOG_COMMANDS else __name__
+            package = _PACKAGES.get(name, __name__)
             module = import_module(f"{package}.{name}_" if keyword.iskeyword(name) else f"{package}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)

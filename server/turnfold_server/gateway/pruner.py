@@ -1,0 +1,186 @@
+"""Finds a request's conversation, and asks Turnfold for its view."""
+
+import operator
+import sqlite3
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import compress, count
+from typing import Any, NamedTuple
+
+import anyio
+from msgspec import DecodeError
+from msgspec.structs import replace
+
+from turnfold import AsyncClient, AsyncSession, Preview, Reasoning, TurnfoldError, View
+from turnfold_server.gateway.histories import (
+    DIGEST_BYTES,
+    KnownHistories,
+    continues,
+    digests_of,
+    shared_messages,
+    without_cache_markers,
+)
+from turnfold_server.gateway.replies import Feedback
+from turnfold_server.gateway.report import Report
+from turnfold_server.gateway.requests import ModelRequest
+
+_MOST_HELD = 64
+_MOST_HELD_BYTES = 256 * 2**20
+
+
+class Settings(NamedTuple):
+    context_limit: int
+    reserve_tokens: int  # for a request that sets no limit on its reply
+    deadline_seconds: float
+    pruning: dict[str, Any]  # fields of `compact/process`
+
+
+@dataclass
+class Call:
+    """One request on its way to the provider."""
+
+    request: ModelRequest
+    digests: bytes
+    session: AsyncSession
+    view: View | Preview | None = None  # None if Turnfold failed.
+    feedback: Feedback = field(default_factory=Feedback)
+
+
+class Outgoing(NamedTuple):
+    call: Call
+    body: bytes | None  # None if the request goes out as it came.
+
+
+class Pruner:
+    def __init__(self, client: AsyncClient, known: KnownHistories, settings: Settings, report: Report) -> None:
+        self._client, self._known, self._settings, self._report = client, known, settings, report
+        self._last_turns: dict[str, Call] = {}  # Each has a view. The least recently used comes first.
+
+    async def prune(self, request: ModelRequest) -> Outgoing | None:
+        """None for a request that is none of Turnfold's business."""
+        try:
+            digests = self._digests(request)
+        except (DecodeError, UnicodeError, RecursionError):
+            return None
+        key = request.key or self._known.continued_by(digests) or f"gateway-{uuid.uuid4().hex[:12]}"
+        earlier = self._known.get(key)
+        if request.purpose is None:
+            # Another system's prompt in the same session, such as a classifier's, has no tools and its own messages.
+            is_side = earlier is not None and not request.tools and not shared_messages(digests, earlier)
+            request = request._replace(purpose="side" if is_side else "turn")
+        # A side request that carries the whole conversation, as for the host's own summary, would not fit unpruned.
+        if request.purpose == "side" and not (earlier and continues(digests, earlier)):
+            return None
+        fork_of = self._known.parent_of(digests) if earlier is None else None
+        if request.purpose == "turn":
+            self._remember(key, digests)
+
+        last = self._last_turns.get(key)
+        if last and last.request.api != request.api:
+            last = None
+        limit = self._settings.context_limit
+        session = last.session if last else self._client.session(key, format=request.api.format, context_limit=limit)
+        call = Call(request, digests, session)
+        await self._ask(call, last, fork_of)
+        if call.view is None:
+            view = _last_view_extended(last, call) if last else None
+            self._report.fell_back(key, has_view=view is not None)
+            return Outgoing(call, request.with_messages(view) if view else None)
+        if request.purpose == "turn":
+            self._report.served(call.view)
+        return _with_view(call, call.view)
+
+    async def prune_again(self, refused: Call) -> Outgoing | None:
+        """A smaller view, or None if the provider's error was no overflow or nothing more can be removed."""
+        if not isinstance(refused.view, View):
+            return None
+        call = Call(refused.request, refused.digests, refused.session)
+        await self._ask(call, refused)
+        if call.view is None or not call.view.retry:
+            return None
+        self._report.retried()
+        return _with_view(call, call.view)
+
+    async def _ask(self, call: Call, previous: Call | None, fork_of: str | None = None) -> None:
+        """Sets `call.view`, unless Turnfold fails. What the provider said of `previous` is passed on."""
+        request, session, seconds = call.request, call.session, self._settings.deadline_seconds
+        params: dict[str, Any] = self._params(request, previous) | {"fork_of": fork_of}
+        try:
+            with anyio.fail_after(seconds):
+                if request.purpose == "count":
+                    call.view = await session.plan(request.messages, **params)
+                else:
+                    call.view = await session.process(request.messages, ephemeral=request.purpose == "side", **params)
+        except TimeoutError:
+            self._report.warn(session.key, f"No view came in {seconds:g} seconds, so the call was cancelled.")
+        except TurnfoldError as error:
+            self._report.warn(session.key, error.message)
+        else:
+            if request.purpose == "turn":
+                self._report.viewed(session.key, call.view)
+                self._hold(call)
+
+    def _params(self, request: ModelRequest, previous: Call | None) -> dict[str, Any]:
+        settings = self._settings
+        attachments = settings.pruning["attachments"]
+        # Some programs always ask for the model's longest reply, which may be most of a smaller `--limit`.
+        reserve = min(request.reply_tokens or 0, settings.context_limit // 2)
+        params = settings.pruning | {
+            "force": settings.pruning["force"] and previous is None,  # Planning each time would defeat the cache.
+            "attachments": replace(attachments, max_bytes=attachments.max_bytes or request.api.max_bytes),
+            "reserve_tokens": max(reserve, settings.reserve_tokens),
+            "model": request.model,
+            "system": request.system,
+            "tools": request.tools,
+            "reasoning": Reasoning(required=True) if request.requires_reasoning else None,
+        }
+        if previous and isinstance(previous.view, View):
+            usage, refusal = previous.feedback.usage, previous.feedback.refusal
+            params |= {"reported_for": previous.view.revision, "usage": usage, "overflow_error": refusal}
+        return params
+
+    def _digests(self, request: ModelRequest) -> bytes:
+        """Messages that an earlier turn had, byte for byte, are not read again."""
+        turns = (turn for turn in self._last_turns.values() if turn.request.api == request.api)
+        found = ((_same_at_start(turn.request.messages, request.messages), turn.digests) for turn in turns)
+        same, digests = max(found, default=(0, b""))
+        return digests[: same * DIGEST_BYTES] + digests_of(request.api.format, request.messages[same:])
+
+    def _remember(self, key: str, digests: bytes) -> None:
+        try:
+            self._known.save(key, digests)
+        except sqlite3.Error as error:
+            self._report.warn(key, f"It may not be recognised after a restart: {error}.")
+
+    def _hold(self, turn: Call) -> None:
+        turns = self._last_turns
+        turns.pop(turn.session.key, None)
+        while len(turns) >= _MOST_HELD or sum(len(each.request.document) for each in turns.values()) > _MOST_HELD_BYTES:
+            del turns[next(iter(turns))]
+        turns[turn.session.key] = turn
+
+
+def _with_view(call: Call, view: View | Preview) -> Outgoing:
+    is_history = view.origins == list(range(len(call.request.messages)))
+    return Outgoing(call, None if is_history else call.request.with_messages(view.messages))
+
+
+def _last_view_extended(last: Call, call: Call) -> list[Any] | None:
+    """The last view with the new messages. None if nothing was pruned, or if what was pruned has changed since."""
+    assert last.view is not None
+    shown, covered = list(zip(last.view.messages, last.view.origins, strict=True)), len(last.request.messages)
+    while shown and shown[-1][1] == covered - 1:
+        shown.pop()
+        covered -= 1
+    if not covered or shared_messages(last.digests, call.digests) < covered:
+        return None
+    # The host has moved its cache markers, and the provider would refuse the old ones on top of the new.
+    history = call.request.messages
+    start = [without_cache_markers(message) if origin is None else history[origin] for message, origin in shown]
+    return start + history[covered:]
+
+
+def _same_at_start(first: Sequence[object], second: Sequence[object]) -> int:
+    differences = compress(count(), map(operator.ne, first, second))
+    return next(differences, min(len(first), len(second)))

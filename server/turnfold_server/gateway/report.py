@@ -1,0 +1,51 @@
+"""Tells the user what the gateway did. No header, address or body of a request is ever printed."""
+
+from collections.abc import Callable
+
+from turnfold import Preview, View
+from turnfold_server.cli.terminal import counted, one_line, with_flags
+
+
+class Report:
+    def __init__(self, write_line: Callable[[str], object]) -> None:
+        self._write_line = write_line
+        self._warned: set[tuple[str, str]] = set()
+        self._turns = self._plans = self._retries = self._failures = 0
+        self._history_tokens = self._view_tokens = 0
+
+    def say(self, text: str) -> None:
+        self._write_line(f"turnfold: {one_line(text)}")
+
+    def warn(self, key: str, message: str, kind: str | None = None) -> None:
+        """A conversation's warning is printed once, however many requests it holds for."""
+        if (key, kind or message) not in self._warned:
+            self._warned.add((key, kind or message))
+            self.say(f"{key}: {with_flags(message)}")
+
+    def viewed(self, key: str, view: View | Preview) -> None:
+        if view.plan:
+            self._plans += 1
+            self.say(f"{key}: pruned {view.tokens.before:,} tokens to {view.tokens.after:,} ({view.plan.reason})")
+        for warning in view.warnings:
+            if warning.code != "not-an-overflow":  # The gateway asks about every error, to find those that are.
+                self.warn(key, warning.message, warning.code)
+
+    def served(self, view: View | Preview) -> None:
+        self._turns += 1
+        self._history_tokens += view.tokens.before
+        self._view_tokens += view.tokens.after
+
+    def retried(self) -> None:
+        self._retries += 1
+
+    def fell_back(self, key: str, *, has_view: bool) -> None:
+        self._failures += 1
+        self.say(f"{key}: sent {'the last view with the new messages' if has_view else 'the request as it came'}")
+
+    def total(self) -> None:
+        counts = [counted(self._turns + self._failures, "request"), counted(self._plans, "plan")]
+        if self._retries:
+            counts.append(f"{counted(self._retries, 'overflow')} retried")
+        if self._failures:
+            counts.append(counted(self._failures, "failure"))
+        self.say(f"{', '.join(counts)}; {self._view_tokens:,} tokens sent in place of {self._history_tokens:,}")

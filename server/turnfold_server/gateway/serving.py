@@ -1,0 +1,141 @@
+"""Puts the gateway together, and serves it from a thread while the command's own thread waits."""
+
+import argparse
+import shlex
+import socket
+import sqlite3
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+import httpx
+import uvicorn
+from anyio.from_thread import start_blocking_portal
+
+from turnfold import AsyncClient, ErrorCode, TurnfoldError
+from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.lifecycle import InitializationOptions
+from turnfold_protocol.settings import Recovery
+from turnfold_server.assembly import SQLITE
+from turnfold_server.cli.pruning import pruning_params
+from turnfold_server.cli.stored import store_options
+from turnfold_server.gateway.histories import KnownHistories
+from turnfold_server.gateway.proxy import Proxy
+from turnfold_server.gateway.pruner import Pruner, Settings
+from turnfold_server.gateway.report import Report
+from turnfold_server.stores.sqlite.layout import resolve_state_dir
+
+# In the self-contained build, the executable is Turnfold itself and not Python.
+_TURNFOLD = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "turnfold_server"]
+_LOOPBACK = "127.0.0.1"
+_CONNECT_SECONDS = 30
+_IDLE_UPSTREAM_SECONDS = 30
+_IDLE_CLIENT_SECONDS = 600  # Clients drop an idle connection sooner, so none sends on one that is being closed.
+_SHUTDOWN_SECONDS = 2
+
+
+@contextmanager
+def running_gateway(args: argparse.Namespace, upstream: str, limit: int, port: int, report: Report) -> Iterator[str]:
+    """Gives the gateway's URL. Port 0 is any free one."""
+    settings = Settings(limit, args.reserve, args.deadline, pruning_params(args))
+    with (
+        socket.create_server((_LOOPBACK, port)) as listener,
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(_proxy(args, upstream, settings, report)) as proxy,
+    ):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a stream's small events would wait
+        url, server = f"http://{_LOOPBACK}:{listener.getsockname()[1]}", _server(proxy)
+        serving = portal.start_task_soon(server.serve, [listener])
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            serving.result()
+
+
+@asynccontextmanager
+async def _proxy(args: argparse.Namespace, upstream: str, settings: Settings, report: Report) -> AsyncIterator[Proxy]:
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(_client(args, report))
+        await _check_settings(client, settings)
+        known = stack.enter_context(closing(_open_histories(args.state_dir)))
+        http = await stack.enter_async_context(_http_client())
+        yield Proxy(httpx.URL(upstream), http, Pruner(client, known, settings, report), report)
+
+
+def _client(args: argparse.Namespace, report: Report) -> AsyncClient:
+    options = store_options(args)
+    if args.recovery == "files" and not _is_local(options):
+        report.say("This store keeps no files, so views will name no way back. Consider --recovery command.")
+    command = _recall_command(options) if args.recovery == "command" else None
+    return AsyncClient(
+        command=[*_TURNFOLD, "serve"],
+        state_dir=options.state_dir,
+        store=options.store,
+        namespace=options.namespace,
+        tokenizer=args.tokenizer,
+        recovery=Recovery(tool=False, files=args.recovery == "files", command=command),
+    )
+
+
+def _recall_command(options: InitializationOptions) -> str:
+    """A database's URL may hold a password, so it is never in a view. The agent's `TURNFOLD_STORE` must give it."""
+    words = [*_TURNFOLD, "recall"]
+    if _is_local(options):
+        words.append(f"--state-dir={resolve_state_dir(options.state_dir)}")
+    if options.namespace:
+        words.append(f"--namespace={options.namespace}")
+    return shlex.join(words)
+
+
+def _is_local(options: InitializationOptions) -> bool:
+    return options.store in (None, SQLITE)
+
+
+async def _check_settings(client: AsyncClient, settings: Settings) -> None:
+    """A preview stores nothing, and makes a bad flag fail now and not on each request."""
+    session = client.session("gateway", format="openai-chat", context_limit=settings.context_limit)
+    try:
+        await session.plan(
+            [{"role": "user", "content": "Hi"}], reserve_tokens=settings.reserve_tokens, **settings.pruning
+        )
+    except TurnfoldError as error:
+        problem, _, path = error.message.partition(" - at `$.")  # With its path, the error is told by its flag.
+        raise invalid_params(path.removesuffix("`"), problem) if path else error from None
+
+
+def _open_histories(state_dir: str | None) -> KnownHistories:
+    path = resolve_state_dir(state_dir) / "gateway.sqlite3"
+    try:
+        return KnownHistories(path)
+    except sqlite3.Error as error:
+        problem = f"{path}: {error}. Deleting it loses no original, but some conversations will be planned afresh."
+        raise TurnfoldError(ErrorCode.STORE_FAILED, problem) from None
+
+
+def _http_client() -> httpx.AsyncClient:
+    """How long a model may take is for the client to say, by hanging up. No cookie is kept."""
+    return httpx.AsyncClient(
+        timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+        limits=httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_UPSTREAM_SECONDS),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+    )
+
+
+def _server(proxy: Proxy) -> uvicorn.Server:
+    """uvicorn adds no header of its own, and logs nothing, since a query may hold a key."""
+    config = uvicorn.Config(
+        proxy,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=_IDLE_CLIENT_SECONDS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    return uvicorn.Server(config)

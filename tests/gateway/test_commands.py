@@ -1,0 +1,166 @@
+"""The two commands' flags and lifetimes. A script stands in for Codex here; `codex/` runs the real one."""
+
+import json
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.gateway.support import FITS, TOO_LONG, TURNFOLD, Gateway, history
+from turnfold_protocol.errors import TurnfoldError
+from turnfold_server.cli import main
+from turnfold_server.gateway import codex
+from turnfold_server.gateway.codex import Codex
+from turnfold_server.gateway.commands import arguments
+
+URL = "http://127.0.0.1:1"
+# It asks the gateway for one page, waits for a line on stdin, and asks again.
+STAND_IN = """
+import signal, sys, urllib.request
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+for _ in range(2):
+    url = sys.argv[3].split('"')[1]
+    print(url, urllib.request.urlopen(url + "/models").status, flush=True)
+    sys.stdin.readline()
+sys.exit(7)
+"""
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    monkeypatch.delenv("CODEX_API_KEY", raising=False)
+    monkeypatch.setattr(codex, "_SYSTEM_CONFIG", tmp_path / "system.toml")
+    return tmp_path
+
+
+def program(folder, source):
+    (folder / "codex").write_text(f"#!{sys.executable}\n{source}")
+    (folder / "codex").chmod(0o700)
+    return str(folder / "codex")
+
+
+def test_by_default_a_view_names_a_file_that_has_the_originals(gateway, provider, topic):
+    gateway.ask("openai-chat", messages := history("openai-chat", topic, TOO_LONG))
+
+    view = provider.seen[0].body.decode()
+    assert "recall" not in view
+    assert messages[2]["content"] in Path(re.search(r"/[^\s\"]*transcript\.md", view)[0]).read_text()
+
+
+def test_a_view_can_name_a_shell_command_that_prints_an_original(provider, tmp_path):
+    flags = ("--recovery", "command", "--namespace", "two words", "--force", "--pin", "call_1")
+    with Gateway(provider.url, tmp_path / "it's state", *flags) as gateway:
+        for steps in (2 * FITS, 2 * FITS + 1):
+            gateway.ask("openai-chat", messages := history("openai-chat", "commands", steps))
+
+    view = "\n".join(message.get("content") or "" for message in provider.seen[0].messages)
+    command, handle = re.search(r"behind an id: (.*) ID\]", view)[1], re.search(r"h\d{15}", view)[0]
+    original = subprocess.run([*shlex.split(command), handle], capture_output=True, text=True).stdout
+    assert messages[2]["content"] in original
+    assert messages[4]["content"] in view
+    assert "transcript.md" not in view
+    assert "2 requests, 1 plan;" in gateway.output
+
+
+@pytest.mark.parametrize(
+    "upstream",
+    ["api.example", "ftp://localhost", "http://me:secret@localhost", "http://localhost?key=secret", "http://:1"],
+)
+def test_an_upstream_must_be_a_plain_url_and_is_not_quoted(upstream, capsys):
+    assert main(["gateway", "--upstream", upstream, "--limit", "1k"]) == 2
+
+    error = capsys.readouterr().err
+    assert "expected an http or https URL" in error
+    assert "secret" not in error
+
+
+def test_a_bad_flag_or_a_busy_port_fails_at_the_start(tmp_path, capsys):
+    command = ["gateway", "--upstream", URL, "--limit", "1k", "--state-dir", str(tmp_path), "--tokenizer", "estimate"]
+
+    assert main([*command, "--port", "0", "--reserve", "2k"]) == 1
+    assert capsys.readouterr().err.startswith("turnfold: --reserve: Expected less than --limit")
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        assert main([*command, "--port", str(busy.getsockname()[1])]) == 1
+    assert "already in use" in capsys.readouterr().err
+
+
+def test_without_the_extra_the_error_names_it(monkeypatch, capsys):
+    monkeypatch.setattr(arguments, "_EXTRA", ("a_module_that_is_missing",))
+
+    assert main(["run", "--", "codex"]) == 1
+    assert "turnfold[gateway]" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("command", "problem"), [([], "Expected `-- codex`"), (["/absent/codex"], "not found")])
+def test_run_starts_only_codex(command, problem, capsys):
+    assert main(["run", "--", *command]) == 1
+    assert problem in capsys.readouterr().err
+
+
+def test_run_serves_one_process_through_ctrl_c_and_edits_no_configuration(home, provider):
+    (home / "config.toml").write_text(config := 'model = "any"\n')
+    flags = ["--upstream", provider.url, "--state-dir", home / "state", "--tokenizer", "estimate"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+
+    with subprocess.Popen([*TURNFOLD, "run", *flags, "--", program(home, STAND_IN)], text=True, **pipes) as process:
+        url, status = process.stdout.readline().split()
+        process.send_signal(signal.SIGINT)
+        rest, errors = process.communicate("\n\n", timeout=60)
+
+    assert (status, rest, process.returncode) == ("200", f"{url} 200\n", 7)
+    assert [seen.path for seen in provider.seen] == ["/v1/models"] * 2
+    assert errors == "turnfold: 0 requests, 0 plans; 0 tokens sent in place of 0\n"
+    assert (home / "config.toml").read_text() == config
+
+
+@pytest.mark.parametrize(
+    ("given", "base_url", "key", "limit"),
+    [
+        ([], "http://user", "openai_base_url", 258_400),
+        (["-p", "small"], "http://own", "model_providers.own.base_url", 95_000),
+        (["--profile=small", "-cmodel_provider=openai"], "http://user", "openai_base_url", 95_000),
+        (["exec", "--config", "model_auto_compact_token_limit = 50000"], "http://user", "openai_base_url", 50_000),
+        (["exec", "--ignore-user-config"], "http://system", "openai_base_url", 258_400),
+        (["exec", "--", "-p", "small"], "http://user", "openai_base_url", 258_400),
+    ],
+)
+def test_the_upstream_and_the_limit_come_from_codexs_configuration(given, base_url, key, limit, home):
+    (home / "system.toml").write_text('openai_base_url = "http://system"')
+    (home / "config.toml").write_text('openai_base_url = "http://user"\n[model_providers.own]\nbase_url = "http://own"')
+    (home / "small.config.toml").write_text('model_provider = "own"\nmodel_context_window = 100_000')
+
+    found = Codex(["codex", *given])
+
+    assert (found.base_url(), found.context_limit()) == (base_url, limit)
+    assert found.command_through(URL) == ["codex", "--no-daemon", "-c", f'{key}="{URL}"', *given]
+
+
+def test_a_base_url_on_codexs_command_line_becomes_the_upstream(home):
+    found = Codex(["codex", "--no-daemon", "exec", "-c", "openai_base_url=http://given"])
+
+    assert found.base_url() == "http://given"
+    assert "given" not in json.dumps(found.command_through(URL))
+    assert found.command_through(URL).count("--no-daemon") == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [("Logged in using ChatGPT", "chatgpt.com"), ("Logged in using an API key - sk-***", "api.openai.com")],
+)
+def test_otherwise_the_upstream_follows_the_login(status, expected, home):
+    assert expected in Codex([program(home, f"import sys; sys.exit({status!r})")]).base_url()
+
+
+@pytest.mark.parametrize(
+    ("given", "problem"),
+    [(["--oss"], "would not pass"), (["-c", "model_provider=ollama"], "no base_url"), ([], "codex login")],
+)
+def test_a_codex_that_cannot_be_redirected_is_not_started(given, problem, home):
+    with pytest.raises(TurnfoldError, match=problem):
+        Codex([program(home, "import sys; sys.exit('Not logged in')"), *given]).base_url()

@@ -1,0 +1,180 @@
+"""Which conversation a request belongs to, and what happens when Turnfold fails."""
+
+import copy
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.gateway.support import FITS, LIMIT, TOO_LONG, Gateway, body_of, history, stored_bytes
+
+
+def begins_with(later, earlier):
+    return later.messages[: len(earlier.messages)] == earlier.messages
+
+
+def transcript(seen):
+    return Path(re.search(r"/[^\s\"]*transcript\.md", seen.body.decode())[0]).read_text()
+
+
+def with_cache_marker(messages):
+    """As Claude Code does, the last block is marked, and a lone text that is not marked is a plain string."""
+    marked = copy.deepcopy(messages)
+    marked[-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+    if len(marked) > 1:
+        marked[0]["content"] = marked[0]["content"][0]["text"]
+    return marked
+
+
+def test_two_conversations_that_begin_alike_are_kept_apart(gateway, provider, topic):
+    for steps in (0, 1, FITS, TOO_LONG, TOO_LONG + 1):
+        for name in ("apples", "pears"):
+            gateway.ask("openai-chat", history("openai-chat", name, steps, prompt=topic))
+
+    apples, pears, more_apples, more_pears = provider.seen[-4:]
+    assert begins_with(more_apples, apples)
+    assert begins_with(more_pears, pears)
+    assert ("apples" in transcript(apples), "pears" in transcript(apples)) == (True, False)
+    assert ("apples" in transcript(pears), "pears" in transcript(pears)) == (False, True)
+
+
+def test_views_hold_across_a_restart_and_a_new_token(provider, tmp_path):
+    hosts = [
+        ("openai-chat", {}),
+        ("openai-responses", {"thread-id": "one"}),
+        ("anthropic", {"x-claude-code-session-id": "one"}),
+    ]
+    outputs = []
+    for steps in (TOO_LONG, TOO_LONG + 3):
+        with Gateway(provider.url, tmp_path / "state") as gateway:
+            for format_name, headers in hosts:
+                token = {"authorization": f"Bearer {steps}"}
+                gateway.ask(format_name, history(format_name, "restarts", steps), headers | token)
+        outputs.append(gateway.output)
+
+    assert all(map(begins_with, provider.seen[3:], provider.seen[:3]))
+    assert re.search(r"codex-one: pruned 2\d,\d{3} tokens to \d,\d{3} \(trigger\)", outputs[0])
+    assert re.search(r"3 requests, 3 plans; 1\d,\d{3} tokens sent in place of [678]\d,\d{3}\n$", outputs[0])
+    assert "3 requests, 0 plans" in outputs[1]
+
+
+@pytest.mark.parametrize(
+    "rewritten",
+    [with_cache_marker, lambda messages: [*messages, {"role": "user", "content": f"{len(messages)} so far."}]],
+    ids=["cache markers", "a fresh reminder"],
+)
+def test_a_conversation_is_recognised_though_its_host_rewrites_the_end(rewritten, gateway, topic):
+    gateway.ask("anthropic", rewritten(history("anthropic", topic, TOO_LONG)))
+    output, folders = gateway.output, set(gateway.state_dir.iterdir())
+
+    for steps in range(TOO_LONG + 1, TOO_LONG + 4):
+        gateway.ask("anthropic", rewritten(history("anthropic", topic, steps)))
+
+    assert (gateway.output, set(gateway.state_dir.iterdir())) == (output, folders)
+
+
+@pytest.mark.parametrize("header", ["thread-id", "x-claude-code-session-id", "x-unknown"])
+def test_a_fork_starts_from_its_parents_view(header, gateway, provider, topic):
+    for steps in (TOO_LONG, TOO_LONG + 4):
+        gateway.ask("anthropic", history("anthropic", topic, steps), {header: f"{topic} parent"})
+    fork = [*history("anthropic", topic, TOO_LONG + 1), {"role": "user", "content": "Try another way."}]
+
+    gateway.ask("anthropic", fork, {header: f"{topic} fork"})
+
+    assert begins_with(provider.seen[2], provider.seen[0])
+
+
+def test_a_subagent_has_a_conversation_of_its_own(gateway, provider, topic):
+    session = {"x-claude-code-session-id": topic}
+
+    gateway.ask("anthropic", history("anthropic", "parent", TOO_LONG), session)
+    gateway.ask("anthropic", history("anthropic", "child", TOO_LONG), session | {"x-claude-code-agent-id": "a1"})
+
+    assert "parent 0" not in transcript(provider.seen[1])
+    assert f"{topic}-a1: pruned" in gateway.output
+
+
+@pytest.mark.parametrize(
+    ("id_header", "marks"),
+    [
+        ("x-claude-code-session-id", {"x-claude-code-request-class": "auxiliary"}),
+        ("x-claude-code-session-id", {}),
+        ("thread-id", {"x-codex-turn-metadata": json.dumps({"request_kind": "memory"})}),
+        ("thread-id", {"x-openai-subagent": "guardian"}),
+    ],
+)
+def test_a_side_request_passes_byte_for_byte_and_changes_nothing(id_header, marks, gateway, provider, topic):
+    gateway.ask("anthropic", history("anthropic", topic, TOO_LONG), {id_header: topic}, tools=[{"name": "lookup"}])
+    stored, to_classify = stored_bytes(gateway.state_dir), history("anthropic", "whether it is safe", TOO_LONG)
+
+    gateway.ask("anthropic", to_classify, {id_header: topic} | marks)
+
+    assert provider.seen[1].body == body_of("anthropic", to_classify)
+    assert stored_bytes(gateway.state_dir) == stored
+
+
+def test_the_hosts_own_summary_is_asked_of_the_view(gateway, provider, topic):
+    messages, headers = history("openai-responses", topic, TOO_LONG), {"thread-id": topic}
+    gateway.ask("openai-responses", messages, headers)
+    stored, prompt = stored_bytes(gateway.state_dir), {"role": "user", "content": "Summarise."}
+
+    kind = {"x-codex-turn-metadata": json.dumps({"request_kind": "compaction"})}
+    gateway.ask("openai-responses", [*messages, prompt], headers | kind)
+
+    assert provider.seen[1].messages == [*provider.seen[0].messages, prompt]
+    assert stored_bytes(gateway.state_dir) == stored
+
+
+@pytest.mark.parametrize(
+    ("format_name", "path"), [("anthropic", "/count_tokens"), ("openai-responses", "/input_tokens")]
+)
+def test_a_count_is_of_the_view_and_changes_nothing(format_name, path, gateway, provider, topic):
+    gateway.ask(format_name, history(format_name, topic, FITS))
+    stored, messages = stored_bytes(gateway.state_dir), history(format_name, topic, TOO_LONG)
+
+    gateway.ask(format_name, messages, path=path)
+    assert stored_bytes(gateway.state_dir) == stored
+    gateway.ask(format_name, messages)
+
+    _, counted, sent = provider.seen
+    assert counted.tokens < LIMIT
+    assert counted.messages == sent.messages
+
+
+def test_past_the_deadline_the_last_view_goes_with_the_new_messages(provider, tmp_path):
+    first, second, third = (with_cache_marker(history("anthropic", "deadlines", TOO_LONG + n)) for n in (0, 2, 3))
+    with Gateway(provider.url, tmp_path / "state", "--deadline", "3") as gateway:
+        gateway.ask("anthropic", first)
+        gateway.server.suspend()
+        reply = gateway.ask("anthropic", second)
+        gateway.server.resume()
+        gateway.ask("anthropic", third)
+
+    planned, fallback, recovered = provider.seen
+    assert reply.status_code == 200
+    assert fallback.messages == [*planned.messages[:-1], *second[-5:]]
+    assert fallback.body.count(b"cache_control") == 1
+    assert recovered.messages == [*fallback.messages[:-1], *third[-3:]]
+    assert "No view came in 3 seconds" in gateway.output
+    assert "3 requests, 1 plan, 1 failure;" in gateway.output
+
+
+def test_a_message_that_turnfold_cannot_read_goes_after_the_last_view(gateway, provider, topic):
+    messages, unknown = history("openai-chat", topic, TOO_LONG), {"role": "narrator", "content": "Later."}
+
+    gateway.ask("openai-chat", messages)
+    gateway.ask("openai-chat", [*messages, unknown])
+
+    assert provider.seen[1].messages == [*provider.seen[0].messages, unknown]
+
+
+def test_a_server_that_dies_is_started_again(gateway, provider, topic):
+    gateway.ask("openai-chat", history("openai-chat", topic, TOO_LONG))
+    output = gateway.output
+
+    gateway.server.kill()
+    gateway.ask("openai-chat", history("openai-chat", topic, TOO_LONG + 1))
+
+    assert begins_with(provider.seen[1], provider.seen[0])
+    assert gateway.output == output
