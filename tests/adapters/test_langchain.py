@@ -153,3 +153,26 @@ def test_a_trimmed_or_removed_call_changes_wherever_it_is_repeated(block):
     del edited[0]["content"][1]
     [removed] = projected.restore(edited)
     assert "write" not in json.dumps(removed.model_dump()) and removed.text == "Writing."
+
+
+def test_a_providers_own_tools_and_its_compaction_are_understood(client):
+    def searched(number):
+        found = [{"type": "web_search_result", "title": "A page " * 300, "encrypted_content": "x" * 400}]
+        return [
+            {"type": "thinking", "thinking": "Hmm.", "signature": "s"},
+            {"type": "server_tool_use", "id": f"s{number}", "name": "web_search", "input": {"query": "a"}},
+            {"type": "web_search_tool_result", "tool_use_id": f"s{number}", "content": found},
+            {"type": "text", "text": "Found it."},
+        ]
+
+    history = [each for number in range(12) for each in (HumanMessage("Search."), AIMessage(searched(number)))]
+    history.append(HumanMessage("Go on."))
+    session, projected = client.session("langchain-hosted", format="ai-sdk", context_limit=6000), project(history)
+    made = session.process(projected.messages)
+    assert (made.outcome, made.fits, made.warnings) == ("planned", True, [])
+    for reply in (each for each in projected.restore(made.messages) if each.type == "ai"):
+        kinds = [block["type"] for block in reply.content]
+        assert ("server_tool_use" in kinds) == ("web_search_tool_result" in kinds)
+
+    history += [AIMessage([{"type": "compaction", "content": "We searched."}]), HumanMessage("Go on.")]
+    assert session.plan(project(history).messages).tokens.before < 100

@@ -119,3 +119,20 @@ def test_an_edited_message_keeps_all_that_was_not_edited(client):
     folded = projected.restore(session.process(projected.messages, force=True, target_ratio=0.01).messages)
     kinds = [part.part_kind for message in folded for part in message.parts]
     assert kinds.count("tool-call") == kinds.count("tool-return") < kinds.count("tool-availability-delta") == 8
+
+
+def test_a_providers_own_tools_and_its_compaction_are_understood(client):
+    history = []
+    for number in range(12):
+        call = messages.NativeToolCallPart("web_search", {"query": "a"}, f"s{number}")
+        found = messages.NativeToolReturnPart("web_search", [{"title": "A page " * 300}], f"s{number}")
+        history += [ModelRequest([UserPromptPart("Search.")]), ModelResponse([call, found, TextPart("Found it.")])]
+    history.append(go_on := ModelRequest([UserPromptPart("Go on.")]))
+    session, projected = client.session("pydantic-hosted", format="ai-sdk", context_limit=6000), project(history)
+    made = session.process(projected.messages)
+    assert (made.outcome, made.fits, made.warnings) == ("planned", True, [])
+    kinds = [part.part_kind for message in projected.restore(made.messages) for part in message.parts]
+    assert kinds.count("builtin-tool-call") == kinds.count("builtin-tool-return") < 12
+
+    history += [ModelResponse([messages.CompactionPart("We searched.", provider_name="anthropic")]), go_on]
+    assert session.plan(project(history).messages).tokens.before < 100

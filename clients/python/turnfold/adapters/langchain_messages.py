@@ -55,28 +55,35 @@ def _call_id(block: Json) -> object:
 
 def _split_reply(message: AIMessage) -> Iterator[Piece]:
     if thoughts := [value for field in _REASONING_FIELDS if (value := message.additional_kwargs.get(field))]:
-        yield projection.reasoning(_text_in(thoughts[0]), _Source("reasoning"))
+        yield projection.reasoning(_text_in(thoughts[0]), thoughts, _Source("reasoning"))
     call_ids = [call["id"] for call in _calls(message) if call["id"]]
     for at, block in enumerate(_blocks(message)):
         if _call_id(block) not in call_ids:
             yield _reply_piece(block, _Source("block", at))
+    code_ids = {_call_id(block): _code_id(block) for block in _blocks(message)}
     for call in _calls(message):
-        yield projection.call(call["id"] or "", call["name"] or "", call["args"] or {}, _Source("call", call["id"]))
+        source, code_id = _Source("call", call["id"]), code_ids.get(call["id"])
+        yield projection.call(call["id"] or "", call["name"] or "", call["args"] or {}, source, code_id=code_id)
+
+
+def _code_id(block: Json) -> Any:
+    caller = block.get("caller") or (block.get("extras") or {}).get("caller") or {}
+    return caller.get("tool_id") or caller.get("caller_id")
 
 
 def _reply_piece(block: Json, source: _Source) -> Piece:
     native = block["value"] if block.get("type") == "non_standard" else block
     kind = native.get("type")
     if kind in _REASONING_BLOCKS:
-        return projection.reasoning(_text_in(native), source)
-    if kind == "compaction":
-        return projection.text("system", native.get("content") or kind, source)
+        return projection.reasoning(_text_in(native), native, source)
+    if kind == "compaction":  # OpenAI's is encrypted, and always stays
+        summary = native.get("content")
+        return projection.compaction(summary, source) if summary else projection.text("system", kind, source)
     if kind in _PROVIDER_CALLS:
         arguments = native.get("input", native.get("args", {}))
         return projection.call(native["id"], native.get("name", kind), arguments, source, by_provider=True)
     if call_id := native.get("tool_use_id") or native.get("tool_call_id"):
-        output = json.dumps(native.get("content", native.get("output")), ensure_ascii=False, default=str)
-        return projection.result("assistant", call_id, "", output, source)
+        return projection.provider_result(call_id, "", native.get("content", native.get("output")), source)
     return _piece("assistant", block, source)
 
 
@@ -120,7 +127,7 @@ def _result(message: ToolMessage) -> Piece:
             text = block.get("text", block.get("output"))
             texts.append(text if isinstance(text, str) else json.dumps(block, ensure_ascii=False, default=str))
     name, failed = message.name or "", message.status == "error"
-    return projection.result("tool", message.tool_call_id, name, "\n".join(texts), None, failed=failed, files=files)
+    return projection.result(message.tool_call_id, name, "\n".join(texts), None, failed=failed, files=files)
 
 
 def _rebuild(message: BaseMessage, kept: list[Kept]) -> BaseMessage:

@@ -37,8 +37,14 @@ def text(role: Role, content: str, source: Any) -> Piece:
     return Piece(role, {"type": "text", "text": content}, source)
 
 
-def reasoning(content: str, source: Any) -> Piece:
-    return Piece("assistant", {"type": "reasoning", "text": content}, source)
+def compaction(content: str, source: Any) -> Piece:
+    """Anthropic's own summary. The model sees nothing that precedes it."""
+    return Piece("assistant", _with_facts({"type": "text", "text": content}, type="compaction"), source)
+
+
+def reasoning(content: str, signed: object, source: Any) -> Piece:
+    """`signed` is any JSON that holds the signature or ciphertext under a provider's name for it, to be counted."""
+    return Piece("assistant", _with_facts({"type": "reasoning", "text": content}, signed=signed), source)
 
 
 def file(role: Role, media_type: str, data: str | Json, source: Any) -> Piece:
@@ -50,20 +56,28 @@ def opaque(role: Role, value: object, source: Any) -> Piece:
     return Piece(role, {"type": "opaque", "value": value}, source)
 
 
-def call(call_id: str, name: str, arguments: object, source: Any, *, by_provider: bool = False) -> Piece:
-    block = {"type": "tool-call", "toolCallId": call_id, "toolName": name, "input": arguments}
-    return Piece("assistant", block | {"providerExecuted": by_provider}, source)
-
-
-def result(
-    role: Role, call_id: str, name: str, content: str, source: Any, *, failed: bool = False, files: Sequence[Piece] = ()
+def call(
+    call_id: str, name: str, arguments: object, source: Any, *, by_provider: bool = False, code_id: str | None = None
 ) -> Piece:
-    """The role is `assistant` for a tool that the provider ran."""
+    """`code_id` names the running code that made the call, if the model did not."""
+    block = {"type": "tool-call", "toolCallId": call_id, "toolName": name, "input": arguments}
+    return Piece(
+        "assistant", _with_facts(block | {"providerExecuted": by_provider}, caller={"toolId": code_id}), source
+    )
+
+
+def provider_result(call_id: str, name: str, content: object, source: Any) -> Piece:
+    """The result of a tool that the provider ran, as JSON."""
+    block = {"type": "tool-result", "toolCallId": call_id, "toolName": name}
+    return Piece("assistant", block | {"output": {"type": "json", "value": content}}, source)
+
+
+def result(call_id: str, name: str, content: str, source: Any, *, failed: bool, files: Sequence[Piece] = ()) -> Piece:
     output: Json = {"type": "error-text" if failed else "text", "value": content}
     if files:
         output = {"type": "content", "value": [{"type": "text", "text": content}, *_numbered(files)]}
     block = {"type": "tool-result", "toolCallId": call_id, "toolName": name, "output": output}
-    return Piece(role, block, source, files)
+    return Piece("tool", block, source, files)
 
 
 class Projection:
@@ -95,9 +109,14 @@ class Projection:
         return restored
 
 
+def _with_facts(block: Json, **facts: object) -> Json:
+    """The format finds these facts under any provider's name."""
+    return block | {"providerOptions": {"provider": facts}}
+
+
 def _tagged(node: Json, **tags: int) -> Json:
     """The server neither counts nor changes `providerOptions`."""
-    return node | {"providerOptions": {"turnfold": tags}}
+    return node | {"providerOptions": node.get("providerOptions", {}) | {"turnfold": tags}}
 
 
 def _tag(node: Json, name: str) -> int | None:

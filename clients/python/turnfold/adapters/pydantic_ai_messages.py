@@ -10,6 +10,7 @@ from pydantic_ai.messages import (
     BaseToolCallPart,
     BinaryContent,
     CapabilityPart,
+    CompactionPart,
     FilePart,
     FileUrl,
     LoadCapabilityReturnPart,
@@ -71,13 +72,22 @@ def _pieces(role: Role, part: Any, source: _Source) -> Iterator[Piece]:
         case SpeechPart():
             yield projection.opaque(role, part.transcript, source)
         case ThinkingPart():
-            yield projection.reasoning(part.content, source)
+            yield projection.reasoning(part.content, {"signature": part.signature}, source)
+        case CompactionPart(provider_name="anthropic", content=str(summary)) if role == "assistant":
+            yield projection.compaction(summary, source)
         case ToolCallPart() | NativeToolCallPart():
-            by_provider = isinstance(part, NativeToolCallPart)
-            yield projection.call(part.tool_call_id, part.tool_name, _arguments(part), source, by_provider=by_provider)
-        case ToolReturnPart() | NativeToolReturnPart():
+            yield projection.call(
+                part.tool_call_id,
+                part.tool_name,
+                _arguments(part),
+                source,
+                by_provider=isinstance(part, NativeToolCallPart),
+                code_id=((part.provider_details or {}).get("anthropic_caller") or {}).get("tool_id"),
+            )
+        case NativeToolReturnPart():
+            yield projection.provider_result(part.tool_call_id, part.tool_name, part.model_response_object(), source)
+        case ToolReturnPart():
             yield projection.result(
-                "tool" if role == "user" else role,
                 part.tool_call_id,
                 part.tool_name,
                 part.model_response_str(wrap_if_error=False),
@@ -88,8 +98,8 @@ def _pieces(role: Role, part: Any, source: _Source) -> Iterator[Piece]:
         case RetryFeedbackPart():
             yield projection.opaque(role, part.model_response(), source)
         case _ if part.part_kind == "retry-prompt" and part.tool_name:  # the older form of a failed result
-            yield projection.result("tool", part.tool_call_id, part.tool_name, str(part.content), source, failed=True)
-        case _:  # system prompts, compactions and the framework's records of its own state always stay
+            yield projection.result(part.tool_call_id, part.tool_name, str(part.content), source, failed=True)
+        case _:  # system prompts, other compactions and the framework's records of its own state always stay
             shown = part.model_content() if isinstance(part, CapabilityPart) else getattr(part, "content", None)
             yield projection.text("system", _readable(shown) or part.part_kind, source)
 
