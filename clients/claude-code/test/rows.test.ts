@@ -106,6 +106,18 @@ test("a row stays whole while its image is in view, though its text has changed"
   ]);
 });
 
+test("a later prompt that is rebuilt leaves its reminders to Claude Code, but never a message from the user", () => {
+  const said = reminder(midTurn("Use tabs.")).trim();
+  const content = [text(reminder("Be brief.")), text("Go"), text(said), text(reminder("Note: a file changed."))];
+  const { rows, messages } = new Transcript().prompt("Go", content).prompt("Go", content);
+  const history = historyOf(messages, rows);
+  const view = history.map((message) => ({ ...message, content: message.content.slice(0, -1) }));
+  assert.deepEqual(
+    rowsOf(view, history, rows).map((row) => row.handle ?? row.text),
+    ["row_0", "Go", said],
+  );
+});
+
 test("a conversation that is shown only in part is refused", () => {
   const { rows, messages } = new Transcript().prompt("Go").step("a").step("b");
   assert.throws(() => historyOf(messages.slice(3), rows), /only a part/);

@@ -38,18 +38,31 @@ export function historyOf(messages: Message[], rows: Row[]): Message<Marked>[] {
 
 /**
  * A row on the user's side stays whole if the view has not changed it, or shows something of it that is not text.
+ * So does the first while its own words are there, since it holds the environment and the lists of skills and agents.
  * The model's rows are always rebuilt. That drops their thinking, whose signatures a compaction voids.
  */
 export function rowsOf(view: Message<Marked>[], history: Message<Marked>[], rows: Row[]): Row[] {
   const before = blocksByRow(history);
   const whole = new Map<number | undefined, Row | undefined>();
   for (const [at, blocks] of blocksByRow(view)) {
-    if (JSON.stringify(blocks) === JSON.stringify(before.get(at)) || !blocks.every(isText)) whole.set(at, rows[at]);
+    const isUnchanged = JSON.stringify(blocks) === JSON.stringify(before.get(at));
+    const isOpening = at === 0 && blocks.some((block) => textOf(block).trim() === rows[0]?.text.trim());
+    if (isUnchanged || isOpening || !blocks.every(isText)) whole.set(at, rows[at]);
   }
   const rebuilt = view.flatMap(({ role, content }) =>
-    role === "assistant" ? modelRow(content) : content.flatMap((block) => whole.get(block.row) ?? userRow(block)),
+    role === "assistant"
+      ? modelRow(content)
+      : content.flatMap((block) => whole.get(block.row) ?? (isWrittenAgain(block, rows) ? [] : userRow(block))),
   );
   return [...new Set(rebuilt)];
+}
+
+/** Claude Code repeats the reminders of a prompt that is rebuilt, such as CLAUDE.md. As text they would be there twice. */
+function isWrittenAgain(block: Marked, rows: Row[]): boolean {
+  const row = rows[block.row ?? -1];
+  if (!row || row.toolResults?.length || block.type !== "text") return false;
+  const text = block.text.trim();
+  return text.startsWith("<system-reminder>") && !row.text.includes(text) && text.search(MID_TURN_MESSAGE) < 0;
 }
 
 /** A prompt is looked for only as far as the next result, since a later one may have the same words. */
