@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { allText } from "./support/chat.ts";
+import { allText, textOf } from "./support/chat.ts";
 import { MODEL, openOpenCode } from "./support/opencode.ts";
 import { HOST_SUMMARY, type Script } from "./support/provider.ts";
 import { PACKAGE } from "./support/sandbox.ts";
@@ -39,40 +39,53 @@ test("OpenCode: with the kernel, the model compresses", async (t) => {
   assert.equal(stdout.trim(), task.ANSWER);
 });
 
-test("OpenCode: steering comes through, /compact reads messages that fit, and recall outlives it", async (t) => {
+test("OpenCode: steering comes through, /compact twice needs no summary, and recall outlives it", async (t) => {
   let post: (action: string, body: object) => Promise<{ parts: { text?: string }[] }>;
   async function* script(): Script {
     yield* task.readChapters(read, 1, 2);
     await post("message", { ...said(task.STEERING), noReply: true });
-    yield* task.readChapters(read, 3);
+    yield* task.readChapters(read, 3, 18);
+    yield { say: "Nearly all read." };
+    yield* task.readChapters(read, 19);
     const request = yield { say: "All read." };
-    assert.ok(allText(request).includes(HOST_SUMMARY));
+    const handovers = request.messages.filter((message) => textOf(message).includes("shortened by turnfold"));
+    assert.deepEqual(
+      handovers.map(({ role }) => role),
+      ["user"],
+    );
     yield* task.recallAndAnswer(request);
   }
   const { serve, provider } = await openOpenCode(t, script(), installed);
   post = await serve();
   await post("message", said(task.PROMPT));
+  await post("summarize", MODEL);
+  await post("message", said("Read on."));
+  await post("summarize", MODEL);
+  const { parts } = await post("message", said("So what was it?"));
   task.assertPrunedCleanly(provider);
   task.assertSteered(provider);
-
-  await post("summarize", MODEL);
-  assert.match(provider.summaryRequests.map(allText).join(), /h\d{15}/);
-  const { parts } = await post("message", said("So what was it?"));
-  assert.deepEqual([provider.faults, provider.oversized], [[], []]);
   assert.ok(parts.some(({ text }) => text === task.ANSWER));
 });
 
-test("OpenCode: after an overflow it compacts once, and the real window is learnt", async (t) => {
+test("OpenCode: when prose alone is too much, its summariser takes over, on messages that fit", async (t) => {
   async function* script(): Script {
-    yield* task.readChapters(read);
-    yield { say: "All read." };
+    for (let number = 2; number < 12; number++) yield { say: task.chapter(number) };
   }
-  const { run, provider } = await openOpenCode(t, script(), installed);
+  const { serve, provider } = await openOpenCode(t, script(), installed);
+  const post = await serve();
+  for (let turn = 0; turn < 10 && !provider.summaryRequests.length; turn++) await post("message", said("Write on."));
+  await post("message", said("Write on."));
+  assert.deepEqual([provider.faults, provider.oversized], [[], []]);
+  assert.ok(allText(provider.accepted.at(-1) ?? assert.fail()).includes(HOST_SUMMARY));
+});
+
+test("OpenCode: an overflow is answered with a handover, and the real window is learnt", async (t) => {
+  const { run, provider } = await openOpenCode(t, task.wholeTask(read), installed);
   provider.window = 26_000;
   const { stdout } = await run(task.PROMPT);
   assert.deepEqual(provider.faults, []);
-  assert.match(stdout, /All read\./);
-  assert.deepEqual([provider.oversized.length, provider.summaryRequests.length], [1, 1]);
+  assert.ok(stdout.includes(task.ANSWER), stdout);
+  assert.deepEqual([provider.oversized.length, provider.summaryRequests.length], [1, 0]);
 });
 
 test("OpenCode: with no server, the user is told once and the agent goes on", async (t) => {

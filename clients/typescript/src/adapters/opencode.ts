@@ -11,6 +11,8 @@ const INPUT_RESERVE_TOKENS = 20_000;
 const HEADROOM = 0.05;
 /** A message here is a whole step, so the kernel's usual five would leave a small window nothing to compress. */
 const KERNEL_DEFAULTS = { protectRecentMessages: 3 };
+/** A handover keeps all prose. Past this share of the window, only a model can make that short enough. */
+const MOST_HANDOVER_SHARE = 0.25;
 const OVERFLOW = "ContextOverflowError";
 const KEEP_HANDLES = "Keep word for word any handle (h and 15 digits) of something that is still needed.";
 /** A plugin cannot stop the summariser's request. It can make it tiny, and replace the answer. */
@@ -18,6 +20,8 @@ const NO_SUMMARY_NEEDED = "The summary is already written. Reply with the single
 
 interface Session {
   systemTokens: number;
+  /** Pruning could not make the last view fit. */
+  isTooLarge?: boolean;
   /** From the start of a compaction to its request. */
   compaction?: SummaryPrompt;
   /** The text that will replace the summariser's answer. */
@@ -72,6 +76,7 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
     session.overflow = undefined;
     const request = await requestOf(sessionId, model, messages);
     const view = await bridge.view({ ...request, overheadTokens: overheadOf(session), lastReply: reply });
+    session.isTooLarge = view?.fits === false;
     return view?.messages ?? messages;
   }
 
@@ -84,15 +89,15 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
     const request = await requestOf(sessionId, question.info.model, older);
 
     const messages = [lastSummary(stored) ?? [], older, question].flat();
-    const whole = { ...request, messages, overheadTokens: overheadOf(session) };
-    if (!(await bridge.needsNativeCompaction(whole, { force: true }))) {
-      // OpenCode has chosen the cut already, so the summary must stand for everything before the question.
-      const cut = await bridge.handover(whole, { recentToolTokens: 0 });
-      if (cut?.summary && cut.firstKeptIndex === messages.length - 1) {
-        session.handover = cut.summary;
-        asked.prompt = NO_SUMMARY_NEEDED;
-        return [];
-      }
+    // OpenCode has chosen the cut already, so the summary must stand for everything before the question.
+    const cut = session.isTooLarge
+      ? undefined
+      : await bridge.handover({ ...request, messages }, { recentToolTokens: 0 });
+    const mostTokens = MOST_HANDOVER_SHARE * (options.contextLimit ?? request.contextLimit ?? 0);
+    if (cut?.summary && cut.firstKeptIndex === messages.length - 1 && roughTokens(cut.summary) <= mostTokens) {
+      session.handover = cut.summary;
+      asked.prompt = NO_SUMMARY_NEEDED;
+      return [];
     }
     return (await bridge.forSummariser({ ...request, lastReply: session.overflow })) ?? older;
   }
