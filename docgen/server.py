@@ -1,4 +1,4 @@
-"""The real server, except that its transcripts appear to be under `/state`.
+"""The real server, except that its transcripts appear to be under `/state`, and its clock stands still.
 
 A view cites its transcript's path, so with a real folder the token counts would differ from one machine to the next.
 """
@@ -14,6 +14,8 @@ from turnfold_server.stores.sqlite.files import Folders
 from turnfold_server.stores.sqlite.layout import resolve_state_dir
 from turnfold_server.stores.sqlite.records import SqliteRecords
 from turnfold_server.tokenizers import open_counter
+
+_NOW = 1_800_000_000
 
 
 class _NeutralFolders(Folders):
@@ -33,7 +35,8 @@ class _NeutralFolders(Folders):
 
 def _open_service(options: InitializationOptions, host: Host) -> Service:
     folder = resolve_state_dir(options.state_dir)
-    return Service(Resources(SqliteRecords(folder), _NeutralFolders(folder), open_counter(options.tokenizer), host))
+    counter = open_counter(options.tokenizer)
+    return Service(Resources(SqliteRecords(folder), _NeutralFolders(folder), counter, host, clock=lambda: _NOW))
 
 
 if __name__ == "__main__":

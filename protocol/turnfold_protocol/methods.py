@@ -33,6 +33,12 @@ CONFIGURE = Method(
 RECALL = Method("archive/recall", "Give the original behind a handle.", archive.RecallParams, archive.RecallResult)
 SEARCH = Method("archive/search", "Find text in what has left the view.", archive.SearchParams, archive.SearchResult)
 STATUS = Method("session/status", "Say where a conversation's tokens are.", session.SessionParams, session.StatusResult)
+EXPLAIN = Method(
+    "session/explain",
+    "Say what each plan did and why, and where an item is now.",
+    session.ExplainParams,
+    session.ExplainResult,
+)
 DELETE = Method(
     "session/delete", "Remove all that is stored for a conversation.", session.SessionParams, session.DeleteResult
 )

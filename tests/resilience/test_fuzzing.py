@@ -179,6 +179,7 @@ def test_messages(host, format_name):
             compress_what_is_offered(host, key, method == "kernel/processTurn" and result)
             ask(host, "compact/replay", params(key, messages, **settings))
             ask(host, "session/status", {"sessionKey": key})
+            ask(host, "session/explain", {"sessionKey": key, "query": "the"})
         ask(host, "session/delete", {"sessionKey": key})
     assert served
 

@@ -38,7 +38,18 @@ from turnfold_protocol.kernel import (
     ToolsResult,
 )
 from turnfold_protocol.lifecycle import Capabilities
-from turnfold_protocol.session import CalibrationStatus, DeleteResult, StatusResult, ViewStatus
+from turnfold_protocol.session import (
+    CalibrationStatus,
+    DeleteResult,
+    ExplainedItem,
+    ExplainedNote,
+    ExplainedPlan,
+    ExplainedStage,
+    ExplainResult,
+    Place,
+    StatusResult,
+    ViewStatus,
+)
 from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Preset, Reasoning, Recovery
 
 __all__ = [
@@ -60,6 +71,11 @@ __all__ = [
     "DeleteResult",
     "Delta",
     "ErrorCode",
+    "ExplainResult",
+    "ExplainedItem",
+    "ExplainedNote",
+    "ExplainedPlan",
+    "ExplainedStage",
     "FeedbackResult",
     "HandoverResult",
     "Hit",
@@ -72,6 +88,7 @@ __all__ = [
     "Nudge",
     "OfferedRange",
     "Pin",
+    "Place",
     "PlanReport",
     "Preset",
     "Preview",

@@ -83,6 +83,7 @@ class AsyncSession:
     recall = _awaitable(Session.recall)
     search = _awaitable(Session.search)
     status = _awaitable(Session.status)
+    explain = _awaitable(Session.explain)
     delete = _awaitable(Session.delete)
     process_turn = _awaitable(Session.process_turn)
     apply_compression = _awaitable(Session.apply_compression)

@@ -17,7 +17,7 @@ from turnfold_protocol.kernel import (
     ToolName,
     ToolsResult,
 )
-from turnfold_protocol.session import DeleteResult, StatusResult
+from turnfold_protocol.session import DeleteResult, ExplainResult, StatusResult
 
 
 class Session:
@@ -59,6 +59,10 @@ class Session:
     def status(self) -> StatusResult:
         """A breakdown of the conversation's tokens."""
         return cast(StatusResult, self._exchange.request(methods.STATUS))
+
+    def explain(self, query: str = "", *, limit: int = 10) -> ExplainResult:
+        """What each plan did and why, and where the items that a handle or words find are now."""
+        return cast(ExplainResult, self._exchange.request(methods.EXPLAIN, query=query, limit=limit))
 
     def delete(self) -> DeleteResult:
         """Removes all that is stored for the conversation."""

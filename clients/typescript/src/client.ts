@@ -121,6 +121,11 @@ export class Turnfold {
     return this.#plainCall("session/status", params, options);
   }
 
+  /** Says what each plan did and why, and where an item that `query` finds is now. */
+  explain(params: wire.ExplainParams, options?: Signal): Promise<wire.ExplainResult> {
+    return this.#plainCall("session/explain", params, options);
+  }
+
   /** Removes all that is stored for a conversation. */
   async delete(params: wire.SessionParams, options?: Signal): Promise<wire.DeleteResult> {
     const result = await this.#plainCall("session/delete", params, options);

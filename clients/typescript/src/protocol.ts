@@ -70,6 +70,13 @@ export interface ServerMethods {
     result: StatusResult;
   };
   /**
+   * Say what each plan did and why, and where an item is now.
+   */
+  "session/explain": {
+    params: ExplainParams;
+    result: ExplainResult;
+  };
+  /**
    * Remove all that is stored for a conversation.
    */
   "session/delete": {
@@ -686,6 +693,125 @@ export interface ViewStatus {
 export interface CalibrationStatus {
   offset: number;
   slope: number;
+}
+export interface ExplainParams {
+  /**
+   * The host's name for a conversation.
+   */
+  sessionKey: string;
+  /**
+   * A handle, a block's name, or words to search the archive for.
+   */
+  query?: string;
+  /**
+   * The most items to explain.
+   */
+  limit?: number;
+}
+export interface ExplainResult {
+  /**
+   * The oldest first.
+   */
+  plans: ExplainedPlan[];
+  /**
+   * In the view's order.
+   */
+  notes: ExplainedNote[];
+  /**
+   * What `query` found, the best first.
+   */
+  items: ExplainedItem[];
+  warnings: Notice[];
+}
+/**
+ * A plan that was made. A fact that was not recorded is left out.
+ */
+export interface ExplainedPlan {
+  /**
+   * Plans are counted from 1.
+   */
+  number: number;
+  /**
+   * Whether it is the latest plan, or one that the latest builds on.
+   */
+  current: boolean;
+  /**
+   * The length of the history that it was made for.
+   */
+  historyMessages: number;
+  stages: ExplainedStage[];
+  /**
+   * A `PlanReport`'s reason, `compress` or `upkeep`.
+   */
+  reason?: string | null;
+  /**
+   * In seconds since 1970, UTC.
+   */
+  madeAt?: number | null;
+  /**
+   * The view without this plan.
+   */
+  tokensBefore?: number | null;
+  tokensAfter?: number | null;
+  trigger?: number | null;
+}
+export interface ExplainedStage {
+  name: string;
+  /**
+   * Negative where the stage added text.
+   */
+  savedTokens?: number | null;
+}
+/**
+ * Text that the latest plan adds to the view.
+ */
+export interface ExplainedNote {
+  kind: string;
+  text: string;
+  /**
+   * Recalls what the note replaced.
+   */
+  handle?: string | null;
+}
+/**
+ * Where an original is under the latest plan. A fact that was not recorded is left out.
+ */
+export interface ExplainedItem {
+  handle: string;
+  snippet: string;
+  /**
+   * `unknown`: the latest plan has no record of it.
+   */
+  place: "folded" | "linked" | "removed" | "shown" | "stubbed" | "truncated" | "unknown";
+  /**
+   * Its message's index in the history.
+   */
+  index?: number | null;
+  /**
+   * Such as `call`, `result`, `reply` or `note`.
+   */
+  kind?: string | null;
+  tool?: string | null;
+  /**
+   * The stage that edited it last, `compress` or `upkeep`.
+   */
+  stage?: string | null;
+  /**
+   * The number of the plan in which that stage did so.
+   */
+  plan?: number | null;
+  /**
+   * The handle of the note that stands for it.
+   */
+  note?: string | null;
+  /**
+   * What the model reads in its place.
+   */
+  shownAs?: string | null;
+  /**
+   * The working set has excerpts of it.
+   */
+  excerpted?: boolean;
 }
 export interface DeleteResult {
   /**

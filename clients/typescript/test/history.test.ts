@@ -179,3 +179,26 @@ test("bad input is refused with its place, and the client goes on", async (t) =>
   assert.equal((await turnfold.process({ ...CHAT, messages: chat(1) })).outcome, "unchanged");
   assert.equal(pids().length, 1);
 });
+
+test("a request's own fields, the store's options, a pin by handle and explain all reach the server", async (t) => {
+  const { turnfold, sent } = open(t, { store: "sqlite", namespace: "tenant", recovery: { files: false } });
+  const output = "One line of the log.\n".repeat(2000);
+  const call = { id: "c1", type: "function", function: { name: "bash", arguments: "{}" } };
+  const messages = [
+    { role: "user", content: "Build it" },
+    { role: "assistant", content: null, tool_calls: [call] },
+    { role: "tool", tool_call_id: "c1", content: output },
+    { role: "user", content: "Go on" },
+  ];
+  const params = { sessionKey: "key", format: "openai-chat", messages, system: "Be brief.", tools: [call.function] };
+  await turnfold.process({ ...params, contextLimit: 4000 });
+  const { plans, items } = await turnfold.explain({ sessionKey: "key", query: "line of the log" });
+  assert.deepEqual([plans[0]?.reason, items[0]?.index], ["trigger", 2]);
+
+  const pins = [{ handle: items[0]?.handle }];
+  const view = await turnfold.process({ ...params, contextLimit: 99_000, pins, usage: { unheard: 1 } });
+  assert.equal(view.messages[2], messages[2]);
+  assert.equal(view.warnings.map(({ code }) => code).join(), "usage-ignored");
+  const { store, namespace, recovery } = sent("initialize")[0].initializationOptions;
+  assert.deepEqual([store, namespace, recovery], ["sqlite", "tenant", { files: false }]);
+});

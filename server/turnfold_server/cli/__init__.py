@@ -26,6 +26,7 @@ COMMANDS = {
     "status": "show the stored conversations",
     "recall": "print an original that was pruned",
     "search": "find text among a conversation's originals",
+    "explain": "say what each plan did and why, or where an item is now",
     "gc": "delete stored conversations by age or size",
     "export": "write stored conversations to a file, as a backup or for another store",
     "import": "store the conversations of an export",

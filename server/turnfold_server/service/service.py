@@ -12,10 +12,11 @@ from turnfold_protocol import compact, kernel, methods
 from turnfold_protocol.archive import RecallParams, RecallResult, SearchParams, SearchResult
 from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import invalid_params
-from turnfold_protocol.session import DeleteResult, SessionParams, StatusResult
+from turnfold_protocol.session import DeleteResult, ExplainParams, ExplainResult, SessionParams, StatusResult
 from turnfold_server.service import archive
 from turnfold_server.service.conversations import Conversation, Conversations
 from turnfold_server.service.driver import P, R, drive
+from turnfold_server.service.explain import explain
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.storage import UNSAVED, Saved
 
@@ -40,6 +41,7 @@ class Service:
             methods.RECALL.name: self.recall,
             methods.SEARCH.name: self.search,
             methods.STATUS.name: self.status,
+            methods.EXPLAIN.name: self.explain,
             methods.DELETE.name: self.delete,
             methods.PROCESS_TURN.name: self.process_turn,
             methods.APPLY_COMPRESSION.name: self.apply_compression,
@@ -97,6 +99,13 @@ class Service:
             )
 
         return await to_thread.run_sync(read)
+
+    async def explain(self, params: ExplainParams) -> ExplainResult:
+        key = params.session_key
+        known, in_use = self._conversations.peek(key).records
+        saved = await to_thread.run_sync(self._records.load, key, known)
+        # A return to an earlier plan is not written to the store, so only this process may know of it.
+        return await to_thread.run_sync(explain, self._records, params, in_use if saved is known else saved.record)
 
     async def delete(self, params: SessionParams) -> DeleteResult:
         key = params.session_key
