@@ -6,7 +6,7 @@ cipher, take two or three times as many tokens. Every measure here only grows as
 
 import re
 from collections.abc import Iterator
-from itertools import compress, count, pairwise, product
+from itertools import pairwise, product
 from string import ascii_letters, ascii_lowercase, digits
 from typing import NamedTuple
 
@@ -78,20 +78,21 @@ _RARE_LETTER = _rare_letter()
 def ascii_stretches(data: bytes, shapes: bytes) -> Iterator[Stretch]:
     """Those with many rare trigrams or overlong words. `shapes` is the data translated by `SHAPES`."""
     length = _TRIGRAMS.length
-    suspects = {start // length for start in compress(count(0, _GLANCE), _are_rare(data, _GLANCE))}
+    suspects = {start // length for start in _rare_starts(data, 0, len(data), _GLANCE)}
     start = shapes.find(_LONG_WORD)
     while start >= 0:
         suspects.add(start // length)
         start = shapes.find(_LONG_WORD, start + len(_LONG_WORD))
     for suspect in suspects:
         start, end = suspect * length, (suspect + 1) * length
-        signs = sum(_are_rare(data[start:end], _STRIDE)) + 2 * shapes.count(_LONG_WORD, start, end)
+        signs = len(_rare_starts(data, start, min(end, len(data)), _STRIDE)) + 2 * shapes.count(_LONG_WORD, start, end)
         if signs > _TRIGRAMS.ordinary:
             yield _TRIGRAMS.stretch(start, signs)
 
 
-def _are_rare(data: bytes, stride: int) -> list[int]:
-    return [_RARE_TRIGRAMS[data[at]][data[at + 1]][data[at + 2]] for at in range(0, len(data) - 2, stride)]
+def _rare_starts(data: bytes, start: int, end: int, stride: int) -> list[int]:
+    rare = _RARE_TRIGRAMS
+    return [at for at in range(start, end - 2, stride) if rare[data[at]][data[at + 1]][data[at + 2]]]
 
 
 def alphabet_stretches(characters: str) -> Iterator[Stretch]:
