@@ -41,9 +41,10 @@ class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
 
     `stub`, `clip` and `feedback` replace its text, and `link` replaces an attachment.
     `trim` leaves a call the arguments in `text`.
+    `cite` gives a reply's citations the numbers in `text`, a JSON array in which null removes one.
     """
 
-    action: Literal["drop", "stub", "clip", "link", "trim", "feedback"]
+    action: Literal["drop", "stub", "clip", "link", "trim", "feedback", "cite"]
     text: str = ""
 
 

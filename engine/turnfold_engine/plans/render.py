@@ -122,6 +122,8 @@ def _edit(history: History, native: Json, positions: range, edits: Mapping[int, 
             format_.remove(native, part)
         elif edit.action == "trim":
             format_.set_input(native, part, decode_message(edit.text))
+        elif edit.action == "cite":
+            format_.set_citations(native, part, msgspec.json.decode(edit.text))
         elif edit.action == "link":
             format_.set_link(native, part, edit.text)
             links.insert(0, edit.text)

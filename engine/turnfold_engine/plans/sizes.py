@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from turnfold_engine.base.plan import Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
+from turnfold_engine.history.counting.prices import ciphertext_tokens
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import call_text, decode_message
 from turnfold_engine.model_text.recovery import way_back
@@ -17,10 +18,11 @@ _CITATION_TOKENS = 80
 def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
     if position < history.starts[history.first_seen]:
         return 0
-    if edit is None:
+    if edit is None or edit.action == "cite":
         return history.tokens[position]
     if edit.action == "trim":
-        return history.reader.block_tokens(call_text(history.parts[position].name, decode_message(edit.text)))
+        call = history.parts[position]
+        return history.reader.block_tokens(call_text(call.name, decode_message(edit.text))) + ciphertext_tokens(call)
     return 0 if edit.action == "drop" else history.reader.block_tokens(edit.text)
 
 
@@ -62,7 +64,8 @@ def plan_tokens(history: History, plan: Plan) -> int:
 def tokens_by_kind(history: History, plan: Plan) -> dict[str, int]:
     totals = Counter({"turnfold": _own_tokens(history, plan)})
     for at, tokens in enumerate(part_tokens(history, plan.edits)):
-        totals["turnfold" if at in plan.edits else history.parts[at].kind.value] += tokens
+        is_rewritten = at in plan.edits and plan.edits[at].action != "cite"
+        totals["turnfold" if is_rewritten else history.parts[at].kind.value] += tokens
     return dict((+totals).most_common())
 
 

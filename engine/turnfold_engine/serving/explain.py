@@ -73,7 +73,7 @@ def _explained_item(plan: Plan, items: list[Item], original: Original, snippet: 
     copies = [item for item in items if item.handle == handle]
     if (item := max(copies, key=lambda each: (each.position not in plan.edits, each.position), default=None)) is None:
         return ExplainedItem(handle=handle, snippet=snippet, place="unknown")
-    if (edit := plan.edits.get(item.position)) is None:
+    if (edit := plan.edits.get(item.position)) is None or edit.action == "cite":
         return ExplainedItem(
             handle=handle, snippet=snippet, place="shown", index=item.index, kind=item.kind, tool=item.tool
         )

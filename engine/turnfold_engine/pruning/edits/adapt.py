@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Kind
-from turnfold_engine.base.plan import Note, Plan
+from turnfold_engine.base.plan import DROP, Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.history import History
 from turnfold_engine.plans.matching import Match, covering
@@ -15,6 +15,7 @@ from turnfold_engine.pruning.edits.call_removal import tools_note
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.notes import lines_of
 from turnfold_engine.pruning.edits.stubs import shrink
+from turnfold_engine.pruning.edits.ties import Ties
 from turnfold_protocol.compact import PlanReason
 
 
@@ -27,7 +28,8 @@ class Adapted(NamedTuple):
 
 def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     stored = found.plan
-    if found.is_whole and stored.policy == policy and not stored.unseen and not _is_voided(found, policy):
+    holds = found.is_whole and stored.policy == policy and not stored.unseen
+    if holds and not _is_voided(found, policy) and not _breaks_ties(found, history):
         return Adapted(stored, None if found.undone_at is None else "prefix-changed", found.undone_at)
 
     end = history.starts[found.shared]
@@ -76,6 +78,13 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         tail=min(stored.tail, found.shared),
     )
     return Adapted(with_id(plan), reason, changed)
+
+
+def _breaks_ties(found: Match, history: History) -> bool:
+    """Whether a changed message has come back into view without a step that it needs."""
+    if found.changed_at is None:
+        return False
+    return bool(Ties(history).steps_to_restore(set(), lambda at: found.plan.edits.get(at) == DROP))
 
 
 def attachment_key_changed(earlier: Policy, policy: Policy) -> bool:
@@ -144,7 +153,7 @@ def _undo_links(draft: Draft, end: int) -> None:
 
 
 def _restore_pinned(draft: Draft) -> None:
-    """Restores the parts that are now pinned, with their steps and any reasoning that the provider requires."""
+    """Restores the parts that are now pinned, with their steps and whatever the provider requires beside them."""
     history, policy = draft.history, draft.policy
     wanted = set(draft.pinned)
     if policy.bound:
@@ -153,7 +162,8 @@ def _restore_pinned(draft: Draft) -> None:
         kept = (turn for _, turn in draft.steps(len(history.turns)))
         wanted.update(at for turn in kept for at in turn.positions if history.parts[at].kind is Kind.REASONING)
 
-    for number in sorted({history.turn_at(at) for at in wanted & draft.edits.keys()}):
+    pinned_steps = {history.turn_at(at) for at in wanted & draft.edits.keys()}
+    for number in sorted(draft.ties.steps_to_restore(pinned_steps, draft.is_dropped)):
         turn = history.turns[number]
         # The handle of a trimmed input is in its result's stub, so the two come back together.
         wanted.update(tool.call for tool in turn.tools if tool.result in wanted and tool.call is not None)

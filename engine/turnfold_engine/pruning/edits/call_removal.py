@@ -20,7 +20,7 @@ def removable_turns(draft: Draft, end: int) -> list[Turn]:
     in_folds = {at for note in draft.notes if note.is_fold for at in range(note.start, note.end)}
     numbers = draft.turns_shown(draft.first_turn, end)
     turns = (draft.history.turns[number] for number in numbers if _can_remove(draft, number))
-    return [turn for turn in turns if turn.start not in in_folds]
+    return _leaving_together(draft, [turn for turn in turns if turn.start not in in_folds])
 
 
 def removable_positions(draft: Draft, turn: Turn) -> list[int]:
@@ -35,7 +35,7 @@ def removable_positions(draft: Draft, turn: Turn) -> list[int]:
 
 def remove_tool_calls(draft: Draft, turns: Sequence[Turn], line_budget: int, lasting_budget: int) -> None:
     """Removes the calls of some of the `removable_turns`, unless that would save nothing."""
-    trial, old = draft.copy(), _tool_notes(draft)
+    trial, old, turns = draft.copy(), _tool_notes(draft), _leaving_together(draft, turns)
     lines = [*notes.lines_of(old), *(line for turn in turns for line in turn_lines(draft, turn))]
     trial.drop(at for turn in turns for at in removable_positions(draft, turn))
     spans = _joined(trial, [*((note.start, note.end) for note in old), *((turn.start, turn.end) for turn in turns)])
@@ -56,7 +56,7 @@ def remove_step_calls(draft: Draft, number: int) -> bool:
     """Removes one step's calls, and returns whether it could."""
     turn = draft.history.turns[number]
     is_folded = any(note.is_fold for note in draft.notes_within(turn.start, turn.end))
-    if is_folded or not _can_remove(draft, number):
+    if is_folded or not _can_remove(draft, number) or not _leaving_together(draft, [turn]):
         return False
     touching = [note for note in _tool_notes(draft) if note.start <= turn.end and turn.start <= note.end]
     spans: list[Turn | Note] = [turn, *touching]
@@ -79,7 +79,14 @@ def _can_remove(draft: Draft, number: int) -> bool:
     if turn.role != "step":
         return number > 0 and draft.is_host_turn(number) and ties.can_precede(draft.history, number + 1)
     shown = [draft.history.parts[at] for at in turn.positions if not draft.is_dropped(at)]
-    return ties.can_lose_calls(shown, draft.policy) and not draft.must_stay(number)
+    return ties.can_lose_calls(shown, draft.policy)
+
+
+def _leaving_together(draft: Draft, turns: Sequence[Turn]) -> list[Turn]:
+    """The turns, less the steps that are protected, or tied to a step that is not among them."""
+    numbers = [draft.history.turn_at(turn.start) for turn in turns]
+    leaving = draft.leaving_together(numbers)
+    return [turn for number, turn in zip(numbers, turns, strict=True) if number in leaving or turn.role != "step"]
 
 
 def _joined(draft: Draft, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:

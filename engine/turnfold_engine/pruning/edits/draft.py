@@ -33,7 +33,8 @@ class Draft:
         self.protected = (
             self.pinned | protection.recent_images(history, policy) | protection.latest_failed_compress(history)
         )
-        self.tied = ties.tied_turns(history)
+        self.ties = ties.Ties(history)
+        self.tied = self.ties.awaiting | self.ties._needed_by.keys()
         # `host_texts` has the positions of the texts from the host that are no longer in force, and can be pruned.
         self.prompts, host_texts = user_side.read_user_side(history, policy)
         self.host_texts = host_texts - self.pinned
@@ -106,10 +107,17 @@ class Draft:
     def shown(self, turn: Turn, kind: Kind) -> list[int]:
         return [at for at in turn.positions if self.history.parts[at].kind is kind and not self.is_dropped(at)]
 
-    def must_stay(self, number: int) -> bool:
-        """Whether a step is protected or tied. It then keeps all its calls, as a provider may refuse only some."""
-        positions = self.history.turns[number].positions
-        return any(not self.is_dropped(at) and (number in self.tied or at in self.protected) for at in positions)
+    def leaving_together(self, numbers: Iterable[int]) -> set[int]:
+        """Those of these steps that can leave if they all leave at once, being neither protected nor tied to others.
+
+        A step that stays keeps all its calls, as a provider may refuse only some.
+        """
+        free = {number for number in numbers if self.history.turns[number].role == "step" and not self._is_held(number)}
+        return self.ties.closed_subset(free, self.is_dropped)
+
+    def _is_held(self, number: int) -> bool:
+        positions, is_tied = self.history.turns[number].positions, number in self.ties.awaiting
+        return any(not self.is_dropped(at) and (is_tied or at in self.protected) for at in positions)
 
     def notes_within(self, start: int, end: int) -> list[Note]:
         return [note for note in self.notes if note.start < end and start < note.end]

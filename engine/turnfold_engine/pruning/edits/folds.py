@@ -30,9 +30,11 @@ def find_fold(draft: Draft, first: int, end: int) -> Fold | None:
     """The fold of the turns numbered from `first` up to `end`, or None if it would remove nothing."""
     history = draft.history
     steps, staying, positions = [], [], []
-    for number in draft.turns_shown(first, end):
+    shown = draft.turns_shown(first, end)
+    leaving = draft.leaving_together(shown)
+    for number in shown:
         turn = history.turns[number]
-        if turn.role == "step" and draft.must_stay(number):
+        if turn.role == "step" and number not in leaving:
             staying.append(turn)
         elif removed := [at for at in turn.positions if _is_removable(draft, turn, at)]:
             steps.append(turn)

@@ -17,12 +17,12 @@ class Ties:
     def __init__(self, history: History) -> None:
         self._history = history
         self._latest_results: dict[int, int] = {}  # by the position of a call that was answered in a later step
-        self._awaiting = _awaiting_results(history)
-        self.staying = self._awaiting | _after_system_messages(history)  # steps that cannot leave at all
+        self.awaiting = _awaiting_results(history)  # steps that cannot leave at all
         self._needed_by: dict[int, set[int]] = defaultdict(set)  # a turn stays while any of these parts is shown
         self._tie_late_results()
         self._tie_references()
         self._tie_loaded_tools()
+        self._tie_system_messages()
 
     def closed_subset(self, numbers: set[int], is_dropped: Callable[[int], bool]) -> set[int]:
         """The most of these turns that can leave at once, with no part that needs one of them left in the view."""
@@ -35,17 +35,13 @@ class Ties:
 
     def steps_to_restore(self, returning: set[int], is_dropped: Callable[[int], bool]) -> set[int]:
         """The turns that are returning to the view, and the removed ones that they or the rest of it need."""
-        needs, wanted = defaultdict(list), returning | self._awaiting
+        needs, wanted = defaultdict(list), returning | self.awaiting
         for number, positions in self._needed_by.items():
             for at in positions:
                 needs[self._history.turn_at(at)].append(number)
                 if not is_dropped(at):
                     wanted.add(number)
         return returning | {number for number in _reachable(wanted, needs) if self._was_removed(number, is_dropped)}
-
-    def last_tied_to(self, number: int) -> int:
-        """The latest turn that must leave if this one does."""
-        return max(map(self._history.turn_at, self._needed_by.get(number, ())), default=number)
 
     def is_answered_later(self, tool: Tool) -> bool:
         """Whether a later step has a newer result for this call."""
@@ -54,7 +50,7 @@ class Ties:
     def can_cut(self, number: int) -> bool:
         """Whether a history that began at this turn would have the call of each result, those to come included."""
         calls = (call.position for call in self._history.turns[number - 1].open_calls)
-        return not any(at in self._latest_results or self._history.turn_at(at) in self._awaiting for at in calls)
+        return not any(at in self._latest_results or self._history.turn_at(at) in self.awaiting for at in calls)
 
     def _was_removed(self, number: int, is_dropped: Callable[[int], bool]) -> bool:
         parts = self._history.parts
@@ -94,6 +90,11 @@ class Ties:
             elif part.name in loaders:
                 self._needed_by[loaders[part.name]].add(at)
 
+    def _tie_system_messages(self) -> None:
+        for number, turn in enumerate(self._history.turns):
+            if number and turn.role == "step" and _needs_reply(self._history, number - 1):
+                self._needed_by[number].update(self._history.turns[number - 1].positions)
+
 
 def _awaiting_results(history: History) -> set[int]:
     """The steps with a call whose result is still to come."""
@@ -104,11 +105,6 @@ def _awaiting_results(history: History) -> set[int]:
     step = history.turns[last]
     running = {history.turn_at(call.position) for call in step.open_calls if call.pending}
     return running | {last} if step.unpaired_ids else running
-
-
-def _after_system_messages(history: History) -> set[int]:
-    steps = (number for number, turn in enumerate(history.turns) if turn.role == "step")
-    return {number for number in steps if number and _needs_reply(history, number - 1)}
 
 
 def _needs_reply(history: History, number: int) -> bool:
@@ -123,12 +119,6 @@ def _reachable(starts: set[int], edges: dict[int, list[int]]) -> set[int]:
         found |= new
         waiting += new
     return found
-
-
-def tied_turns(history: History) -> set[int]:
-    """The steps that cannot be removed by themselves."""
-    ties = Ties(history)
-    return ties.staying | ties._needed_by.keys()
 
 
 def required_positions(history: History) -> set[int]:
