@@ -8,7 +8,7 @@ NODE_PACKAGES := clients/typescript clients/claude-code clients/vscode protocol/
 installed = $(addsuffix /node_modules/.installed,$(1))
 
 .PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts test-gateway bench generate
-.PHONY: binary binary-packages test-binary test-adapters
+.PHONY: test-postgres bench-postgres binary binary-packages test-binary test-adapters
 
 demo: .venv/.base
 	"$(VENV)/bin/python" -m examples.demo
@@ -65,6 +65,13 @@ binary-packages: binary $(call installed,clients/typescript clients/vscode)
 test-binary: .venv/.dev binary-packages
 	clients/typescript/node_modules/.bin/biome check --error-on-warnings --config-path clients/typescript binary
 	"$(VENV)/bin/pytest" binary
+
+# The PostgreSQL store, against a server that the tests start on loopback. If none is installed, micromamba fetches one.
+test-postgres: .venv/.dev
+	"$(VENV)/bin/pytest" tests/postgres
+
+bench-postgres: .venv/.dev
+	"$(VENV)/bin/python" -m bench.stores
 
 # LOGS="a.jsonl b.jsonl" measures your own logs in place of generated ones.
 bench: .venv/.bench $(call installed,clients/typescript tests/node)

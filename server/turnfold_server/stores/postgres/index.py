@@ -15,7 +15,7 @@ from turnfold_server.stores.postgres.tables import OWNED, Name, folded, read_ori
 from turnfold_server.stores.search import TRIGRAM, Texts
 
 _K1, _B, _LEAST_IDF = 1.2, 0.75, 1e-6  # BM25's constants, as FTS5 has them
-_BATCH = 32
+_BATCH = 64
 
 # `OFFSET 0` keeps the subquery apart, so that each text is decompressed once and not once for each phrase.
 _COUNTS = f"""
@@ -38,13 +38,20 @@ class _Counted(NamedTuple):
 
 
 class ScanningIndex:
-    def __init__(self, db: Connection, name: Name) -> None:
+    """For one search. A single scan counts each of its terms, and all of them as a phrase."""
+
+    def __init__(self, db: Connection, name: Name, terms: Sequence[str]) -> None:
         self._db, self._name = db, name
+        phrases = list({phrase for term in (*terms, " ".join(terms)) for phrase in _phrases(term)})
+        self._texts = [  # the oldest first
+            _Counted(handle, max(0, characters - TRIGRAM + 1), dict(zip(phrases, counts, strict=True)))
+            for handle, characters, counts in db.execute(_COUNTS, name.params(phrases=phrases), binary=True)
+        ]
 
     def ranked(self, terms: Sequence[str], *, every: bool) -> Texts:
-        groups = [[folded(each) for each in spellings(term)] for term in terms]
+        groups = [_phrases(term) for term in terms]
         phrases = [phrase for group in groups for phrase in group]
-        texts, enough = self._counted(phrases), all if every else any
+        texts, enough = self._texts, all if every else any
         found = [text for text in texts if enough(any(text.counts[each] for each in group) for group in groups)]
         if not found:
             return
@@ -59,16 +66,8 @@ class ScanningIndex:
         yield from self._fetched(sorted(found, key=score, reverse=True))
 
     def newest(self, terms: Sequence[str]) -> Texts:
-        texts = self._counted([folded(each) for term in terms for each in spellings(term)])
-        return self._fetched([text for text in reversed(texts) if any(text.counts.values())])
-
-    def _counted(self, phrases: list[str]) -> list[_Counted]:
-        """Every text, the oldest first."""
-        rows = self._db.execute(_COUNTS, self._name.params(phrases=phrases), binary=True)
-        return [
-            _Counted(handle, max(0, characters - TRIGRAM + 1), dict(zip(phrases, counts, strict=True)))
-            for handle, characters, counts in rows
-        ]
+        phrases = [phrase for term in terms for phrase in _phrases(term)]
+        return self._fetched([text for text in reversed(self._texts) if any(text.counts[each] for each in phrases)])
 
     def _fetched(self, texts: list[_Counted]) -> Texts:
         """A few at a time, since a search seldom reads past the first."""
@@ -76,6 +75,10 @@ class ScanningIndex:
             handles = [text.handle for text in texts[start : start + _BATCH]]
             held = read_originals(self._db, self._name, handles)
             yield from (held[handle] for handle in handles if handle in held)
+
+
+def _phrases(term: str) -> list[str]:
+    return [folded(each) for each in spellings(term)]
 
 
 def _idf(texts: int, with_phrase: int) -> float:

@@ -72,7 +72,7 @@ class PostgresRecords:
         return self._use(key, lambda db, name: tables.read_originals(db, name, handles)) if handles else {}
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self._use(key, lambda db, name: search(ScanningIndex(db, name), terms, limit))
+        return self._use(key, lambda db, name: search(ScanningIndex(db, name, terms), terms, limit))
 
     def summary(self, key: str, job: str) -> str | None:
         return self._database.run(lambda db: tables.read_summaries(db, self._name(key), job)).get(job)
