@@ -144,7 +144,7 @@ def test_the_claim_of_a_killed_server_lapses(url, new_host, sql, tmp_path):
     assert "WRITTEN" in text_of(result["messages"]) and not result["warnings"]
 
 
-def test_eight_servers_lose_and_cross_nothing_through_kills_and_restarts(url, postgres, tmp_path, capsys):
+def test_eight_servers_lose_and_cross_nothing_through_kills_and_restarts(url, postgres, tmp_path, capfd):
     keys, random, events = [f"talk{number:03}x" for number in range(200)], Random(1), Counter()
     servers = [spawn(url, tmp_path / str(number)) for number in range(8)]
     answered = {key: [] for key in keys}
@@ -192,6 +192,7 @@ def test_eight_servers_lose_and_cross_nothing_through_kills_and_restarts(url, po
         for server in servers:
             server.close()
     assert main(["doctor", "--store", url, "--tokenizer", "estimate"]) == 0
-    assert "200 conversations read in full and found sound" in capsys.readouterr().out
+    shown, logged = capfd.readouterr()
+    assert "200 conversations read in full and found sound" in shown and logged == ""
     print(dict(events))
     assert events["failed calls"]

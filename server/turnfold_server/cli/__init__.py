@@ -51,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # What these libraries say about a damaged attachment may quote it.
     logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)
     warnings.filterwarnings("ignore", module=r"PIL\b|pypdf\b")
+    logging.getLogger("psycopg").setLevel(logging.CRITICAL + 1)  # It would log every attempt to reconnect.
     try:
         args = _parser(argv[0] if argv else None).parse_args(argv)
         status: int = args.run(args)

@@ -239,7 +239,7 @@ class Contract:
         assert [each.session_key for each in collection.chosen.values()] == ["idle"]
         assert [each.session_key for each in store.survey()] == ["used"]
 
-    def test_the_commands_show_search_and_recall(self, host, command, monkeypatch):
+    def test_the_commands_show_search_recall_and_explain(self, host, command, monkeypatch):
         monkeypatch.setattr(doctor, "try_server", lambda: None)
         process(host, "chat", chat("wombat", image=True))
         [listed] = json.loads(command("status", "--json")[1])["conversations"]
@@ -247,6 +247,8 @@ class Contract:
         assert "1 conversation," in command("status")[1] and listed["id"] in command("status", "chat")[1]
         handle = command("search", listed["id"], "step0 line 7:")[1].split()[0]
         assert command("recall", "chat", handle) == (0, output("wombat", 0), "")
+        assert handle in command("explain", "chat", "step0 line 7:")[1]
+        assert len(json.loads(command("explain", "chat", "--json")[1])["plans"]) == 1
         status, shown, _ = command("doctor", "--tokenizer", "estimate")
         assert status == 0 and "1 conversation read in full and found sound" in shown
         assert "There is no conversation 'other'" in command("status", "other")[2]

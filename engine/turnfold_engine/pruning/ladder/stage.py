@@ -8,7 +8,7 @@ from turnfold_engine.metering.budget import Window
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_protocol.host import AttachmentInfo
 
-# Returns where an attachment is or would be stored, or None if it cannot be stored.
+# Returns where an attachment is or would be stored, or None if it cannot be stored. Empty means in the archive alone.
 Link = Callable[[AttachmentInfo], str | None]
 
 
