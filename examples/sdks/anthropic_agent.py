@@ -13,7 +13,7 @@ from anthropic.types import Message, ToolUseBlock
 
 import turnfold
 
-MODEL, CONTEXT_LIMIT, MAX_TOKENS = "claude-sonnet-4-5", 200_000, 4_000
+MODEL, CONTEXT_LIMIT, MAX_TOKENS = "claude-sonnet-4-6", 200_000, 4_000
 READ_FILE = {
     "name": "read_file",
     "description": "Read a file in the current folder.",

@@ -11,7 +11,8 @@ from tests.adapters import offline
 from tests.adapters.provider import ANSWER, READS, TASK, read_file
 from tests.clients.homes import without_the_users_files
 from tests.conftest import ROOT
-from tests.raw_server import HANG_SECONDS
+
+HANG_SECONDS = 600  # importing a framework is slow on a busy machine
 
 
 def examples_in(page):
@@ -33,7 +34,7 @@ def finish_task(source, provider, folder, *arguments):
         Path(folder, f"{number}.log").write_text(read_file(f"{number}.log"))
     provider.refused_step = None
     assert run(source, folder, *arguments) == ANSWER
-    assert provider.faults == [] and 0 < provider.refusals < 4
+    assert provider.faults == [] and 0 < provider.refusals < READS / 3
 
 
 @pytest.mark.parametrize("source", examples_in("python-frameworks.md"), ids=["langchain", "agents", "pydantic-ai"])
@@ -42,7 +43,7 @@ def test_a_frameworks_example_finishes_a_long_task(source, provider, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", ["anthropic", "openai", "litellm openai/gpt-4.1", "litellm anthropic/claude-sonnet-4-5"]
+    "command", ["anthropic", "openai", "litellm openai/gpt-4.1", "litellm anthropic/claude-sonnet-4-6"]
 )
 def test_an_sdks_example_finishes_a_long_task(command, provider, tmp_path):
     name, *arguments = command.split()

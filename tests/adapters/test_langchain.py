@@ -18,7 +18,7 @@ from turnfold.adapters.langchain import TurnfoldMiddleware
 from turnfold.adapters.langchain_messages import project
 
 MODELS = {
-    "anthropic": lambda **more: ChatAnthropic(model="claude-sonnet-4-5", max_tokens=1000, **more),
+    "anthropic": lambda **more: ChatAnthropic(model="claude-sonnet-4-6", max_tokens=1000, **more),
     "chat": lambda **more: ChatOpenAI(model="gpt-4.1", use_responses_api=False, stream_usage=True, **more),
     "responses": lambda **more: ChatOpenAI(model="gpt-5", use_responses_api=True, **more),
 }
@@ -83,6 +83,14 @@ def test_with_no_thread_each_conversation_has_its_own_archive_and_the_models_win
     provider.step, provider.reads = 0, 0
     assert agent.invoke(START)["messages"][-1].text == "I do not know."
     assert 10_000 < views[0].tokens.trigger < 20_000
+
+
+def test_an_unknown_window_is_learnt_from_the_overflow(provider, client):
+    warnings, model = [], ChatAnthropic(model="unheard-of", max_tokens=1000)
+    provider.refused_step = None
+    result = agent_of(model, TurnfoldMiddleware(client=client, on_warning=warnings.append)).invoke(START)
+    assert ("4071" in result["messages"][-1].text, provider.refusals) == (True, 1)
+    assert len(warnings) == 1 and "context_limit" in warnings[0]
 
 
 def test_an_error_that_pruning_cannot_mend_is_raised(provider, client):

@@ -22,7 +22,7 @@ from turnfold import Attachments, Client
 from turnfold.adapters.pydantic_ai import Turnfold
 from turnfold.adapters.pydantic_ai_messages import project
 
-MODELS = ["anthropic:claude-sonnet-4-5", "openai-chat:gpt-4.1", "openai-responses:gpt-5"]
+MODELS = ["anthropic:claude-sonnet-4-6", "openai-chat:gpt-4.1", "openai-responses:gpt-5"]
 
 
 def agent_of(model, options):

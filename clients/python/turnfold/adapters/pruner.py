@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 
 _TIMEOUT_SECONDS = 120
 _MAX_RETRIES = 3
+_ASSUMED_WINDOW = 1_000_000  # the server lowers it to the real one at the first overflow
 _KEPT_CONVERSATIONS = 64  # an older one sends its whole history again, and gets the same view
 _RECOVERY_TOOLS: tuple[ToolName, ...] = ("recall", "search_context")
 _WORTH_TELLING = ("unknown-field", "does-not-fit")
@@ -196,7 +197,9 @@ class Pruner:
     def _options(self, request: Request) -> dict[str, Any]:
         context_limit = self._settings.get("context_limit") or request.context_limit
         if not context_limit:
-            raise ValueError(f"The window of {request.model} is not known. Give `context_limit`.")
+            problem = f"Turnfold does not know the window of {request.model}, so it waits for an overflow."
+            self.warn("context_limit", f"{problem} Give `context_limit`.")
+            context_limit = _ASSUMED_WINDOW
         known = {
             "model": request.model,
             "system": request.system,
