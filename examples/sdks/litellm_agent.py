@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 import litellm
-from litellm.exceptions import ContextWindowExceededError
+from litellm.exceptions import BadRequestError, ContextWindowExceededError
 
 import turnfold
 
@@ -32,8 +32,8 @@ def run(task: str, model: str, session: turnfold.Session) -> str:
     def ask(view: turnfold.View) -> Any:
         try:
             return litellm.completion(model=model, messages=view.messages, tools=tools, max_tokens=MAX_TOKENS)
-        except ContextWindowExceededError as error:
-            refusal = turnfold.Refusal(message=str(error), is_overflow=True)
+        except BadRequestError as error:  # LiteLLM does not recognise every overflow
+            refusal = turnfold.Refusal(message=str(error), is_overflow=isinstance(error, ContextWindowExceededError))
             smaller = session.process(history, tools=tools, overflow_error=refusal)
             if not smaller.retry:
                 raise

@@ -9,6 +9,7 @@ from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
 
 from tests.adapters.checks import Watch, check_unpruned
 from tests.adapters.pictures import picture
@@ -83,6 +84,15 @@ def test_with_no_thread_each_conversation_has_its_own_archive_and_the_models_win
     provider.step, provider.reads = 0, 0
     assert agent.invoke(START)["messages"][-1].text == "I do not know."
     assert 10_000 < views[0].tokens.trigger < 20_000
+
+
+def test_a_subagent_has_a_key_of_its_own(provider, client):
+    provider.reads, middleware = 0, TurnfoldMiddleware(**Watch(client).options)
+    inner, first = agent_of(MODELS["chat"](), middleware), HumanMessage(TASK, id="first")
+    outer = StateGraph(MessagesState).add_node("delegate", lambda _: inner.invoke({"messages": [first]}))
+    outer.set_entry_point("delegate").compile().invoke(START, {"configurable": {"thread_id": "parent"}})
+    sessions = [client.session(key, format="ai-sdk", context_limit=1) for key in ("parent", "parent/first")]
+    assert [session.status().exists for session in sessions] == [False, True]
 
 
 def test_an_unknown_window_is_learnt_from_the_overflow(provider, client):

@@ -44,5 +44,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, _Exact):
         return value.value
     if hasattr(value, "model_dump"):  # the providers' SDKs give their replies as pydantic models
-        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        # SDKs build them without validation, so pydantic would warn of any field that a provider has added.
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
     raise TypeError(f"A value of type {type(value).__name__} cannot be sent as JSON")
