@@ -90,6 +90,10 @@ def error_summary_line(error: str) -> str:
     return next((line for sign in (_NAMED_ERROR, _ERROR_WORD) for line in ordered if sign.search(line)), lines[-1])
 
 
+def names_an_error(output: str) -> bool:
+    return any(_NAMED_ERROR.search(line) or line.startswith("FAIL") for line in _telling_lines(output))
+
+
 def tally_lines(output: str) -> list[str]:
     """The last lines of a command's output that count tests or problems, or that name a new commit."""
     return [line for line in _telling_lines(output) if _TALLY.search(line)][-_TALLY_LINES:]

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from os.path import commonprefix
 
 from turnfold_engine.base.plan import Line, NoteKind, Section
 from turnfold_engine.model_text import wording
@@ -86,14 +87,17 @@ def _outline(lines: Iterable[Line]) -> str:
 
 def _file_lists(label: str, files: list[str]) -> Iterator[str]:
     """Each of `files` is a quoted path, and perhaps a handle."""
-    folders: defaultdict[str, list[str]] = defaultdict(list)
+    alike: defaultdict[str, list[str]] = defaultdict(list)
     for text in files:
-        folder = text.rpartition("/")[0]
-        folders[folder if len(folder) > _LONG_FOLDER_CHARS else ""].append(text)
-    for folder, texts in folders.items():
-        if folder and len(texts) > 1:
+        alike[text[:_LONG_FOLDER_CHARS]].append(text)
+    others = []
+    for texts in alike.values():
+        folder = commonprefix(texts).rpartition("/")[0]
+        if len(texts) > 1 and len(folder) >= _LONG_FOLDER_CHARS:
             yield f"{label} in {folder}»: {', '.join('«' + text[len(folder) + 1 :] for text in texts)}"
-    if others := [text for folder, texts in folders.items() if not folder or len(texts) == 1 for text in texts]:
+        else:
+            others += texts
+    if others:
         yield f"{label}: {', '.join(others)}"
 
 

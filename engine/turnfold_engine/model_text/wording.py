@@ -71,7 +71,7 @@ def plain_name(name: str) -> str:
 
 
 def failure(error: str, most: int) -> str:
-    return f"failed with {quoted(error, most)}"
+    return f"failed with {quoted(error, most)}" if error else STATUSES["failed"]
 
 
 def commit(tool: str) -> str:

@@ -17,7 +17,7 @@ from turnfold_protocol.settings import ToolKind
 TARGET_CHARS = 120
 _ERROR_CHARS = 300
 _GIST_CHARS = 200
-_SHORT_RESULT_CHARS = 100  # A result this short is quoted whole, in place of its handle.
+SHORT_RESULT_CHARS = 100  # A result this short is quoted whole, in place of its handle.
 _SHORT_INPUT_CHARS = 300  # Other arguments that come to no more than this get no handle of their own.
 _REPORT_CHARS = 3000
 _COMMAND_CHARS = 1000  # Only this much of a command is searched.
@@ -88,7 +88,7 @@ def carried_lines(draft: Draft, tool: Tool) -> list[Line]:
         asked = [each for name, each in texts_in(call.input) if name in _QUESTION_ARGUMENTS and each not in text]
         return [Line(at, "answer", outline_text.answer(call.name, "\n".join([*asked, *_chosen(call, text)]), text))]
     if kind == "skill":
-        is_in_force = at >= draft.live_positions.start and len(text) > _SHORT_RESULT_CHARS
+        is_in_force = at >= draft.live_positions.start and len(text) > SHORT_RESULT_CHARS
         skill = Line(at, "skill", outline_text.skill(text), f"skill {draft.conventions.target(call)}")
         return [skill, *lines] if is_in_force else lines
     if _REFUSED.search(text[:_GIST_CHARS].partition("\n")[0]):
@@ -96,6 +96,20 @@ def carried_lines(draft: Draft, tool: Tool) -> list[Line]:
     # The user may have edited the plan, and then the result has the one that counts.
     plan = max([text, *(each for _, each in texts_in(call.input))], key=len)
     return [Line(at, "answer", outline_text.agreed_plan(text if 2 * len(text) > len(plan) else plan), _PLAN)]
+
+
+def first_call(draft: Draft, tool: Tool) -> Part:
+    """The call whose output a result has. For a poll, that is the call that started the job."""
+    call = draft.history.parts[tool.positions[0]]
+    if draft.conventions.kind(call) != "poll":
+        return call
+    ids = [str(value) for inner in draft.conventions.calls_in(call) for value in _job_arguments(inner)]
+    return _job_start(draft, tool.positions[0], ids) or call
+
+
+def is_check(draft: Draft, call: Part) -> bool:
+    """Whether a call runs tests or a build, or commits. If it succeeds, its line says all that is of use."""
+    return _section(draft.conventions.kind(call), draft.conventions.target(call)) == "check"
 
 
 def _chosen(call: Part, answer: str) -> Iterator[str]:
@@ -109,20 +123,16 @@ def _chosen(call: Part, answer: str) -> Iterator[str]:
 
 
 def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
-    call, result = _call_and_result(draft, tool)
+    call, result = first_call(draft, tool), _call_and_result(draft, tool)[1]
     at, conventions = tool.positions[0], draft.conventions
     kind, is_noted = conventions.kind(call), conventions.of(call).note
-    if kind == "poll":  # How a job ended belongs to the call that started it.
-        ids = [str(value) for inner in conventions.calls_in(call) for value in _job_arguments(inner)]
-        call = _job_start(draft, at, ids) or call
-        kind = conventions.kind(call)
     has_worked = result is not None and not outcomes.has_failed(result)
     lines = _file_lines(draft, at, call) if has_worked else []
     if has_worked and not is_noted and ((kind == "edit" and lines) or kind in ("ask", "plan", "todo")):
         return lines
 
     target, subject = conventions.target(call), _subject(draft, call)
-    handle = original(result).handle if result and len(result.text) > _SHORT_RESULT_CHARS else ""
+    handle = original(result).handle if result and len(result.text) > SHORT_RESULT_CHARS else ""
     if has_worked and kind == "read" and target and not is_noted and not tool.attachments:
         return [Line(at, "saw", wording.file_line(target, handle), f"saw {target}")]
     section, status = _section(kind, target), _status(result)
@@ -221,7 +231,7 @@ def _section(kind: ToolKind, target: str) -> Section:
 def _gist(output: str, section: Section) -> str:
     if wording.is_stub(output):
         return ""
-    if len(output) <= _SHORT_RESULT_CHARS:
+    if len(output) <= SHORT_RESULT_CHARS:
         return " | ".join(filter(None, map(str.strip, outcomes.output_lines(output))))
     return " | ".join(outcomes.tally_lines(output) or outcomes.last_lines(output)) if section == "check" else ""
 

@@ -4,7 +4,9 @@ Every line has a worth, from its section and its age. One *level* turns worth in
 if its share covers it, and a passage is truncated to its share. The level is the highest that the budget allows.
 """
 
+import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,11 +27,16 @@ _WORTH: dict[Section, float] = {
     "ran": 0.6,
     "saw": 0.6,
     "read": 0.3,
-    "looked": 0.15,
+    "looked": 0.1,
 }
 _PASSAGES: tuple[Section, ...] = ("reply", "said", "report")
 _ANSWERED_WORTH = 3  # The reply that the live request answers is worth this many others, since it is being acted on.
-_FINDING_CHARS = 240  # A shorter remark is worth less, since it is likely only to announce the next call.
+_SUMMED_UP_WORTH = 0.5  # A run's reply sums it up, so what else the run said and ran is worth this much of the usual.
+_SUMMED_UP: tuple[Section, ...] = ("said", "ran", "failed", "looked")
+# A remark is worth less if its rare words come to less than this: it then only announces a call, or repeats others.
+_FINDING_BYTES = 100
+_RARE_USES = 2
+_WORD = re.compile(r"\w{4,}")
 _FADE_TURNS = 100  # A line of this age is worth half as much as a new one.
 _LEAST_PASSAGE_CHARS = 340
 _LEVELS = [0.0, *(0.5 * 1.05**step for step in range(300))]
@@ -65,10 +72,16 @@ def fit_outlines(draft: Draft, notes: Sequence[Note], budget: int, lasting_budge
     owners = {line: number for number, note in enumerate(notes) for line in lines_of([note])}
     lines = _current(draft, list(owners))
     lasting = _lasting_within(draft, [line for line in lines if line.section in LASTING], lasting_budget)
-    answered = max(
-        (x.position for x in lines if x.section == "reply" and x.position < draft.live_positions.start), default=-1
-    )
-    entries = [_entry(draft, line, notes[owners[line]], answered) for line in lines if line.section in _WORTH]
+    replies = [line for line in lines if line.section == "reply"]
+    answered = max((line.position for line in replies if line.position < draft.live_positions.start), default=-1)
+    summed_up = {owners[line]: line.position for line in replies}
+    entries = []
+    for line, worth in _worths(draft, lines).items():
+        if line.section == "reply" and line.position == answered:
+            worth *= _ANSWERED_WORTH
+        elif line.section in _SUMMED_UP and line.position < summed_up.get(owners[line], -1):
+            worth *= _SUMMED_UP_WORTH
+        entries.append(_entry(draft, line, worth, notes[owners[line]]))
     step = bisect_left(_LEVELS, True, key=lambda level: sum(entry.share(level) for entry in entries) > budget)
 
     kept: list[list[Line]] = [[] for _ in notes]
@@ -101,16 +114,24 @@ def _lasting_within(draft: Draft, lines: list[Line], budget: int) -> list[Line]:
     return [line for line in lines if line in kept]
 
 
-def _entry(draft: Draft, line: Line, note: Note, answered: int) -> _Entry:
-    history, chars = draft.history, len(line.text)
-    age = len(history.turns) - history.turn_at(line.position)
-    worth = _WORTH[line.section] / (1 + age / _FADE_TURNS)
-    if line.section == "said":
-        worth *= min(1, len(line.text.encode()) / _FINDING_CHARS) ** 2
-    elif line.position == answered:
-        worth *= _ANSWERED_WORTH
+def _worths(draft: Draft, lines: list[Line]) -> dict[Line, float]:
+    """What each line that can be cut is worth by its section, its age and, for a remark, how much it has to say."""
+    history = draft.history
+    words = {line: set(_WORD.findall(line.text.lower())) for line in lines if line.section == "said"}
+    uses = Counter(word for own in words.values() for word in own)
+    worths = {}
+    for line in (line for line in lines if line.section in _WORTH):
+        age = len(history.turns) - history.turn_at(line.position)
+        worths[line] = _WORTH[line.section] / (1 + age / _FADE_TURNS)
+        if line in words:
+            rare = sum(len(word.encode()) for word in words[line] if uses[word] <= _RARE_USES)
+            worths[line] *= min(1, (rare + _FINDING_BYTES / 10) / _FINDING_BYTES)
+    return worths
+
+
+def _entry(draft: Draft, line: Line, worth: float, note: Note) -> _Entry:
     tokens = least = line_tokens(draft, line) + (2 if line.section in _PASSAGES else 0)
     if line.section in _PASSAGES:
         label_chars = line.text.rfind("«")
-        least = min(tokens, tokens * (label_chars + _LEAST_PASSAGE_CHARS) // chars + 1)
+        least = min(tokens, tokens * (label_chars + _LEAST_PASSAGE_CHARS) // len(line.text) + 1)
     return _Entry(line, worth, tokens, least, note.kind == "run" and line.section in ("reply", "wrote"))

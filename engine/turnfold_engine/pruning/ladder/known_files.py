@@ -103,8 +103,6 @@ class KnownFile:
 
 
 class KnownFiles:
-    """Two paths name one file if one ends with the other, as a relative and an absolute path do."""
-
     def __init__(self) -> None:
         self._by_name: dict[str, list[KnownFile]] = {}
 
@@ -114,14 +112,18 @@ class KnownFiles:
     def at(self, path: str) -> KnownFile:
         path = path.removeprefix("./")
         namesakes = self._by_name.setdefault(file_name(path), [])
-        same = [file for file in namesakes if file.path == path] or [
-            file for file in namesakes if file.path.endswith(f"/{path}") or path.endswith(f"/{file.path}")
-        ]
+        same = [file for file in namesakes if file.path == path]
+        same = same or [file for file in namesakes if is_same_file(file.path, path)]
         if len(same) != 1:
             namesakes.append(KnownFile(path))
             return namesakes[-1]
         same[0].path = max(same[0].path, path, key=len)
         return same[0]
+
+
+def is_same_file(path: str, other: str) -> bool:
+    """Whether one path ends with the other, as an absolute and a relative path to one file do."""
+    return path == other or path.endswith(f"/{other}") or other.endswith(f"/{path}")
 
 
 def file_name(path: str) -> str:

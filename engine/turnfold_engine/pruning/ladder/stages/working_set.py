@@ -17,12 +17,13 @@ from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Line, Note
 from turnfold_engine.history.file_changes import Reading, changes_of, may_write, reading_of
 from turnfold_engine.history.message import visible_text
-from turnfold_engine.history.names import Names
-from turnfold_engine.history.outcomes import has_failed, outcome_of, output_lines
+from turnfold_engine.history.names import Names, paths_in
+from turnfold_engine.history.outcomes import has_failed, names_an_error, outcome_of, output_lines
 from turnfold_engine.history.turns import Tool
 from turnfold_engine.model_text import wording
 from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.lines import SHORT_RESULT_CHARS, first_call, is_check
 from turnfold_engine.pruning.edits.ties import can_precede
 from turnfold_engine.pruning.ladder.known_files import (
     LEAST_LINE_CHARS,
@@ -30,6 +31,7 @@ from turnfold_engine.pruning.ladder.known_files import (
     KnownFiles,
     Row,
     file_name,
+    is_same_file,
     removed_lines,
 )
 from turnfold_engine.pruning.ladder.stage import StageContext
@@ -37,9 +39,9 @@ from turnfold_engine.pruning.ladder.stage import StageContext
 _PIECE_LINES = 12
 _LEAST_PIECE_LINES = 5
 _OUTPUT_PIECE_LINES = 4
-_MOST_LINE_CHARS = 240
+_MOST_LINE_CHARS = 500
 _MOST_SOURCE_LINES = 2000
-_COMMAND_CHARS = 300
+_COMMAND_CHARS = 160
 _PREFIX = re.compile(r"[^\s:]{0,300}?[:-]?\d{1,9}[:\t→-]|[+-]")  # What a search or a diff puts before a file's line.
 
 # How likely a line of each kind is to be needed again, relative to a line of a file that was read.
@@ -59,6 +61,7 @@ _TURNS_READ = 200
 _NOTE_TOKENS = 50
 _TOPIC_TOKENS = 35
 _GAP_TOKENS = 5
+_TOPIC_CHARS = 2000  # About how much of a long topic is shown.
 _CHARS_PER_TOKEN = 3.5
 _LEAST_PIECE_TOKENS = 40  # With less left than this, looking further seldom finds a piece that fits.
 _LEAST_BUDGET = 200
@@ -102,7 +105,10 @@ class _Attention:
             if changes and not has_failed(result):
                 self.removed |= {line: at for change in changes for line in removed_lines(change)}
             elif draft.conventions.kind(call) == "run" and may_write(command := draft.conventions.target(call)):
-                self.commands |= dict.fromkeys(names.within(command[:_READ_CHARS]), at)
+                self.commands |= dict.fromkeys(paths_in(command[:_READ_CHARS]), at)
+
+    def last_command_on(self, path: str) -> int:
+        return max((at for named, at in self.commands.items() if is_same_file(named, path)), default=0)
 
 
 def keep_working_set(context: StageContext) -> None:
@@ -172,7 +178,7 @@ def _gather(context: StageContext, end: int, attention: _Attention) -> list[_Pie
             files.at(reading.path).read(
                 Reading(reading.path, reading.first, reading.lines[:_MOST_SOURCE_LINES]), tool.result
             )
-        else:
+        elif len(result.text) > SHORT_RESULT_CHARS and not _is_clean_check(draft, tool, result):
             lines = output_lines(result.text)[:_MOST_SOURCE_LINES]
             outputs += _cut("", 1, [Row(line, tool.result) for line in lines], _OUTPUT_PIECE_LINES)
 
@@ -180,6 +186,11 @@ def _gather(context: StageContext, end: int, attention: _Attention) -> list[_Pie
         piece for file in files for first, rows in file.runs() for piece in _cut(file.path, first, rows, _PIECE_LINES)
     ]
     return [rest for piece in (*code, *outputs) for rest in _without_removed(draft, piece, attention, end)]
+
+
+def _is_clean_check(draft: Draft, tool: Tool, result: Part) -> bool:
+    """A pipe can hide a check's exit code, so its output must name no error either."""
+    return is_check(draft, first_call(draft, tool)) and not has_failed(result) and not names_an_error(result.text)
 
 
 def _newly_pruned(context: StageContext) -> list[Tool]:
@@ -237,11 +248,17 @@ def _choose(
     files = {topic: _file_interest(draft, topic, attention, names) for topic in {piece.topic for piece in pieces}}
     sources = {at: _source_interest(draft, at) for at in {piece.position for piece in pieces}}
 
+    topic_chars = Counter[tuple[str, int]]()
+    for piece in pieces:
+        topic_chars[piece.topic] += len(piece.text) + 1
+
     contents, rates, in_use = [], [], []
     for piece, own in zip(pieces, own_names, strict=True):
         mentioned = sum(map(pull.__getitem__, own)) / math.sqrt(len(own) + 1)
         interest = sources[piece.position][bool(piece.path)] * (1 + files[piece.topic]) * (1 + mentioned)
-        rates.append(interest / (len(piece.text) / _CHARS_PER_TOKEN + _GAP_TOKENS))
+        # Each piece bears its part of its topic's heading, which a small output is seldom worth.
+        heading = _TOPIC_TOKENS * len(piece.text) / min(topic_chars[piece.topic], _TOPIC_CHARS)
+        rates.append(interest / (len(piece.text) / _CHARS_PER_TOKEN + _GAP_TOKENS + heading))
         contents.append((_significant_lines(piece.text), set(own)))
         in_use.append(mentioned > 0 or (bool(piece.path) and files[piece.topic] > 0))
 
@@ -305,7 +322,7 @@ def _lasting_texts(draft: Draft, end: int) -> Iterator[str]:
 def _command(draft: Draft, position: int) -> str:
     """What the call at a position, or the call that it answers, was about."""
     tool = _tool_at(draft, position)
-    call = draft.history.parts[tool.positions[0] if tool else position]
+    call = first_call(draft, tool) if tool else draft.history.parts[position]
     target = draft.conventions.target(call)
     about = target if draft.conventions.kind(call) == "run" else f"{call.name} {target}".strip()
     return about if len(about) <= _COMMAND_CHARS else f"{about[:_COMMAND_CHARS]}…"
@@ -322,7 +339,7 @@ def _note(draft: Draft, position: int, pieces: Sequence[_Piece], attention: _Att
     for topic in order:
         path, own = topic[0], topics[topic]
         if path:
-            is_doubtful = attention.commands.get(file_name(path), 0) > min(piece.position for piece in own)
+            is_doubtful = attention.last_command_on(path) > min(piece.position for piece in own)
             texts.append(wording.file_excerpts(path, list(_with_gaps(own)), is_doubtful=is_doubtful))
         else:
             part = draft.history.parts[latest[topic]]
