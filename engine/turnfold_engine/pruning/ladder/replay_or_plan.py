@@ -40,7 +40,9 @@ _MOST_KEPT_RATIO = 0.5  # What a plan chooses to keep is at most this share of t
 _WORKING_SHARE = 0.1
 _NOTES_SHARE = 0.12
 _EXCERPTS_SHARE = 0.7
-_DIALOGUE_SHARE = 0.25  # This comes out of the excerpts' share.
+# The dialogue's share comes out of the excerpts'. Between these two, it grows with the number of exchanges.
+_LEAST_DIALOGUE_SHARE, _MOST_DIALOGUE_SHARE = 0.2, 0.45
+_EXCHANGE_TOKENS = 110
 _LASTING_SHARE = 0.2  # Lines that no summary may cut can fill this share of the room.
 _LAST_STEPS = 2  # These steps before the newest are spared, since a long file is read in pages and then acted on.
 _LAST_STEPS_SHARE = 0.4  # With the newest, they may fill this share of the way to the trigger.
@@ -392,6 +394,7 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
             tail = two_prompts
     recent = _reach_back(turns, newest, tool_tokens, budget.recent_tools - tool_tokens(turns[newest]))
     excess = whole - kept
+    dialogue = max(nominal * _LEAST_DIALOGUE_SHARE, _EXCHANGE_TOKENS * len(draft.prompts))
     first_working = min(tail, first_working)
     return Limits(
         fit=budget.fit,
@@ -401,7 +404,7 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
         working=first_working,
         notes=notes,
         excerpts=excerpts,
-        dialogue=int(nominal * _DIALOGUE_SHARE),
+        dialogue=int(min(dialogue, nominal * _MOST_DIALOGUE_SHARE)),
         lasting=int(budget.fit * _LASTING_SHARE),
         excess=excess,
     )
