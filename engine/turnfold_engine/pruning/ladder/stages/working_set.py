@@ -46,6 +46,7 @@ _PREFIX = re.compile(r"[^\s:]{0,300}?[:-]?\d{1,9}[:\t→-]|[+-]")  # What a sear
 
 # How likely a line of each kind is to be needed again, relative to a line of a file that was read.
 _WRITTEN_WORTH = 2.0
+_EDITED_WORTH = 2.0  # For any line of a file that the agent has lately changed.
 _ERROR_WORTH = 0.3
 _OUTPUT_WORTH = 0.2
 _SOURCE_FADE_TURNS = 60
@@ -91,6 +92,7 @@ class _Attention:
         self.mentions: defaultdict[str, float] = defaultdict(float)  # By how often and how recently each was named.
         self.removed: dict[str, int] = {}  # The position of the last edit that took each line out of a file.
         self.commands: dict[str, int] = {}  # The position of the last command that may have changed each file.
+        self.edits = Counter[str]()  # How many calls changed each file, by its name.
         history = draft.history
         recent = history.turns[-_TURNS_READ:]
         for age, turn in enumerate(reversed(recent)):
@@ -103,6 +105,7 @@ class _Attention:
         for at, call, result in (item for turn in recent for tool in turn.tools if (item := _item(draft, tool))):
             changes = list(changes_of(draft.conventions, call))
             if changes and not has_failed(result):
+                self.edits.update({file_name(change.path) for change in changes})
                 self.removed |= {line: at for change in changes for line in removed_lines(change)}
             elif draft.conventions.kind(call) == "run" and may_write(command := draft.conventions.target(call)):
                 self.commands |= dict.fromkeys(paths_in(command[:_READ_CHARS]), at)
@@ -256,6 +259,8 @@ def _choose(
     for piece, own in zip(pieces, own_names, strict=True):
         mentioned = sum(map(pull.__getitem__, own)) / math.sqrt(len(own) + 1)
         interest = sources[piece.position][bool(piece.path)] * (1 + files[piece.topic]) * (1 + mentioned)
+        if attention.edits[file_name(piece.path)]:
+            interest *= _EDITED_WORTH
         # Each piece bears its part of its topic's heading, which a small output is seldom worth.
         heading = _TOPIC_TOKENS * len(piece.text) / min(topic_chars[piece.topic], _TOPIC_CHARS)
         rates.append(interest / (len(piece.text) / _CHARS_PER_TOKEN + _GAP_TOKENS + heading))
@@ -298,9 +303,9 @@ def _source_interest(draft: Draft, position: int) -> tuple[float, float]:
     """What a line from this part is worth as other output, and as code."""
     history, part = draft.history, draft.history.parts[position]
     fade = 1 + (len(history.turns) - 1 - history.turn_at(position)) / _SOURCE_FADE_TURNS
-    fade *= math.sqrt(1 + history.tokens[position] / _FOCUS_TOKENS)
     if part.kind is Kind.CALL:
         return _OUTPUT_WORTH / fade, _WRITTEN_WORTH / fade
+    fade *= math.sqrt(1 + history.tokens[position] / _FOCUS_TOKENS)
     return (_ERROR_WORTH if has_failed(part) else _OUTPUT_WORTH) / fade, 1 / fade
 
 
