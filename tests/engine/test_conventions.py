@@ -2,7 +2,8 @@ import pytest
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.history.conventions import Conventions
-from turnfold_engine.history.outcomes import error_summary_line, has_failed, is_failed_compress
+from turnfold_engine.history.outcomes import error_summary_line, has_failed, is_failed_compress, outcome_of
+from turnfold_engine.history.voices import host_text
 from turnfold_protocol.settings import Convention
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n*** Add File: b.py\n+z\n*** End Patch"
@@ -18,6 +19,11 @@ PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y\n*** Add File: b.py\
         ("exec_command", {"cmd": "make"}, "run", "make"),
         ("apply_patch", PATCH, "edit", "a.py, b.py"),
         ("TodoWrite", {"todos": []}, "todo", ""),
+        ("shell_call", {"commands": ["make", "ls"]}, "run", "make; ls"),
+        ("exec", "const r = await tools.exec_command({cmd: 'cat \\'a\\''}); text(r);", "run", "cat 'a'"),
+        ("exec", 'await tools.update_plan({"plan": []});', "todo", ""),
+        ("list_directory", {"dir_path": "src"}, "search", "src"),
+        ("refund", {"order": "A-1", "note": "long " * 30}, "other", "A-1"),
         ("weather", None, "other", ""),
         ("fetch_doc", {"name": "x", "id": 7}, "read", "7"),
     ],
@@ -71,3 +77,39 @@ def test_the_telling_line_of_a_failure(error, line):
 )
 def test_a_refusal_of_compress_is_told_from_its_first_line(text, refused):
     assert is_failed_compress(Part(Kind.RESULT, (), text)) == refused
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "outcome"),
+    [
+        ("unstated", "all done", "unstated"),
+        ("unstated", '{"error": "card_declined"}', "failed"),
+        ("unstated", '{"error": null, "rows": 3}', "unstated"),
+        ("unstated", '{"success": true, "errors": ["retried"]}', "succeeded"),
+        ("unstated", "log\n" * 200 + "Command exited with code 2", "failed"),
+        ("unstated", "Script failed\nWall time 0.1 seconds", "failed"),
+        ("unstated", "Exit code: 0\nWall time: 1 seconds\nOutput:\nExit code: 1", "succeeded"),
+        ("succeeded", "Error: is how this file begins\nexit code 1", "succeeded"),
+        ("succeeded", "Output: log\nExit Code: 2\nProcess Group PGID: 77", "failed"),
+        ("failed", "<returncode>0</returncode>", "failed"),
+    ],
+)
+def test_what_the_host_states_beats_a_guess(flag, text, outcome):
+    assert outcome_of(Part(Kind.RESULT, (), text, outcome=flag)) == outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "role"),
+    [
+        ("<system-reminder>A</system-reminder>\n<system-reminder>B</system-reminder>", "instruction"),
+        ("<system-reminder>A</system-reminder>\nFix it.\n<system-reminder>B</system-reminder>", None),
+        ("<system-reminder>\nThe user sent a new message while you were working:\nStop\n</system-reminder>", None),
+        ("[ask_followup_question for 'Which?'] Result:\n<answer>\nThe first\n</answer>", None),
+        ("<task-notification>done</task-notification>", "notice"),
+        ("[Request interrupted by user]", "remark"),
+        ("<instructions>Be brief.</instructions>", None),
+    ],
+)
+def test_a_text_is_the_hosts_only_if_the_user_wrote_none_of_it(text, role):
+    found = host_text(text, {})
+    assert (found and found.role) == role

@@ -108,7 +108,7 @@ def test_something_is_kept_after_a_spent_compress_call(agent):
 @pytest.mark.parametrize("wrapper", ["{}", "The history was compacted:\n<summary>\n{}\n</summary>"])
 def test_repeated_handovers_do_not_pile_up(host, format_name, wrapper):
     agent, history, sizes = Agent(host, format_name), [], []
-    for number in range(8):
+    for number in range(14):
         sent = len(agent.history) if number else 0
         agent.add(Step("Done."), Prompt(f"Request {number}.\n\nIn two paragraphs."))
         agent.step("todowrite", {"todos": [{"content": f"todo_{number}_"}]}, "ok").work(12, 500)
@@ -116,11 +116,12 @@ def test_repeated_handovers_do_not_pile_up(host, format_name, wrapper):
         result = hand_over(host, format_name, history)
         history, summary = compacted(format_name, history, result, wrapper), result["summary"]
         sizes.append(len(summary))
-    assert sizes[-1] - sizes[2] < 5 * 80
+    # The outlines of earlier handovers share one budget, so only the user's words make it grow once that is full.
+    assert sizes[-1] - max(sizes[:-4]) < 4 * 80
     wrote = re.findall(r"The user wrote:\n(.*)", summary)
-    assert wrote == [RULE, *(f"Request {number}." for number in range(8))]
-    assert summary.count("In two paragraphs.") == 8
-    assert re.findall(r"todo_(\d)_", summary) == ["7"]
+    assert wrote == [RULE, *(f"Request {number}." for number in range(14))]
+    assert summary.count("In two paragraphs.") == 14
+    assert re.findall(r"todo_(\d+)_", summary) == ["13"]
     assert summary.count("</summary>") <= 1
     seen, waiting, texts = set(), handles(summary), []
     while waiting:

@@ -10,6 +10,7 @@ from turnfold_engine.history.outcomes import output_lines
 
 _OLD_ARGUMENT = re.compile(r"old|search|find", re.IGNORECASE)
 _NEW_ARGUMENT = re.compile(r"new|replace|content|file_?text|text", re.IGNORECASE)
+_EVERYWHERE = ("replace_all", "replaceAll", "allow_multiple")
 _PATCH_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _HUNK_HEADER = re.compile(r"^@@.*$", re.MULTILINE)
 _SEARCH_BLOCK = re.compile(r"^[-<]{7} SEARCH\n", re.MULTILINE)
@@ -40,6 +41,7 @@ class Change(NamedTuple):
     path: str
     old: str | None
     new: str
+    is_everywhere: bool = False  # Every occurrence is replaced.
 
 
 class Reading(NamedTuple):
@@ -125,7 +127,7 @@ def _replacement(path: str, given: Any) -> Change | None:
     old, new = (
         next((text for name, text in texts if kind.match(name)), None) for kind in (_OLD_ARGUMENT, _NEW_ARGUMENT)
     )
-    return None if new is None else Change(path, old, new)
+    return None if new is None else Change(path, old, new, any(given.get(name) is True for name in _EVERYWHERE))
 
 
 def _search_changes(path: str, diff: str) -> Iterator[Change]:

@@ -8,7 +8,7 @@ from itertools import chain
 _SHORTEST_IDENTIFIER = 6  # anything shorter, a model could as well have written without seeing it
 _EXTENSION = re.compile(r"[a-z]{1,4}")
 _NOT_PLAIN_ENGLISH = re.compile(r"[0-9_]|(?<=[a-z])[A-Z]")
-_PATH_WORD = re.compile(r"[\w./-]+")
+_PATH_WORD = re.compile(r"[\w./-]+", re.ASCII)
 _IN_WORDS = f"{string.ascii_letters}{string.digits}_.-".encode()
 _OTHERS_AS_SPACE = bytes(byte if byte in _IN_WORDS else ord(" ") for byte in range(256))
 _MOST_NAME_CHARS = 60
@@ -22,7 +22,7 @@ def words_in(text: str) -> list[bytes]:
 
 def paths_in(text: str) -> list[str]:
     """The words that could be paths to files, without a leading `./` or `../`."""
-    return [word.removeprefix("./").removeprefix("../") for word in _PATH_WORD.findall(text) if "." in word]
+    return [word.removeprefix("./").removeprefix("../").rstrip(".") for word in _PATH_WORD.findall(text) if "." in word]
 
 
 def names_in_word(word: bytes) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 from turnfold_engine.base.plan import Line, NoteKind, Section
 from turnfold_engine.model_text import wording
@@ -92,7 +92,8 @@ def _file_lists(label: str, files: list[str]) -> Iterator[str]:
         alike[text[:_LONG_FOLDER_CHARS]].append(text)
     others = []
     for texts in alike.values():
-        folder = commonprefix(texts).rpartition("/")[0]
+        steps = zip(*(text.split("/")[:-1] for text in texts), strict=False)
+        folder = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, steps))
         if len(texts) > 1 and len(folder) >= _LONG_FOLDER_CHARS:
             yield f"{label} in {folder}»: {', '.join('«' + text[len(folder) + 1 :] for text in texts)}"
         else:

@@ -1,16 +1,22 @@
 """For a host that cuts its own history: where to cut, and the text that stands for what goes."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
+from itertools import groupby
+
+from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Kind
-from turnfold_engine.base.plan import DROP, Edit
-from turnfold_engine.model_text import handover_entries, wording
+from turnfold_engine.base.plan import DROP, Edit, Note
+from turnfold_engine.model_text import handover_entries, outline_text, wording
 from turnfold_engine.model_text.handover_entries import Entry, Reason, framed_entry, plain_entry
 from turnfold_engine.model_text.recovery import reworded, way_back
 from turnfold_engine.plans.archive import label, original
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import find_fold, fold_prefix
+from turnfold_engine.pruning.edits.notes import lines_of, split_lasting
+from turnfold_engine.pruning.edits.outline import fit_outlines
 from turnfold_engine.pruning.edits.user_side import written_by_host
 from turnfold_engine.pruning.ladder import replay_or_plan
 from turnfold_protocol.base import Notice
@@ -21,6 +27,8 @@ _VOIDED = Notice(
     "Remove it from them, or have the provider drop it.",
 )
 _MOST_SHARE = 0.7  # of the trigger; above this size, older entries are truncated or removed
+_CARRIED_SHARE = 0.06  # of the trigger, for the outlines of an earlier handover, and again for the user's answers there
+_FRAME_TOKENS = 40
 _CLIPPED_CHARS = 600
 WORDS = (Kind.PROSE, Kind.CONTEXT)
 
@@ -39,7 +47,7 @@ def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | No
             fold = find_fold(draft, draft.first_turn, cut := _whole_messages(draft, wanted))
     if fold is None:
         return None
-    fold_prefix(draft, fold, limits.notes + limits.dialogue, limits.lasting)
+    fold_prefix(draft, fold, limits.notes + limits.excerpts, limits.lasting)
     _make_text_only(draft, draft.history.turn_start(cut))
     return replay_or_plan.Proposal("forced", replay_or_plan.LadderResult(draft, limits.from_turn(cut), Counter()))
 
@@ -81,7 +89,7 @@ def handover_text(served: replay_or_plan.Served) -> str:
     history, plan, _ = served
     draft, end = Draft(history, plan.policy, plan.edits, plan.notes, plan.transcript_path), history.starts[plan.tail]
     # Notes are listed first, so the stable sort below puts each before the part at the position where it ends.
-    placed = [(note.end, Entry(note.text, note.handle, is_fixed=True)) for note in plan.notes if note.start < end]
+    placed = [pair for note in plan.notes if note.start < end for pair in _note_entries(draft, note)]
     footer = ""
     for at in range(history.starts[history.first_seen], end):
         part, edit = history.parts[at], plan.edits.get(at)
@@ -90,7 +98,7 @@ def handover_text(served: replay_or_plan.Served) -> str:
             continue
         handle = original(part).handle
         if part.kind in WORDS and (earlier := handover_entries.read(part.text, handle)) is not None:
-            placed += [(at, entry) for entry in _carried_over(draft, at, earlier)]
+            placed += [(at, entry) for entry in _carried_over(draft, at, earlier, plan.trigger)]
             footer += handover_entries.earlier_summary_footer(handle)
         else:
             placed.append((at, _entry(draft, at, text, handle)))
@@ -103,6 +111,16 @@ def handover_text(served: replay_or_plan.Served) -> str:
         entries = remaining
     footer += way_back(plan.transcript_path, plan.policy.recovery)
     return reworded(handover_entries.write(entries, footer), plan.policy.recovery)
+
+
+def _note_entries(draft: Draft, note: Note) -> list[tuple[int, Entry]]:
+    """An outline is split at the prompts, so that each reply stands before the user's answer to it."""
+    lines = sorted(lines_of([note]), key=lambda line: line.position)
+    if note.kind != "prefix" or not lines or any(line.section == "summary" for line in lines):
+        return [(note.end, Entry(note.text, note.handle, is_fixed=True))]
+    ends = [*(at for number in draft.prompts if (at := draft.history.turn_start(number)) < note.end), note.end]
+    runs = groupby(lines, key=lambda line: ends[bisect_right(ends, line.position)])
+    return [(end, Entry(outline_text.note("run", note.handle, list(run)), note.handle, True)) for end, run in runs]
 
 
 def _entry(draft: Draft, position: int, text: str, handle: str) -> Entry:
@@ -132,18 +150,35 @@ def _todo_lists(draft: Draft) -> set[int]:
     return positions
 
 
-def _carried_over(draft: Draft, position: int, earlier: list[Entry]) -> list[Entry]:
-    """The entries of an earlier handover that still apply. Only its last summary is kept, so none pile up."""
-    summary = [entry for entry in earlier if wording.is_note(entry.text)][-1:]
+def _carried_over(draft: Draft, position: int, earlier: list[Entry], trigger: int) -> list[Entry]:
+    """The entries of an earlier handover that still apply. Its outlines share a small budget, so none pile up."""
+    outlines = _shortened_outlines(draft, position, earlier, int(trigger * _CARRIED_SHARE))
+    earlier = [entry._replace(text=outlines.get(at, entry.text)) for at, entry in enumerate(earlier)]
     is_todo_stale = bool(_todo_lists(draft))
     is_live = draft.live_request in (None, draft.history.turn_at(position))
     request = [entry for entry in earlier if entry.is_from_user][-1:] if is_live else []
     return [
         entry._replace(is_fixed=entry in request or entry.is_kept_as("todo"))
         for entry in earlier
-        if entry in summary or not (wording.is_note(entry.text) or entry.is_kept_as("kept"))
+        if entry.text and not entry.is_kept_as("kept")
         if not (is_todo_stale and entry.is_kept_as("todo"))
     ]
+
+
+def _shortened_outlines(draft: Draft, position: int, entries: list[Entry], budget: int) -> dict[int, str]:
+    """The new text of each entry that is a note, by its number. It is empty if the note keeps nothing."""
+    notes = {
+        at: Note("prefix", position, position, entry.handle, "", tuple(outline_text.read(body, position)))
+        for at, entry in enumerate(entries)
+        if (body := wording.note_body(entry.text)) or wording.is_note(entry.text)
+    }
+    # The notes' own frames may take half of the budget. Older notes keep only their lasting lines.
+    for at in list(notes)[: -(budget // 2 // _FRAME_TOKENS + 1)]:
+        notes[at] = replace(notes[at], lines=tuple(split_lasting(notes[at].lines)[1]))
+    line_budget = max(budget // 2, budget - len(notes) * _FRAME_TOKENS)
+    fitted = zip(notes, fit_outlines(draft, list(notes.values()), line_budget, budget), strict=True)
+    kept = {at: lines_of([note]) for at, note in fitted}
+    return {at: outline_text.note("run", entries[at].handle, own) if own else "" for at, own in kept.items()}
 
 
 def _clipped_to(entries: list[Entry], limit: int, count: Callable[[str], int]) -> list[Entry]:

@@ -26,9 +26,9 @@ def split_lasting(lines: Iterable[Line]) -> tuple[list[Line], list[Line]]:
 def make_note(
     draft: Draft, kind: NoteKind, start: int, end: int, body: str, lines: Sequence[Line], lasting: Sequence[Line]
 ) -> Note:
-    """A note whose body a model wrote. The lasting lines follow that body."""
+    """A note whose body a model wrote. The lines that are not from that body follow it."""
     handle = range_handle(draft.history, start, end)
-    text = outline_text.note(kind, handle, lasting, body)
+    text = outline_text.note(kind, handle, [*lasting, *(x for x in lines if x.section != "summary")], body)
     return Note(kind, start, end, handle, text, tuple(lines), tuple(lasting))
 
 

@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from turnfold_engine.base.plan import Line, Note, Section
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.draft import Draft
@@ -57,11 +59,13 @@ class _Entry(NamedTuple):
         return self.least if self.is_required else 0
 
     def within(self, tokens: int) -> Line:
-        line = self.line
-        if tokens >= self.tokens:
-            return line
-        most = max(_LEAST_PASSAGE_CHARS, len(line.text) * tokens // self.tokens)
-        return Line(line.position, line.section, wording.shortened(line.text, most), line.subject)
+        is_whole = tokens >= self.tokens
+        return self.line if is_whole else shortest(self.line, len(self.line.text) * tokens // self.tokens)
+
+
+def shortest(line: Line, chars: int = 0) -> Line:
+    """The line with its passage truncated to `chars`, or as far as a passage may be."""
+    return replace(line, text=wording.shortened(line.text, max(_LEAST_PASSAGE_CHARS, chars)))
 
 
 def fit_outlines(draft: Draft, notes: Sequence[Note], budget: int, lasting_budget: int) -> list[Note]:

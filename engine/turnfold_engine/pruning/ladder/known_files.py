@@ -35,6 +35,8 @@ class KnownFile:
             return
         old = change.old.split("\n")
         places = self._places(old) if change.old.strip() else []
+        if len(places) > 1 and not change.is_everywhere:
+            places = []
         # Where the edit was placed, the same line elsewhere in the file is another line, and stays.
         is_placed = bool(places) and places[0] < UNPLACED
         for start in sorted(places, reverse=True):
@@ -94,11 +96,11 @@ class KnownFile:
             text = before + "\n".join(new) + after
         lines = text.split("\n")
         shift, block_end = len(lines) - len(old), (start // UNPLACED + 1) * UNPLACED - UNPLACED // 2
-        self.rows = {
-            number + shift if end <= number < block_end else number: row
-            for number, row in self.rows.items()
-            if not start <= number < end
-        }
+        if shift:
+            moved = (
+                (n + shift if end <= n < block_end else n, row) for n, row in self.rows.items() if not start <= n < end
+            )
+            self.rows = dict(moved)
         self._put(start, lines, position)
 
 

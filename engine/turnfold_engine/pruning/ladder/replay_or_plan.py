@@ -40,8 +40,8 @@ _MOST_KEPT_RATIO = 0.5  # What a plan chooses to keep is at most this share of t
 _WORKING_SHARE = 0.1
 _NOTES_SHARE = 0.12
 _EXCERPTS_SHARE = 0.7
-# The dialogue's share comes out of the excerpts'. Between these two, it grows with the number of exchanges.
-_LEAST_DIALOGUE_SHARE, _MOST_DIALOGUE_SHARE = 0.2, 0.45
+_LEAST_DIALOGUE_SHARE = 0.2  # The dialogue's share comes out of the excerpts', and grows with each exchange.
+_MOST_TO_DIALOGUE = 0.7  # This is the most of the excerpts' share that it may take.
 _EXCHANGE_TOKENS = 110
 _LASTING_SHARE = 0.2  # Lines that no summary may cut can fill this share of the room.
 _LAST_STEPS = 2  # These steps before the newest are spared, since a long file is read in pages and then acted on.
@@ -396,6 +396,9 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
     excess = whole - kept
     dialogue = max(nominal * _LEAST_DIALOGUE_SHARE, _EXCHANGE_TOKENS * len(draft.prompts))
     first_working = min(tail, first_working)
+    # A raw tail that is longer than the working minimum must not take the dialogue's room.
+    overrun = max(0, sum(map(prunable, turns[first_working:newest])) - working)
+    dialogue = min(excerpts * _MOST_TO_DIALOGUE, dialogue + overrun)
     return Limits(
         fit=budget.fit,
         target=target + excess,
@@ -404,7 +407,7 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
         working=first_working,
         notes=notes,
         excerpts=excerpts,
-        dialogue=int(min(dialogue, nominal * _MOST_DIALOGUE_SHARE)),
+        dialogue=int(dialogue),
         lasting=int(budget.fit * _LASTING_SHARE),
         excess=excess,
     )

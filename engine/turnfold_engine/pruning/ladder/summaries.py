@@ -13,6 +13,7 @@ from turnfold_engine.model_text import summary_prompt, wording
 from turnfold_engine.plans.archive import label
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.notes import make_note
+from turnfold_engine.pruning.edits.outline import shortest
 
 SECTIONS = summary_prompt.SECTIONS
 _LEAST_REPLACED = 400  # tokens; for less, six headings cost more than they save
@@ -82,10 +83,16 @@ def apply_summaries(draft: Draft, jobs: list[SummaryJob], texts: Mapping[str, st
 
 
 def _with_body(draft: Draft, note: Note, body: str) -> Note:
-    """The note with a model's summary as its body. The summary is kept as lines too, for a later outline to reuse."""
+    """The note with a model's summary as its body. The summary is kept as lines too, for a later outline to reuse.
+
+    What a summary must not be trusted with stays beside it: changed files, checks, and the two ends of a run's reply.
+    """
     sections = _sections(body)
     found = ((heading, line) for heading in SECTIONS for line in sections.get(heading, ()))
     lines = [Line(note.start, "summary", f"{heading.removeprefix('## ')}: {line}") for heading, line in found]
+    lines += (line for line in note.lines if line.section in ("wrote", "check"))
+    if note.kind == "run":
+        lines += (shortest(line) for line in note.lines if line.section == "reply")
     return make_note(draft, note.kind, note.start, note.end, body, lines, note.lasting)
 
 

@@ -46,7 +46,6 @@ _PREFIX = re.compile(r"[^\s:]{0,300}?[:-]?\d{1,9}[:\t→-]|[+-]")  # What a sear
 
 # How likely a line of each kind is to be needed again, relative to a line of a file that was read.
 _WRITTEN_WORTH = 2.0
-_EDITED_WORTH = 2.0  # For any line of a file that the agent has lately changed.
 _ERROR_WORTH = 0.3
 _OUTPUT_WORTH = 0.2
 _SOURCE_FADE_TURNS = 60
@@ -90,9 +89,9 @@ class _Attention:
 
     def __init__(self, draft: Draft, names: Names) -> None:
         self.mentions: defaultdict[str, float] = defaultdict(float)  # By how often and how recently each was named.
+        self._paths: defaultdict[str, dict[str, float]] = defaultdict(dict)  # The same for paths, by file name.
         self.removed: dict[str, int] = {}  # The position of the last edit that took each line out of a file.
         self.commands: dict[str, int] = {}  # The position of the last command that may have changed each file.
-        self.edits = Counter[str]()  # How many calls changed each file, by its name.
         history = draft.history
         recent = history.turns[-_TURNS_READ:]
         for age, turn in enumerate(reversed(recent)):
@@ -100,15 +99,25 @@ class _Attention:
                 if part.kind in _SPOKEN:
                     is_edit = part.kind is Kind.CALL and draft.conventions.kind(part) == "edit"
                     score = (_EDIT_SCORE if is_edit else 1) / (1 + age / _MENTION_FADE_TURNS)
-                    for name in names.within(visible_text(part)[:_READ_CHARS]):
-                        self.mentions[name] += score
+                    self._note_mentions(visible_text(part)[:_READ_CHARS], names, score)
         for at, call, result in (item for turn in recent for tool in turn.tools if (item := _item(draft, tool))):
             changes = list(changes_of(draft.conventions, call))
             if changes and not has_failed(result):
-                self.edits.update({file_name(change.path) for change in changes})
                 self.removed |= {line: at for change in changes for line in removed_lines(change)}
             elif draft.conventions.kind(call) == "run" and may_write(command := draft.conventions.target(call)):
                 self.commands |= dict.fromkeys(paths_in(command[:_READ_CHARS]), at)
+
+    def _note_mentions(self, text: str, names: Names, score: float) -> None:
+        for name in names.within(text):
+            self.mentions[name] += score
+        for path in dict.fromkeys(paths_in(text)):
+            namesakes = self._paths[file_name(path)]
+            namesakes[path] = namesakes.get(path, 0) + score
+
+    def of_file(self, path: str) -> float:
+        """How much a file has been mentioned. A path to another file of the same name does not count."""
+        namesakes = self._paths.get(file_name(path), {})
+        return sum(score for named, score in namesakes.items() if is_same_file(named, path))
 
     def last_command_on(self, path: str) -> int:
         return max((at for named, at in self.commands.items() if is_same_file(named, path)), default=0)
@@ -248,7 +257,7 @@ def _choose(
     # A name that is everywhere says little about any one place.
     spread = Counter(chain.from_iterable(own_names))
     pull = {name: math.sqrt(attention.mentions.get(name, 0) / times) for name, times in spread.items()}
-    files = {topic: _file_interest(draft, topic, attention, names) for topic in {piece.topic for piece in pieces}}
+    files = {topic: _file_interest(draft, topic, attention) for topic in {piece.topic for piece in pieces}}
     sources = {at: _source_interest(draft, at) for at in {piece.position for piece in pieces}}
 
     topic_chars = Counter[tuple[str, int]]()
@@ -259,8 +268,6 @@ def _choose(
     for piece, own in zip(pieces, own_names, strict=True):
         mentioned = sum(map(pull.__getitem__, own)) / math.sqrt(len(own) + 1)
         interest = sources[piece.position][bool(piece.path)] * (1 + files[piece.topic]) * (1 + mentioned)
-        if attention.edits[file_name(piece.path)]:
-            interest *= _EDITED_WORTH
         # Each piece bears its part of its topic's heading, which a small output is seldom worth.
         heading = _TOPIC_TOKENS * len(piece.text) / min(topic_chars[piece.topic], _TOPIC_CHARS)
         rates.append(interest / (len(piece.text) / _CHARS_PER_TOKEN + _GAP_TOKENS + heading))
@@ -292,11 +299,10 @@ def _choose(
     return chosen
 
 
-def _file_interest(draft: Draft, topic: tuple[str, int], attention: _Attention, names: Names) -> float:
+def _file_interest(draft: Draft, topic: tuple[str, int], attention: _Attention) -> float:
     """How much the file, or the files that a command names, have been mentioned."""
     path, position = topic
-    about = file_name(path) if path else _command(draft, position)
-    return math.sqrt(max((attention.mentions.get(name, 0) for name in names.within(about) if "." in name), default=0))
+    return math.sqrt(max(map(attention.of_file, [path] if path else paths_in(_command(draft, position))), default=0))
 
 
 def _source_interest(draft: Draft, position: int) -> tuple[float, float]:
