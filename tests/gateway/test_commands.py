@@ -151,7 +151,7 @@ def test_a_base_url_on_codexs_command_line_becomes_the_upstream(home):
 
 @pytest.mark.parametrize(
     ("status", "expected"),
-    [("Logged in using ChatGPT", "chatgpt.com"), ("Logged in using an API key - sk-***", "api.openai.com")],
+    [("Logged in using ChatGPT", "chatgpt.com"), ("API key configured - sk-***", "api.openai.com")],
 )
 def test_otherwise_the_upstream_follows_the_login(status, expected, home):
     assert expected in Codex([program(home, f"import sys; sys.exit({status!r})")]).base_url()

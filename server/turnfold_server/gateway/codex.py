@@ -44,9 +44,9 @@ class Codex:
             return _OPENAI_URL
         # Codex is asked, so that its credentials are never read here.
         status = subprocess.run([self._program, "login", "status"], stdin=subprocess.DEVNULL, capture_output=True)
-        if b"using an API key" in status.stderr:
+        if b"API key" in status.stderr + status.stdout:
             return _OPENAI_URL
-        if b"using ChatGPT" in status.stderr:
+        if b"ChatGPT" in status.stderr + status.stdout:
             return _CHATGPT_URL
         raise usage_error("Cannot tell where Codex sends its requests. Run `codex login` first, or give --upstream.")
 

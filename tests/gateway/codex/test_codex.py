@@ -10,11 +10,13 @@ import subprocess
 import traceback
 import uuid
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from tests.gateway.provider import Provider, overflow_in_stream, responses_events, said
 from tests.gateway.support import TURNFOLD, WORDS
+from turnfold_server.gateway.codex import Codex
 
 CODEX = Path(__file__).parent / "node_modules/.bin/codex"
 WINDOW = 70_000  # Codex is told this one.
@@ -141,16 +143,19 @@ def home(tmp_path):
     return tmp_path / "home"
 
 
-def run(home, provider, *arguments, flags=()):
+def environment(home, provider):
     """Any request for another host would go to the provider as its proxy, and be refused."""
     assert CODEX.exists(), "Run `make test-hosts`, which installs Codex."
     path = os.pathsep.join([str(Path(shutil.which("node")).parent), os.defpath])
-    environment = {"PATH": path, "HOME": str(home), "CODEX_API_KEY": "made-up", "HTTPS_PROXY": provider.url}
-    command = [*TURNFOLD, "run", "--tokenizer", "estimate", *flags, "--", CODEX, "exec", "--skip-git-repo-check"]
+    return {"PATH": path, "HOME": str(home), "HTTPS_PROXY": provider.url}
+
+
+def run(home, provider, *arguments):
+    command = [*TURNFOLD, "run", "--tokenizer", "estimate", "--", CODEX, "exec", "--skip-git-repo-check"]
     ran = subprocess.run(
         [*command, *arguments],
         cwd=home.parent / "project",
-        env=environment,
+        env=environment(home, provider) | {"CODEX_API_KEY": "made-up"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -204,3 +209,12 @@ def test_a_provider_of_the_users_own(home):
     (seen,) = provider.seen
     assert (answer, seen.path, seen.headers["authorization"]) == ("Hello.", "/own/responses", "Bearer made-up")
     assert "1 request, 0 plans" in lines[-1]
+
+
+def test_a_saved_api_key_makes_openais_api_the_upstream(home):
+    """It only asks Codex how it is logged in. No gateway is started."""
+    (home / ".codex/config.toml").write_text(f'{OFFLINE}cli_auth_credentials_store = "file"\n')
+    with Provider() as provider, mock.patch.dict(os.environ, environment(home, provider), clear=True):
+        subprocess.run([CODEX, "login", "--with-api-key"], input=b"sk-made-up-for-a-test", check=True, timeout=60)
+
+        assert Codex([str(CODEX)]).base_url() == "https://api.openai.com/v1"
