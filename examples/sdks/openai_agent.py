@@ -14,7 +14,7 @@ from openai.types.responses import Response, ResponseFunctionToolCall
 
 import turnfold
 
-MODEL, CONTEXT_LIMIT = "gpt-5", 272_000  # the limit on input, so no tokens are reserved for the reply
+MODEL, CONTEXT_LIMIT = "gpt-6.1-sol", 922_000  # the limit on input, so no tokens are reserved for the reply
 READ_FILE = {
     "type": "function",
     "name": "read_file",

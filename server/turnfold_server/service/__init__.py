@@ -25,7 +25,7 @@ from turnfold_protocol.kernel import (
     TurnResult,
 )
 from turnfold_protocol.lifecycle import HostOffers, InitializationOptions
-from turnfold_protocol.session import SessionParams
+from turnfold_protocol.session import ExplainParams, SessionParams
 from turnfold_server.service.host import Host
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.service import Service
@@ -41,6 +41,7 @@ __all__ = [
     "ConfigureParams",
     "Conflict",
     "DecompressParams",
+    "ExplainParams",
     "FeedbackParams",
     "FileStore",
     "Host",
