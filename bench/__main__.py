@@ -29,7 +29,11 @@ def main() -> None:
         for workload in workloads:
             print(f"\n{workload.name}, {workload.size / 1e6:.1f} MB, window {speed.LIMIT:,}\n\n{RATIO_HEADING}")
             tenfold = workload.times(10)
-            for ratio in (*speed.delays(workload, tenfold), *gateway.delays(workload), *memory.footprint(workload, tenfold)):
+            for ratio in (
+                *speed.delays(workload, tenfold),
+                *gateway.delays(workload),
+                *memory.footprint(workload, tenfold),
+            ):
                 print(ratio, flush=True)
 
 

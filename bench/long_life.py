@@ -51,9 +51,8 @@ def main() -> None:
     options = parser.parse_args()
     story = [each for each in samples.write("openai-chat", samples.story(1, options.steps)) if each["role"] != "system"]
     messages = [{"role": "system", "content": "You are a coding agent."}, *story]
-    print(
-        "| System prompt | Steps | History | Plans | Disk over history | Memory over history |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| System prompt | Steps | History | Plans | Disk over history | Memory over history |")
+    print("|---|--:|--:|--:|--:|--:|")
     for is_changing in (False, True):
         run(messages, is_changing=is_changing, is_bound=options.bound)
 
