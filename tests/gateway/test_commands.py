@@ -1,6 +1,7 @@
 """The two commands' flags and lifetimes. A script stands in for Codex here; `codex/` runs the real one."""
 
 import json
+import os
 import re
 import shlex
 import signal
@@ -106,16 +107,20 @@ def test_run_starts_only_codex(command, problem, capsys):
 def test_run_serves_one_process_through_ctrl_c_and_edits_no_configuration(home, provider):
     (home / "config.toml").write_text(config := 'model = "any"\n')
     flags = ["--upstream", provider.url, "--state-dir", home / "state", "--tokenizer", "estimate"]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    screen, terminal = os.openpty()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": terminal}
 
     with subprocess.Popen([*TURNFOLD, "run", *flags, "--", program(home, STAND_IN)], text=True, **pipes) as process:
         url, status = process.stdout.readline().split()
         process.send_signal(signal.SIGINT)
-        rest, errors = process.communicate("\n\n", timeout=60)
+        rest, _ = process.communicate("\n\n", timeout=60)
+    os.close(terminal)
+    errors = os.read(screen, 1000).decode()
+    os.close(screen)
 
     assert (status, rest, process.returncode) == ("200", f"{url} 200\n", 7)
     assert [seen.path for seen in provider.seen] == ["/v1/models"] * 2
-    assert errors == "turnfold: 0 requests, 0 plans; 0 tokens sent in place of 0\n"
+    assert errors == "turnfold: 0 requests, 0 plans; 0 tokens sent in place of 0\r\n"
     assert (home / "config.toml").read_text() == config
 
 

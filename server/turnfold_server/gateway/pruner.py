@@ -116,6 +116,8 @@ class Pruner:
             self._report.warn(session.key, f"No view came in {seconds:g} seconds, so the call was cancelled.")
         except TurnfoldError as error:
             self._report.warn(session.key, error.message)
+        except Exception as error:  # Whatever went wrong, the user's request must still go out.
+            self._report.warn(session.key, f"The call failed with {type(error).__name__}.")
         else:
             if request.purpose == "turn":
                 self._report.viewed(session.key, call.view)

@@ -46,9 +46,9 @@ def run(args: argparse.Namespace) -> int:
     report = Report(waiting.append if codex.draws_screen and sys.stderr.isatty() else write_line)
     with running_gateway(args, upstream, args.limit or codex.context_limit(), 0, report) as url:
         status = _run_to_end(codex.command_through(url))
+    report.total()
     for line in waiting:
         write_line(line)
-    report.total()
     return status
 
 
