@@ -65,7 +65,7 @@ class ServerThread:
 
         _is_serving.set(True)
         try:
-            asyncio.run(serve())
+            asyncio.run(serve(), debug=False)  # in debug mode, asyncio logs the arguments of each slow callback
         except Exception as error:
             if started.done():
                 raise
