@@ -10,15 +10,15 @@ BUDGET = Budget(Scale(), fit=10_000, trigger=8000, target=3000, recent_tools=200
 
 def test_the_limits_are_shares_of_the_target_counted_back_from_the_newest_turn():
     limits = limits_of(draft_of([prompt(100), *steps(80)]), BUDGET)
-    sizes = {"fit": 10_000, "target": 3000, "notes": 360, "excerpts": 2100, "dialogue": 750, "lasting": 2000}
-    assert limits == Limits(tail=78, recent=61, working=77, excess=0, **sizes)
+    sizes = {"fit": 10_000, "target": 3000, "notes": 324, "excerpts": 2160, "dialogue": 540, "lasting": 2000}
+    assert limits == Limits(tail=79, recent=61, working=78, excess=0, **sizes)
 
 
 def test_a_large_prompt_raises_the_target_and_shrinks_what_is_kept():
     limits = limits_of(draft_of([prompt(3900), *steps(50)]), BUDGET)
     # The prompt and the newest step leave 4,000 tokens to the trigger, and the shares are taken of half of that.
-    assert (limits.notes, limits.excerpts, limits.working) == (240, 1400, 48)
-    assert limits.target == 3900 + 100 + 200 + 240 + 1400
+    assert (limits.notes, limits.excerpts, limits.working) == (240, 1600, 48)
+    assert limits.target == 3900 + 100 + 200 + 240 + 1600
 
 
 def test_an_oversized_newest_step_keeps_a_third_of_the_free_room():
@@ -76,7 +76,7 @@ def test_the_stages_before_a_keep_stage_aim_lower_to_leave_it_room():
     aims = []
     prune = Stage("prune", lambda context: aims.append(context.limits.target), "prune")
     run(draft_of([prompt(100), *steps(80)]), prune, Stage("keep", lambda _: None, "keep"), prune)
-    assert aims == [3000 - 2100, 3000]
+    assert aims == [3000 - 2160, 3000]
 
 
 def test_the_built_in_stages_meet_the_target_and_spare_the_prompt_and_the_tail():

@@ -47,6 +47,7 @@ class Budget(NamedTuple):
     target: int
     recent_tools: int
     target_ratio: float
+    margin: float = 0.0  # The room is larger than `fit` by this share, in case the count is too low.
 
 
 def window_of(params: ProcessParams) -> Window:
@@ -71,4 +72,5 @@ def budget_of(window: Window, calibration: Calibration, tokenizer: Tokenizer) ->
     fit = int(scale.count(room) / (1 + margin))
     trigger = min(fit, scale.count(room * window.trigger_ratio))
     target = min(trigger, scale.count(room * window.target_ratio))
-    return Budget(scale, fit, trigger, target, int(window.recent_tool_tokens / scale.slope), window.target_ratio)
+    recent_tools = int(window.recent_tool_tokens / scale.slope)
+    return Budget(scale, fit, trigger, target, recent_tools, window.target_ratio, margin)

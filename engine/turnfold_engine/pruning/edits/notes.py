@@ -1,6 +1,7 @@
 """Builds a note out of its lines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from operator import attrgetter
 
 from turnfold_engine.base.plan import Line, Note, NoteKind, Section
@@ -44,4 +45,10 @@ def with_lines(note: Note, lines: Iterable[Line]) -> Note:
 
 
 def line_tokens(draft: Draft, line: Line) -> int:
-    return draft.history.reader.tokenizer.count(line.text) + 1
+    return _cached_count(draft.history.reader.tokenizer.count, line.text) + 1
+
+
+@lru_cache(maxsize=1024)
+def _cached_count(count: Callable[[str], int], text: str) -> int:
+    """Cached, because a plan fits the same lines to several budgets."""
+    return count(text)

@@ -62,7 +62,7 @@ class KnownFile:
 
     def _forget(self, lines: set[str], first: int) -> None:
         """Removes these lines wherever they are, from line number `first` on."""
-        for number in [number for number in self.rows if number >= first]:
+        for number in [number for number in self.rows if number >= first] if lines else ():
             if (text := self.rows[number].text.strip()) in lines and len(text) >= LEAST_LINE_CHARS:
                 del self.rows[number]
 

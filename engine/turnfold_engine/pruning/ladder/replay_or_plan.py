@@ -36,16 +36,17 @@ from turnfold_protocol.compact import PlanReason
 
 _LEAST_SAVING = 0.1  # Saving less than this share of the room is not worth a cache miss.
 _MOST_KEPT_RATIO = 0.5  # What a plan chooses to keep is at most this share of the room, and of the way to the trigger.
+_CHOSEN_SHARE = 0.9  # It is also at most this share of the target. The rest is for the prompts and the newest step.
 # What it keeps is divided in these shares.
-_WORKING_SHARE = 0.1
+_WORKING_SHARE = 0.08
 _NOTES_SHARE = 0.12
-_EXCERPTS_SHARE = 0.7
+_EXCERPTS_SHARE = 0.8
 _LEAST_DIALOGUE_SHARE = 0.2  # The dialogue's share comes out of the excerpts', and grows with each exchange.
 _MOST_TO_DIALOGUE = 0.7  # This is the most of the excerpts' share that it may take.
 _EXCHANGE_TOKENS = 110
 _LASTING_SHARE = 0.2  # Lines that no summary may cut can fill this share of the room.
 _LAST_STEPS = 2  # These steps before the newest are spared, since a long file is read in pages and then acted on.
-_LAST_STEPS_SHARE = 0.4  # With the newest, they may fill this share of the way to the trigger.
+_LAST_STEPS_SHARE = 0.15  # With the newest, they may fill this share of the way to the trigger.
 _SPARE_PARTS = 4  # Where the target is out of reach, the working set may still have one part in this many of free room.
 
 _DEFERRED = Notice(
@@ -377,7 +378,8 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
     kept = whole if whole < space else space // 3
     # What is kept must leave a long way to the trigger, or the next plan would follow at once.
     ahead = max(budget.trigger - fixed - kept, (space - kept) / 2)
-    nominal = min(budget.fit * min(budget.target_ratio, _MOST_KEPT_RATIO), ahead * _MOST_KEPT_RATIO)
+    wanted = budget.fit * (1 + budget.margin) * min(budget.target_ratio, _MOST_KEPT_RATIO)
+    nominal = min(wanted * _CHOSEN_SHARE, ahead * _MOST_KEPT_RATIO)
     working, notes, excerpts = (int(nominal * share) for share in (_WORKING_SHARE, _NOTES_SHARE, _EXCERPTS_SHARE))
     for count in range(1, min(_LAST_STEPS, newest) + 1):
         shown = sum(draft.tokens_at(turn.positions) for turn in turns[newest - count : newest] if prunable(turn))

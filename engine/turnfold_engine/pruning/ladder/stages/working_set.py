@@ -238,6 +238,9 @@ def _without_removed(draft: Draft, piece: _Piece, attention: _Attention, end: in
         bare = line[found.end() :] if not piece.path and (found := _PREFIX.match(line)) else line
         return not piece.position < attention.removed.get(bare.strip(), 0) < end
 
+    if piece.path and attention.removed.keys().isdisjoint(map(str.strip, piece.text.split("\n"))):
+        yield piece
+        return
     for is_kept, group in groupby(enumerate(piece.text.split("\n"), piece.first), is_current):
         if is_kept:
             numbers, lines = zip(*group, strict=True)
