@@ -10,7 +10,7 @@ BUDGET = Budget(Scale(), fit=10_000, trigger=8000, target=3000, recent_tools=200
 
 def test_the_limits_are_shares_of_the_target_counted_back_from_the_newest_turn():
     limits = limits_of(draft_of([prompt(100), *steps(80)]), BUDGET)
-    sizes = {"fit": 10_000, "target": 3000, "notes": 324, "excerpts": 2160, "dialogue": 540, "lasting": 2000}
+    sizes = {"fit": 10_000, "target": 3000, "notes": 316, "excerpts": 2112, "dialogue": 528, "lasting": 2000}
     assert limits == Limits(tail=79, recent=61, working=78, excess=0, **sizes)
 
 
@@ -76,7 +76,7 @@ def test_the_stages_before_a_keep_stage_aim_lower_to_leave_it_room():
     aims = []
     prune = Stage("prune", lambda context: aims.append(context.limits.target), "prune")
     run(draft_of([prompt(100), *steps(80)]), prune, Stage("keep", lambda _: None, "keep"), prune)
-    assert aims == [3000 - 2160, 3000]
+    assert aims == [3000 - 2112, 3000]
 
 
 def test_the_built_in_stages_meet_the_target_and_spare_the_prompt_and_the_tail():

@@ -15,7 +15,7 @@ LASTING: tuple[Section, ...] = ("answer", "job", "user", "rule", "skill", "link"
 
 def lines_of(notes: Iterable[Note]) -> list[Line]:
     """The lines that a later note can take over. A working set has none."""
-    return [line for note in notes if note.handle for line in (*note.lines, *note.lasting)]
+    return [line for note in notes if note.handle for line in (*note.lasting, *note.lines)]
 
 
 def split_lasting(lines: Iterable[Line]) -> tuple[list[Line], list[Line]]:

@@ -36,7 +36,7 @@ from turnfold_protocol.compact import PlanReason
 
 _LEAST_SAVING = 0.1  # Saving less than this share of the room is not worth a cache miss.
 _MOST_KEPT_RATIO = 0.5  # What a plan chooses to keep is at most this share of the room, and of the way to the trigger.
-_CHOSEN_SHARE = 0.9  # It is also at most this share of the target. The rest is for the prompts and the newest step.
+_CHOSEN_SHARE = 0.88  # It is also at most this share of the target. The rest is for the prompts and the newest step.
 # What it keeps is divided in these shares.
 _WORKING_SHARE = 0.08
 _NOTES_SHARE = 0.12

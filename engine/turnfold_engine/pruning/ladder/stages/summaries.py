@@ -9,7 +9,8 @@ from turnfold_engine.pruning.edits.notes import lines_of, with_lines
 from turnfold_engine.pruning.edits.outline import fit_outlines
 from turnfold_engine.pruning.ladder.stage import StageContext
 
-_ATTEMPTS = 3  # An outline's size is known only once it is written, so its budget may have to be corrected.
+_LEAST_CORRECTION = 0.03
+_ATTEMPTS = 6  # An outline's size is known only once it is written, so its budget may have to be corrected.
 
 
 def summarise_runs(context: StageContext) -> None:
@@ -27,7 +28,7 @@ def summarise_runs(context: StageContext) -> None:
         excess = sum(min(fold.tokens, draft.notes_tokens([note])) for fold, note in pairs) - room
         if excess <= 0 or budget <= 0:
             break
-        budget -= excess + excess // 4 + len(folds)
+        budget -= excess + int(budget * _LEAST_CORRECTION) + 1
     for fold, note in smaller:
         apply_outline(draft, fold, note)
 
