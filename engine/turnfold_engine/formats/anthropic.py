@@ -46,7 +46,6 @@ BLOCK_CLASSES = table(
 class Anthropic(MarkedFormat):
     name = "anthropic"
     block_classes = BLOCK_CLASSES
-    compaction_hides_past = True
     system_needs_reply = True
     marker_fields = ("cache_control",)
     markable_types = ("text", "image", "document", "search_result", "tool_use", "tool_result", "compaction")

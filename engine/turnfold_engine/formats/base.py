@@ -26,7 +26,6 @@ class Format(ABC):
     name: ClassVar[str]
     block_classes: ClassVar[dict[str, BlockClass]] = {}  # by type
     image_rule: ClassVar[ImageRule] = "claude-4.7"  # prices images when the model is not known
-    compaction_hides_past: ClassVar[bool] = False  # the provider ignores what precedes its compaction block
     system_needs_reply: ClassVar[bool] = False  # a system message in mid-history needs the model's turn after it
 
     @abstractmethod

@@ -64,8 +64,7 @@ def _whole_messages(draft: Draft, number: int) -> int:
     history = draft.history
     while number:
         start = history.turn_start(number)
-        is_tied = number - 1 in draft.tied and history.turns[number - 1].unpaired_ids
-        if history.starts[history.index_of(start)] == start and not is_tied:
+        if history.starts[history.index_of(start)] == start and draft.ties.can_cut(number):
             break
         number -= 1
     return number
@@ -76,7 +75,7 @@ def _make_text_only(draft: Draft, end: int) -> None:
     for at, part in enumerate(draft.history.parts[:end]):
         if at in draft.edits:
             continue
-        is_encrypted = part.kind is Kind.COMPACTION and not draft.history.reader.format.compaction_hides_past
+        is_encrypted = part.kind is Kind.COMPACTION and not part.hides_past
         if part.media:
             draft.put(at, Edit("link", wording.attachment_stub(part.media.media_type, original(part).handle)))
         elif part.kind is Kind.OPAQUE or is_encrypted:
@@ -93,7 +92,7 @@ def handover_text(served: replay_or_plan.Served) -> str:
     footer = ""
     for at in range(history.starts[history.first_seen], end):
         part, edit = history.parts[at], plan.edits.get(at)
-        text = edit.text if edit else part.text
+        text = edit.text if edit and edit.action != "cite" else part.text
         if not text or part.kind in (Kind.SYSTEM, Kind.REASONING):
             continue
         handle = original(part).handle

@@ -198,6 +198,20 @@ def test_the_providers_own_tools_leave_without_a_summary(host, name):
     assert_provider_accepts(name, [view])
 
 
+def test_citations_follow_their_sources_from_plan_to_plan(host):
+    history, view = [], []
+    for n in range(30):
+        found = {"type": "search_result", "source": f"kb://{n}", "title": "", "content": [text(words(n))]}
+        view = valid_view(host, "anthropic", history := [*history, MORE, *step(n, [found])])
+        sources = [block["source"] for block in blocks(blocks(view)) if block["type"] == "search_result"]
+        for citation in (each for block in blocks(view) for each in block.get("citations", ())):
+            assert sources[citation["search_result_index"]] == citation["source"]
+        cited = {"type": "search_result_location", "search_result_index": len(sources) - 1, "source": f"kb://{n}"}
+        history.append(says("assistant", text("So", citations=[cited])))
+    assert 1 < len(sources) < 30
+    assert "citations" in text_of(view)
+
+
 COMPACTIONS = [
     text("So far", providerOptions={"anthropic": {"type": "compaction"}}),
     {"type": "custom", "kind": "openai.compaction", "providerOptions": {"openai": {"encryptedContent": "QUJD"}}},

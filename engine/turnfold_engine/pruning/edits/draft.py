@@ -34,7 +34,6 @@ class Draft:
             self.pinned | protection.recent_images(history, policy) | protection.latest_failed_compress(history)
         )
         self.ties = ties.Ties(history)
-        self.tied = self.ties.awaiting | self.ties._needed_by.keys()
         # `host_texts` has the positions of the texts from the host that are no longer in force, and can be pruned.
         self.prompts, host_texts = user_side.read_user_side(history, policy)
         self.host_texts = host_texts - self.pinned

@@ -41,6 +41,7 @@ _QUESTION_ARGUMENTS = ("question", "prompt", "message", "text")
 def turn_lines(draft: Draft, turn: Turn) -> list[Line]:
     """The lines for all that a turn shows and that can be removed, apart from the model's own words."""
     tools = [tool for tool in turn.tools if not draft.is_dropped(tool.positions[0])]
+    tools = [tool for tool in tools if not draft.ties.is_answered_later(tool)]
     lines = [line for tool in tools for line in (*_work_lines(draft, tool), *carried_lines(draft, tool))]
     for at in turn.positions:
         if (edit := draft.edits.get(at)) and edit.action == "link":

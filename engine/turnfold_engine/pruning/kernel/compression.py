@@ -10,6 +10,7 @@ from turnfold_engine.base.plan import Line, Note
 from turnfold_engine.model_text import wording
 from turnfold_engine.model_text.kernel_texts import Cause, Texts, block_body, example, range_name
 from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
+from turnfold_engine.pruning.edits.citations import renumber_citations
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, apply_fold
 from turnfold_engine.pruning.edits.lines import turn_lines
@@ -66,6 +67,7 @@ def compress(
     earlier, scale, path = state.served.plan, state.budget.scale, state.options.transcript_path
     draft.replace_notes([note for note in draft.notes if note.kind == "nudge"], [])
     remove_compress_calls(draft)
+    renumber_citations(earlier, draft)
     void_bound_reasoning(earlier, draft, path)
     length, trigger = len(draft.history.messages), earlier.trigger or state.budget.fit
     served = finish_plan(earlier, draft, transcript_path=path, transcribed=length, trigger=trigger, unseen=True)

@@ -27,6 +27,7 @@ from turnfold_engine.plans.sizes import images_shown, note_tokens
 from turnfold_engine.plans.snapshot import with_id
 from turnfold_engine.pruning.edits.adapt import Adapted, adapt, attachment_key_changed
 from turnfold_engine.pruning.edits.bound_reasoning import first_change, open_round_reasoning, void_bound_reasoning
+from turnfold_engine.pruning.edits.citations import renumber_citations
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.notes import line_tokens
 from turnfold_engine.pruning.ladder.stage import Limits, Link, Options, Stage, StageContext
@@ -164,6 +165,8 @@ def propose(state: CallState, link: Link) -> Proposal | Notice | None:
         return None
     if first_change(plan, draft, path) is None:
         return None
+    draft.stage = "citations"
+    renumber_citations(plan, draft)
     draft.stage = "reasoning"
     ladder.savings[draft.stage] += void_bound_reasoning(plan, draft, path)
     # A view that is still too large would be nudged again, so removing its nudges saves nothing.
