@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from statistics import median
 from typing import NamedTuple, TypeVar
 
@@ -26,27 +27,36 @@ class Ratio(NamedTuple):
     def __str__(self) -> str:
         ratio, scale = self.ours / self.theirs, 1e3 if self.unit == "ms" else 1e-6
         ours, theirs = (f"{value * scale:,.2f} {self.unit}" for value in (self.ours, self.theirs))
-        return (
-            f"| {self.name} | {ours} | {theirs} | {ratio:.2f} | {self.goal} | {'yes' if ratio <= self.goal else 'NO'} |"
-        )
+        verdict = "yes" if ratio <= self.goal else "NO"
+        return f"| {self.name} | {ours} | {theirs} | {ratio:.2f} | {round(self.goal, 2)} | {verdict} |"
 
 
 RATIO_HEADING = "| Measure | Turnfold | Against | Ratio | Goal | Met |\n|---|--:|--:|--:|--:|---|"
 
 
 def seconds(work: Callable[[], object]) -> float:
+    return timed(work)[1]
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
     """With this process's collector off, as `timeit` has it: its pauses come from the workloads that it holds."""
     gc.disable()
     start = time.perf_counter()
-    work()
+    result = work()
     elapsed = time.perf_counter() - start
     gc.enable()
-    return elapsed
+    return result, elapsed
 
 
-def median_after_first(work: Callable[[T], object], inputs: Iterable[T]) -> float:
-    _, *times = (seconds(partial(work, each)) for each in inputs)
-    return median(times)
+def after_first(work: Callable[[T], object], inputs: Iterable[T]) -> Iterator[float]:
+    """The seconds for each input but the first, which only warms up."""
+    return islice((seconds(partial(work, each)) for each in inputs), 1, None)
+
+
+def medians(*series: Iterable[float]) -> list[float]:
+    """The series take turns, a run each, so that all meet the same load. They end with the shortest."""
+    rounds = list(zip(*series, strict=False))
+    return [median(runs) for runs in zip(*rounds, strict=True)]
 
 
 @contextmanager
@@ -57,9 +67,9 @@ def client() -> Iterator[turnfold.Client]:
 
 
 @contextmanager
-def connection() -> Iterator[turnfold.Connection]:
+def connection(state_dir: str | None = None) -> Iterator[turnfold.Connection]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        turnfold.Connection(options={"stateDir": folder, "tokenizer": "estimate"}) as started,
+        turnfold.Connection(options={"stateDir": state_dir or folder, "tokenizer": "estimate"}) as started,
     ):
         yield started

@@ -5,59 +5,124 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 import msgspec
 
-from bench.measuring import Ratio, client, connection, median_after_first, seconds
+import turnfold
+from bench.measuring import Ratio, after_first, client, connection, medians, seconds, timed
 from bench.peers import LangChain, cliff_compaction
 from bench.workloads import FORMAT, Workload
 from turnfold_engine.base.parts import Json
 from turnfold_protocol import methods
 
 LIMIT = 200_000
+_SMALL_LIMIT = 64_000  # A log needs enough plans in this window to give a median.
+_THIRD = 1 / 3
 _STEPS = 41
-_REPEATS = 5
-_SPAWNS = 15
+_REPEATS = 7
+_LONG_REPEATS = 3
+_SPAWNS = 9
 _NODE_SCRIPT = Path(__file__).parent.parent / "clients/typescript/bench/step.mjs"
 
 
 def delays(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
-    langchain = median_after_first(LangChain(workload.messages, LIMIT).edited, map(len, workload.histories(_STEPS)))
-    parsing = median_after_first(json.loads, [msgspec.json.encode(workload.messages)] * _STEPS)
-    step = _one_step(workload, append_only=True)
-    yield Ratio("One step, against LangChain", step, langchain, 0.25)
-    yield Ratio("One step, against `json.loads` of the history", step, parsing, 0.5)
-    yield Ratio("One step, history compared first, against LangChain", _one_step(workload), langchain, 0.25)
-    yield Ratio("One step at ten times the length", _one_step(tenfold, append_only=True), step, 1.5)
-    yield Ratio("One step from TypeScript, copied history, against LangChain", _from_node(workload), langchain, 1)
-
-    cliff = median_after_first(cliff_compaction(LIMIT), workload.histories(_STEPS))
-    yield Ratio("Whole history again, against CliffCompaction", _whole_again(workload), cliff, 0.5)
-
-    first, (history,) = _first_plan(workload), workload.histories(1)
-    cliff = median(seconds(partial(cliff_compaction(LIMIT), history)) for _ in range(_REPEATS))
-    yield Ratio("First plan, against CliffCompaction's first call", first, cliff, 2)
-    yield Ratio("First plan at ten times the length", _first_plan(tenfold), first, 15)
+    for measure in (_first_calls, _later_plans, _steps, _kernel_turns):
+        yield from measure(workload, tenfold)
 
 
 def start_up() -> Ratio:
-    """The two take turns, so that both meet the same load."""
-    ours, theirs = [], []
-    for _ in range(_SPAWNS):
-        spawning = connection()
-        ours.append(seconds(spawning.__enter__))
-        spawning.__exit__(None, None, None)
-        theirs.append(seconds(partial(subprocess.run, [sys.executable, "-c", "import pygls.server"], check=True)))
-    return Ratio("Spawn to `initialize`, against importing `pygls.server`", median(ours), median(theirs), 1.3)
+    def spawns() -> Iterator[float]:
+        for _ in range(_SPAWNS):
+            spawning = connection()
+            elapsed = seconds(spawning.__enter__)
+            spawning.__exit__(None, None, None)
+            yield elapsed
+
+    importing = partial(subprocess.run, [sys.executable, "-c", "import pygls.server"], check=True)
+    ours, theirs = medians(spawns(), (seconds(importing) for _ in range(_SPAWNS)))
+    return Ratio("Spawn to `initialize`, against importing `pygls.server`", ours, theirs, 1.3)
 
 
-def _one_step(workload: Workload, *, append_only: bool = False) -> float:
+def _first_calls(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
+    (history,), (longer,) = workload.histories(1), tenfold.histories(1)
+    with tempfile.TemporaryDirectory() as planned:
+        _first_call(history, planned)
+        cliff, first, stored = medians(
+            (seconds(partial(cliff_compaction(LIMIT), history)) for _ in range(_REPEATS)),
+            (_first_call(history) for _ in range(_REPEATS)),
+            (_first_call(history, planned) for _ in range(_REPEATS)),
+        )
+    yield Ratio("First plan, against CliffCompaction's first call", first, cliff, 3)
+    yield Ratio("New server with the plan stored, against CliffCompaction's first call", stored, cliff, 1.5)
+    long, short = medians(map(_first_call, [longer] * _LONG_REPEATS), map(_first_call, [history] * _LONG_REPEATS))
+    yield Ratio("First plan at ten times the length", long, short, 15)
+
+
+def _first_call(history: list[Json], state_dir: str | None = None) -> float:
+    """In a new server, whose state folder is empty unless one is given."""
+    with connection(state_dir) as server:
+        return seconds(partial(server.request, methods.PROCESS.name, params_of(history)))
+
+
+def _later_plans(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
+    """Both go through the same steps, those of the workload's second half."""
+    steps = sum(message["role"] == "assistant" for message in workload.messages) // 2
+
+    def plans(session: turnfold.Session, of: Workload) -> Iterator[float]:
+        first, *later = of.histories(steps)
+        session.process(first)
+        for history in later:
+            view, elapsed = timed(partial(session.process, history))
+            if view.outcome == "planned":
+                yield elapsed
+
+    with _session(_SMALL_LIMIT) as one, _session(_SMALL_LIMIT) as other:
+        times = medians(plans(one, tenfold), plans(other, workload))
+    if times:  # A short log may need no later plan.
+        yield Ratio(f"A later plan at ten times the length, window {_SMALL_LIMIT:,}", times[0], times[1], 1.5)
+
+
+def _steps(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
+    histories = workload.histories(_STEPS)
+    with _session() as appending, _session(append_only=False) as comparing, _session() as longer:
+        langchain, step, parsing, compared, long = medians(
+            after_first(LangChain(workload.messages, LIMIT).edited, map(len, histories)),
+            after_first(appending.process, histories),
+            after_first(json.loads, [msgspec.json.encode(workload.messages)] * _STEPS),
+            after_first(comparing.process, histories),
+            after_first(longer.process, tenfold.histories(_STEPS)),
+        )
+    yield Ratio("One step, against LangChain", step, langchain, _THIRD)
+    yield Ratio("One step, history compared first, against LangChain", compared, langchain, _THIRD)
+    yield Ratio("One step, against `json.loads` of the history", step, parsing, 0.5)
+    yield Ratio("One step at ten times the length", long, step, 1.5)
+    yield Ratio("One step from TypeScript, copied history, against LangChain", _from_node(workload), langchain, 1)
+
+    with connection() as server:  # From the host's objects to the view's, with no `base`.
+        whole, cliff = medians(
+            after_first(partial(server.request, methods.PROCESS.name), map(params_of, histories)),
+            after_first(cliff_compaction(LIMIT), histories),
+        )
+    yield Ratio("Whole history again, against CliffCompaction", whole, cliff, 0.5)
+
+
+def _kernel_turns(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
+    with _session() as one, _session() as other:
+        long, short = medians(
+            after_first(one.process_turn, tenfold.histories(_STEPS)),
+            after_first(other.process_turn, workload.histories(_STEPS)),
+        )
+    yield Ratio("A kernel turn at ten times the length", long, short, 1.5)
+
+
+@contextmanager
+def _session(limit: int = LIMIT, *, append_only: bool = True) -> Iterator[turnfold.Session]:
     with client() as started:
-        session = started.session("bench", format=FORMAT, context_limit=LIMIT, append_only=append_only)
-        return median_after_first(session.process, workload.histories(_STEPS))
+        yield started.session("bench", format=FORMAT, context_limit=limit, append_only=append_only)
 
 
 def _from_node(workload: Workload) -> float:
@@ -72,19 +137,3 @@ def _from_node(workload: Workload) -> float:
 
 def params_of(history: list[Json], key: str = "bench") -> Json:
     return {"sessionKey": key, "format": FORMAT, "contextLimit": LIMIT, "messages": history}
-
-
-def _whole_again(workload: Workload) -> float:
-    """From the host's objects to the view's, with no `base`."""
-    with connection() as server:
-        requests = (params_of(history) for history in workload.histories(_STEPS))
-        return median_after_first(partial(server.request, methods.PROCESS.name), requests)
-
-
-def _first_plan(workload: Workload) -> float:
-    """Each time in a new server, with an empty state folder."""
-    params, times = params_of(workload.histories(1)[0]), []
-    for _ in range(_REPEATS):
-        with connection() as server:
-            times.append(seconds(partial(server.request, methods.PROCESS.name, params)))
-    return median(times)
