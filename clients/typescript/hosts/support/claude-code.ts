@@ -22,7 +22,7 @@ const SWITCHES = [
 
 /** The smallest that Claude Code takes. */
 export const WINDOW = 100_000;
-export const LONG_BOOK = 120;
+export const LONG_BOOK = 96;
 
 export async function openClaudeCode(test: TestContext, script: Script) {
   const sandbox = await Sandbox.open(test, script, MESSAGES_API);

@@ -56,7 +56,10 @@ function chatMessages({ role, content }: Message): ChatMessage[] {
     .filter((block) => block.type === "tool_use")
     .map(({ id, name, input }) => ({ id, function: { name, arguments: JSON.stringify(input) } }));
   const parts = chatParts(content);
-  return results.length && !parts.length ? results : [...results, { role, content: parts, tool_calls: calls }];
+  // A system message may carry only a setting.
+  return (results.length || role === "system") && !parts.length
+    ? results
+    : [...results, { role, content: parts, tool_calls: calls }];
 }
 
 function chatParts(content: Content) {

@@ -1,0 +1,192 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { allText, type ChatRequest, lastResult, tokensOf } from "./support/chat.ts";
+import { LONG_BOOK, openClaudeCode, type Session } from "./support/claude-code.ts";
+import { HOST_SUMMARY, type Script } from "./support/provider.ts";
+import * as task from "./support/task.ts";
+
+const TOOLS = "mcp__turnfold__";
+const RULE = "House rule: never mention the geese.";
+const NO_ROOM = "Claude Code will write its own summary. Pruning would not free enough room.";
+const COVER = { type: "image", source: { type: "base64", media_type: "image/png", data: task.PNG } };
+const read: task.Read = (file_path) => ({ call: "Read", args: { file_path } });
+
+async function* readAll(first: number, last: number): Script<ChatRequest> {
+  yield* task.readChapters(read, first, last);
+  return yield { say: "All read." };
+}
+
+/** The size of each request that is much smaller than the one before it. */
+function floorsOf(requests: ChatRequest[]): number[] {
+  const sizes = requests.map(tokensOf);
+  return sizes.filter((size, at) => size < 0.9 * (sizes[at - 1] ?? 0));
+}
+
+test("Claude Code: ten compactions and a resume, with no summary and a floor that does not rise", async (t) => {
+  let session: Session;
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 2);
+    session.type(task.STEERING);
+    await setTimeout(200);
+    yield* readAll(3, LONG_BOOK / 2);
+    for (let number = LONG_BOOK / 2 + 1; number < LONG_BOOK; number += 2) {
+      yield [read(`chapter-${number}.txt`), read(`chapter-${number + 1}.txt`)];
+    }
+    yield* task.recallAndAnswer(yield { say: "All read." }, TOOLS);
+  }
+  const { install, start, provider, sandbox } = await openClaudeCode(t, script());
+  sandbox.write("project/CLAUDE.md", RULE);
+  await install();
+
+  session = start();
+  assert.equal(await session.prompt([{ type: "text", text: task.PROMPT }, COVER]), "All read.", provider.faults[0]);
+  await session.quit();
+  const resumed = start("--continue");
+  assert.equal(await resumed.prompt("Read on."), "All read.", provider.faults[0]);
+  await resumed.quit();
+  const fork = start("--continue", "--fork-session");
+  assert.equal(await fork.prompt("So what was it?"), task.ANSWER, provider.faults[0]);
+
+  assert.deepEqual([session.notices, resumed.notices, fork.notices], [[], [], []]);
+  task.assertPrunedCleanly(provider);
+  task.assertSteered(provider);
+  task.assertImageInEvery(provider.accepted);
+  for (const request of provider.accepted) {
+    assert.equal(allText(request).split(RULE).length, 2, "CLAUDE.md is there once");
+    assert.match(allText(request), /Nothing is lost/);
+  }
+  const floors = floorsOf(provider.accepted);
+  t.diagnostic(`tokens after each compaction: ${floors.join(", ")}`);
+  assert.ok(session.compactions + resumed.compactions >= 10);
+  assert.ok(Math.max(...floors) < 1.1 * Math.max(...floors.slice(0, 2)), floors.join());
+});
+
+test("Claude Code: a subagent is pruned and recalls, unless it has no recall tool", async (t) => {
+  const delegate = (subagent_type: string) => ({
+    call: "Agent",
+    args: { subagent_type, description: "Read the book", prompt: task.PROMPT, run_in_background: false },
+  });
+  async function* script(): Script {
+    yield delegate("general-purpose");
+    const request = yield* task.recallAndAnswer(yield* task.readChapters(read), TOOLS);
+    assert.ok(lastResult(request).includes(task.ANSWER));
+    task.assertPrunedCleanly(provider);
+
+    yield delegate("reader");
+    assert.ok(allText(yield* task.readChapters(read, 1, 22)).includes(HOST_SUMMARY));
+    yield { say: "All read." };
+    yield { say: "Both are done." };
+  }
+  const { install, start, provider, sandbox } = await openClaudeCode(t, script());
+  sandbox.write("project/.claude/agents/reader.md", "---\nname: reader\ndescription: Reads\ntools: Read\n---\nRead.");
+  await install();
+  const session = start();
+  assert.equal(await session.prompt(task.PROMPT), "Both are done.", provider.faults[0]);
+  assert.deepEqual([provider.faults, session.notices], [[], []]);
+});
+
+test("Claude Code: /compact needs no model, and with instructions it goes to the summariser", async (t) => {
+  async function* script(): Script {
+    const pruned = yield* readAll(1, 9);
+    assert.equal(floorsOf(provider.accepted).length, 1);
+    assert.equal(provider.summaryRequests.length, 0);
+    assert.ok(allText(pruned).includes(task.PROMPT));
+    const summarised = yield* readAll(10, 14);
+    assert.ok(allText(summarised).includes(HOST_SUMMARY));
+    yield* task.recallAndAnswer(summarised, TOOLS);
+  }
+  const { install, start, provider } = await openClaudeCode(t, script());
+  await install("--config", "targetRatio=0.2");
+  const session = start();
+  await session.prompt(task.PROMPT);
+  await session.prompt("/compact");
+  assert.equal(await session.prompt("Read on."), "All read.", provider.faults[0]);
+  await session.prompt("/compact Dwell on the geese.");
+  assert.equal(await session.prompt("So what was it?"), task.ANSWER, provider.faults[0]);
+  assert.match(provider.summaryRequests.map(allText).join(), /Dwell on the geese/);
+  assert.deepEqual([provider.faults, session.notices], [[], []]);
+});
+
+test("Claude Code: an overflow is answered by pruning, and a new prompt comes through it once", async (t) => {
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 10);
+    provider.window = tokensOf(provider.accepted.at(-1) ?? assert.fail());
+    const request = yield { say: "All read." };
+    assert.equal(allText(request).split("So what was it?").length, 2);
+    yield* task.recallAndAnswer(request, TOOLS);
+  }
+  const { install, start, provider } = await openClaudeCode(t, script());
+  await install();
+  const session = start();
+  await session.prompt(task.PROMPT);
+  assert.equal(await session.prompt("So what was it?"), task.ANSWER, provider.faults[0]);
+  assert.deepEqual([provider.oversized.length, provider.summaryRequests.length], [1, 0]);
+});
+
+test("Claude Code: a mentioned file is pruned, while a skill, CLAUDE.md and the environment stay", async (t) => {
+  const lineOf = (number: number) => task.chapter(number).split("\n")[70] ?? assert.fail();
+  async function* script(): Script {
+    yield { call: "Skill", args: { skill: "lore" } };
+    assert.ok(allText(yield { say: "Ready." }).includes(lineOf(201)));
+    assert.ok(!allText(yield* task.readChapters(read, 1, 14)).includes(lineOf(201)));
+    yield { say: "All read." };
+  }
+  const { install, start, provider, sandbox } = await openClaudeCode(t, script());
+  sandbox.write("project/CLAUDE.md", RULE);
+  sandbox.write("project/notes.txt", task.chapter(201));
+  sandbox.write("project/.claude/skills/lore/SKILL.md", `---\ndescription: Lore\n---\n${task.chapter(202)}`);
+  await install();
+  const session = start("--allowedTools", "Skill");
+  await session.prompt(task.PROMPT);
+  assert.equal(await session.prompt("Begin with @notes.txt"), "All read.", provider.faults[0]);
+  for (const request of provider.accepted.slice(1)) {
+    const counts = [RULE, "Primary working directory", lineOf(202)].map(
+      (text) => allText(request).split(text).length - 1,
+    );
+    assert.deepEqual(counts, [1, 1, 1]);
+  }
+  assert.deepEqual([provider.faults, provider.summaryRequests], [[], []]);
+});
+
+test("Claude Code: when steps are too large for pruning to keep up, it summarises before it gives up", async (t) => {
+  async function* script(): Script {
+    for (let number = 1; number < 30; number += 4) yield [0, 1, 2, 3].map((at) => read(`chapter-${number + at}.txt`));
+    yield { say: "All read." };
+  }
+  const { install, start, provider } = await openClaudeCode(t, script());
+  await install();
+  const session = start();
+  assert.equal(await session.prompt(task.PROMPT), "All read.", provider.faults[0]);
+  assert.ok(provider.summaryRequests.length > 0);
+  assert.deepEqual(session.notices, [NO_ROOM]);
+});
+
+test("Claude Code: when the user's own words fill the window, it summarises, and says so once", async (t) => {
+  async function* script(): Script {
+    while (true) yield { say: "Noted." };
+  }
+  const { install, start, provider } = await openClaudeCode(t, script());
+  await install("--config", "bypassSummaries=true");
+  const session = start();
+  for (let number = 2; number < 16 && session.compactions < 2; number++) {
+    assert.equal(await session.prompt(task.chapter(number).repeat(4)), "Noted.", provider.faults[0]);
+  }
+  assert.ok(session.compactions >= 2 && provider.summaryRequests.length >= 2);
+  assert.deepEqual(session.notices, [NO_ROOM]);
+});
+
+test("Claude Code: with no server, it summarises, and says so once", async (t) => {
+  async function* script(): Script {
+    yield* readAll(1, 30);
+  }
+  const { install, start, provider, sandbox } = await openClaudeCode(t, script());
+  await install();
+  sandbox.env.TURNFOLD_COMMAND = `${sandbox.home}/missing`;
+  const session = start();
+  assert.equal(await session.prompt(task.PROMPT), "All read.", provider.faults[0]);
+  assert.ok(provider.summaryRequests.length >= 2);
+  assert.equal(session.notices.length, 1);
+  assert.match(session.notices.join(), /own summary.*Could not run the Turnfold server.*pipx install/);
+  assert.ok(provider.accepted.every((request) => !JSON.stringify(request).includes(TOOLS)));
+});
