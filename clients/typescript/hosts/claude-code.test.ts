@@ -25,14 +25,19 @@ function floorsOf(requests: ChatRequest[]): number[] {
 
 test("Claude Code: ten compactions and a resume, with no summary and a floor that does not rise", async (t) => {
   let session: Session;
-  async function* script(): Script {
-    yield* task.readChapters(read, 1, 2);
-    session.type(task.STEERING);
-    await setTimeout(200);
-    yield* readAll(3, LONG_BOOK / 2);
-    for (let number = LONG_BOOK / 2 + 1; number < LONG_BOOK; number += 2) {
+  // Every step is the same size, since a view keeps the newest steps whole.
+  async function* inPairs(first: number, last: number): Script {
+    for (let number = first; number < last; number += 2) {
       yield [read(`chapter-${number}.txt`), read(`chapter-${number + 1}.txt`)];
     }
+  }
+  async function* script(): Script {
+    yield* inPairs(1, 2);
+    session.type(task.STEERING);
+    await setTimeout(200);
+    yield* inPairs(3, LONG_BOOK / 2);
+    yield { say: "All read." };
+    yield* inPairs(LONG_BOOK / 2 + 1, LONG_BOOK);
     yield* task.recallAndAnswer(yield { say: "All read." }, TOOLS);
   }
   const { install, start, provider, sandbox } = await openClaudeCode(t, script());
