@@ -1,72 +1,96 @@
-"""What every released version stored, and the snapshots that it gave, can still be used."""
-
-import json
-import tarfile
-from pathlib import Path
+"""What every released version stored or exported, and the snapshots that it gave, can still be used."""
 
 import pytest
 
 from tests.hosting import LocalHost
 from tests.resilience.chats import chat, delete, handles_in, links_in, process, search
-from tests.stored.make import CITED_STATE_DIR
+from tests.stored.make import CITED_STATE_DIR, unpack
+from turnfold_server.cli import doctor, main
 from turnfold_server.stores.encoding import FORMAT_VERSION
 from turnfold_server.stores.sqlite.inventory import check_conversation, survey
 
-
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
-def cases(request, tmp_path):
-    with tarfile.open(Path(__file__).with_name(f"version-{request.param}.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return {case["params"]["sessionKey"]: case for case in json.loads((tmp_path / "cases.json").read_bytes())}
+VERSIONS = range(1, FORMAT_VERSION + 1)
+EXPORT_VERSIONS = range(2, FORMAT_VERSION + 1)
 
 
-@pytest.fixture
-def host(cases, tmp_path):
-    with LocalHost(tmp_path / "state") as host:
-        yield host
+class Opens:
+    """A subclass gives the fixtures `cases`, and `url`: the `store` option under which they are stored."""
 
+    @pytest.fixture
+    def state_dir(self, tmp_path):
+        return tmp_path / "state"
 
-def test_every_plan_replays(cases, host):
-    for case in cases.values():
-        result = host.request(case["method"], case["params"])
-        assert (result["outcome"], result["messages"]) == ("replayed", case["view"])
+    @pytest.fixture
+    def host(self, cases, url, state_dir):
+        with LocalHost(state_dir, options={"store": url}) as host:
+            yield host
 
-
-def test_every_snapshot_replays_with_no_store(cases):
-    with LocalHost() as host:
+    def test_every_plan_replays(self, cases, host):
         for case in cases.values():
-            asked = {name: case["params"][name] for name in ("format", "messages")}
-            assert host.request("compact/replay", asked | {"snapshot": case["snapshot"]})["messages"] == case["view"]
+            result = host.request(case["method"], case["params"])
+            assert (result["outcome"], result["messages"]) == ("replayed", case["view"])
+
+    def test_every_handle_recalls_and_can_be_found(self, cases, host):
+        for key, case in cases.items():
+            assert {handle: host.recall(handle, key) for handle in case["originals"]} == case["originals"] != {}
+            line = max((line[:60] for text in case["originals"].values() for line in text.splitlines()[1:2]), key=len)
+            assert search(host, key, line)
+
+    def test_the_kernel_remembers_its_blocks_and_its_streak(self, cases, host):
+        for name, text in cases["kernel"]["blocks"].items():
+            assert host.request("kernel/decompress", {"sessionKey": "kernel", "blockId": name})["text"] == text
+        feedback = host.request("kernel/rejectionFeedback", {"sessionKey": "kernel", "baseText": ""})
+        assert feedback["compressRejects"] == cases["kernel"]["rejects"]
+
+    def test_a_conversation_goes_on_and_doctor_finds_all_sound(self, cases, host, url, state_dir, monkeypatch, capsys):
+        for key in ("fork", "new"):
+            later = process(host, key, chat("numbat", 20, image=True))
+            assert later["outcome"] == "planned"
+            assert any("numbat" in host.recall(handle, key) for handle in handles_in(later))
+        monkeypatch.setattr(doctor, "try_server", lambda: None)
+        assert main(["doctor", "--store", url, "--state-dir", str(state_dir), "--tokenizer", "estimate"]) == 0
+        assert f" {len(cases) + 1} conversations read in full and found sound" in capsys.readouterr().out
 
 
-def test_every_handle_recalls_and_can_be_found(cases, host):
-    for key, case in cases.items():
-        assert {handle: host.recall(handle, key) for handle in case["originals"]} == case["originals"] != {}
-        line = max((line[:60] for text in case["originals"].values() for line in text.splitlines()[1:2]), key=len)
-        assert search(host, key, line)
+class OpensInAFolder(Opens):
+    @pytest.fixture
+    def url(self):
+        return "sqlite"
+
+    def test_a_fork_goes_on_and_keeps_what_it_borrowed_until_it_is_deleted(self, cases, host):
+        [cited] = links_in({"messages": cases["fork"]["view"]})
+        link = host.state_dir / cited.relative_to(CITED_STATE_DIR)
+        assert not delete(host, "parent")
+        assert link.is_file()
+        later = process(host, "fork", chat("numbat", 20, image=True))
+        assert later["outcome"] == "planned"
+        assert all("numbat" in host.recall(handle, "fork") for handle in handles_in(later))
+        assert delete(host, "fork")
+        assert not link.parent.exists()
 
 
-def test_the_kernel_remembers_its_blocks_and_its_streak(cases, host):
-    for name, text in cases["kernel"]["blocks"].items():
-        assert host.request("kernel/decompress", {"sessionKey": "kernel", "blockId": name})["text"] == text
-    feedback = host.request("kernel/rejectionFeedback", {"sessionKey": "kernel", "baseText": ""})
-    assert feedback["compressRejects"] == cases["kernel"]["rejects"]
+class TestFolder(OpensInAFolder):
+    @pytest.fixture(params=VERSIONS)
+    def cases(self, request, tmp_path):
+        return unpack(f"version-{request.param}", tmp_path)
+
+    def test_every_snapshot_replays_with_no_store(self, cases):
+        with LocalHost() as host:
+            for case in cases.values():
+                asked = {name: case["params"][name] for name in ("format", "messages")}
+                result = host.request("compact/replay", asked | {"snapshot": case["snapshot"]})
+                assert result["messages"] == case["view"]
+
+    def test_the_commands_can_read_it(self, cases, state_dir):
+        found = survey(state_dir)
+        assert {stored.session_key for stored in found} == {*cases, None}
+        for stored in found:
+            check_conversation(state_dir / stored.id)
 
 
-def test_a_fork_goes_on_and_keeps_what_it_borrowed_until_it_is_deleted(cases, host):
-    [cited] = links_in({"messages": cases["fork"]["view"]})
-    link = host.state_dir / cited.relative_to(CITED_STATE_DIR)
-    assert not delete(host, "parent")
-    assert link.is_file()
-    later = process(host, "fork", chat("numbat", 20, image=True))
-    assert later["outcome"] == "planned"
-    assert all("numbat" in host.recall(handle, "fork") for handle in handles_in(later))
-    assert delete(host, "fork")
-    assert not link.parent.exists()
-
-
-def test_the_commands_can_read_it(cases, host):
-    found = survey(host.state_dir)
-    assert {stored.session_key for stored in found} == {*cases, None}
-    for stored in found:
-        check_conversation(host.state_dir / stored.id)
+class TestExport(OpensInAFolder):
+    @pytest.fixture(params=EXPORT_VERSIONS)
+    def cases(self, request, tmp_path, state_dir):
+        cases = unpack(f"version-{request.param}", tmp_path / "unpacked")
+        assert main(["import", str(tmp_path / "unpacked/export.jsonl"), "--state-dir", str(state_dir)]) == 0
+        return cases

@@ -66,6 +66,8 @@ MIGRATIONS = [
     """,
 ]
 
+MIGRATIONS_TABLE = "CREATE TABLE IF NOT EXISTS turnfold_migrations (version integer PRIMARY KEY)"
+
 # Loads and writes select this too, so that a running server stops once a newer one has migrated the tables.
 VERSION = "(SELECT max(version) FROM turnfold_migrations)"
 
@@ -87,7 +89,7 @@ def migrate(db: psycopg.Connection[Any]) -> None:
         return
     with db.transaction():
         db.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
-        db.execute("CREATE TABLE IF NOT EXISTS turnfold_migrations (version integer PRIMARY KEY)")
+        db.execute(MIGRATIONS_TABLE)
         for done in range(read_version(db), len(MIGRATIONS)):
             db.execute(MIGRATIONS[done].encode())
             db.execute("INSERT INTO turnfold_migrations VALUES (%s)", [done + 1])
