@@ -46,6 +46,7 @@ _PREFIX = re.compile(r"[^\s:]{0,300}?[:-]?\d{1,9}[:\t→-]|[+-]")  # What a sear
 
 # How likely a line of each kind is to be needed again, relative to a line of a file that was read.
 _WRITTEN_WORTH = 2.0
+_NEIGHBOUR_WORTH = 2.0  # For a piece next to one that is kept, since an edit needs unbroken lines.
 _ERROR_WORTH = 0.3
 _OUTPUT_WORTH = 0.2
 _SOURCE_FADE_TURNS = 60
@@ -78,6 +79,13 @@ class _Piece(NamedTuple):
     @property
     def topic(self) -> tuple[str, int]:
         return self.path, 0 if self.path else self.position
+
+    @property
+    def end(self) -> int:
+        return self.first + self.text.count("\n") + 1
+
+    def adjoins(self, other: "_Piece") -> bool:
+        return bool(self.path) and self.path == other.path and (self.end == other.first or other.end == self.first)
 
     @property
     def line(self) -> Line:
@@ -299,6 +307,9 @@ def _choose(
             known.update(*contents[-order])
             topics.add(piece.topic)
             spent += cost
+            for number in (n for n in (-order - 1, -order + 1) if 0 <= n < len(pieces) and piece.adjoins(pieces[n])):
+                rates[number] *= _NEIGHBOUR_WORTH
+                heapq.heappush(queue, (-worth(number), -number))
     return chosen
 
 
@@ -369,4 +380,4 @@ def _with_gaps(pieces: Sequence[_Piece]) -> Iterator[str]:
         if piece.first != following:
             yield wording.gap(piece.first if piece.path and piece.first < UNPLACED // 2 else None)
         yield wording.escape_marks(piece.text)
-        following = piece.first + piece.text.count("\n") + 1
+        following = piece.end
