@@ -77,6 +77,7 @@ def test_awkward_text_is_served_pruned_and_recalled_like_any_other(server, text,
         step = Step(text, calls=[Call("rpc", "mcp", RPC, text * 200)])
         return write("anthropic", [Prompt(text), step, *tool_steps(0, 30)])
 
+    server.request("session/delete", {"sessionKey": KEY})  # The last case's plan would suit the steps that they share.
     whole = server.request("compact/process", params_of(history(text), 200_000))["result"]
     assert whole["messages"] == history(served)
     assert (whole["origins"][0] is None) == (text != served)

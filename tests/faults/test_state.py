@@ -131,7 +131,7 @@ def test_state_lost_on_a_rewind_to_a_time_without_edits(chat):
 
 def test_the_host_compacts_too(chat):
     chat.ask("Read them all.").work(20).process(8000)
-    chat.script[:-2] = [Prompt("Summary of the conversation so far: twenty files were read.")]
+    chat.script[:-1] = [Prompt("Summary of the conversation so far: twenty files were read.")]
     assert chat.process(8000)["outcome"] == "unchanged"
     assert chat.view == chat.history
     [hit, *_] = chat.host.request("archive/search", {"sessionKey": KEY, "query": "file_3 holds"})["hits"]

@@ -53,7 +53,7 @@ def garbles(nudge, _):
 def run(host, format_name, model, steps, step_tokens=400):
     """Gives the agent, its results and its answers from `compress`, and checks every view on the way."""
     agent, results, answers, answer = Agent(host, format_name, WINDOW), [], [], None
-    agent.work(2).step("bash", {"command": "cat secrets"}, FACT)
+    agent.work(2).step("bash", {"command": "vault show"}, FACT)
     while agent.calls < steps:
         results.append(result := agent.turn())
         assert result["fits"]

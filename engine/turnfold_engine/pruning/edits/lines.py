@@ -141,6 +141,7 @@ def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
         section = "job"
     elif result and not has_worked:
         tally = outcomes.tally_lines(result.text) if section == "check" else []
+        tally = [line for line in tally if line not in status]
         status += f" {wording.quoted(' | '.join(tally), _GIST_CHARS)}" if tally else ""
         section = "check" if section == "check" else "failed"
     elif kind == "skill":

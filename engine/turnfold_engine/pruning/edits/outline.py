@@ -21,7 +21,7 @@ _WORTH: dict[Section, float] = {
     "wrote": 40,
     "changed": 40,
     "reply": 4,
-    "report": 3,
+    "report": 6,
     "summary": 3,
     "check": 2,
     "said": 1.2,

@@ -341,7 +341,8 @@ def _lasting_texts(draft: Draft, end: int) -> Iterator[str]:
         turn = history.turns[number]
         for at in turn.positions:
             if at >= end or (turn.role != "step" and at not in draft.host_texts) or at in draft.protected:
-                yield draft.edits[at].text if at in draft.edits else visible_text(history.parts[at])
+                edit = draft.edits.get(at)
+                yield edit.text if edit and edit.action != "cite" else visible_text(history.parts[at])
 
 
 def _command(draft: Draft, position: int) -> str:
