@@ -6,6 +6,7 @@ from bisect import bisect_left
 import msgspec
 
 DIGEST_BYTES = 8
+_HANDLE_DIGITS = 15  # Tokenizers take digits three at a time, so this is cheaper than hex.
 
 
 def digest(data: bytes) -> bytes:
@@ -14,6 +15,10 @@ def digest(data: bytes) -> bytes:
 
 def digest_of(value: object) -> bytes:
     return digest(msgspec.msgpack.encode(value))
+
+
+def as_handle(hashed: bytes) -> str:
+    return "h" + str(int.from_bytes(hashed) % 10**_HANDLE_DIGITS).zfill(_HANDLE_DIGITS)
 
 
 def shared_messages(digests: bytes, others: bytes) -> int:

@@ -1,11 +1,13 @@
 """The pieces that every format is read into."""
 
-from collections.abc import Iterator
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Struct
+
+from turnfold_engine.base.hashing import as_handle, digest, digest_of
 
 Json: TypeAlias = dict[str, Any]
 Path: TypeAlias = tuple[str | int, ...]
@@ -36,6 +38,10 @@ class Media(Struct, frozen=True):
     name: str | None = None
     detail: str | None = None  # the resolution asked for, which changes the price
 
+    @property
+    def as_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}" if self.data else self.url or ""
+
 
 class Citation(NamedTuple):
     """A reply's reference to the n-th source of a series in the whole request."""
@@ -44,7 +50,7 @@ class Citation(NamedTuple):
     number: int
 
 
-class Part(Struct, frozen=True):
+class Part(Struct, frozen=True, dict=True):
     """One piece of a message. Host bookkeeping that the model never sees is not read into a part."""
 
     kind: Kind
@@ -80,21 +86,29 @@ class Part(Struct, frozen=True):
     # Stored plans find a message by a digest of its parts. This holds an earlier reading that the digest must keep.
     hashed_as: "Part | None" = None
 
+    @cached_property
+    def handle(self) -> str:
+        """Its name in the archive. It is a hash of the content, so it means the same on every branch."""
+        if self.kind is Kind.CALL and not isinstance(self.input, str):
+            # A host may reorder or reformat a call's JSON arguments, which must not change their handle.
+            return as_handle(digest_of(("input", msgspec.json.encode(self.input, order="sorted"))))
+        return as_handle(digest((self.media.as_url if self.media else self.text).encode()))
+
 
 def to_json(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def strings(value: Any) -> Iterator[str]:
+def strings(value: Any) -> list[str]:
     """Every key and scalar of a JSON value, in key order. This is what a model reads, without the punctuation."""
-    waiting = [value]
+    found, waiting = [], [value]
     while waiting:
-        match waiting.pop():
-            case dict(members):
-                waiting += (each for key in sorted(members, reverse=True) for each in (members[key], key))
-            case list(items):
-                waiting += reversed(items)
-            case None:
-                pass
-            case scalar:
-                yield str(scalar)
+        node = waiting.pop()
+        if isinstance(node, dict):
+            for key in sorted(node, reverse=True):
+                waiting += node[key], key
+        elif isinstance(node, list):
+            waiting += reversed(node)
+        elif node is not None:
+            found.append(str(node))
+    return found

@@ -155,8 +155,8 @@ class AiSdk(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"name": name, "description": description, "inputSchema": schema}
 
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        readings = [self.read(message) for message in messages]
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
+        readings = [Reading(role, list(parts)) for role, parts in readings]  # Approved calls are marked in this copy.
         calls: dict[str, tuple[list[Part], int]] = {}  # where each call is, by its id and by those of its approvals
         for index, (role, parts) in enumerate(readings):
             if role == "user" or (role == "model" and readings[index - 1].role != "model"):

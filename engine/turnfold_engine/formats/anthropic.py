@@ -121,8 +121,7 @@ class Anthropic(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"name": name, "description": description, "input_schema": schema}
 
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        readings = [self.read(message) for message in messages]
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         yield from _client_calls(readings)
         yield from _server_calls(readings)
         yield from _system_placement(readings)

@@ -34,14 +34,16 @@ class Format(ABC):
 
     def check(self, messages: Sequence[Json]) -> Iterator[Violation]:
         """Find the provider rules that a whole conversation breaks."""
-        yield from self.check_nearby(messages)
-        yield from check_distant(gather_clues({}, 0, (self.clues(message, self.read(message)) for message in messages)))
+        readings = [self.read(message) for message in messages]
+        yield from self.check_nearby(messages, readings)
+        yield from check_distant(gather_clues({}, 0, map(self.clues, messages, readings)))
 
     @abstractmethod
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         """Check the rules about neighbouring messages, and about calls and their results.
 
-        The messages may be only the newest part of a history.
+        The messages may be only the newest part of a history. `readings` has what `read` gave for each, and
+        must be left as it is.
         """
 
     def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:

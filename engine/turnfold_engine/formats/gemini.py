@@ -55,8 +55,7 @@ class Gemini(FlatFormat):
             del definition["parameters"]
         return definition
 
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        readings = [self.read(message) for message in messages]
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         yield from _rounds(readings)
         yield from _misplaced_parts(messages, readings)
         yield from (rules.empty(index) for index, reading in enumerate(readings) if not reading.parts)

@@ -22,7 +22,9 @@ class MarkedFormat(BlockFormat):
     markable_types: ClassVar[tuple[str, ...]]
 
     def marker(self, node: Any) -> Marker | None:
-        return {(field,): value for field in self.marker_fields if (value := get_path(node, field))} or None
+        if not isinstance(node, dict) or node.keys().isdisjoint(self.marker_fields):
+            return None
+        return {(field,): value for field in self.marker_fields if (value := node.get(field))} or None
 
     def text_block(self, text: str, marker: Marker | None = None) -> Json:
         block = super().text_block(text)
@@ -64,8 +66,9 @@ class MarkedFormat(BlockFormat):
         return False
 
     def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
-        values = (_anthropic_value(self.marker(node)) for node in self._marked([message]))
-        yield from (("marker", value) for value in values if value)
+        for node in self._marked([message]):
+            if value := _anthropic_value(self.marker(node)):
+                yield "marker", value
 
     def misplaced_markers(self, messages: Sequence[Json]) -> Iterator[Violation]:
         for index, message in enumerate(messages):
@@ -75,10 +78,9 @@ class MarkedFormat(BlockFormat):
     def _marked(self, nodes: Iterable[Any]) -> Iterator[Json]:
         """The messages, blocks and blocks inside results that have a marker, in the order of the prompt."""
         for node in nodes:
-            for inner in (
-                get_path(node, "content") or get_path(node, *self.result_content),
-                get_path(node, "tool_calls"),
-            ):
+            if not isinstance(node, dict):
+                continue
+            for inner in (node.get("content") or get_path(node, *self.result_content), node.get("tool_calls")):
                 if isinstance(inner, list):
                     yield from self._marked(inner)
             if self.marker(node):

@@ -34,6 +34,7 @@ SIGNED_REASONING_FIELDS = (
         for name in ("thinking_blocks", "reasoning_details", "reasoningContentBlocks")
     ),
 )
+_REASONING_HOLDERS = {*REASONING_FIELDS, *(path[0] for path in SIGNED_REASONING_FIELDS)}
 REASONING_TEXT_KEYS = ("thinking", "reasoning", "reasoning_text", "text")
 # Gemini's signature on a call, as Google and LiteLLM spell it.
 SIGNATURE_FIELDS = (
@@ -120,8 +121,7 @@ class OpenAIChat(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"type": "function", "function": super().tool(name, description, schema)}
 
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        readings = [self.read(message) for message in messages]
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         for index, (message, (role, parts)) in enumerate(zip(messages, readings, strict=True)):
             if not parts or message.get("content") == []:
                 yield rules.empty(index)
@@ -190,6 +190,8 @@ def _call(tool_call: Json, path: Path) -> Part:
 
 def _reasoning(message: Json) -> list[Part]:
     """The reasoning fields repeat one another, so they are read as one part with the first text found."""
+    if _REASONING_HOLDERS.isdisjoint(message):
+        return []
     present = [field for field in REASONING_FIELDS if message.get(field)]
     details = [
         optional(detail, "text", str, path) or optional(detail, "summary", str, path)
@@ -218,7 +220,10 @@ def _reasoning_text(value: Json) -> str:
 
 
 def _signature(tool_call: Json) -> Any:
-    return next(filter(None, (get_path(tool_call, *path) for path in SIGNATURE_FIELDS)), None)
+    for path in SIGNATURE_FIELDS:
+        if path[0] in tool_call and (signature := get_path(tool_call, *path)):
+            return signature
+    return None
 
 
 def _signed(tool_call: Json) -> bool:

@@ -143,8 +143,7 @@ class OpenAIResponses(MarkedFormat):
     def tool(self, name: str, description: str, schema: Json) -> Json:
         return {"type": "function", **super().tool(name, description, schema), "strict": False}
 
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        readings = [self.read(message) for message in messages]
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         # A result may come at any later point, so every item is checked as a tool message, which ends no round.
         yield from rules.results_come_next([Reading("tool", parts) for _, parts in readings])
         yield from rules.no_lone_reasoning(readings)

@@ -42,8 +42,7 @@ class OpenCode(FlatFormat):
         )
         return Reading(role, never_sent(parts) if has_failed else parts)
 
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        readings = [self.read(message) for message in messages]
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         violations = [
             *rules.any_provider(readings),
             *rules.blocks_in_role(messages, readings, ("tool", "reasoning")),

@@ -89,8 +89,7 @@ class Pi(BlockFormat):
             return None
         return Media(required(block, "mimeType", str, path), required(block, "data", str, path))
 
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        readings = [self.read(message) for message in messages]
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         violations = [
             # pi holds a system message back until the open calls have their results.
             *rules.any_provider([Reading(role, [] if role == "system" else parts) for role, parts in readings]),

@@ -22,8 +22,8 @@ class Turns(FlatFormat):
         role = ROLES[one_of(message, "role", ROLES)]
         return Reading(role, [part for item, path in objects(message, "items") for part in _item(item, path, role)])
 
-    def check_nearby(self, messages: Sequence[Json]) -> Iterator[Violation]:
-        yield from rules.any_provider([self.read(message) for message in messages])
+    def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
+        yield from rules.any_provider(readings)
         yield from rules.no_empty_list(messages, "items")
 
     def note(self, text: str, neighbour: Json) -> Json:

@@ -4,7 +4,6 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
-from operator import attrgetter
 from typing import TypeAlias, TypeVar
 
 import msgspec
@@ -35,6 +34,7 @@ class History(Struct, frozen=True):
     parts: list[Part] = []
     tokens: Counts = _NO_COUNTS  # by position
     turns: list[Turn] = []
+    turn_ends: Counts = _NO_COUNTS  # by number
     attachments: dict[int, Attachment] = {}  # by position
     digests: bytes = b""  # the messages' digests, concatenated
     # These four have an entry for each prefix of the messages, the empty one too. Arrays are quick to copy.
@@ -68,7 +68,7 @@ class History(Struct, frozen=True):
 
     def turn_at(self, position: int) -> int:
         """The number of the turn that holds a position; one past the last for the history's end."""
-        return bisect_right(self.turns, position, key=attrgetter("end"))
+        return bisect_right(self.turn_ends, position)
 
     def turn_start(self, number: int) -> int:
         return self.turns[number].start if number < len(self.turns) else len(self.parts)
@@ -150,6 +150,7 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
         parts=parts,
         tokens=tokens,
         turns=_spliced(earlier.turns, reopened, turns),
+        turn_ends=earlier.turn_ends[:reopened] + array("q", (turn.end for turn in turns)),
         attachments=attachments,
         digests=earlier.digests[: keep * DIGEST_BYTES] + b"".join(message.digest for message in new),
         starts=starts,
@@ -201,9 +202,10 @@ def _with_violations(history: History, earlier: History, keep: int, natives: Map
     context = _turns_back(history, history.turn_at(_earliest_call(history, rechecked)))
     first, start = (history.index_of(history.turn_start(number)) for number in (rechecked, context))
     window = [natives.get(at) or decode_message(history.messages[at].raw) for at in range(start, len(history.messages))]
+    readings = [message.reading for message in history.messages[start:]]
     found = (
         violation._replace(message_index=violation.message_index + start)
-        for violation in history.reader.format.check_nearby(window)
+        for violation in history.reader.format.check_nearby(window, readings)
     )
     kept = [violation for violation in history.nearby_violations if violation.message_index < first]
     return replace(history, nearby_violations=kept + sorted(each for each in found if each.message_index >= first))

@@ -11,6 +11,7 @@ from turnfold_engine.base.hashing import digest, digest_of
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Role, strings
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import Clue, Format
+from turnfold_engine.formats.base import Reading
 from turnfold_engine.history.counting.media import measure
 from turnfold_engine.history.counting.prices import ciphertext_tokens, price, rough_price
 from turnfold_protocol.host import AttachmentInfo
@@ -40,6 +41,11 @@ class Message(Struct, frozen=True):
     raw_digest: bytes
     mended: bool
     clues: tuple[Clue, ...]
+
+    @property
+    def reading(self) -> Reading:
+        """What its format read."""
+        return Reading(self.role, [] if self.parts[0] is _PLACEHOLDER else self.parts)
 
 
 class Reader(NamedTuple):

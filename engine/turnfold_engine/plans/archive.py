@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
-from turnfold_engine.base.hashing import DIGEST_BYTES, digest, digest_of
+from turnfold_engine.base.hashing import DIGEST_BYTES, as_handle, digest_of
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Note, Plan
 from turnfold_engine.history.history import History
@@ -13,7 +13,6 @@ from turnfold_engine.model_text import wording
 from turnfold_engine.plans.matching import Match
 
 OriginalKind: TypeAlias = Literal["text", "media", "range"]
-_HANDLE_DIGITS = 15  # tokenizers take digits three at a time, so this is cheaper than hex
 
 
 class Original(NamedTuple):
@@ -28,20 +27,14 @@ class RangeMember(NamedTuple):
 
 
 def original(part: Part) -> Original:
-    """The handle is a hash of the content, so it means the same on every branch of a conversation."""
-    if media := part.media:
-        text = f"data:{media.media_type};base64,{media.data}" if media.data else media.url or ""
-        return Original(_handle(digest(text.encode())), "media", text)
-    if part.kind is Kind.CALL and not isinstance(part.input, str):
-        # A host may reorder or reformat a call's JSON arguments, which must not change their handle.
-        canonical = msgspec.json.encode(part.input, order="sorted")
-        return Original(_handle(digest_of(("input", canonical))), "text", part.text)
-    return Original(_handle(digest(part.text.encode())), "text", part.text)
+    if part.media:
+        return Original(part.handle, "media", part.media.as_url)
+    return Original(part.handle, "text", part.text)
 
 
 def range_handle(history: History, start: int, end: int) -> str:
     first, last = history.index_of(start), history.index_of(end - 1)
-    return _handle(digest_of((first, start, end, history.digests[first * DIGEST_BYTES : (last + 1) * DIGEST_BYTES])))
+    return as_handle(digest_of((first, start, end, history.digests[first * DIGEST_BYTES : (last + 1) * DIGEST_BYTES])))
 
 
 def label(history: History, position: int) -> str:
@@ -100,7 +93,3 @@ def _range(history: History, note: Note, earlier: Mapping[int, Note]) -> Iterato
             yield member
         at += 1
     yield Original(note.handle, "range", msgspec.json.encode(listed).decode())
-
-
-def _handle(hashed: bytes) -> str:
-    return f"h{int.from_bytes(hashed) % 10**_HANDLE_DIGITS:0{_HANDLE_DIGITS}}"

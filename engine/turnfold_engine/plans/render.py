@@ -60,26 +60,22 @@ def _written(native: Json) -> ViewMessage:
 def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     format_ = history.reader.format
     edits, notes = _with_citation(history, plan)
-    edited = {history.index_of(at) for at in edits}
-    unbound = _indexes_with_reasoning_removed(history, edits)
+    dropped = {at for at, edit in edits.items() if edit.action == "drop"}
+    unbound = {history.turn_at(at) for at in edits if history.parts[at].kind is Kind.REASONING}
+    # Most of a long history is dropped, and leaves no trace unless it has a cache marker.
+    traced = (at for at in range(history.starts[plan.length]) if at not in dropped or history.parts[at].marker)
     shown: list[ViewMessage] = []
     markers: list[tuple[int, Any]] = []
-    for index in range(plan.length + 1):
+    for index in sorted({*map(history.index_of, traced), *notes, plan.length}):
         for text in notes.get(index, ()):
             shown.append(_written(format_.note(text, decode_message(history.messages[index - 1].raw))))
         if index == plan.length:
             break
-        if index not in edited and index not in unbound:
-            shown.append(_untouched(history, index))
-            continue
         positions = range(history.starts[index], history.starts[index + 1])
-        dropped = [at for at in positions if edits.get(at) == DROP]
-        if len(dropped) < len(positions):
-            native = decode_message(history.messages[index].raw)
-            _edit(history, native, positions, edits)
-            changed = (index in unbound and format_.unbind(native)) or index in edited
-            shown.append(_written(native) if changed else _untouched(history, index))
-        markers += [(len(shown) - 1, history.parts[at].marker) for at in dropped if history.parts[at].marker]
+        if not dropped.issuperset(positions):
+            shown.append(_shown(history, index, edits, unbound))
+        moved = (history.parts[at].marker for at in positions if at in dropped)
+        markers += [(len(shown) - 1, marker) for marker in moved if marker]
     first = 0
     for near, marker in markers:
         first = _move_marker(format_, shown, first, max(near, first), marker)
@@ -105,10 +101,17 @@ def _with_citation(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[
     return edits, notes
 
 
-def _indexes_with_reasoning_removed(history: History, edits: Mapping[int, Edit]) -> set[int]:
-    numbers = {history.turn_at(at) for at in edits if history.parts[at].kind is Kind.REASONING}
-    indexes = {history.index_of(at) for number in numbers for at in history.turns[number].positions}
-    return {index for index in indexes if history.messages[index].role in ("model", "tool")}
+def _shown(history: History, index: int, edits: Mapping[int, Edit], unbound: set[int]) -> ViewMessage:
+    """`unbound` has the numbers of the turns whose reasoning was removed."""
+    message, positions = history.messages[index], range(history.starts[index], history.starts[index + 1])
+    is_edited = not edits.keys().isdisjoint(positions)
+    is_unbound = message.role in ("model", "tool") and not unbound.isdisjoint(map(history.turn_at, positions))
+    if not is_edited and not is_unbound:
+        return _untouched(history, index)
+    native = decode_message(message.raw)
+    _edit(history, native, positions, edits)
+    is_changed = (is_unbound and history.reader.format.unbind(native)) or is_edited
+    return _written(native) if is_changed else _untouched(history, index)
 
 
 def _edit(history: History, native: Json, positions: range, edits: Mapping[int, Edit]) -> None:

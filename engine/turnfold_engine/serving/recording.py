@@ -1,6 +1,6 @@
 """Adds its provenance to a plan that is about to be stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,7 +9,6 @@ from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.provenance import Entry, Item, Provenance
 from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History
-from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served
 
 _KEPT_ENTRIES = 100
@@ -41,13 +40,10 @@ def with_provenance(state: CallState, served: Served, cause: Cause, now: int) ->
     number = 1 + max((x.number for each in state.record.plans for x in entries_of(each, state.record)), default=0)
     if cause.reason or edited:  # A nudge, or a rewind that undoes nothing, is not worth an entry.
         entries = (*entries, _entry(state, served, cause, number, now))[-_KEPT_ENTRIES:]
-    items = [
-        replace(item, stage=cause.edited_by.get(item.position) or cause.otherwise, plan=number)
-        if item.position in edited
-        else item
-        for item in _items(state, history, plan)
-    ]
-    return replace(plan, provenance=Provenance.of(entries, items))
+    items = _items(state, history, plan)
+    for at in edited:
+        items[at] = replace(items[at], stage=cause.edited_by.get(at) or cause.otherwise, plan=number)
+    return replace(plan, provenance=Provenance.of(entries, [items[at] for at in sorted(items)]))
 
 
 def entries_of(plan: Plan, record: Record) -> tuple[Entry, ...]:
@@ -73,21 +69,20 @@ def _entry(state: CallState, served: Served, cause: Cause, number: int, now: int
     )
 
 
-def _items(state: CallState, history: History, plan: Plan) -> Iterator[Item]:
-    """Each keeps the stage and plan that it had. Only the parts that are new or have moved are hashed."""
+def _items(state: CallState, history: History, plan: Plan) -> dict[int, Item]:
+    """They are given by position. Each keeps the stage and plan that it had."""
     stored = state.stored
     unmoved_end = history.starts[stored.shared] if stored.changed_at is None else stored.changed_at
     earlier = stored.plan.provenance.items
     by_position = {item.position: item for item in earlier if item.position < unmoved_end}
     by_handle = {item.handle: item for item in earlier if item.position >= unmoved_end}
     in_notes = (range(note.start, note.end) for note in plan.notes)
-    for at in sorted(set(plan.edits).union(by_position, *in_notes)):
-        if (item := by_position.get(at)) is None:
-            part = history.parts[at]
-            item = Item(at, original(part).handle, history.index_of(at), part.kind, _tool_name(history, at))
-            if moved := by_handle.get(item.handle):
-                item = replace(item, stage=moved.stage, plan=moved.plan)
-        yield item
+    for at in set(plan.edits).union(*in_notes).difference(by_position):
+        part = history.parts[at]
+        item = Item(at, part.handle, history.index_of(at), part.kind, _tool_name(history, at))
+        moved = by_handle.get(item.handle)
+        by_position[at] = replace(item, stage=moved.stage, plan=moved.plan) if moved else item
+    return by_position
 
 
 def _tool_name(history: History, position: int) -> str | None:

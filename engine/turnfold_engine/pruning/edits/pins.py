@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.history import History
-from turnfold_engine.plans.archive import original
 from turnfold_protocol.settings import Pin
 
 
@@ -19,7 +18,7 @@ def positions_by_pin(history: History, pins: Sequence[Pin]) -> list[list[int]]:
         return []
     by_id: dict[str | None, list[int]] = {pin.call_id: [] for pin in pins if pin.call_id is not None}
     by_name: dict[str | None, list[int]] = {pin.tool: [] for pin in pins if pin.tool is not None}
-    for tool in (tool for turn in history.turns for tool in turn.tools):
+    for tool in (tool for turn in history.turns for tool in turn.tools) if by_id or by_name else ():
         if tool.call is not None:
             call = history.parts[tool.call]
             if call.call_id in by_id:
@@ -47,10 +46,12 @@ def _of_message(history: History, index: int | None) -> range:
 def _by_handle(history: History, handles: Collection[str]) -> dict[str | None, Sequence[int]]:
     """Equal parts share a handle. Only the first is pinned, which is enough and stays the same as the history grows."""
     found: dict[str | None, Sequence[int]] = {}
-    for at in range(history.starts[history.first_seen], len(history.parts)):
-        if len(found) == len(handles):
-            break
-        if (handle := original(history.parts[at]).handle) in handles and handle not in found:
+    waiting, first = set(handles), history.starts[history.first_seen]
+    for at, part in enumerate(history.parts[first:] if waiting else (), first):
+        if part.handle in waiting:
             tools = history.turns[history.turn_at(at)].tools
-            found[handle] = next((tool.positions for tool in tools if at in tool.positions), [at])
+            found[part.handle] = next((tool.positions for tool in tools if at in tool.positions), [at])
+            waiting.remove(part.handle)
+            if not waiting:
+                break
     return found
