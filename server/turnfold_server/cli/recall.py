@@ -3,10 +3,10 @@
 import argparse
 import sys
 
-from turnfold_protocol.archive import RecallParams
 from turnfold_server.cli.arguments import add_store, positive_token_count, token_count
-from turnfold_server.cli.stored import add_key, call, session_key, text
+from turnfold_server.cli.stored import add_key, opened, session_key, text
 from turnfold_server.cli.terminal import one_line
+from turnfold_server.service import archive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    params = RecallParams(session_key=session_key(args), handle=args.handle, offset=args.offset, limit=args.limit)
-    found = call(args, lambda service: service.recall(params))
+    """An agent may run this in a sandbox. Codex's forbids the socket that wakes an event loop, so none is started."""
+    with opened(args) as store:
+        found = archive.recall(store.records, session_key(args), args.handle.strip(), args.offset, args.limit)
 
     if sys.stdout.isatty():  # a tool's output may hold escape sequences
         for line in found.text.splitlines():

@@ -8,8 +8,9 @@ import msgspec
 from turnfold_protocol.archive import SearchParams
 from turnfold_protocol.decoding import decode_params
 from turnfold_server.cli.arguments import add_store, positive_token_count
-from turnfold_server.cli.stored import add_json, add_key, call, session_key, text
+from turnfold_server.cli.stored import add_json, add_key, opened, session_key, text
 from turnfold_server.cli.terminal import one_line, print_json
+from turnfold_server.service import archive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Like grep, it exits with 1 when it finds nothing."""
+    """Like grep, it exits with 1 when it finds nothing. Like `recall`, it starts no event loop."""
     asked = {"sessionKey": session_key(args), "query": " ".join(args.words), "limit": args.limit}
     params, _ = decode_params(SearchParams, msgspec.json.encode(asked))
-    hits = call(args, lambda service: service.search(params)).hits
+    with opened(args) as store:
+        hits = archive.search(store.records, params.session_key, params.query, params.limit)
     if args.json:
         print_json({"hits": hits})
     elif hits:

@@ -49,7 +49,7 @@ def opened(args: argparse.Namespace) -> closing[Store]:
 
 
 def call(args: argparse.Namespace, work: Callable[[Service], Awaitable[T]]) -> T:
-    """For example `call(args, lambda service: service.recall(params))`."""
+    """For example `call(args, lambda service: service.explain(params))`."""
     return run_service(work, store_options(args))
 
 

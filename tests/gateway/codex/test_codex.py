@@ -150,8 +150,8 @@ def environment(home, provider):
     return {"PATH": path, "HOME": str(home), "HTTPS_PROXY": provider.url}
 
 
-def run(home, provider, *arguments):
-    command = [*TURNFOLD, "run", "--tokenizer", "estimate", "--", CODEX, "exec", "--skip-git-repo-check"]
+def run(home, provider, *arguments, flags=()):
+    command = [*TURNFOLD, "run", "--tokenizer", "estimate", *flags, "--", CODEX, "exec", "--skip-git-repo-check"]
     ran = subprocess.run(
         [*command, *arguments],
         cwd=home.parent / "project",
@@ -193,6 +193,25 @@ def test_a_long_task_with_a_subagent_an_overflow_and_a_resume(home):
     assert list(map(text_of, first_resumed[: len(last)])) == list(map(text_of, last))
     assert "0 plans" in lines_after_resume[-1]
     assert config.read_text() == settings
+
+
+def test_the_recall_command_works_in_the_sandbox(home):
+    def agent(project):
+        view = text_of((yield from read_pages(project, "main", 6)).messages)
+        command, handle = re.search(r"behind an id: (.*) ID\]", view)[1], re.search(r"h\d{15}", view)[0]
+        assert code_of("main-0") not in view
+        seen = yield shell(f"{command} {handle} | grep 'has the code'; touch written || echo unwritable")
+        assert code_of("main-0") in text_of(seen.messages[-1])
+        assert "unwritable" in text_of(seen.messages[-1])
+        yield said("Found it.")
+
+    with Provider() as provider:
+        provider.default = Model(home.parent / "project", agent)
+        (home / ".codex/config.toml").write_text(f'{OFFLINE}openai_base_url = "{provider.url}/v1"\n')
+
+        answer, _ = run(home, provider, "Read every page.", flags=("--recovery", "command", "--limit", "40k"))
+
+    assert answer == "Found it."
 
 
 def test_a_provider_of_the_users_own(home):
