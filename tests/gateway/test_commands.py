@@ -1,5 +1,6 @@
 """The two commands' flags and lifetimes. A script stands in for Codex here; `codex/` runs the real one."""
 
+import asyncio
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.cli import main
 from turnfold_server.gateway import codex
 from turnfold_server.gateway.codex import Codex
-from turnfold_server.gateway.commands import arguments
+from turnfold_server.gateway.commands import arguments, run
 
 URL = "http://127.0.0.1:1"
 # It asks the gateway for one page, waits for a line on stdin, and asks again.
@@ -54,6 +55,18 @@ def test_by_default_a_view_names_a_file_that_has_the_originals(gateway, provider
     assert messages[2]["content"] in Path(re.search(r"/[^\s\"]*transcript\.md", view)[0]).read_text()
 
 
+def test_recall_and_search_start_no_event_loop(gateway, topic, monkeypatch, capsys):
+    """One would never wake in Codex's sandbox."""
+    gateway.ask("openai-chat", messages := history("openai-chat", topic, TOO_LONG), {"thread-id": topic})
+    monkeypatch.delattr(asyncio.BaseEventLoop, "run_forever")
+    conversation = ["--state-dir", str(gateway.state_dir), f"codex-{topic}"]
+
+    assert main(["search", *conversation, "river"]) == 0
+    assert main(["recall", *conversation, capsys.readouterr().out.split()[0]]) == 0
+    assert capsys.readouterr().out in [message["content"] for message in messages]
+
+
+@pytest.mark.sweep
 def test_a_view_can_name_a_shell_command_that_prints_an_original(provider, tmp_path):
     flags = ("--recovery", "command", "--namespace", "two words", "--force", "--pin", "call_1")
     with Gateway(provider.url, tmp_path / "it's state", *flags) as gateway:
@@ -81,14 +94,55 @@ def test_an_upstream_must_be_a_plain_url_and_is_not_quoted(upstream, capsys):
     assert "secret" not in error
 
 
-def test_a_bad_flag_or_a_busy_port_fails_at_the_start(tmp_path, capsys):
+@pytest.fixture
+def start_error(tmp_path, capsys):
+    """What `turnfold gateway` prints when it does not start with these flags."""
     command = ["gateway", "--upstream", URL, "--limit", "1k", "--state-dir", str(tmp_path), "--tokenizer", "estimate"]
 
-    assert main([*command, "--port", "0", "--reserve", "2k"]) == 1
-    assert capsys.readouterr().err.startswith("turnfold: --reserve: Expected less than --limit")
+    def start_error(*flags):
+        assert main([*command, "--port", "0", *flags]) == 1
+        return capsys.readouterr().err
+
+    return start_error
+
+
+@pytest.mark.sweep
+def test_a_bad_flag_fails_at_the_start(start_error):
+    assert start_error("--reserve", "2k").startswith("turnfold: --reserve: Expected less than --limit")
+
+
+def test_a_busy_port_is_named(start_error):
     with socket.create_server(("127.0.0.1", 0)) as busy:
-        assert main([*command, "--port", str(busy.getsockname()[1])]) == 1
-    assert "already in use" in capsys.readouterr().err
+        port = str(busy.getsockname()[1])
+
+        assert f"--port {port}: Address already in use" in start_error("--port", port)
+
+
+def test_a_gateway_is_not_its_own_upstream(start_error, provider):
+    assert "own address" in start_error("--upstream", provider.url, "--port", str(provider.server_port))
+
+
+@pytest.mark.parametrize(("scheme", "problem"), [("socks5", "httpx[socks]"), ("gopher", "has a bad URL")])
+def test_a_proxy_that_cannot_be_used_is_reported_and_not_quoted(scheme, problem, start_error, provider, monkeypatch):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("all_proxy", f"{scheme}://me:secret@127.0.0.1:{provider.server_port}")
+
+    error = start_error()
+
+    assert problem in error
+    assert "secret" not in error
+
+
+@pytest.mark.parametrize(("given", "direct"), [("", "127.0.0.1"), ("a.example", "a.example,127.0.0.1"), ("*", "*")])
+def test_codex_reaches_the_gateway_without_the_users_proxy(given, direct, monkeypatch, capfd):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.setenv(name, given)
+
+    run._run_to_end(["sh", "-c", 'echo "$NO_PROXY $no_proxy"'])
+
+    assert capfd.readouterr().out == f"{direct} {direct}\n"
 
 
 def test_without_the_extra_the_error_names_it(monkeypatch, capsys):
@@ -104,6 +158,7 @@ def test_run_starts_only_codex(command, problem, capsys):
     assert problem in capsys.readouterr().err
 
 
+@pytest.mark.sweep
 def test_run_serves_one_process_through_ctrl_c_and_edits_no_configuration(home, provider):
     (home / "config.toml").write_text(config := 'model = "any"\n')
     flags = ["--upstream", provider.url, "--state-dir", home / "state", "--tokenizer", "estimate"]

@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,7 @@ def test_two_conversations_that_begin_alike_are_kept_apart(gateway, provider, to
     assert ("apples" in transcript(pears), "pears" in transcript(pears)) == (False, True)
 
 
+@pytest.mark.sweep
 def test_views_hold_across_a_restart_and_a_new_token(provider, tmp_path):
     hosts = [
         ("openai-chat", {}),
@@ -114,6 +116,27 @@ def test_a_side_request_passes_byte_for_byte_and_changes_nothing(id_header, mark
     assert stored_bytes(gateway.state_dir) == stored
 
 
+def test_claude_codes_web_search_is_a_side_request(gateway, provider, topic):
+    session, search = {"x-claude-code-session-id": topic}, {"type": "web_search_20250305", "name": "web_search"}
+    gateway.ask("anthropic", history("anthropic", topic, 1), session, tools=[{"name": "lookup"}])
+    stored = stored_bytes(gateway.state_dir)
+
+    gateway.ask("anthropic", [{"role": "user", "content": "Search for rivers."}], session, tools=[search])
+
+    assert stored_bytes(gateway.state_dir) == stored
+
+
+def test_requests_of_one_conversation_that_come_together_share_a_plan(gateway, provider, topic):
+    histories = [history("anthropic", topic, TOO_LONG) for _ in range(4)]
+    plans_before = gateway.output.count(": pruned")
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda messages: gateway.ask("anthropic", messages), histories))
+
+    assert [seen.body for seen in provider.seen] == [provider.seen[0].body] * 4
+    assert gateway.output.count(": pruned") == plans_before + 1
+
+
 def test_the_hosts_own_summary_is_asked_of_the_view(gateway, provider, topic):
     messages, headers = history("openai-responses", topic, TOO_LONG), {"thread-id": topic}
     gateway.ask("openai-responses", messages, headers)
@@ -142,6 +165,7 @@ def test_a_count_is_of_the_view_and_changes_nothing(format_name, path, gateway, 
     assert counted.messages == sent.messages
 
 
+@pytest.mark.sweep
 def test_past_the_deadline_the_last_view_goes_with_the_new_messages(provider, tmp_path):
     first, second, third = (with_cache_marker(history("anthropic", "deadlines", TOO_LONG + n)) for n in (0, 2, 3))
     with Gateway(provider.url, tmp_path / "state", "--deadline", "3") as gateway:
@@ -169,6 +193,7 @@ def test_a_message_that_turnfold_cannot_read_goes_after_the_last_view(gateway, p
     assert provider.seen[1].messages == [*provider.seen[0].messages, unknown]
 
 
+@pytest.mark.sweep
 def test_a_server_that_dies_is_started_again(gateway, provider, topic):
     gateway.ask("openai-chat", history("openai-chat", topic, TOO_LONG))
     output = gateway.output

@@ -20,6 +20,7 @@ from tests.gateway.provider import (
 )
 from tests.gateway.support import LIMIT, Gateway, body_of, history
 from tests.gateway.test_requests import COMPRESSORS
+from tests.sweeps import swept
 
 NEARLY_FULL = 24  # This many steps are below the trigger, and well above the target.
 
@@ -78,7 +79,7 @@ def test_a_slow_upstream_holds_up_no_other_request(gateway, provider, topic):
     waiting.join()
 
 
-@pytest.mark.parametrize("status", [307, 400, 401, 429, 500, 529])
+@pytest.mark.parametrize("status", swept([400, 307, 401, 429, 500, 529], quick=2))
 def test_an_error_passes_with_its_headers_and_is_not_retried(status, gateway, provider, topic):
     headers = [("retry-after", "7"), ("location", "/elsewhere"), ("x-new", "a"), ("x-new", "b")]
     provider.script = [lambda exchange: exchange.send_json({"error": {"message": "Not now."}}, status, headers)]
@@ -95,7 +96,7 @@ def test_an_error_passes_with_its_headers_and_is_not_retried(status, gateway, pr
     assert "overflowError" not in gateway.output
 
 
-@pytest.mark.parametrize("is_midway", [False, True], ids=["before the reply", "midway"])
+@pytest.mark.parametrize("is_midway", swept([True, False]), ids=["midway", "before the reply"])
 def test_a_client_that_hangs_up_ends_the_upstream_request(is_midway, gateway, provider, topic):
     hung_up, body = queue.Queue(), body_of("anthropic", history("anthropic", topic, 1))
 
@@ -125,6 +126,7 @@ def test_a_reply_that_breaks_off_does_not_look_whole(gateway, provider, topic):
         gateway.ask("anthropic", history("anthropic", topic, 1))
 
 
+@pytest.mark.sweep
 def test_an_upstream_that_is_down_gives_502_until_it_is_back(tmp_path, topic):
     with Provider() as stopped:
         pass

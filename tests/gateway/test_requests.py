@@ -12,8 +12,10 @@ import pytest
 import samples
 from tests.gateway.provider import PATHS
 from tests.gateway.support import FITS, LIMIT, TOO_LONG, Gateway, body_of, history, stored_bytes
+from tests.sweeps import swept
 from turnfold_server.gateway.compression import Decoder, TooLarge, zstd
 from turnfold_server.gateway.proxy import MAX_REQUEST_BYTES
+from turnfold_server.gateway.report import Report
 
 COMPRESSORS = {"zstd": zstd.compress, "gzip": gzip.compress, "deflate": zlib.compress, "br": brotli.compress}
 
@@ -70,6 +72,7 @@ def test_every_end_to_end_header_passes_and_none_is_added(gateway, provider, top
         ("/v1/messages", b'{"messages": [{"role": "user", "content": "Hi"}], "max_tokens": -5}'),
         ("/v1/chat/completions", b'{"messages": [' + b"[" * 5000 + b"]" * 5000 + b"]}"),
         ("/v1/chat/completions", b""),
+        ("/v1/messages", body_of("anthropic", history("anthropic", "bytes", TOO_LONG))[:-1] + b', "\xff": 1}'),
     ],
     ids=lambda value: repr(value[:40]),
 )
@@ -84,6 +87,20 @@ def test_a_history_that_the_provider_keeps_is_not_pruned(gateway, provider, topi
     gateway.ask("openai-responses", messages, previous_response_id="resp_0")
 
     assert provider.seen[0].messages == messages
+    assert "not pruned, because the provider keeps its history" in gateway.output
+
+
+def test_why_requests_are_not_pruned_is_said_once_and_they_are_in_the_total():
+    report = Report((lines := []).append)
+
+    report.passed("it is odd")
+    report.passed("it is odd")
+    report.total()
+
+    assert lines == [
+        "turnfold: A request was not pruned, because it is odd.",
+        "turnfold: 2 requests, 0 plans, 2 that could not be pruned; 0 tokens sent in place of 0",
+    ]
 
 
 def test_half_a_surrogate_pair_does_not_stop_the_pruning(gateway, provider, topic):
@@ -97,6 +114,7 @@ def test_half_a_surrogate_pair_does_not_stop_the_pruning(gateway, provider, topi
     [
         ("anthropic", "max_tokens", 9000),
         ("anthropic", "max_tokens", 10 * LIMIT),
+        ("openai-chat", "max_tokens", 9000.0),
         ("anthropic", "system", "Keep to the rule. " * 2000),
         ("openai-chat", "max_completion_tokens", 9000),
         ("openai-chat", "tools", [{"type": "function", "function": {"name": "a", "description": "It acts. " * 3000}}]),
@@ -115,7 +133,7 @@ def test_the_reserve_and_the_overhead_are_read_from_the_body(format_name, field,
     assert provider.seen[1].messages != crowded
 
 
-@pytest.mark.parametrize("encoding", COMPRESSORS)
+@pytest.mark.parametrize("encoding", swept(COMPRESSORS))
 def test_a_compressed_request_is_pruned_or_else_passed_still_compressed(encoding, gateway, provider, topic):
     bodies = (body_of("openai-responses", history("openai-responses", topic, steps)) for steps in (FITS, TOO_LONG))
     short, long = map(COMPRESSORS[encoding], bodies)
@@ -146,7 +164,7 @@ def test_decoding_stops_at_its_bound(encoding):
         Decoder(encoding).decode(body, 99_999)
 
 
-@pytest.mark.parametrize("encoding", ["zstd", "identity"])
+@pytest.mark.parametrize("encoding", swept(["zstd", "identity"]))
 def test_the_size_limit_holds_before_and_after_decompression(encoding, gateway, provider):
     mebibyte = zstd.compress(b" " * 2**20) if encoding == "zstd" else b" " * 2**20
     pieces = (mebibyte for _ in range(MAX_REQUEST_BYTES // 2**20 + 1))
@@ -157,6 +175,7 @@ def test_the_size_limit_holds_before_and_after_decompression(encoding, gateway, 
     assert "200 MiB" in reply.json()["error"]["message"]
 
 
+@pytest.mark.sweep
 def test_the_providers_size_cap_is_for_what_goes_out(gateway, provider, topic):
     """The images are few tokens, so only their bytes call for a plan."""
     picture = samples.screenshot(1)
@@ -173,11 +192,26 @@ def test_the_providers_size_cap_is_for_what_goes_out(gateway, provider, topic):
 
 @pytest.mark.parametrize(
     "headers",
-    [{"origin": "https://page.example"}, {"origin": "null"}, {"host": "page.example"}, {"host": "localhost.example"}],
+    [
+        {"origin": "https://page.example"},
+        {"origin": "null"},
+        {"host": "page.example"},
+        {"host": "localhost.example"},
+        {"sec-fetch-site": "cross-site"},
+    ],
     ids=str,
 )
 def test_a_request_from_a_web_page_is_refused(headers, gateway, provider):
     assert (gateway.http.get("/v1/models", headers=headers).status_code, provider.seen) == (403, [])
+
+
+def test_an_offer_of_http_2_is_ignored(gateway, provider, topic):
+    """Java's client makes one on every cleartext connection."""
+    headers = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAEAAEAA"}
+
+    gateway.ask("openai-chat", messages := history("openai-chat", topic, 1), headers)
+
+    assert (provider.seen[0].messages, provider.seen[0].headers["upgrade"]) == (messages, None)
 
 
 def test_a_websocket_upgrade_is_answered_with_426(gateway, provider):
@@ -186,6 +220,7 @@ def test_a_websocket_upgrade_is_answered_with_426(gateway, provider):
     assert (gateway.http.get("/v1/responses", headers=headers).status_code, provider.seen) == (426, [])
 
 
+@pytest.mark.sweep
 def test_the_path_is_added_to_the_upstreams_and_cannot_leave_it(provider, tmp_path):
     with Gateway(f"{provider.url}/openai/", tmp_path / "state") as gateway:
         gateway.http.get("/v1/models/a%2Fb", headers={"host": "localhost:1"})

@@ -8,6 +8,8 @@ from tests.gateway.provider import PATHS, overflow_in_stream
 from tests.gateway.support import LIMIT, TOO_LONG, history
 from tests.provider_types import assert_provider_accepts
 
+pytestmark = pytest.mark.sweep
+
 
 @pytest.fixture
 def ask(gateway, monkeypatch):
@@ -35,7 +37,7 @@ def ask(gateway, monkeypatch):
 
 @pytest.mark.parametrize("format_name", PATHS)
 def test_a_long_task_fits_and_its_views_only_grow_between_plans(format_name, ask, gateway, provider, topic):
-    plans_before = gateway.output.count("pruned")
+    plans_before = gateway.output.count(": pruned")
 
     answers = {ask(format_name, history(format_name, topic, steps)) for steps in range(0, 101, 5)}
 
@@ -44,7 +46,7 @@ def test_a_long_task_fits_and_its_views_only_grow_between_plans(format_name, ask
     assert len(str(history(format_name, topic, 100))) > 2 * 4 * LIMIT
     assert max(seen.tokens for seen in provider.seen) < LIMIT
     rewrites = sum(later[: len(earlier)] != earlier for earlier, later in pairwise(views))
-    assert 2 <= rewrites == gateway.output.count("pruned") - plans_before <= 6
+    assert 2 <= rewrites == gateway.output.count(": pruned") - plans_before <= 6
     assert_provider_accepts(format_name, views)
 
 

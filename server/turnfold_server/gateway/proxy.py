@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 import anyio
 import httpx
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
@@ -15,7 +16,7 @@ from turnfold_server.gateway.compression import Decoder, TooLarge, Undecodable
 from turnfold_server.gateway.pruner import Outgoing, Pruner
 from turnfold_server.gateway.replies import Feedback, Reply
 from turnfold_server.gateway.report import Report
-from turnfold_server.gateway.requests import endpoint_of, read_request
+from turnfold_server.gateway.requests import KeptByProvider, endpoint_of, read_request
 
 MAX_REQUEST_BYTES = 200 * 2**20  # It leaves room under the service's limit on a frame.
 
@@ -74,11 +75,17 @@ class Proxy:
             return None
         try:
             document = Decoder(request.headers.get("content-encoding")).decode(body, MAX_REQUEST_BYTES)
+            model_request = read_request(*endpoint, request.headers, document)
+            return await self._pruner.prune(model_request) if model_request else None
+        except TooLarge:
+            raise
         except Undecodable:
-            self._report.say("A request's Content-Encoding could not be decoded, so it was sent as it came.")
-            return None
-        model_request = read_request(*endpoint, request.headers, document)
-        return await self._pruner.prune(model_request) if model_request else None
+            self._report.passed("its Content-Encoding could not be decoded")
+        except KeptByProvider:
+            self._report.passed("the provider keeps its history (previous_response_id or conversation)")
+        except Exception as error:  # Whether a body is valid is for the provider to say.
+            self._report.passed(f"it could not be read ({type(error).__name__})")
+        return None
 
     async def _send(self, request: Request, body: bytes, outgoing: Outgoing | None) -> Reply:
         dropped: tuple[bytes, ...] = _SET_AFRESH
@@ -107,14 +114,22 @@ class Proxy:
 
 
 def _check(request: Request) -> JSONResponse | None:
-    """A browser names the page in `Origin`, or in `Host` if the page's own name was made to resolve to loopback."""
-    if "origin" in request.headers or not _LOOPBACK_HOST.fullmatch(request.headers.get("host", "")):
+    if _is_from_web_page(request.headers):
         return _error(HTTPStatus.FORBIDDEN, "permission_error", "It serves local programs, and no web page.")
     if request.headers.get("upgrade", "").lower() == "websocket":
         return _error(HTTPStatus.UPGRADE_REQUIRED, "invalid_request_error", "It has no WebSocket. Use HTTP.")
     if not _TARGET.fullmatch(_target(request)) or ".." in request.scope["path"].split("/"):
         return _error(HTTPStatus.BAD_REQUEST, "invalid_request_error", "Expected a path under the upstream's.")
     return None
+
+
+def _is_from_web_page(headers: Headers) -> bool:
+    """`Host` names the page if its own name was made to resolve to loopback. A link or an image has no `Origin`."""
+    return (
+        "origin" in headers
+        or not _LOOPBACK_HOST.fullmatch(headers.get("host", ""))
+        or headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    )
 
 
 def _target(request: Request) -> bytes:

@@ -9,7 +9,6 @@ from itertools import compress, count
 from typing import Any, NamedTuple
 
 import anyio
-from msgspec import DecodeError
 from msgspec.structs import replace
 
 from turnfold import AsyncClient, AsyncSession, Preview, Reasoning, TurnfoldError, View
@@ -59,15 +58,12 @@ class Pruner:
 
     async def prune(self, request: ModelRequest) -> Outgoing | None:
         """None for a request that is none of Turnfold's business."""
-        try:
-            digests = self._digests(request)
-        except (DecodeError, UnicodeError, RecursionError):
-            return None
+        digests = self._digests(request)
         key = request.key or self._known.continued_by(digests) or f"gateway-{uuid.uuid4().hex[:12]}"
         earlier = self._known.get(key)
         if request.purpose is None:
-            # Another system's prompt in the same session, such as a classifier's, has no tools and its own messages.
-            is_side = earlier is not None and not request.tools and not shared_messages(digests, earlier)
+            # In the same session, a classifier or a web search has neither the agent's tools nor its messages.
+            is_side = earlier is not None and not request.offers_own_tools and not shared_messages(digests, earlier)
             request = request._replace(purpose="side" if is_side else "turn")
         # A side request that carries the whole conversation, as for the host's own summary, would not fit unpruned.
         if request.purpose == "side" and not (earlier and continues(digests, earlier)):

@@ -1,5 +1,6 @@
 """Tells the user what the gateway did. No header, address or body of a request is ever printed."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from turnfold import Preview, View
@@ -10,6 +11,7 @@ class Report:
     def __init__(self, write_line: Callable[[str], object]) -> None:
         self._write_line = write_line
         self._warned: set[tuple[str, str]] = set()
+        self._passed: Counter[str] = Counter()  # by reason
         self._turns = self._plans = self._retries = self._failures = 0
         self._history_tokens = self._view_tokens = 0
 
@@ -35,6 +37,11 @@ class Report:
         self._history_tokens += view.tokens.before
         self._view_tokens += view.tokens.after
 
+    def passed(self, reason: str) -> None:
+        self._passed[reason] += 1
+        if self._passed[reason] == 1:
+            self.say(f"A request was not pruned, because {reason}.")
+
     def retried(self) -> None:
         self._retries += 1
 
@@ -43,9 +50,11 @@ class Report:
         self.say(f"{key}: sent {'the last view with the new messages' if has_view else 'the request as it came'}")
 
     def total(self) -> None:
-        counts = [counted(self._turns + self._failures, "request"), counted(self._plans, "plan")]
+        counts = [counted(self._turns + self._failures + self._passed.total(), "request"), counted(self._plans, "plan")]
         if self._retries:
             counts.append(f"{counted(self._retries, 'overflow')} retried")
         if self._failures:
             counts.append(counted(self._failures, "failure"))
+        if self._passed:
+            counts.append(f"{self._passed.total():,} that could not be pruned")
         self.say(f"{', '.join(counts)}; {self._view_tokens:,} tokens sent in place of {self._history_tokens:,}")

@@ -37,7 +37,7 @@ class _Body(Struct):
     """The fields that matter here. Messages stay as bytes, since decoding them would cost more than all the rest."""
 
     messages: list[Raw] | None = None
-    input: list[Raw] | None = None
+    input: list[Raw] | str | None = None
     model: str | None = None
     system: Any = None
     instructions: Any = None
@@ -51,8 +51,12 @@ class _Body(Struct):
     conversation: Any = None
 
 
-_decode_body = msgspec.json.Decoder(_Body).decode
+_decode_body = msgspec.json.Decoder(_Body, strict=False).decode  # Some providers take 1024.0 or "1024" as a limit.
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+
+
+class KeptByProvider(Exception):
+    """The request holds only what is new, and names a history that the provider has stored."""
 
 
 class ModelRequest(NamedTuple):
@@ -67,6 +71,11 @@ class ModelRequest(NamedTuple):
     reply_tokens: int | None
     requires_reasoning: bool
 
+    @property
+    def offers_own_tools(self) -> bool:
+        """In Anthropic's API, a tool that the provider defines, such as its web search, has a type of its own."""
+        return any(tool.get("type") in (None, "custom") for tool in self.tools or ())
+
     def with_messages(self, view: Sequence[Any]) -> bytes:
         """Every other field keeps its place and its bytes."""
         return msgspec.json.encode(_decode_fields(self.document) | {self.api.messages_field: view})
@@ -77,16 +86,15 @@ def endpoint_of(path: str) -> tuple[Api, Purpose] | None:
 
 
 def read_request(api: Api, purpose: Purpose, headers: Mapping[str, str], document: bytes) -> ModelRequest | None:
-    """None if the body holds no history: it is malformed, or a single prompt, or the provider keeps the history."""
+    """None if the body has no list of messages. A malformed body raises the decoder's error."""
     try:
-        try:
-            body = _decode_body(document)
-        except msgspec.DecodeError:
-            body = _decode_body(document := mend(document))
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return None
+        body = _decode_body(document)
+    except msgspec.DecodeError:
+        body = _decode_body(document := mend(document))
+    if body.previous_response_id or body.conversation:
+        raise KeptByProvider
     messages = getattr(body, api.messages_field)
-    if not messages or body.previous_response_id or body.conversation:
+    if not messages or isinstance(messages, str):
         return None
     key, stated_purpose = _stated_by_host(headers)
     return ModelRequest(

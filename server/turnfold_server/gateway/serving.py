@@ -1,6 +1,7 @@
 """Puts the gateway together, and serves it from a thread while the command's own thread waits."""
 
 import argparse
+import os
 import shlex
 import socket
 import sqlite3
@@ -18,6 +19,7 @@ from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.settings import Recovery
 from turnfold_server.assembly import SQLITE
+from turnfold_server.cli.arguments import usage_error
 from turnfold_server.cli.pruning import pruning_params
 from turnfold_server.cli.stored import store_options
 from turnfold_server.gateway.histories import KnownHistories
@@ -33,6 +35,10 @@ _CONNECT_SECONDS = 30
 _IDLE_UPSTREAM_SECONDS = 30
 _IDLE_CLIENT_SECONDS = 600  # Clients drop an idle connection sooner, so none sends on one that is being closed.
 _SHUTDOWN_SECONDS = 2
+_DATABASE_ADVICE = {
+    "files": "This store keeps no files, so views will name no way back. Consider --recovery command.",
+    "command": "To recall, the agent's shell needs TURNFOLD_STORE, and any sandbox must let it reach the database.",
+}
 
 
 @contextmanager
@@ -40,7 +46,7 @@ def running_gateway(args: argparse.Namespace, upstream: str, limit: int, port: i
     """Gives the gateway's URL. Port 0 is any free one."""
     settings = Settings(limit, args.reserve, args.deadline, pruning_params(args))
     with (
-        socket.create_server((_LOOPBACK, port)) as listener,
+        _listen(port) as listener,
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(_proxy(args, upstream, settings, report)) as proxy,
     ):
@@ -54,20 +60,27 @@ def running_gateway(args: argparse.Namespace, upstream: str, limit: int, port: i
             serving.result()
 
 
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((_LOOPBACK, port))
+    except OSError as error:
+        raise usage_error(f"--port {port}: {os.strerror(error.errno or 0)}. Choose another, or 0 for any.") from None
+
+
 @asynccontextmanager
 async def _proxy(args: argparse.Namespace, upstream: str, settings: Settings, report: Report) -> AsyncIterator[Proxy]:
     async with AsyncExitStack() as stack:
+        http = await stack.enter_async_context(_http_client())
         client = await stack.enter_async_context(_client(args, report))
         await _check_settings(client, settings)
         known = stack.enter_context(closing(_open_histories(args.state_dir)))
-        http = await stack.enter_async_context(_http_client())
         yield Proxy(httpx.URL(upstream), http, Pruner(client, known, settings, report), report)
 
 
 def _client(args: argparse.Namespace, report: Report) -> AsyncClient:
     options = store_options(args)
-    if args.recovery == "files" and not _is_local(options):
-        report.say("This store keeps no files, so views will name no way back. Consider --recovery command.")
+    if args.recovery != "none" and not _is_local(options):
+        report.say(_DATABASE_ADVICE[args.recovery])
     command = _recall_command(options) if args.recovery == "command" else None
     return AsyncClient(
         command=[*_TURNFOLD, "serve"],
@@ -116,11 +129,16 @@ def _open_histories(state_dir: str | None) -> KnownHistories:
 
 def _http_client() -> httpx.AsyncClient:
     """How long a model may take is for the client to say, by hanging up. No cookie is kept."""
-    return httpx.AsyncClient(
-        timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-        limits=httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_UPSTREAM_SECONDS),
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-    )
+    try:
+        return httpx.AsyncClient(
+            timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_UPSTREAM_SECONDS),
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        )
+    except ImportError:
+        raise usage_error('The environment names a SOCKS proxy. To use it, run: pip install "httpx[socks]"') from None
+    except (ValueError, httpx.InvalidURL):  # Its message might quote the proxy's password.
+        raise usage_error("One of HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY has a bad URL.") from None
 
 
 def _server(proxy: Proxy) -> uvicorn.Server:

@@ -4,8 +4,9 @@ import argparse
 import signal
 import time
 from contextlib import suppress
+from urllib.parse import urlsplit
 
-from turnfold_server.cli.arguments import positive_token_count
+from turnfold_server.cli.arguments import positive_token_count, usage_error
 from turnfold_server.gateway.commands.arguments import add_shared_arguments, require_extra, upstream_url, write_line
 from turnfold_server.gateway.report import Report
 
@@ -26,6 +27,9 @@ def run(args: argparse.Namespace) -> int:
     require_extra()
     from turnfold_server.gateway.serving import running_gateway
 
+    upstream = urlsplit(args.upstream)
+    if upstream.hostname in ("127.0.0.1", "localhost") and upstream.port == args.port:
+        raise usage_error("--upstream is the gateway's own address. Give the provider's.")
     report = Report(write_line)
     with running_gateway(args, args.upstream, args.limit, args.port, report) as url, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -38,8 +38,6 @@ def run(args: argparse.Namespace) -> int:
         raise usage_error(f"Codex's base URL: {problem}") from None
     if args.upstream and not urlsplit(upstream).path:
         upstream += "/v1"  # So a bare origin means the same here as to `turnfold gateway`.
-    if args.recovery == "command":
-        write_line("turnfold: --recovery command works only when Codex runs without its sandbox.")
 
     # A line written while Codex draws its screen would garble it, so the lines wait until Codex has exited.
     waiting: list[str] = []
@@ -62,7 +60,9 @@ def _codex(command: list[str]) -> Codex:
 
 def _run_to_end(command: list[str]) -> int:
     # A proxy of the user's could not reach the gateway, and would be sent the key in the clear.
-    direct = ",".join(filter(None, [os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), "127.0.0.1"]))
+    direct = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
+    if direct != "*":  # In a list, curl and Python would not take it as a wildcard.
+        direct = ",".join(filter(None, [direct, "127.0.0.1"]))
     # The terminal sends Ctrl-C to Codex too, which may go on running and need the gateway.
     signal.signal(signal.SIGINT, lambda *_: None)
     with subprocess.Popen(command, env=os.environ | {"NO_PROXY": direct, "no_proxy": direct}) as process:
