@@ -87,6 +87,13 @@ class Note(Struct, frozen=True, omit_defaults=True):
         return self.kind in ("run", "prefix")
 
 
+class Counts(Struct, frozen=True, omit_defaults=True):
+    """The tokens in a plan's messages, so that another server need not count them. Nothing is lost without them."""
+
+    basis: str = ""  # The tokenizer and the release that counted.
+    packed: bytes = b""  # They are seldom read, so loading a record does not decode them.
+
+
 class Plan(Struct, frozen=True, omit_defaults=True):
     id: str = ""
     digests: bytes = b""  # the digests of the messages that the plan was made for
@@ -102,6 +109,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     target: int = 0
     unseen: bool = False  # the plan was made during a reply, so the model wrote that reply without its view
     provenance: Provenance = Provenance()
+    counts: Counts = Counts()
 
     @property
     def is_empty(self) -> bool:

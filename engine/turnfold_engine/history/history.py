@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import TypeAlias, TypeVar
 
@@ -74,8 +74,17 @@ class History(Struct, frozen=True):
         return self.turns[number].start if number < len(self.turns) else len(self.parts)
 
 
-def read_history(reader: Reader, earlier: History | None, keep: int, raws: Sequence[bytes]) -> History:
-    """The first `keep` messages of an earlier history, then `raws`. Only unseen messages are read."""
+def read_history(
+    reader: Reader,
+    earlier: History | None,
+    keep: int,
+    raws: Sequence[bytes],
+    read: Callable[[bytes, Json], Message] | None = None,
+) -> History:
+    """The first `keep` messages of an earlier history, then `raws`.
+
+    Only unseen messages are read. `read` may stand in for the reader's own method, and must give the same.
+    """
     if keep + len(raws) > MAX_MESSAGES:
         raise invalid_params("messages", f"Expected at most {MAX_MESSAGES} messages in a history")
     first_sent = keep
@@ -99,7 +108,7 @@ def read_history(reader: Reader, earlier: History | None, keep: int, raws: Seque
                 raise invalid_params(where, f"Expected a message nested at most {MAX_DEPTH} deep")
             try:
                 natives[index] = decode_message(raw)
-                message = reader.read(raw, natives[index])
+                message = (read or reader.read)(raw, natives[index])
             except (msgspec.DecodeError, UnicodeError) as error:
                 cause, _, inside = str(error).partition(" - at `$")
                 problem = f"Not a message in the `{reader.format.name}` format: {cause}"

@@ -1,7 +1,8 @@
 """One native message, read and counted once."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +21,9 @@ from turnfold_protocol.surrogates import was_mended
 
 PART_TOKENS = 4  # what a provider's template puts around each block
 
+# For each part, the tokens of its text. It is 0 where that is not counted, or is not what the message's digest covers.
+TextTokens: TypeAlias = tuple[int, ...]
+
 decode_message = msgspec.json.Decoder(dict[str, Any]).decode
 _PLACEHOLDER = Part(Kind.OPAQUE, (), unseen=True)  # gives a position to a message in which the model sees nothing
 
@@ -35,7 +39,8 @@ class Message(Struct, frozen=True):
     raw: bytes
     role: Role
     parts: list[Part]
-    tokens: list[int]
+    tokens: tuple[int, ...]
+    text_tokens: TextTokens
     attachments: dict[int, Attachment]  # by position in `parts`
     digest: bytes  # covers only what the model sees
     raw_digest: bytes
@@ -56,26 +61,33 @@ class Reader(NamedTuple):
     image_rule: ImageRule
     price_key: tuple[str | None, ...] = ()  # when this changes, the host is asked for its prices again
 
-    def read(self, raw: bytes, native: Json) -> Message:
+    def read(self, raw: bytes, native: Json, counted: Mapping[bytes, TextTokens] = {}) -> Message:
+        """`counted` has what this tokenizer has found in some messages, by their digests."""
         role, parts = reading = self.format.read(native)
         clues = tuple(self.format.clues(native, reading))
         parts = parts or [_PLACEHOLDER]
         attachments = {at: self._attachment(part.media) for at, part in enumerate(parts) if part.media}
         texts = [attachments[at].info.id if at in attachments else visible_text(part) for at, part in enumerate(parts)]
-        tokens = [self._tokens(part, texts[at], attachments.get(at)) for at, part in enumerate(parts)]
         seen_digest = digest_of((self.format.name, role, list(map(_hashed, parts, texts))))
-        return Message(raw, role, parts, tokens, attachments, seen_digest, digest(raw), was_mended(raw), clues)
+        text_tokens = tuple(map(self._text_tokens, parts, texts, counted.get(seen_digest) or repeat(0)))
+        tokens = tuple(map(self._tokens, parts, text_tokens, map(attachments.get, range(len(parts)))))
+        return Message(
+            raw, role, parts, tokens, text_tokens, attachments, seen_digest, digest(raw), was_mended(raw), clues
+        )
 
     def block_tokens(self, text: str) -> int:
         """The tokens of a block that holds this text."""
         return PART_TOKENS + self.tokenizer.count(text)
 
-    def _tokens(self, part: Part, text: str, attachment: Attachment | None) -> int:
+    def _text_tokens(self, part: Part, text: str, counted: int) -> int:
+        return 0 if part.unseen or part.media or part.hashed_as else counted or self.block_tokens(text)
+
+    def _tokens(self, part: Part, text_tokens: int, attachment: Attachment | None) -> int:
         if part.unseen:
             return 0
         if attachment:
             return _attachment_tokens(attachment)
-        plain, encrypted = self.block_tokens(text), ciphertext_tokens(part)
+        plain, encrypted = text_tokens or self.block_tokens(visible_text(part)), ciphertext_tokens(part)
         # The provider reads reasoning from its ciphertext, of which the text is a copy or a summary.
         own = max(plain, encrypted) if part.kind is Kind.REASONING else plain + encrypted
         return own + sum(map(self._embedded_tokens, part.embedded))
@@ -120,7 +132,7 @@ def repriced(message: Message, prices: Mapping[str, int]) -> Message:
         at: replace(held, price=prices.get(held.info.id, held.price)) for at, held in message.attachments.items()
     }
     tokens = [_attachment_tokens(attachments[at]) if at in attachments else n for at, n in enumerate(message.tokens)]
-    return replace(message, attachments=attachments, tokens=tokens)
+    return replace(message, attachments=attachments, tokens=tuple(tokens))
 
 
 def _attachment_tokens(attachment: Attachment) -> int:

@@ -13,7 +13,7 @@ _PREFIX = "turnfold-plan-1."
 
 
 def with_id(plan: Plan) -> Plan:
-    """The plan with an id that changes whenever anything in it does, other than its provenance."""
+    """The plan with an id that changes whenever anything in it does, other than its provenance and counts."""
     return replace(plan, id=digest(_encoded(replace(plan, id=""))).hex())
 
 
@@ -22,8 +22,8 @@ def to_snapshot(plan: Plan) -> str:
 
 
 def _encoded(plan: Plan) -> bytes:
-    """Provenance holds times, and the same calls must give the same revisions and snapshots."""
-    return msgspec.json.encode(replace(plan, provenance=NO_PLAN.provenance))
+    """The same calls must give the same revisions and snapshots, so this leaves out the times and the release."""
+    return msgspec.json.encode(replace(plan, provenance=NO_PLAN.provenance, counts=NO_PLAN.counts))
 
 
 def from_snapshot(snapshot: str) -> Plan:

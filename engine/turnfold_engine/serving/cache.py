@@ -9,6 +9,7 @@ from turnfold_engine.history.history import History
 from turnfold_engine.model_text.kernel_texts import Texts
 from turnfold_engine.pruning.ladder.replay_or_plan import Served
 from turnfold_engine.pruning.ladder.stage import Options
+from turnfold_engine.serving.reading import Unserved
 from turnfold_protocol.kernel import KernelSettings
 
 _KEPT_VIEWS = 4  # A retry or a side request can come between two calls that share a base.
@@ -27,6 +28,7 @@ class HeldView(NamedTuple):
 
 class ViewCache(NamedTuple):
     views: tuple[HeldView, ...] = ()  # The latest comes first.
+    unserved: Unserved | None = None  # What a cancelled call had read. The next view replaces it.
 
     def with_view(self, view: HeldView) -> "ViewCache":
         """However many side requests come, the last main view stays."""
@@ -43,7 +45,8 @@ class ViewCache(NamedTuple):
 
     @property
     def size_in_bytes(self) -> int:
-        return max((held.served.history.sizes[-1] for held in self.views), default=0)
+        unserved = sum(map(len, self.unserved.messages)) if self.unserved else 0
+        return unserved + max((held.served.history.sizes[-1] for held in self.views), default=0)
 
     def served(self, *, ephemeral: bool) -> list[Served]:
         return [held.served for held in self.views if held.options.ephemeral == ephemeral]

@@ -16,10 +16,11 @@ from turnfold_engine.plans import archive
 from turnfold_engine.plans.archive import new_originals
 from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Decision, Proposal, Served, assess, conclude, keep
-from turnfold_engine.pruning.ladder.stage import Link, Options
+from turnfold_engine.pruning.ladder.stage import Link, Options, Stage, StageContext
 from turnfold_engine.pruning.ladder.summaries import SECTIONS, SummaryJob, summary_jobs, summary_problem
 from turnfold_engine.serving.cache import HeldView, ViewCache
-from turnfold_engine.serving.recording import NO_CAUSE, Cause, with_provenance
+from turnfold_engine.serving.reading import CallReader, Unserved, stored_counts
+from turnfold_engine.serving.recording import NO_CAUSE, Cause, for_storing
 from turnfold_engine.serving.setup import Setup
 from turnfold_engine.serving.unmatched import unmatched_warnings
 from turnfold_engine.serving.usage import reported_tokens
@@ -102,12 +103,25 @@ class Operation(Generic[R]):
     record or the bypass setting changes before the update is committed. The messages are read only once.
     """
 
-    def __init__(self, method: Method[P, R], params: P, setup: Setup, paths: Paths, cache: ViewCache, now: int) -> None:
-        """`now` is in seconds since 1970. It is only recorded, and decides nothing."""
+    def __init__(
+        self,
+        method: Method[P, R],
+        params: P,
+        setup: Setup,
+        paths: Paths,
+        cache: ViewCache,
+        now: int,
+        check: Callable[[], None],
+    ) -> None:
+        """`now` is in seconds since 1970. It is only recorded, and decides nothing.
+
+        `check` is called before each new message and each stage. It raises to stop the operation.
+        """
         self._method: Callable[[], Steps[Done[R]]] = lambda: method(self, params)
-        self.setup, self.cache, self._paths, self._now = setup, cache, paths, now
+        self.setup, self.cache, self._paths, self._now, self._check = setup, cache, paths, now, check
         self.base: Served | None = None  # The view that the request's `base` names.
         self._history: History | None = None
+        self._reader: CallReader | None = None
         self._prices: dict[str, int] = {}
 
     def start(self, record: Record, bypass: Bypass) -> None:
@@ -143,6 +157,11 @@ class Operation(Generic[R]):
     def is_outdated_by(self, bypass: Bypass) -> bool:
         return bypass.over(self._stated_bypass) != self._bypass.over(self._stated_bypass)
 
+    @property
+    def unserved(self) -> Unserved | None:
+        """What the cache should keep for a retry, if the call is cancelled."""
+        return self._reader.so_far if self._reader else self.cache.unserved
+
     # The rest is for `methods.py`.
 
     def assess_request(self, params: ProcessParams) -> Steps[CallState]:
@@ -169,7 +188,9 @@ class Operation(Generic[R]):
 
         With `lists_jobs`, summary jobs are made even for a host that writes no summaries.
         """
-        proposal = propose(state, self._link)
+        stages = [self._checked(stage) for stage in state.options.stages]
+        stoppable = state._replace(options=state.options._replace(stages=stages))
+        proposal = propose(stoppable, self._link)
         while isinstance(proposal, Proposal) and (files := self._unstored_files(state, proposal)):
             guessed = {each.info.id: self._link(each.info) for each in files}
             yield NeedLinks(files)
@@ -178,7 +199,7 @@ class Operation(Generic[R]):
                 break
             self._can_link &= guessed.keys() <= self._links.keys()
             self._links = dict.fromkeys(guessed) | self._links
-            proposal = propose(state, self._link)
+            proposal = propose(stoppable, self._link)
         if failed := sum(link is None for link in self._links.values()):
             message = f"{failed} attachment(s) could not be stored, and were not replaced by links."
             self._warnings.append(Notice(code="attachment-not-stored", message=message))
@@ -196,7 +217,7 @@ class Operation(Generic[R]):
         """What to store for a view. With no view, the plans stay as they are."""
         record = None if state.options.ephemeral else state.record
         if record and served:
-            record = record.using(with_provenance(state, served, cause, self._now))
+            record = record.using(for_storing(state, served, cause, self._now, self.setup.counting_basis))
         if served is None or served.plan.id in ("", state.stored.plan.id):
             return Update(record)
         history, plan, _ = served
@@ -214,13 +235,23 @@ class Operation(Generic[R]):
     def _read(self, params: ProcessParams) -> History:
         reader, raws, base = self.setup.reader(params.format, params), list(map(bytes, params.messages)), params.base
         if base is None:
-            return read_history(reader, self.cache.closest(raws), 0, raws)
-        if (held := self.cache.named(base.revision)) is None:
+            earlier, kept = self.cache.closest(raws), 0
+        elif (held := self.cache.named(base.revision)) is None:
             raise TurnfoldError(ErrorCode.HISTORY_NOT_HELD, "That revision is not held. Send the whole history.")
-        if base.keep > (length := len(held.served.history.messages)):
+        elif base.keep > (length := len(held.served.history.messages)):
             raise invalid_params("base.keep", f"Expected at most {length}, that revision's length")
-        self.base = held.served
-        return read_history(reader, held.served.history, base.keep, raws)
+        else:
+            self.base, earlier, kept = held.served, held.served.history, base.keep
+        counted = stored_counts(self.record.plans, self.setup.counting_basis, earlier)
+        self._reader = CallReader(reader, self.cache.unserved, counted, self._check)
+        return read_history(reader, earlier, kept, raws, self._reader.read)
+
+    def _checked(self, stage: Stage) -> Stage:
+        def run(context: StageContext) -> None:
+            self._check()
+            stage.run(context)
+
+        return stage._replace(run=run)
 
     def _link(self, info: AttachmentInfo) -> str | None:
         """Until a file has been stored, the server's own path is the guess at its link."""

@@ -1,4 +1,4 @@
-"""Adds its provenance to a plan that is about to be stored."""
+"""Adds its provenance and counts to a plan that is about to be stored."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from turnfold_engine.base.provenance import Entry, Item, Provenance
 from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served
+from turnfold_engine.serving.reading import counts_of
 
 _KEPT_ENTRIES = 100
 _UPKEEP = "upkeep"
@@ -27,7 +28,7 @@ class Cause(NamedTuple):
 NO_CAUSE = Cause()
 
 
-def with_provenance(state: CallState, served: Served, cause: Cause, now: int) -> Plan:
+def for_storing(state: CallState, served: Served, cause: Cause, now: int, counting_basis: str) -> Plan:
     history, plan, _ = served
     if not plan.digests:
         return plan
@@ -43,7 +44,8 @@ def with_provenance(state: CallState, served: Served, cause: Cause, now: int) ->
     items = _items(state, history, plan)
     for at in edited:
         items[at] = replace(items[at], stage=cause.edited_by.get(at) or cause.otherwise, plan=number)
-    return replace(plan, provenance=Provenance.of(entries, [items[at] for at in sorted(items)]))
+    provenance = Provenance.of(entries, [items[at] for at in sorted(items)])
+    return replace(plan, provenance=provenance, counts=counts_of(history, counting_basis))
 
 
 def entries_of(plan: Plan, record: Record) -> tuple[Entry, ...]:

@@ -26,6 +26,12 @@ class Setup(NamedTuple):
     host_prices: bool  # The host prices attachments.
     host_summarizes: bool
     recovery: Recovery
+    release: str
+
+    @property
+    def counting_basis(self) -> str:
+        """Another release may count differently under the same tokenizer's name."""
+        return f"{self.tokenizer.name} {self.release}"
 
     def reader(self, format_name: str, params: PolicyParams) -> Reader:
         format_ = format_named(format_name)

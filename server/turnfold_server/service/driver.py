@@ -1,8 +1,10 @@
 """The one loop that drives an engine operation: load the record, answer each need, commit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
-from anyio import to_thread
+from anyio import from_thread, get_cancelled_exc_class, to_thread
 
 from turnfold_engine import serving
 from turnfold_engine.serving import Bypass, Done, Method, NeedLinks, NeedPrices, NeedSummaries, Operation, Paths
@@ -26,7 +28,8 @@ async def drive(
 ) -> R:
     """`configured` is how many times the conversation had been configured when the call arrived.
 
-    The engine and stores run in a worker thread. Nothing waits after the commit, so a cancelled call changes nothing.
+    The engine and stores run in a worker thread. Nothing waits after the commit, so a cancelled call changes nothing
+    that is stored. It stops at the next message or stage, and leaves what it had read in the cache for a retry.
     """
     key, files = params.session_key, resources.files
     transaction = RecordTransaction(resources, conversation, key, getattr(params, "fork_of", None))
@@ -35,7 +38,8 @@ async def drive(
         Summaries(resources.host, conversation, transaction),
     )
     paths = Paths(files.transcript_path(key), attachments.path)
-    operation = Operation(method, params, resources.setup, paths, conversation.cache, int(resources.clock()))
+    now = int(resources.clock())
+    operation = Operation(method, params, resources.setup, paths, conversation.cache, now, from_thread.check_cancelled)
     is_preview = method is serving.preview  # A preview is answered from what is known, and calls nobody.
 
     def bypass() -> Bypass:
@@ -47,23 +51,34 @@ async def drive(
         return operation.next_event()
 
     conflicts, is_starting = 0, True
-    while conflicts < _MOST_CONFLICTS:
-        event, is_starting = await to_thread.run_sync(advance, is_starting), False
-        if not is_preview and operation.is_outdated_by(bypass()):
-            is_starting = True
-        elif isinstance(event, NeedPrices):
-            operation.receive_prices(attachments.known_prices(event) if is_preview else await attachments.price(event))
-        elif isinstance(event, NeedLinks):
-            operation.receive_links(attachments.paths(event) if is_preview else await attachments.store(event))
-        elif isinstance(event, NeedSummaries):
-            operation.receive_summaries(*await (summaries.stored(event) if is_preview else summaries.write(event)))
-        else:
-            try:
-                await transaction.commit(event.update)
-            except Conflict:
-                conflicts, is_starting = conflicts + 1, True
-                continue
-            if event.view:
-                conversation.cache = conversation.cache.with_view(event.view)
-            return event.result
+    with _keeping_if_cancelled(conversation, operation):
+        while conflicts < _MOST_CONFLICTS:
+            event, is_starting = await to_thread.run_sync(advance, is_starting), False
+            if not is_preview and operation.is_outdated_by(bypass()):
+                is_starting = True
+            elif isinstance(event, NeedPrices):
+                prices = attachments.known_prices(event) if is_preview else await attachments.price(event)
+                operation.receive_prices(prices)
+            elif isinstance(event, NeedLinks):
+                operation.receive_links(attachments.paths(event) if is_preview else await attachments.store(event))
+            elif isinstance(event, NeedSummaries):
+                operation.receive_summaries(*await (summaries.stored(event) if is_preview else summaries.write(event)))
+            else:
+                try:
+                    await transaction.commit(event.update)
+                except Conflict:
+                    conflicts, is_starting = conflicts + 1, True
+                    continue
+                if event.view:
+                    conversation.cache = conversation.cache.with_view(event.view)
+                return event.result
     raise TurnfoldError(ErrorCode.STORE_FAILED, "Other servers keep changing this conversation. Try again.")
+
+
+@contextmanager
+def _keeping_if_cancelled(conversation: Conversation, operation: Operation[R]) -> Iterator[None]:
+    try:
+        yield
+    except get_cancelled_exc_class():
+        conversation.cache = conversation.cache._replace(unserved=operation.unserved)
+        raise
