@@ -4,21 +4,23 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, TypeVarTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from turnfold_engine.base.hashing import DIGEST_BYTES, digest
 from turnfold_engine.base.parts import Json, Part
 from turnfold_engine.formats import Clues, Violation, check_distant, gather_clues
 from turnfold_engine.history.message import Attachment, Message, Reader, decode_message, repriced
+from turnfold_engine.history.scans import Finding, Scans
 from turnfold_engine.history.turns import Turn, group
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.limits import MAX_DEPTH, MAX_MESSAGES, is_too_deep
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 Counts: TypeAlias = "array[int]"
 
 _NO_COUNTS = array("q")
@@ -46,6 +48,7 @@ class History(Struct, frozen=True):
     mended: list[int] = []  # indexes of the messages that had an unpaired surrogate
     clues: Clues = {}
     nearby_violations: list[Violation] = []
+    scans: Scans = field(default_factory=Scans)
 
     @property
     def violations(self) -> list[Violation]:
@@ -72,6 +75,23 @@ class History(Struct, frozen=True):
 
     def turn_start(self, number: int) -> int:
         return self.turns[number].start if number < len(self.turns) else len(self.parts)
+
+    def scan(
+        self, find: Callable[["History", int, *Arguments], Iterable[Finding[T]]], *arguments: *Arguments
+    ) -> list[Finding[T]]:
+        """What `find` finds in the whole history, without searching again the turns of an earlier history.
+
+        `find` is a module's function that searches from a turn's number on, and gives its findings in the order of
+        their turns. What it finds in a turn must not depend on later turns. Never change the arguments or the list.
+        """
+        return self.scans.extended(
+            find, arguments, len(self.parts), lambda at: find(self, self.turn_at(at), *arguments)
+        )
+
+    def parts_from(self, number: int) -> Iterable[tuple[int, Part]]:
+        """The parts from a turn on, with their positions."""
+        start = self.turn_start(number)
+        return enumerate(self.parts[start:], start)
 
 
 def read_history(
@@ -167,6 +187,7 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
         sizes=_summed(earlier.sizes, keep, (len(message.raw) for message in new)),
         raw_digests=earlier.raw_digests[: keep * DIGEST_BYTES] + b"".join(raw_digests),
         compactions=compactions,
+        scans=earlier.scans.before(position),
         clues=gather_clues(earlier.clues, keep, (message.clues for message in new)),
         mended=[at for at in earlier.mended if at < keep] + [at for at, each in enumerate(new, keep) if each.mended],
     )

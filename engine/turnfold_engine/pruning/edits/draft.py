@@ -2,9 +2,8 @@
 
 import copy
 from bisect import insort
-from collections.abc import Iterable, Iterator
-from itertools import compress, repeat
-from operator import attrgetter, ne
+from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
 from typing import Self
 
 from turnfold_engine.base.parts import Kind, Part
@@ -12,8 +11,9 @@ from turnfold_engine.base.plan import DROP, Edit, Note
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.history import History
+from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.turns import Tool, Turn
-from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, part_tokens
+from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens
 from turnfold_engine.pruning.edits import protection, ties, user_side
 
 
@@ -26,9 +26,7 @@ class Draft:
         self.history = history
         self.policy = policy
         self.conventions = Conventions(policy.conventions)
-        self.pinned = protection.protected_positions(history, policy, self.conventions) | ties.required_positions(
-            history
-        )
+        self.pinned = protection.protected_positions(history, policy) | ties.required_positions(history)
         # Parts that are protected but not pinned may still be pruned if the view would not otherwise fit.
         self.protected = (
             self.pinned | protection.recent_images(history, policy) | protection.latest_failed_compress(history)
@@ -42,20 +40,25 @@ class Draft:
         self.stage = ""  # The stage that is at work. Each edit is credited to it, in `edited_by`.
         self.edited_by: dict[int, str] = {}
         self.notes = list(notes)
-        self.tokens = part_tokens(history, edits)
+        self.tokens = [0] * len(history.parts)
+        self._is_shown = bytearray(len(history.parts))  # By position. It is 0 for a part that is dropped.
+        self.size = self.notes_tokens(self.notes)
+        for at, tokens in history.scan(_shown_parts, edits, history.first_seen):
+            self.tokens[at], self._is_shown[at] = tokens, True
+            self.size += tokens
         # The citation is counted even before any text carries it, so the size is never too low.
-        self.size = sum(self.tokens) + self.notes_tokens(self.notes) + citation_tokens(history, transcript_path, policy)
+        self.size += citation_tokens(history, transcript_path, policy)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.edits, twin.notes, twin.tokens = dict(self.edits), list(self.notes), list(self.tokens)
-        twin.edited_by = dict(self.edited_by)
+        twin.edited_by, twin._is_shown = dict(self.edited_by), self._is_shown.copy()
         return twin
 
     def adopt(self, trial: Self) -> None:
         """Replaces this draft's edits and notes with those of a copy."""
         self.edits, self.notes, self.tokens, self.size = trial.edits, trial.notes, trial.tokens, trial.size
-        self.edited_by = trial.edited_by
+        self.edited_by, self._is_shown = trial.edited_by, trial._is_shown
 
     @property
     def live_request(self) -> int | None:
@@ -71,11 +74,14 @@ class Draft:
             if (turn := self.history.turns[number]).role == "step" and not self.is_gone(turn):
                 yield number, turn
 
-    def turns_shown(self, first: int, end: int) -> Iterable[int]:
-        """The turns that still show a part. It uses iterators for speed, since most of a long history is dropped."""
-        positions = range(self.history.turn_start(first), self.history.turn_start(end))
-        shown = compress(positions, map(ne, map(self.edits.get, positions), repeat(DROP)))
-        return dict.fromkeys(map(self.history.turn_at, shown))
+    def turns_shown(self, first: int, end: int) -> list[int]:
+        """The turns that still show a part. It skips what is dropped, which is most of a long history."""
+        history, numbers = self.history, []
+        at, stop = history.turn_start(first), history.turn_start(end)
+        while (at := self._is_shown.find(True, at, stop)) >= 0:
+            numbers.append(number := history.turn_at(at))
+            at = history.turns[number].end
+        return numbers
 
     def answered_tools(self, end: int) -> Iterator[tuple[Tool, Part, Part]]:
         """The tool items still in the steps before a turn, with their calls and results."""
@@ -91,10 +97,10 @@ class Draft:
         return sum(note_tokens(self.history, note) for note in notes)
 
     def is_dropped(self, position: int) -> bool:
-        return self.edits.get(position) == DROP
+        return not self._is_shown[position]
 
     def is_gone(self, turn: Turn) -> bool:
-        return all(map(self.is_dropped, turn.positions))
+        return not any(self._is_shown[turn.start : turn.end])
 
     def is_host_turn(self, number: int) -> bool:
         """Whether a turn is under the user's role and holds only text from the host that can be pruned."""
@@ -132,7 +138,7 @@ class Draft:
             self.edits[position], self.edited_by[position] = edit, self.stage
         tokens = edit_tokens(self.history, position, edit)
         self.size += tokens - self.tokens[position]
-        self.tokens[position] = tokens
+        self.tokens[position], self._is_shown[position] = tokens, edit != DROP
 
     def put_all(self, edits: dict[int, Edit]) -> None:
         for position, edit in edits.items():
@@ -148,3 +154,10 @@ class Draft:
         for note in new:
             insort(self.notes, note, key=attrgetter("end", "start"))
             self.size += note_tokens(self.history, note)
+
+
+def _shown_parts(history: History, first: int, edits: Mapping[int, Edit], _first_seen: int) -> Iterator[Finding[int]]:
+    """The tokens of each part that is not dropped. They depend on the first message that the provider reads."""
+    for at in range(history.turn_start(first), len(history.parts)):
+        if (edit := edits.get(at)) is None or edit.action != "drop":
+            yield at, edit_tokens(history, at, edit)

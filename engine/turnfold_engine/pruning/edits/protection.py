@@ -1,24 +1,35 @@
 """Which parts of the model's steps must stay because the host or the model needs them."""
 
 import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from turnfold_engine.base.parts import Part
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.conventions import Conventions, arguments, is_compress
 from turnfold_engine.history.history import History
 from turnfold_engine.history.outcomes import has_failed, is_failed_compress
+from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.turns import Tool
 from turnfold_engine.pruning.edits.pins import pinned_positions
+from turnfold_protocol.settings import Convention, ToolKind
 
 _TASK_ID = re.compile(r"\b[Tt]ask (?:#|(?=\w{1,40}:))(\w+)")
 _TASK_NUMBER = re.compile(r"(\d+)")
 _CLOSED = ("completed", "deleted", "cancelled", "closed")
 
 
-def protected_positions(history: History, policy: Policy, conventions: Conventions) -> set[int]:
+class _TodoCall(NamedTuple):
+    kind: ToolKind
+    tool: Tool
+    call: Part
+    result: Part
+
+
+def protected_positions(history: History, policy: Policy) -> set[int]:
     """Pins, protected tools and the todo state."""
-    calls = [(tool, history.parts[tool.call]) for turn in history.turns for tool in turn.tools if tool.call is not None]
-    todo_state = {at for tool in _todo_state(history, calls, conventions) for at in tool.positions}
+    calls = [call for _, call in history.scan(_todo_calls, policy.conventions)]
+    todo_state = {at for tool in _todo_state(calls) for at in tool.positions}
     return pinned_positions(history, policy) | todo_state
 
 
@@ -30,25 +41,37 @@ def recent_images(history: History, policy: Policy) -> set[int]:
 
 def latest_failed_compress(history: History) -> set[int]:
     """The model's last `compress` call, if it failed: with it in view, the model knows not to repeat it."""
-    tools = (tool for turn in reversed(history.turns) for tool in reversed(turn.tools))
-    last = next((tool for tool in tools if tool.call is not None and is_compress(history.parts[tool.call])), None)
+    calls = history.scan(_compress_calls)
+    last = calls[-1][1] if calls else None
     return set(last.positions) if last and last.result and is_failed_compress(history.parts[last.result]) else set()
 
 
-def _todo_state(history: History, calls: list[tuple[Tool, Part]], conventions: Conventions) -> list[Tool]:
+def _compress_calls(history: History, first: int) -> Iterator[Finding[Tool]]:
+    for turn in history.turns[first:]:
+        for tool in turn.tools:
+            if tool.call is not None and is_compress(history.parts[tool.call]):
+                yield turn.start, tool
+
+
+def _todo_calls(history: History, first: int, overrides: Mapping[str, Convention]) -> Iterator[Finding[_TodoCall]]:
+    """The calls that changed the todo state."""
+    conventions = Conventions(overrides)
+    for turn in history.turns[first:]:
+        for tool in turn.tools:
+            if tool.call is None or tool.result is None:
+                continue
+            call, result = history.parts[tool.call], history.parts[tool.result]
+            if (kind := conventions.kind(call)) in ("todo", "task-create", "task-update") and not has_failed(result):
+                yield turn.start, _TodoCall(kind, tool, call, result)
+
+
+def _todo_state(calls: list[_TodoCall]) -> list[Tool]:
     """The calls that hold the todo state: the latest list, and each open task's creation and latest update."""
     latest_list: list[Tool] = []
     created: dict[str, Tool] = {}
     updated: dict[str, Tool] = {}
     closed: set[str] = set()
-    kinds = {name: conventions.of(call).kind for name, call in {call.name: call for _, call in calls}.items()}
-    for tool, call in calls:
-        kind = conventions.kind(call) if kinds[call.name] == "script" else kinds[call.name]
-        if kind not in ("todo", "task-create", "task-update") or tool.result is None:
-            continue
-        result = history.parts[tool.result]
-        if has_failed(result):
-            continue
+    for kind, tool, call, result in calls:
         if kind == "todo":
             latest_list = [tool]
         elif kind == "task-create":

@@ -1,11 +1,12 @@
 """What the providers' rules force to stay in a view, or to leave it only together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.history import History
+from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.turns import Tool
 
 _TIED_KINDS = (Kind.CALL, Kind.RESULT, Kind.OPAQUE)
@@ -64,36 +65,68 @@ class Ties:
             self._needed_by[other].add(first)
 
     def _tie_late_results(self) -> None:
-        for turn in self._history.turns:
-            for call, result, _ in turn.tools:
-                if call is not None and result is not None and call < turn.start:
-                    self._latest_results[call] = result
-                    self._tie(call, result)
+        for result, call in self._history.scan(_late_results):
+            self._latest_results[call] = result
+            self._tie(call, result)
 
     def _tie_references(self) -> None:
-        parts = self._history.parts
-        if not (wanted := {name for part in parts for name in part.refers_to}):
+        if not (wanted := {name for _, names in self._history.scan(_references) for name in names}):
             return
         owners: dict[str, int] = {}
-        for at, part in enumerate(parts):
+        for at, part in self._history.scan(_referring_or_named, wanted):
             for name in owners.keys() & part.refers_to:
                 self._tie(owners[name], at)
-            if (own := part.call_id if part.kind is Kind.CALL else part.item_id) in wanted:
-                owners[own] = at
+            owners[_own_id(part)] = at
 
     def _tie_loaded_tools(self) -> None:
         """A call needs the part that last loaded its tool's definition."""
+        if not (loaded := {name for _, names in self._history.scan(_loads) for name in names}):
+            return
         loaders: dict[str, int] = {}
-        for at, part in enumerate(self._history.parts):
+        for at, part in self._history.scan(_loading_or_loaded, loaded):
             if part.loads:
                 loaders.update(dict.fromkeys(part.loads, self._history.turn_at(at)))
             elif part.name in loaders:
                 self._needed_by[loaders[part.name]].add(at)
 
     def _tie_system_messages(self) -> None:
-        for number, turn in enumerate(self._history.turns):
-            if number and turn.role == "step" and _needs_reply(self._history, number - 1):
-                self._needed_by[number].update(self._history.turns[number - 1].positions)
+        for _, number in self._history.scan(_replies_to_system):
+            self._needed_by[number].update(self._history.turns[number - 1].positions)
+
+
+def _late_results(history: History, first: int) -> Iterator[Finding[int]]:
+    """Each result whose call is in an earlier step, with that call's position."""
+    for turn in history.turns[first:]:
+        for call, result, _ in turn.tools:
+            if call is not None and result is not None and call < turn.start:
+                yield result, call
+
+
+def _references(history: History, first: int) -> Iterator[Finding[tuple[str, ...]]]:
+    return ((at, part.refers_to) for at, part in history.parts_from(first) if part.refers_to)
+
+
+def _referring_or_named(history: History, first: int, ids: set[str]) -> Iterator[Finding[Part]]:
+    return ((at, part) for at, part in history.parts_from(first) if part.refers_to or _own_id(part) in ids)
+
+
+def _own_id(part: Part) -> str:
+    return part.call_id if part.kind is Kind.CALL else part.item_id
+
+
+def _loads(history: History, first: int) -> Iterator[Finding[tuple[str, ...]]]:
+    return ((at, part.loads) for at, part in history.parts_from(first) if part.loads)
+
+
+def _loading_or_loaded(history: History, first: int, names: set[str]) -> Iterator[Finding[Part]]:
+    return ((at, part) for at, part in history.parts_from(first) if part.loads or part.name in names)
+
+
+def _replies_to_system(history: History, first: int) -> Iterator[Finding[int]]:
+    """The numbers of the steps that a system message cannot do without."""
+    for number, turn in enumerate(history.turns[first:], first):
+        if number and turn.role == "step" and _needs_reply(history, number - 1):
+            yield turn.start, number
 
 
 def _awaiting_results(history: History) -> set[int]:
@@ -123,7 +156,11 @@ def _reachable(starts: set[int], edges: dict[int, list[int]]) -> set[int]:
 
 def required_positions(history: History) -> set[int]:
     """The parts that no plan may edit or remove."""
-    return {at for at, part in enumerate(history.parts) if part.kind is Kind.COMPACTION or part.lasting}
+    return {at for at, _ in history.scan(_required_parts)}
+
+
+def _required_parts(history: History, first: int) -> Iterator[Finding[Part]]:
+    return ((at, part) for at, part in history.parts_from(first) if part.lasting or part.kind is Kind.COMPACTION)
 
 
 def can_lose_calls(shown: Sequence[Part], policy: Policy) -> bool:
