@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import pairwise
 from random import Random
 
@@ -14,11 +15,11 @@ import pytest
 
 from samples import requests, story, write
 from tests.hosting import text_of
-from tests.kernel.agent import span
+from tests.kernel.agent import Agent, span
 from tests.resilience.chats import PICTURE, chat, handles_in, links_in, params, process, recall, summarize
 from tests.server.service import talk
 from tests.server.service.talk import HANG_SECONDS, Summariser, params_of
-from turnfold import Connection, ErrorCode, ServerUnavailableError, TurnfoldError
+from turnfold import Client, Connection, ErrorCode, ServerUnavailableError, TurnfoldError
 from turnfold_server.cli import main
 from turnfold_server.stores.postgres.database import Connection as DatabaseConnection
 
@@ -52,9 +53,10 @@ def converse(pick, format_name, method):
 
 
 def compress(server, turn, wanted, seen):
-    """As the clients do it: a server that does not hold the model's view is sent the history first."""
+    """A server that does not hold the model's view is sent the history first."""
+    wanted = wanted | {"revision": seen["revision"]}
     try:
-        done = server.request("kernel/applyCompression", wanted | {"revision": seen["revision"]})
+        done = server.request("kernel/applyCompression", wanted)
     except TurnfoldError as error:
         assert error.code == ErrorCode.HISTORY_NOT_HELD
         assert server.request("kernel/processTurn", turn)["messages"] == seen["messages"]
@@ -86,6 +88,26 @@ def test_three_servers_give_the_views_of_one(url, tmp_path, format_name, method)
     print(f"{len(views)} requests, {rewrites} rewrites, {len(handles)} handles, summaries paid for: {dict(paid)}")
     assert rewrites and handles and paid["fleet"] == paid["alone"]
     assert str(tmp_path) not in text_of(views) and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("has_older_history", [False, True])
+def test_a_tool_call_for_another_servers_view_asks_for_the_history(url, sql, has_older_history):
+    agent = Agent(None)
+    with Client(store=url, tokenizer="estimate") as first, Client(store=url, tokenizer="estimate") as second:
+        there, here = (client.session("chat", format="turns", context_limit=64_000) for client in (first, second))
+        if has_older_history:
+            here.process_turn(agent.work(8).history)
+        earlier = there.process_turn(agent.work(20).history)
+        usage = {"reported_for": earlier.revision, "provider_reported_tokens": earlier.tokens.after + 3000}
+        view = there.process_turn(agent.work(5).history, **usage)
+        compress = partial(here.call_tool, "compress", {"ranges": [span("m2", "m15")]}, revision=view.revision)
+
+        version = sql("SELECT version FROM turnfold_conversations")
+        assert talk.refusal(compress).code == ErrorCode.HISTORY_NOT_HELD
+        assert sql("SELECT version FROM turnfold_conversations") == version
+        assert here.process_turn(agent.history).messages == view.messages
+        assert not compress().is_error
+        assert there.process_turn(agent.work(1).history).tokens.after < view.tokens.after
 
 
 def test_an_attachment_is_cited_by_a_handle_that_any_server_recalls(new_host):

@@ -51,6 +51,8 @@ class Exchange:
         except TurnfoldError as error:
             if error.code != ErrorCode.HISTORY_NOT_HELD or (held := self._held) is None:
                 raise
+            if fields.get("revision") not in (None, held.revision):
+                raise  # Another server gave that view, and this history would pass for a rewind.
         lasting = {name: value for name, value in held.options.items() if name not in _SAID_ONCE}
         self.request(held.method, messages=held.sent.since(0), **lasting)
         return self.request(method, **fields)

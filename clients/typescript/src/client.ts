@@ -209,6 +209,8 @@ export class Turnfold {
     } catch (error) {
       const held = this.#held.get(params.sessionKey);
       if (!held || !isHistoryNotHeld(error)) throw error;
+      // If another server gave that view, this history would pass for a rewind.
+      if (params.revision != null && params.revision !== held.revision.name) throw error;
       await this.#call(held.method, { ...held.params, messages: [...held.revision.history] }, options);
       return this.#plainCall(method, params, options);
     }

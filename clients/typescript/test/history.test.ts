@@ -118,6 +118,22 @@ test("after a restart the history is sent whole, for a view and for a tool", asy
   });
 });
 
+test("a tool call for another server's view asks for the history, and never sends an older one", async (t) => {
+  const here = open(t);
+  const there = open(t, { stateDir: here.settings.stateDir });
+  const turn = { ...CHAT, contextLimit: 200_000, messages: chat(30) };
+  await here.turnfold.processTurn({ ...turn, messages: chat(3) });
+  const { revision } = await there.turnfold.processTurn(turn);
+  await there.turnfold.close();
+  const ranges = [{ startRef: "m2", endRef: "m12", summary: "Built the first units, with no errors. ".repeat(4) }];
+  const call = { sessionKey: "chat", name: "compress", arguments: { ranges }, revision };
+  await assert.rejects(here.turnfold.callTool(call), { code: ErrorCode.HISTORY_NOT_HELD });
+  assert.equal(here.sent("kernel/processTurn").length, 1);
+  await here.turnfold.processTurn(turn);
+  here.crash();
+  assert.match((await here.turnfold.callTool(call)).text, /Compressed into b1/);
+});
+
 test("the history that a tool sends again does not bring back the host's old state", async (t) => {
   const { turnfold, crash } = open(t);
   const call = {
