@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output == "-" and sys.stdout.isatty():
         raise usage_error("Name a file with --output, or pipe the export to another command.")
     damaged: list[Stored] = []
-    with opened(args) as store, _output(args.output) as file:
+    with opened(args) as store, _output(args.output, damaged) as file:
         chosen = [look_up(store, key) for key in args.keys] or store.survey()
         count = write_export(file, _readable(store, chosen, damaged))
     print(one_line(f"Exported {counted(count, 'conversation')} from {store.location}."), file=sys.stderr)
@@ -49,8 +49,8 @@ def _readable(store: Store, chosen: list[Stored], damaged: list[Stored]) -> Iter
 
 
 @contextmanager
-def _output(name: str) -> Iterator[IO[bytes]]:
-    """A file is private to the user, and takes the place of an earlier backup only once it is whole."""
+def _output(name: str, damaged: list[Stored]) -> Iterator[IO[bytes]]:
+    """A file is private to the user, and takes the place of an earlier backup only if it is whole."""
     path = Path(name)
     if name == "-":
         yield sys.stdout.buffer
@@ -66,4 +66,7 @@ def _output(name: str) -> Iterator[IO[bytes]]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
+            if damaged and path.exists():  # It may hold the only sound copy of what was left out.
+                path = path.with_name(f"{path.name}.partial")
+                print(one_line(f"turnfold: {name} is kept as it was, and this export is in {path}."), file=sys.stderr)
             draft.replace(path)

@@ -74,6 +74,18 @@ def test_a_damaged_conversation_is_named_and_the_rest_exported(store, backup):
     assert status == 1 and store.folder("damaged").name in complaint and "Exported 1 conversation" in complaint
 
 
+def test_an_export_that_lacks_a_conversation_leaves_the_last_backup(store, backup):
+    store.add("sound")
+    store.add("damaged")
+    store.run("export", "-o", str(backup))
+    whole, partial = backup.read_bytes(), backup.with_name("backup.jsonl.partial")
+    store.damage("damaged")
+    status, _, complaint = store.run("export", "-o", str(backup))
+    assert status == 1 and backup.read_bytes() == whole and str(partial) in complaint
+    shutil.rmtree(store.state_dir)
+    assert store.run("import", str(partial))[0] == 0 and store.keys() == ["sound"]
+
+
 def test_a_failed_export_leaves_the_last_backup(store, backup, tmp_path):
     backup.write_text("the last backup")
     assert store.run("export", "absent", "-o", str(backup))[0] == 1
