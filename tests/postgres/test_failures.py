@@ -1,7 +1,8 @@
 """A database that is down, restarted, full, slow or damaged. The time-out is shortened, so that the tests are quick."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
+import psutil
 import psycopg
 import pytest
 
@@ -11,7 +12,9 @@ from tests.server.stores.test_contract import TEXT, record
 from turnfold_server.cli import doctor, main
 from turnfold_server.service import Change
 from turnfold_server.stores.postgres import tables
-from turnfold_server.stores.postgres.database import Connection
+from turnfold_server.stores.postgres.address import read_address
+from turnfold_server.stores.postgres.database import Connection, Database
+from turnfold_server.stores.postgres.schema import read_version
 from turnfold_server.stores.postgres.store import PostgresStore
 
 SHORT, LONG = chat("wombat"), chat("wombat", 20)
@@ -58,6 +61,20 @@ def test_down(fails, postgres):
 
 def test_frozen(fails, postgres):
     assert "gave no answer in 2 s" in fails(postgres.frozen())
+
+
+def test_connections_that_were_cut_off_together_fail_one_call(url, sql, database):
+    """As after a failover: the old connections are silent, and a new one works."""
+    with closing(Database(read_address(url), "here", 2)) as pool:
+        pool.run(lambda _: pool.run(lambda _: pool.run(lambda _: None)))
+        pids = sql(f"SELECT pid FROM pg_stat_activity WHERE datname = '{database}' AND usename = 'app'")
+        assert len(pids) >= 3
+        with ExitStack() as stack:
+            for backend in (psutil.Process(pid) for (pid,) in pids):
+                backend.suspend()
+                stack.callback(backend.resume)
+            assert "gave no answer" in refusal(pool.run, read_version).message
+            assert pool.run(read_version)
 
 
 def test_slow(fails, url):

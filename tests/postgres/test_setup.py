@@ -76,6 +76,15 @@ def test_a_newer_schema_is_refused_by_new_and_running_servers(new_host, sql):
     assert sql("SELECT * FROM turnfold_conversations") == before
 
 
+def test_tables_whose_version_is_gone_are_refused_by_new_and_running_servers(new_host, sql):
+    running = new_host()
+    process(running, "chat", chat("wombat"))
+    sql("TRUNCATE turnfold_migrations")
+    for host in (running, new_host()):
+        error = refusal(process, host, "chat", chat("wombat"))
+        assert error.code == 1003 and "Restore the database" in error.message
+
+
 def test_a_role_that_cannot_create_tables_uses_those_that_exist(postgres, new_host):
     database = postgres.new_database("")
     postgres.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC", database)

@@ -211,6 +211,11 @@ class Contract:
         store.check(stored)
         assert store.survey()[0].last_used == contents.last_used
 
+    def test_a_summary_alone_does_not_keep_a_conversation_from_being_written(self, store, one):
+        one.save_summary("chat", "job", "A summary")
+        assert store.write(unused_for(3, "chat"), replace=False)
+        assert (one.load("chat").record, one.summary("chat", "job")) == (record("a"), "A summary")
+
     def test_writing_replaces_a_record_only_when_asked_and_loses_no_handle(self, store, one):
         later = Original("h9", "text", "later")
         one.commit("chat", Change(record("b"), None, [later]))

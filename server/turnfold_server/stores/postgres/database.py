@@ -104,6 +104,7 @@ class Database:
                     if not db.closed:
                         raise
                     if time.monotonic() >= deadline:
+                        self._pool.drain()  # The others may be cut off too, and each would cost a call to find out.
                         raise Silent(self._seconds) from None
                 finally:
                     self._pool.putconn(db)

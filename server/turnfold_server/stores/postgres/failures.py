@@ -6,6 +6,7 @@ from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.stores.encoding import Damaged
 from turnfold_server.stores.store import store_failure
 
+REBUILD = "Restore the database, or drop all the turnfold_ tables and restart the servers."
 _RETRY = "Try again: the server reconnects by itself."
 _RESTORE = "Delete the conversation with `session/delete` or `turnfold gc --key`, then import it from a backup."
 _GRANT = "Let this role create tables in the first schema on its search_path, and read and write them."
@@ -15,7 +16,8 @@ _KNOWN = {
     "25006": ("it is read-only", "Point the URL at the primary, or allow writes."),
     "3F000": ("the role has no schema for the tables", _GRANT),
     "42501": ("permission is denied", _GRANT),
-    "42P01": ("a table is missing", "Restore the database, or drop all the turnfold_ tables and restart the servers."),
+    "42P01": ("a table is missing", REBUILD),
+    "42P07": ("its tables have no schema version", REBUILD),
     "53100": ("its disk is full", "Give it more space, then try again. `turnfold gc` makes room within its tables."),
     "53": ("it has run out of a resource", _RETRY),
     "57014": ("it is too slow, or a lock is held", "Try again, or raise TURNFOLD_STORE_TIMEOUT."),
@@ -38,7 +40,9 @@ class Unreachable(Unusable):
 
 class Silent(Unusable):
     def __init__(self, seconds: float) -> None:
-        super().__init__(f"it gave no answer in {seconds:g} s", _RETRY)
+        super().__init__(
+            f"it gave no answer in {seconds:g} s", f"{_RETRY} If it is only slow, raise TURNFOLD_STORE_TIMEOUT."
+        )
 
 
 def failure(location: str, error: psycopg.Error | Damaged | Unusable) -> TurnfoldError:

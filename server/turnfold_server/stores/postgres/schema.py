@@ -4,7 +4,7 @@ from typing import Any
 
 import psycopg
 
-from turnfold_server.stores.postgres.failures import Unusable
+from turnfold_server.stores.postgres.failures import REBUILD, Unusable
 
 # A host's text is kept as bytea, since PostgreSQL's text cannot hold a NUL. A released migration is never edited.
 MIGRATIONS = [
@@ -75,7 +75,9 @@ _OLDEST_POSTGRESQL = 14
 _MIGRATION_LOCK = int.from_bytes(b"turnfold")
 
 
-def check_version(version: int) -> None:
+def check_version(version: int | None) -> None:
+    if version is None:
+        raise Unusable("its tables have no schema version", REBUILD)
     if version > len(MIGRATIONS):
         cause = f"a newer Turnfold set it up, in schema version {version}, and this one reads up to {len(MIGRATIONS)}"
         raise Unusable(cause, "Upgrade Turnfold.")

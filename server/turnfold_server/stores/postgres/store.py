@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC
 from typing import Any, Final
 
+from psycopg import Rollback
+
 from turnfold_server.stores.encoding import Damaged, cited_handles
 from turnfold_server.stores.postgres import tables
 from turnfold_server.stores.postgres.address import read_address
@@ -92,9 +94,9 @@ class PostgresStore:
                     "ON CONFLICT DO NOTHING",
                     [*name, contents.session_key.encode(), contents.last_used],
                 )
-                if not made.rowcount and not replace:
-                    return False
                 held = tables.lock(db, name, contents.session_key)
+                if not replace and (held.version or tables.has_originals(db, held)):
+                    raise Rollback  # A conversation that is skipped has not been used.
                 tables.write_originals(db, held, contents.originals)
                 tables.write_summaries(db, held, contents.summaries)
                 if contents.record:
@@ -102,7 +104,8 @@ class PostgresStore:
                 if made.rowcount:
                     query = "UPDATE turnfold_conversations SET last_used = %s WHERE id = %s"
                     db.execute(query, [contents.last_used, held.id])
-            return True
+                return True
+            return False
 
         return self._database.run(write)
 

@@ -148,6 +148,10 @@ def _original(handle: str, kind: str, crc: int, text: bytes) -> Original:
     return Original(handle, kind, text.decode())  # type: ignore[arg-type]  # The checksum covers the kind.
 
 
+def has_originals(db: Connection, held: Locked) -> bool:
+    return db.execute("SELECT 1 FROM turnfold_originals WHERE conversation = %s LIMIT 1", [held.id]).rowcount == 1
+
+
 def write_originals(db: Connection, held: Locked, originals: Sequence[Original]) -> None:
     """Sends only those that are not stored yet. The lock keeps another server from adding one meanwhile."""
     if not (fresh := {each.handle: each for each in originals}):
