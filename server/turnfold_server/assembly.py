@@ -16,14 +16,13 @@ from turnfold_protocol.settings import Recovery
 from turnfold_server.service import Host, Resources, Service
 from turnfold_server.stores.sqlite.layout import namespace_folder, resolve_state_dir
 from turnfold_server.stores.sqlite.store import SqliteStore
-from turnfold_server.stores.store import DEFAULT_NAMESPACE, Store
+from turnfold_server.stores.store import DEFAULT_NAMESPACE, POSTGRES_SCHEMES, Store
 from turnfold_server.tokenizers import open_counter
 
 _Result = TypeVar("_Result")
 
 
 SQLITE = "sqlite"
-_POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 _LONGEST_NAMESPACE = 200
 _TIMEOUT_SECONDS = 10
 
@@ -52,7 +51,7 @@ def open_store(options: InitializationOptions) -> Store:
         )
     if options.store is None or options.store == SQLITE:
         return SqliteStore(namespace_folder(resolve_state_dir(options.state_dir), namespace))
-    if not options.store.startswith(_POSTGRES_SCHEMES):
+    if not options.store.startswith(POSTGRES_SCHEMES):
         raise invalid_params("initializationOptions.store", "Expected a postgresql:// URL, or sqlite")
     try:
         from turnfold_server.stores.postgres.store import PostgresStore

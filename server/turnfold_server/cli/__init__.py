@@ -13,7 +13,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 from turnfold_protocol.errors import TurnfoldError
 
@@ -72,9 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="turnfold", description="A language server for an AI agent's context.", allow_abbrev=False
-    )
+    parser = _Parser(prog="turnfold", description="A language server for an AI agent's context.", allow_abbrev=False)
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -86,6 +84,13 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        from turnfold_server.cli.terminal import without_passwords
+
+        super().error(without_passwords(message))
 
 
 class _ShowVersion(argparse.Action):

@@ -10,6 +10,7 @@ from turnfold_protocol.errors import InvalidFieldError, TurnfoldError
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NAMED_FIELD = re.compile(r"`(\w+)`")
+_PASSWORD = re.compile(r"(postgres(?:ql)?:/+[^\s:@/]*:)\S*(?=@)|([?&]password=)[^\s&]*")
 _FLAGS = {
     "contextLimit": "--limit",
     "format": "--format",
@@ -23,6 +24,7 @@ _FLAGS = {
     "reserveTokens": "--reserve",
     "stages": "--stages",
     "stateDir": "--state-dir",
+    "store": "--store",
     "targetRatio": "--target",
     "triggerRatio": "--trigger",
 }
@@ -46,10 +48,17 @@ def one_line(text: str) -> str:
 def describe(error: TurnfoldError | OSError) -> str:
     """The failure in one line, naming the flag where the service names its field."""
     if isinstance(error, OSError):
-        return one_line(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
-    if isinstance(error, InvalidFieldError) and (flag := _FLAGS.get(error.path.partition("[")[0])):
-        return one_line(with_flags(f"{flag}: {error.problem}"))
-    return one_line(with_flags(error.message))
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    elif isinstance(error, InvalidFieldError) and (flag := _FLAGS.get(error.path.partition("[")[0])):
+        message = with_flags(f"{flag}: {error.problem}")
+    else:
+        message = with_flags(error.message)
+    return one_line(without_passwords(message))
+
+
+def without_passwords(message: str) -> str:
+    """An error quotes an argument that is in the wrong place, and that may be a database's URL."""
+    return _PASSWORD.sub(r"\1\2***", message)
 
 
 def with_flags(message: str) -> str:

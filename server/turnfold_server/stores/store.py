@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from turnfold_server.stores.collection import Collection
 
 DEFAULT_NAMESPACE = "default"
+POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 USE_RESOLUTION_SECONDS = 60  # The time of last use is written no more often than this.
 
 

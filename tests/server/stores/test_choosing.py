@@ -39,6 +39,31 @@ def test_a_bad_url_is_refused_and_not_quoted(url):
     assert "postgresql://" in message and "SECRET" not in message
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "--store URL status",
+        "status --stor=URL",
+        "status URL",
+        "status --state-dir URL",
+        "import URL",
+        "import backup.jsonl URL",
+        "compact log.jsonl --limit 9k --store URL",
+    ],
+)
+@pytest.mark.parametrize("url", ["postgresql://app:SECRET@127.0.0.1/db", "postgres://127.0.0.1/db?password=SECRET"])
+def test_a_url_in_the_wrong_place_is_not_quoted(command, url, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path)
+    assert main(command.replace("URL", url).split())
+    assert "SECRET" not in "".join(capsys.readouterr())
+
+
+def test_a_url_is_not_taken_for_a_folder():
+    message = refusal(stateDir="postgresql://app:SECRET@127.0.0.1/db")
+    assert "`store`" in message and "SECRET" not in message
+
+
 @pytest.mark.parametrize("namespace", ["", "a\nb", "n" * 201])
 def test_a_bad_namespace_is_refused(namespace):
     assert "namespace" in refusal(namespace=namespace)

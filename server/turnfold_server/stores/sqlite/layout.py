@@ -18,7 +18,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from turnfold_protocol.errors import invalid_params
-from turnfold_server.stores.store import DEFAULT_NAMESPACE, USE_RESOLUTION_SECONDS, id_of
+from turnfold_server.stores.store import DEFAULT_NAMESPACE, POSTGRES_SCHEMES, USE_RESOLUTION_SECONDS, id_of
 
 TRANSCRIPT = "transcript.md"
 RECORD = "record"
@@ -35,6 +35,8 @@ def resolve_state_dir(given: str | None) -> Path:
         import platformdirs  # off the start-up path of a host that names its own
 
         return platformdirs.user_data_path("turnfold", appauthor=False) / "state"
+    if given.startswith(POSTGRES_SCHEMES):  # Views would cite its password in their paths.
+        raise invalid_params("initializationOptions.stateDir", "Expected a folder. A database's URL belongs in `store`")
     try:
         if "\0" not in given:
             return Path(given).expanduser().absolute()
