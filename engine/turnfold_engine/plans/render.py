@@ -15,7 +15,7 @@ from turnfold_engine.model_text.recovery import reworded, way_back
 from turnfold_engine.plans.sizes import cited_at, plan_tokens
 
 
-class ViewMessage(NamedTuple):
+class ViewMessage(msgspec.Struct, frozen=True):
     raw: bytes
     origin: int | None  # its index in the history, unless it was edited
 

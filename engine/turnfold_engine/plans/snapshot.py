@@ -9,7 +9,8 @@ from turnfold_engine.base.hashing import digest
 from turnfold_engine.base.plan import NO_PLAN, Plan
 from turnfold_protocol.errors import invalid_params
 
-_PREFIX = "turnfold-plan-1."
+_PREFIX = "turnfold-plan-2."
+_READABLE_PREFIXES = ("turnfold-plan-1.", _PREFIX)
 
 
 def with_id(plan: Plan) -> Plan:
@@ -27,10 +28,10 @@ def _encoded(plan: Plan) -> bytes:
 
 
 def from_snapshot(snapshot: str) -> Plan:
-    if not snapshot.startswith(_PREFIX):
+    if not snapshot.startswith(_READABLE_PREFIXES):
         raise invalid_params("snapshot", "Expected a snapshot from this version of Turnfold or an earlier one")
     try:
-        plan = msgspec.json.decode(base64.b64decode(snapshot.removeprefix(_PREFIX), validate=True), type=Plan)
+        plan = msgspec.json.decode(base64.b64decode(snapshot.partition(".")[2], validate=True), type=Plan)
     except (ValueError, msgspec.DecodeError, RecursionError):
         plan = None
     if plan is None or plan != with_id(plan):

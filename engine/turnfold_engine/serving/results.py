@@ -1,5 +1,8 @@
 """Puts a decision into the protocol's types."""
 
+from itertools import compress, count
+from operator import ne
+
 from msgspec import Raw
 
 from turnfold_engine.base.calibration import Scale
@@ -52,7 +55,7 @@ def stage_savings(state: CallState, decision: Decision) -> list[StageSaving]:
 def delta(base: View | None, view: View) -> Delta:
     """With no base, the delta is the whole view."""
     old, new = base.messages if base else [], view.messages
-    keep = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    keep = next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
     added = new[keep:]
     return Delta(keep=keep, messages=[Raw(each.raw) for each in added], origins=[each.origin for each in added])
 

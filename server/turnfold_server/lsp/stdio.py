@@ -8,6 +8,8 @@ from contextlib import suppress
 from io import BufferedReader
 from typing import IO, Any
 
+import anyio
+
 from turnfold_protocol.frames import BrokenFrame, OversizedFrame, read_frame, write_frame
 from turnfold_protocol.limits import MAX_FRAME_BYTES
 from turnfold_server.lsp.failures import explain
@@ -54,6 +56,7 @@ async def _serve(open_service: OpenService, requests: BufferedReader, answers: I
                 answers.close()
             server.abandon("stdout is closed")
 
+    await anyio.lowlevel.checkpoint()  # This loads anyio's backend, for which the first call would otherwise wait.
     asyncio.get_running_loop().set_exception_handler(_log_unhandled_exception)
     server = Server(open_service, write)
     threading.Thread(target=_read, args=(requests, server), name="turnfold-stdin", daemon=True).start()

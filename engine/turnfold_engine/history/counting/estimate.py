@@ -9,6 +9,8 @@ less than its prefix.
 """
 
 import re
+from abc import ABC, abstractmethod
+from binascii import unhexlify
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
@@ -28,31 +30,52 @@ _SIGN_OF_RUN = re.compile(rb"([\t\n -/:-~])\1\1")
 _RANDOM_LETTER = 80  # what a letter outside ASCII costs in no word, beyond its cost in prose
 
 
-class Table:
-    """The cost of every `span` neighbouring bytes of a text, by their classes, with no loop in Python."""
+class Table(ABC):
+    """The cost of each byte of a text, by its class and those of the bytes before it, with no loop in Python."""
 
-    def __init__(self, span: int, classes: Sequence[str], costs: Sequence[int]) -> None:
-        class_of = {ord(member): index for index, members in enumerate(classes) for member in members}
-        self._classes = bytes(class_of.get(byte, len(classes)) for byte in range(256))
+    def __init__(self, classes: Sequence[str], costs: Sequence[int], codes: bytes) -> None:
+        """`codes` has a byte to stand for each class, and one more for the bytes that are in none."""
+        code_of = {ord(member): code for code, members in zip(codes[:-1], classes, strict=True) for member in members}
+        self._codes = bytes(code_of.get(byte, codes[-1]) for byte in range(256))
         self._costs = bytes(costs).ljust(256, b"\0")
-        # Read as one integer and multiplied by this, a string of classes has in each byte the index of the sequence
-        # that ends there. An index is below 256, so nothing carries.
-        self._indexer = sum((256 * (len(classes) + 1)) ** back for back in range(span))
 
+    @abstractmethod
     def indexes(self, data: bytes) -> bytes:
-        """The table's entry for each byte. The first two bytes have none: they are only what the others follow."""
-        indexes = int.from_bytes(data.translate(self._classes), "little") * self._indexer
-        return indexes.to_bytes(len(data) + len(START), "little")[len(START) : -len(START)]
+        """The table's entry for each byte, in any order. The first two bytes are only what the others follow."""
 
     def costs(self, data: bytes) -> bytes:
         return self.indexes(data).translate(self._costs)
 
 
-_PAIRS = Table(2, tables.PAIR_CLASSES, tables.PAIRS)
-_TRIPLES = Table(3, tables.TRIPLE_CLASSES, tables.TRIPLES)
-_LETTER_PAIRS = Table(2, tables.LETTER_CLASSES, tables.LETTER_PAIRS)
+class PairTable(Table):
+    """It has sixteen classes. With each written as a hex digit, two neighbours spell the index of their pair."""
+
+    def __init__(self, classes: Sequence[str], costs: Sequence[int]) -> None:
+        super().__init__(classes, costs, b"0123456789abcdef")
+
+    def indexes(self, data: bytes) -> bytes:
+        digits, odd = data.translate(self._codes), len(data) % 2
+        return unhexlify(digits[1 : len(data) - 1 + odd] + digits[2 : len(data) - odd])
+
+
+class TripleTable(Table):
+    def __init__(self, classes: Sequence[str], costs: Sequence[int]) -> None:
+        count = len(classes) + 1
+        super().__init__(classes, costs, bytes(range(count)))
+        # Read as one integer and multiplied by this, a string of classes has in each byte the index of the triple
+        # that ends there. An index is below 256, so nothing carries.
+        self._indexer = sum((256 * count) ** back for back in range(3))
+
+    def indexes(self, data: bytes) -> bytes:
+        indexes = int.from_bytes(data.translate(self._codes), "little") * self._indexer
+        return indexes.to_bytes(len(data) + len(START), "little")[len(START) : -len(START)]
+
+
+_PAIRS = PairTable(tables.PAIR_CLASSES, tables.PAIRS)
+_TRIPLES = TripleTable(tables.TRIPLE_CLASSES, tables.TRIPLES)
+_LETTER_PAIRS = PairTable(tables.LETTER_CLASSES, tables.LETTER_PAIRS)
 ORDINARY_TABLES = {"PAIRS": _PAIRS, "TRIPLES": _TRIPLES, "LETTER_PAIRS": _LETTER_PAIRS}
-UNFAMILIAR_TABLE = Table(2, tables.PAIR_CLASSES, tables.UNFAMILIAR_PAIRS)
+UNFAMILIAR_TABLE = PairTable(tables.PAIR_CLASSES, tables.UNFAMILIAR_PAIRS)
 _RANGE_STARTS = tuple(tables.RANGES)
 _REPEATS = {character.encode(): cost for cost, characters in tables.REPEATS.items() for character in characters}
 

@@ -92,9 +92,7 @@ def ascii_stretches(data: bytes, shapes: bytes) -> Iterator[Stretch]:
 
 def _rare_starts(data: bytes, start: int, end: int, stride: int) -> list[int]:
     rare = _RARE_TRIGRAMS
-    columns = data[start:end:stride], data[start + 1 : end : stride], data[start + 2 : end : stride]
-    trigrams = zip(range(start, end, stride), *columns, strict=False)
-    return [at for at, first, second, third in trigrams if rare[first][second][third]]
+    return [at for at in range(start, end - 2, stride) if rare[data[at]][data[at + 1]][data[at + 2]]]
 
 
 def alphabet_stretches(characters: str) -> Iterator[Stretch]:
