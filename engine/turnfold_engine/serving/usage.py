@@ -24,9 +24,6 @@ _CACHED = (
 )
 # OpenAI Responses, LangChain and the AI SDK break the input down in these, so there the input is the whole prompt.
 _BREAKDOWNS = ("inputtokensdetails", "inputtokendetails", "cachedinputtokens")
-# Anthropic and the OpenAI Agents SDK add up several requests, and list each in one of these.
-_REQUEST_LISTS = ("iterations", "requestusageentries")
-_MAIN_REQUESTS = (None, "message", "fallback_message")  # A compaction or an advisor has a prompt of its own.
 _MOST_TOKENS = 2**53
 
 
@@ -34,7 +31,9 @@ def reported_tokens(params: ProcessParams) -> tuple[int, list[Notice]]:
     """The prompt's size as the host reports it, or zero if that is unknown, and any warning about it."""
     if params.provider_reported_tokens or params.usage is None:
         return params.provider_reported_tokens, []
-    fields = _last_request(_normalized(params.usage))
+    fields = _one_request(_normalized(params.usage))
+    if any(_normalized(fields.get("servertooluse")).values()):
+        return 0, []  # Anthropic ran its own tools, and counted the prompt again after each.
     if (requests := _count(fields, "requests") or 0) > 1:
         problem = f"`usage` is the sum of {requests} requests. Give that of the last one."
     elif (tokens := _prompt_tokens(fields)) is None:
@@ -47,10 +46,14 @@ def reported_tokens(params: ProcessParams) -> tuple[int, list[Notice]]:
     return 0, [Notice(code="usage-ignored", message=problem)]
 
 
-def _last_request(fields: dict[str, Any]) -> dict[str, Any]:
-    lists = (fields[name] for name in _REQUEST_LISTS if isinstance(fields.get(name), list))
-    entries = [_normalized(entry) for entries in lists for entry in entries]
-    return next((entry for entry in reversed(entries) if entry.get("type") in _MAIN_REQUESTS), fields)
+def _one_request(fields: dict[str, Any]) -> dict[str, Any]:
+    """Where a sum lists its parts, the part whose prompt was the host's last view."""
+    match fields:
+        case {"requestusageentries": [*_, last]}:  # the requests of a run, in the OpenAI Agents SDK
+            return _normalized(last)
+        case {"iterations": [first, *_]}:  # Anthropic's later passes also read what its own tools returned
+            return _normalized(first)
+    return fields
 
 
 def _prompt_tokens(fields: dict[str, Any]) -> int | None:

@@ -21,13 +21,14 @@ ANTHROPIC = {"input_tokens": 6000, "cache_read_input_tokens": 2500, "cache_creat
 USAGES = {
     "anthropic": ANTHROPIC | {"output_tokens": 7, "iterations": None},
     "anthropic, uncached": {"input_tokens": 9000, "cache_read_input_tokens": None},
+    "anthropic, no search": ANTHROPIC | {"server_tool_use": {"web_search_requests": 0}, "iterations": []},
     "anthropic, iterations": {
-        "input_tokens": 14_000,
+        "input_tokens": 18_000,
+        "server_tool_use": {"web_search_requests": 1},
         "iterations": [
-            {"type": "message", "input_tokens": 8000},
             {"type": "message"} | ANTHROPIC,
             {"type": "advisor_message", "input_tokens": 70},
-            {"type": "compaction", "input_tokens": 50},
+            {"type": "message", "input_tokens": 12_000},
         ],
     },
     "openai chat": {"prompt_tokens": 9000, "prompt_tokens_details": {"cached_tokens": 3000}},
@@ -45,6 +46,7 @@ USAGES = {
     },
     "bedrock's names, whole": {"inputTokens": 9000, "outputTokens": 7, "totalTokens": 9007, "cacheReadInputTokens": 30},
     "ai sdk": {"inputTokens": 9000, "inputTokenDetails": {"cacheReadTokens": 3000}, "cachedInputTokens": 3000},
+    "ai sdk record": {"inputTokens": 9000, "cachedInputTokens": 2500, "cacheWriteTokens": 500},
     "ai sdk 5, input without the cache": {"inputTokens": 10, "cachedInputTokens": 8990},
     "ai sdk provider": {"inputTokens": {"total": 9000, "noCache": 6000, "cacheRead": 3000}},
     "langchain": {"input_tokens": 9000, "input_token_details": {"cache_read": 2500, "cache_creation": 500}},
@@ -73,6 +75,10 @@ def test_each_usage_gives_the_whole_prompt_with_cached_tokens_counted_once(name)
 )
 def test_a_usage_that_is_not_understood_gives_a_warning(host, usage):
     assert warning_codes(host.process("anthropic", WORK, 99_000, usage=usage)) == ["usage-ignored"]
+
+
+def test_a_sum_over_the_providers_own_searches_is_no_size_of_a_view():
+    assert reported(usage=ANTHROPIC | {"server_tool_use": {"web_search_requests": 2}}) == (0, [])
 
 
 def test_usage_calibrates_the_count_unless_a_figure_is_stated(host):
