@@ -77,9 +77,16 @@ def _plan_lines(plan: ExplainedPlan) -> list[str]:
     title = f"Plan {plan.number}, for {counted(plan.history_messages, 'message')}"
     if not plan.current:
         title += " (the latest plan does not build on it)"
-    stages = (x.name if x.saved_tokens is None else f"{x.name} {x.saved_tokens:,}" for x in plan.stages)
-    facts = {"When": _when(plan), "Why": _why(plan), "Tokens": _sizes(plan), "Saved by": "; ".join(stages)}
-    return [title, *_fact_lines(facts)]
+    saved, added = [], []
+    for stage in plan.stages:
+        if stage.saved_tokens is None:
+            saved.append(stage.name)
+        elif stage.saved_tokens >= 0:
+            saved.append(f"{stage.name} {stage.saved_tokens:,}")
+        else:
+            added.append(f"{stage.name} {-stage.saved_tokens:,}")
+    facts = {"When": _when(plan), "Why": _why(plan), "Tokens": _sizes(plan)}
+    return [title, *_fact_lines(facts | {"Saved by": "; ".join(saved), "Added by": "; ".join(added)})]
 
 
 def _when(plan: ExplainedPlan) -> str:
