@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.tools import ToolRuntime
 from langchain_core.exceptions import ContextOverflowError
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -18,11 +18,13 @@ from turnfold.adapters.pruner import AdapterOptions, Pruner, Request, ToolDefini
 
 __all__ = ["TurnfoldMiddleware"]
 
+_HOLDING_SETTINGS = ("previous_response_id", "conversation")
+
 
 class TurnfoldMiddleware(AgentMiddleware[Any, Any]):
     """Prunes each request, and leaves the agent's state whole. List it last, so that it sees the final request.
 
-    A conversation's key is its `thread_id`, or else the id of its first message.
+    A conversation's key is its `thread_id`, or else the id of the prompt that opened it.
     """
 
     def __init__(
@@ -68,18 +70,19 @@ class TurnfoldMiddleware(AgentMiddleware[Any, Any]):
             context_limit=(getattr(model, "profile", None) or {}).get("max_input_tokens"),
             reserve_tokens=request.model_settings.get("max_tokens")
             or _first_set(model, int, "max_tokens", "max_output_tokens"),
+            held_by=_held_by(request),
         )
 
     def _key(self, messages: Sequence[BaseMessage]) -> str:
         config = get_config()
         if self._session_key:
             return self._session_key if isinstance(self._session_key, str) else self._session_key(config)
-        settings, first_id = config.get("configurable", {}), messages[0].id if messages else None
+        settings, opening_id = config.get("configurable", {}), _opening_id(messages)
         if (thread_id := settings.get("thread_id")) is None:
-            return str(first_id)
+            return str(opening_id)
         # A subagent inherits the thread of the agent that called it, but has a history of its own.
         is_nested = "|" in settings.get("checkpoint_ns", "")
-        return f"{thread_id}/{first_id}" if is_nested else str(thread_id)
+        return f"{thread_id}/{opening_id}" if is_nested else str(thread_id)
 
     def _tool(self, definition: ToolDefinition) -> BaseTool:
         def run(runtime: ToolRuntime[Any, Any], **arguments: object) -> str:
@@ -102,6 +105,27 @@ class TurnfoldMiddleware(AgentMiddleware[Any, Any]):
         )
 
 
+def _opening_id(messages: Sequence[BaseMessage]) -> str | None:
+    """The id of the last prompt before a model's first reply.
+
+    A system message or an example that comes before it may be a constant, with one id in every user's conversation.
+    """
+    opening = messages[0] if messages else None
+    for message in messages:
+        if isinstance(message, AIMessage) and (message.response_metadata or message.usage_metadata):
+            break
+        if isinstance(message, HumanMessage):
+            opening = message
+    return opening.id if opening else None
+
+
+def _held_by(request: ModelRequest[Any]) -> str | None:
+    if getattr(request.model, "use_previous_response_id", False):
+        return "use_previous_response_id"
+    settings = getattr(request.model, "model_kwargs", None) or {}, request.model_settings
+    return next((name for name in _HOLDING_SETTINGS for each in settings if each.get(name)), None)
+
+
 def _first_set(model: object, kind: type, *names: str) -> Any:
     """Each provider's package has its own name for a setting."""
     values = (getattr(model, name, None) for name in names)
@@ -109,5 +133,9 @@ def _first_set(model: object, kind: type, *names: str) -> Any:
 
 
 def _prompt_size(response: ModelResponse[Any]) -> int:
-    usages = (message.usage_metadata for message in response.result if isinstance(message, AIMessage))
-    return next((usage["input_tokens"] for usage in usages if usage), 0)
+    reply = next((message for message in response.result if isinstance(message, AIMessage)), None)
+    if not reply or not reply.usage_metadata:
+        return 0
+    if any(block["type"] == "server_tool_call" for block in reply.content_blocks):
+        return 0
+    return reply.usage_metadata["input_tokens"]

@@ -21,6 +21,7 @@ from agents.items import TResponseStreamEvent
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 from agents.tool_context import ToolContext
+from openai.types.responses import Response
 
 from turnfold.adapters.pruner import AdapterOptions, Pruner, Request, ToolDefinition
 
@@ -28,6 +29,8 @@ __all__ = ["TurnfoldModel"]
 
 # A stream may report an overflow after it has opened. These events wait for output, so that a retry can drop them.
 _BEFORE_OUTPUT = ("response.created", "response.queued", "response.in_progress", "response.failed", "error")
+_HOLDING_SETTINGS = ("previous_response_id", "conversation_id")
+_PROVIDER_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
 
 
 class TurnfoldModel(Model):
@@ -58,13 +61,11 @@ class TurnfoldModel(Model):
         **keywords: Any,
     ) -> ModelResponse:
         rest = (model_settings, tools, output_schema, handoffs, tracing)
-        if self._provider_holds_history(keywords):
-            return await self._wrapped.get_response(system_instructions, input, *rest, **keywords)
         system = self._with_instructions(system_instructions, tools)
         return await self._pruner.acall(
-            self._describe(system, input, model_settings, tools, handoffs),
+            self._describe(system, input, model_settings, tools, handoffs, keywords),
             lambda view: self._wrapped.get_response(system, view, *rest, **keywords),
-            lambda response: response.usage.input_tokens,
+            _prompt_size,
         )
 
     async def stream_response(
@@ -78,27 +79,19 @@ class TurnfoldModel(Model):
         tracing: ModelTracing,
         **keywords: Any,
     ) -> AsyncIterator[TResponseStreamEvent]:
-        def open_stream(system: str | None, items: Any) -> aclosing[AsyncGenerator[TResponseStreamEvent]]:
-            rest = (model_settings, tools, output_schema, handoffs, tracing)
-            stream = self._wrapped.stream_response(system, items, *rest, **keywords)
-            return aclosing(cast(AsyncGenerator[TResponseStreamEvent], stream))
-
-        if self._provider_holds_history(keywords):
-            async with open_stream(system_instructions, input) as events:
-                async for event in events:
-                    yield event
-            return
+        rest = (model_settings, tools, output_schema, handoffs, tracing)
         system = self._with_instructions(system_instructions, tools)
-        request = self._describe(system, input, model_settings, tools, handoffs)
+        request = self._describe(system, input, model_settings, tools, handoffs, keywords)
         attempt = await self._pruner.in_thread(self._pruner.prepare, request)
         while True:
             waiting: list[TResponseStreamEvent] = []
             has_output, failure = False, None
             try:
-                async with open_stream(system, attempt.messages) as events:
+                stream = self._wrapped.stream_response(system, attempt.messages, *rest, **keywords)
+                async with aclosing(cast(AsyncGenerator[TResponseStreamEvent], stream)) as events:
                     async for event in events:
-                        if event.type == "response.completed" and event.response.usage:
-                            self._pruner.report(attempt, event.response.usage.input_tokens)
+                        if event.type == "response.completed":
+                            self._pruner.report(attempt, _prompt_size(event.response))
                         waiting.append(event)
                         has_output = has_output or event.type not in _BEFORE_OUTPUT
                         while has_output and waiting:
@@ -134,12 +127,6 @@ class TurnfoldModel(Model):
             raise AttributeError(name)
         return getattr(self._wrapped, name)
 
-    def _provider_holds_history(self, keywords: dict[str, Any]) -> bool:
-        names = [name for name in ("previous_response_id", "conversation_id") if keywords.get(name)]
-        for name in names:
-            self._pruner.warn(name, f"Turnfold is not pruning this conversation. With `{name}`, OpenAI holds it.")
-        return bool(names)
-
     def _with_instructions(self, own: str | None, tools: list[Tool]) -> str | None:
         if not {tool.name for tool in self.tools} & {tool.name for tool in tools}:
             return own
@@ -152,6 +139,7 @@ class TurnfoldModel(Model):
         settings: ModelSettings,
         tools: list[Tool],
         handoffs: list[Handoff[Any, Any]],
+        keywords: dict[str, Any],
     ) -> Request:
         definitions: list[object] = [_definition(tool) for tool in tools]
         definitions += [
@@ -166,6 +154,7 @@ class TurnfoldModel(Model):
             system=system,
             tools=definitions,
             reserve_tokens=settings.max_tokens,
+            held_by=next((name for name in _HOLDING_SETTINGS if keywords.get(name)), None),
         )
 
     def _tool(self, definition: ToolDefinition) -> FunctionTool:
@@ -174,6 +163,12 @@ class TurnfoldModel(Model):
             return (await self._pruner.in_thread(self._pruner.run_tool, *call)).text
 
         return FunctionTool(*definition, on_invoke_tool=run, strict_json_schema=False)
+
+
+def _prompt_size(response: ModelResponse | Response) -> int:
+    if not response.usage or any(item.type in _PROVIDER_CALLS for item in response.output):
+        return 0
+    return response.usage.input_tokens
 
 
 def _definition(tool: Tool) -> dict[str, Any]:

@@ -27,7 +27,7 @@ _MAX_RETRIES = 3
 _ASSUMED_WINDOW = 1_000_000  # the server lowers it to the real one at the first overflow
 _KEPT_CONVERSATIONS = 64  # an older one sends its whole history again, and gets the same view
 _RECOVERY_TOOLS: tuple[ToolName, ...] = ("recall", "search_context")
-_WORTH_TELLING = ("unknown-field", "does-not-fit")
+_WORTH_TELLING = ("unknown-field", "does-not-fit", "pin-unmatched")
 
 
 class AdapterOptions(LadderOptions, total=False):
@@ -60,6 +60,7 @@ class Request(NamedTuple):
     context_limit: int | None = None
     reserve_tokens: int | None = None
     protected_tools: Sequence[str] = ()
+    held_by: str | None = None  # the setting with which OpenAI holds the history, so that it cannot be pruned
 
 
 class Attempt(NamedTuple):
@@ -145,6 +146,9 @@ class Pruner:
         return await self._bridge.run(partial(method, *arguments))
 
     def prepare(self, request: Request) -> Attempt:
+        if setting := request.held_by:
+            self._warn(setting, f"Turnfold is not pruning this conversation. With `{setting}`, OpenAI holds it.")
+            return Attempt(request, list(request.history))
         conversation, feedback = self._conversation(request.key), dict[str, Any]()
         if usage := conversation.usage:
             feedback["reported_for"], feedback["provider_reported_tokens"] = usage
@@ -162,7 +166,10 @@ class Pruner:
         return self._announced(attempt._replace(retries=refused.retries + 1))
 
     def report(self, attempt: Attempt, prompt_tokens: int) -> None:
-        """Keeps the provider's count for the next request. It does not block."""
+        """Keeps the provider's count for the next request. It does not block.
+
+        Give zero for a reply in which the provider ran its own tools: its count then includes what they returned.
+        """
         if attempt.view and prompt_tokens:
             self._conversation(attempt.request.key).usage = attempt.view.revision, prompt_tokens
 
@@ -171,7 +178,7 @@ class Pruner:
             return self._conversation(key).session.call_tool(name, arguments, tool_call_id=call_id)
         return CallToolResult(text=f"{name} is not available now. Go on without it.", is_error=True, warnings=[])
 
-    def warn(self, kind: object, message: str) -> None:
+    def _warn(self, kind: object, message: str) -> None:
         if kind not in self._told:
             self._told.add(kind)
             self._on_warning(message)
@@ -198,7 +205,7 @@ class Pruner:
         context_limit = self._settings.get("context_limit") or request.context_limit
         if not context_limit:
             problem = f"Turnfold does not know the window of {request.model}, so it waits for an overflow."
-            self.warn("context_limit", f"{problem} Give `context_limit`.")
+            self._warn("context_limit", f"{problem} Give `context_limit`.")
             context_limit = _ASSUMED_WINDOW
         known = {
             "model": request.model,
@@ -216,7 +223,7 @@ class Pruner:
         if view := attempt.view:
             for notice in view.warnings:
                 if notice.code in _WORTH_TELLING:
-                    self.warn(notice.code, f"Turnfold: {notice.message}")
+                    self._warn(notice.code, f"Turnfold: {notice.message}")
             if self._on_view:
                 self._on_view(view)
         return attempt
@@ -249,7 +256,7 @@ class Pruner:
             if Cancellation.current().cancelled:
                 raise
             kind = (type(error), error.code if isinstance(error, TurnfoldError) else None)
-            self.warn(kind, f"Turnfold is not pruning this conversation. {error}")
+            self._warn(kind, f"Turnfold is not pruning this conversation. {error}")
 
 
 @cache

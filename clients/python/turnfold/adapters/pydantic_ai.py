@@ -8,7 +8,7 @@ from typing import Any, Self, Unpack
 from pydantic_ai import FunctionToolset, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ModelContextWindowExceededError, RetryModelRequest, ToolFailed
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelResponse, NativeToolCallPart
 from pydantic_ai.models import ModelRequestContext
 
 from turnfold.adapters import projection
@@ -70,12 +70,12 @@ class Turnfold(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        if self._attempt:
+        if self._attempt and not any(isinstance(part, NativeToolCallPart) for part in response.parts):
             self._pruner.report(self._attempt, response.usage.input_tokens)
         return response
 
     def _describe(self, ctx: RunContext[Any], request: ModelRequestContext) -> Request:
-        parameters = request.model_request_parameters
+        parameters, settings = request.model_request_parameters, request.model_settings or {}
         tools = parameters.declared_tool_defs.values()
         return Request(
             key=self._key(ctx),
@@ -87,8 +87,10 @@ class Turnfold(AbstractCapability[Any]):
                 for tool in tools
             ],
             context_limit=request.model.context_window,
-            reserve_tokens=(request.model_settings or {}).get("max_tokens"),
+            reserve_tokens=settings.get("max_tokens"),
             protected_tools=stateful_tools(request.messages),
+            # With `openai_previous_response_id`, the framework sends a view whole whenever a plan has changed it.
+            held_by="openai_conversation_id" if settings.get("openai_conversation_id") else None,
         )
 
     def _key(self, ctx: RunContext[Any]) -> str:
