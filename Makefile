@@ -40,7 +40,7 @@ test-packages: .venv/.dev $(call installed,clients/typescript)
 test-adapters: .venv/adapters/.installed
 	.venv/adapters/bin/pip install --quiet --no-deps --force-reinstall .
 	.venv/adapters/bin/mypy --config-file= --strict --cache-dir .venv/adapters/mypy clients/python/turnfold/adapters examples/sdks
-	.venv/adapters/bin/pytest -n auto --dist worksteal tests/adapters
+	.venv/adapters/bin/pytest tests/adapters
 
 # The adapters inside the real pi, OpenCode and AI SDK.
 test-hosts: test-gateway .venv/.base $(call installed,clients/typescript)

@@ -28,13 +28,25 @@ class Watch:
             if view.outcome != "planned":
                 assert after[: len(before)] == before
                 between_plans += 1
-        assert between_plans > READS / 2
+        assert between_plans > len(views) / 3  # so that the check above is not an empty one
 
         # The provider counts in its own way, so only its usage can have brought the two counts together.
         assert abs(views[-1].tokens.after / provider.sizes[-1] - 1) < 0.1
         first = json.dumps(provider.requests[0])
         assert first.count("search_context") >= 2 and "Be brief." in first
         assert views[0].tokens.after > 200  # the instructions and tools are counted
+
+
+def check_apart(provider, answers, warnings):
+    """Two conversations ran at once. Each was pruned, and the other's search did not find the code."""
+    assert (answers, warnings) == ([ANSWER, "I do not know."], [])
+    for script in (provider, provider.other):
+        assert (script.faults, script.refusals) == ([], 1)
+    assert "aardvark\\n" not in json.dumps(provider.other.requests)
+
+
+def check_held(provider, watch, setting):
+    assert provider.requests and watch.views == [] and len(watch.warnings) == 1 and f"`{setting}`" in watch.warnings[0]
 
 
 def check_unpruned(provider, warnings):

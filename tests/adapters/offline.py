@@ -1,7 +1,6 @@
-"""Keeps the frameworks off the network. Run as a script, it runs another script under the same rules."""
+"""Keeps the frameworks off the network."""
 
 import os
-import runpy
 import sys
 
 LOOPBACK = "127.0.0.1"
@@ -27,9 +26,3 @@ def _refuse_other_hosts(event, arguments):
     if event == "socket.getaddrinfo" and arguments[0] not in (LOOPBACK, LOOPBACK.encode()):
         print(f"A test tried to reach {arguments[0]}", file=sys.stderr)
         raise ConnectionError("The tests stay on loopback")
-
-
-if __name__ == "__main__":
-    go_offline()
-    sys.argv = sys.argv[1:]
-    runpy.run_path(sys.argv[0], run_name="__main__")

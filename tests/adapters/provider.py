@@ -1,6 +1,7 @@
 """A scripted provider on loopback, which speaks Anthropic's API and both of OpenAI's.
 
-Its model reads many files, searches for a line of the first, recalls that file, and answers with the code in it.
+Its model reads many files, one or two at a time. It then searches for a line of the first, recalls that file, and
+answers with the code in it.
 """
 
 import json
@@ -14,9 +15,12 @@ from turnfold_engine.formats import FORMATS
 
 WINDOW = 20_000
 READS = 24
-REFUSED_STEP = 5
+# This step comes well before the first plan. To refuse a view that was just pruned would teach so low a ceiling that
+# every later step would need a plan.
+REFUSED_STEP = 4
 ANSWER = "The code is 4071."
 TASK = "Read the logs, and tell me the launch code."
+OTHER_TASK = "Read the other logs, and tell me their launch code."
 
 APIS = {
     "messages": ("anthropic", replies.anthropic),
@@ -33,24 +37,14 @@ def read_file(path: str) -> str:
     return "\n".join(lines)
 
 
-class Provider(ThreadingHTTPServer):
+class Script:
+    """The model's side of one conversation."""
+
     def __init__(self):
-        super().__init__((LOOPBACK, 0), Handler)
-        url = f"http://{LOOPBACK}:{self.server_port}"
-        self.environment = dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"), url)
-        self.environment |= dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1")
-        self.environment |= dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), "unused")
-        self.reads, self.window, self.refused_step = READS, WINDOW, REFUSED_STEP
-        self.refuses_in_stream = False
+        self.first_file, self.reads, self.window, self.refused_step = 0, READS, WINDOW, REFUSED_STEP
+        self.extra_calls = {}  # by step
+        self.final_reply = lambda answer: (answer,)
         self.step, self.requests, self.sizes, self.refusals, self.faults = 0, [], [], 0, []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     @property
     def histories(self):
@@ -71,22 +65,54 @@ class Provider(ThreadingHTTPServer):
         return replies.Reply(self.step, request["model"], size, *self._action(self.step - 1, request))
 
     def _action(self, step, request):
-        newest = json.dumps(self.histories[-1][-1])
-        if step < self.reads:
-            return f"Reading file {step}.", "read_file", {"path": f"{step}.log"}
-        if step == self.reads and "search_context" in json.dumps(request["tools"]):
-            return "Looking back.", "search_context", {"query": "aardvark"}
-        if step == self.reads + 1 and (handle := re.search(r"\bh\d{10,}", newest)):
-            return "Recalling it.", "recall", {"handle": handle[0]}
+        newest, reading = json.dumps(self.histories[-1][-1]), self._reading_steps()
+        if step < len(reading):
+            return f"Working on step {step}.", reading[step]
+        if step == len(reading) and "search_context" in json.dumps(request.get("tools")):
+            return "Looking back.", [("search_context", {"query": "aardvark"})]
+        if step == len(reading) + 1 and (handle := re.search(r"\bh\d{10,}", newest)):
+            return "Recalling it.", [("recall", {"handle": handle[0]})]
         code = re.search(r"launch code (\d+)", newest)
-        return (f"The code is {code[1]}." if code else "I do not know.",)
+        return self.final_reply(f"The code is {code[1]}." if code else "I do not know.")
+
+    def _reading_steps(self):
+        calls = [("read_file", {"path": f"{self.first_file + number}.log"}) for number in range(self.reads)]
+        steps = [
+            step for at in range(0, len(calls), 3) for step in (calls[at : at + 1], calls[at + 1 : at + 3]) if step
+        ]
+        for at, call in self.extra_calls.items():
+            steps.insert(at, [call])
+        return steps
+
+
+class Provider(Script, ThreadingHTTPServer):
+    """`other` plays the conversation that opens with `OTHER_TASK`, whose files hold no code."""
+
+    def __init__(self):
+        Script.__init__(self)
+        ThreadingHTTPServer.__init__(self, (LOOPBACK, 0), Handler)
+        url = f"http://{LOOPBACK}:{self.server_port}"
+        self.environment = dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"), url)
+        self.environment |= dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1")
+        self.environment |= dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), "unused")
+        self.refuses_in_stream = False
+        self.other = Script()
+        self.other.first_file = 100
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
 
 def reasoning_faults(history):
     """Reasoning must come back with its signature, and an item's id only with its reasoning."""
     ids = {item.get("id") for item in history}
     for item in history:
-        kind, _, number = item.get("id", "").partition("_")
+        kind, number, *_ = [*item.get("id", "").split("_"), None]
         if kind == "rs" and item.get("encrypted_content") != f"signature-{number}":
             yield f"{item['id']} lost its ciphertext"
         if kind in ("msg", "fc") and f"rs_{number}" not in ids:
@@ -100,7 +126,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         format_name, write = APIS[self.path.partition("?")[0].rpartition("/")[2]]
-        reply = self.server.answer(format_name, request)
+        script = self.server.other if OTHER_TASK in json.dumps(request) else self.server
+        reply = script.answer(format_name, request)
         if isinstance(reply, str):
             self._refuse(reply, request)
         else:

@@ -1,6 +1,7 @@
 """One reply in the shape of each API: as a whole body, and as the events of a stream."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -9,8 +10,10 @@ class Reply(NamedTuple):
     model: str
     prompt_tokens: int
     text: str
-    tool: str | None = None
-    arguments: dict | None = None
+    calls: Sequence[tuple[str, dict]] = ()
+
+    def numbered_calls(self):
+        return [(f"{self.number}_{at}", name, arguments) for at, (name, arguments) in enumerate(self.calls)]
 
     @property
     def thought(self):
@@ -26,11 +29,11 @@ def anthropic(reply):
         {"type": "thinking", "thinking": reply.thought, "signature": reply.signature},
         {"type": "text", "text": reply.text},
     ]
-    if reply.tool:
-        blocks.append({"type": "tool_use", "id": f"call_{reply.number}", "name": reply.tool, "input": reply.arguments})
+    for number, name, arguments in reply.numbered_calls():
+        blocks.append({"type": "tool_use", "id": f"call_{number}", "name": name, "input": arguments})
     # Most of the prompt is reported as read from the cache, which a careless sum would miss.
     usage = {"input_tokens": 10, "cache_read_input_tokens": reply.prompt_tokens - 10, "output_tokens": 20}
-    stop = {"stop_reason": "tool_use" if reply.tool else "end_turn", "stop_sequence": None}
+    stop = {"stop_reason": "tool_use" if reply.calls else "end_turn", "stop_sequence": None}
     head = {"id": f"msg_{reply.number}", "type": "message", "role": "assistant", "model": reply.model, "usage": usage}
     events = [{"type": "message_start", "message": head | {"content": []}}]
     for index, block in enumerate(blocks):
@@ -44,7 +47,7 @@ def anthropic(reply):
             start, deltas = block | {"text": ""}, [{"type": "text_delta", "text": reply.text}]
         else:
             start = block | {"input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}]
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
         events.append({"type": "content_block_start", "index": index, "content_block": start})
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
@@ -54,12 +57,13 @@ def anthropic(reply):
 
 def chat(reply):
     message = {"role": "assistant", "content": reply.text}
-    if reply.tool:
-        function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
-        message["tool_calls"] = [{"index": 0, "id": f"call_{reply.number}", "type": "function", "function": function}]
+    for index, (number, name, arguments) in enumerate(reply.numbered_calls()):
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        call = {"index": index, "id": f"call_{number}", "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(call)
     usage = {"prompt_tokens": reply.prompt_tokens, "completion_tokens": 20, "total_tokens": reply.prompt_tokens + 20}
     head = {"id": f"chatcmpl-{reply.number}", "created": 1, "model": reply.model, "object": "chat.completion.chunk"}
-    end = {"index": 0, "finish_reason": "tool_calls" if reply.tool else "stop"}
+    end = {"index": 0, "finish_reason": "tool_calls" if reply.calls else "stop"}
     events = [
         head | {"choices": [{"index": 0, "delta": message}]},
         head | {"choices": [end | {"delta": {}}], "usage": usage},
@@ -78,9 +82,9 @@ def responses(reply):
         {"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": reply.signature},
         {"type": "message", "id": f"msg_{number}", "role": "assistant", "status": "completed", "content": [text]},
     ]
-    if reply.tool:
-        call = {"call_id": f"call_{number}", "name": reply.tool, "arguments": json.dumps(reply.arguments)}
-        items.append({"type": "function_call", "id": f"fc_{number}", "status": "completed"} | call)
+    for call_number, name, arguments in reply.numbered_calls():
+        call = {"call_id": f"call_{call_number}", "name": name, "arguments": json.dumps(arguments)}
+        items.append({"type": "function_call", "id": f"fc_{call_number}", "status": "completed"} | call)
     usage = {
         "input_tokens": reply.prompt_tokens,
         "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},

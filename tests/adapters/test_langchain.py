@@ -5,15 +5,17 @@ from copy import deepcopy
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_anthropic import ChatAnthropic
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import MessagesState, StateGraph
+from pydantic import BaseModel
 
-from tests.adapters.checks import Watch, check_unpruned
+from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned
 from tests.adapters.pictures import picture
-from tests.adapters.provider import TASK, read_file
+from tests.adapters.provider import ANSWER, OTHER_TASK, TASK, read_file
 from turnfold import Attachments, Client
 from turnfold.adapters.langchain import TurnfoldMiddleware
 from turnfold.adapters.langchain_messages import project
@@ -60,8 +62,14 @@ def finish_task(model, run, provider, client, key):
     assert client.session(key, format="ai-sdk", context_limit=1).status().plans
 
 
-@pytest.mark.parametrize("run", [run_sync, run_async, run_stream, run_async_stream])
-@pytest.mark.parametrize("api", MODELS)
+# Each API's reply is read whole and as a stream. Whether the run is async does not depend on the API.
+@pytest.mark.parametrize(
+    ("api", "run"),
+    [
+        *zip(MODELS, [run_sync, run_async, run_sync], strict=True),
+        *zip(MODELS, [run_async_stream, run_stream, run_stream], strict=True),
+    ],
+)
 def test_a_long_task_is_finished(api, run, provider, client, request):
     finish_task(MODELS[api](), run, provider, client, request.node.nodeid)
 
@@ -84,6 +92,55 @@ def test_with_no_thread_each_conversation_has_its_own_archive_and_the_models_win
     provider.step, provider.reads = 0, 0
     assert agent.invoke(START)["messages"][-1].text == "I do not know."
     assert 10_000 < views[0].tokens.trigger < 20_000
+
+
+def test_conversations_that_open_with_the_same_constants_are_kept_apart(provider, client):
+    watch = Watch(client)
+    agent = create_agent(MODELS["chat"](), [read_file], middleware=[TurnfoldMiddleware(**watch.options)])
+    constants = [SystemMessage("Be brief."), HumanMessage("What is 1 + 1?"), AIMessage("2")]
+    inputs = [{"messages": [*constants, HumanMessage(task)]} for task in (TASK, OTHER_TASK)]
+    results = asyncio.run(agent.abatch(inputs, {"recursion_limit": 99}))
+    check_apart(provider, [result["messages"][-1].text for result in results], watch.warnings)
+    agent.invoke({"messages": [*results[0]["messages"], HumanMessage("Thanks.")]})
+    assert watch.views[-1].outcome == "replayed"
+
+
+class Finding(BaseModel):
+    answer: str
+
+
+@pytest.mark.parametrize(
+    ("strategy", "final_reply"),
+    [
+        (ToolStrategy, lambda answer: ("Done.", [("Finding", {"answer": answer})])),
+        (ProviderStrategy, lambda answer: (json.dumps({"answer": answer}),)),
+    ],
+    ids=["tool", "provider"],
+)
+def test_structured_output_is_given(strategy, final_reply, provider, client):
+    provider.final_reply, watch = final_reply, Watch(client)
+    agent = agent_of(MODELS["chat"](), TurnfoldMiddleware(**watch.options), response_format=strategy(Finding))
+    assert agent.invoke(START)["structured_response"] == Finding(answer=ANSWER)
+    assert provider.faults == watch.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "keywords"),
+    [
+        ("use_previous_response_id", {"use_previous_response_id": True}),
+        ("conversation", {"model_kwargs": {"conversation": "conv_1"}}),
+    ],
+)
+def test_a_history_that_openai_holds_is_passed_on_with_a_warning(setting, keywords, provider, client):
+    provider.reads, watch = 1, Watch(client)
+    agent_of(MODELS["responses"](**keywords), TurnfoldMiddleware(**watch.options)).invoke(START)
+    check_held(provider, watch, setting)
+
+
+def test_a_misspelt_protected_tool_is_told_once(provider, client):
+    provider.reads, watch = 1, Watch(client, protected_tools=["readfile"])
+    agent_of(MODELS["chat"](), TurnfoldMiddleware(**watch.options)).invoke(START)
+    assert len(watch.warnings) == 1 and "the closest tool is 'read_file'" in watch.warnings[0]
 
 
 def test_a_subagent_has_a_key_of_its_own(provider, client):
@@ -149,7 +206,9 @@ def test_an_edited_message_keeps_all_that_was_not_edited(client):
     assert (view[1].content, view[1].tool_calls) == (contents[1][1:], history[1].tool_calls)
     assert (view[1].additional_kwargs, view[1].response_metadata) == ({"own": 1}, {"own": 2})
     assert view[2].artifact is artifact and view[2].content.startswith("Taken.\n") and "base64" not in view[2].content
-    assert all(shown is own for shown, own in zip(view[-4:], history[-4:], strict=True))
+    # How far the plan reaches depends on the length of the links, and so of the temporary folder's path.
+    unedited = [(shown, own) for shown, own in zip(view, history, strict=True) if shown == own]
+    assert view[-3:] == history[-3:] and all(shown is own for shown, own in unedited)
 
 
 @pytest.mark.parametrize(

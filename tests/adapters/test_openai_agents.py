@@ -1,11 +1,14 @@
 import asyncio
+import json
+from contextvars import ContextVar
 
 import pytest
 from agents import Agent, OpenAIChatCompletionsModel, Runner, SQLiteSession, function_tool
 from openai import AsyncOpenAI
+from pydantic import BaseModel
 
-from tests.adapters.checks import Watch, check_unpruned
-from tests.adapters.provider import TASK, read_file
+from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned
+from tests.adapters.provider import ANSWER, OTHER_TASK, TASK, read_file
 from turnfold import AsyncClient, Client
 from turnfold.adapters.openai_agents import TurnfoldModel
 
@@ -43,10 +46,38 @@ def finish_task(api, run, provider, watch, key):
     watch.check_task(provider, result.final_output, [item["output"] for item in stored if "output" in item])
 
 
-@pytest.mark.parametrize("run", [run_sync, run_async, run_stream])
-@pytest.mark.parametrize("api", MODELS)
+@pytest.mark.parametrize(
+    ("api", "run"), [("responses", run_sync), ("chat", run_async), ("responses", run_stream), ("chat", run_stream)]
+)
 def test_a_long_task_is_finished(api, run, provider, client, request):
     finish_task(api, run, provider, Watch(client), request.node.nodeid)
+
+
+def test_two_conversations_at_once_are_kept_apart(provider, client):
+    key, watch = ContextVar("key"), Watch(client)
+    agent = agent_of("responses", key.get, watch)
+
+    async def converse(task):
+        key.set(task)
+        return (await Runner.run(agent, task, max_turns=99)).final_output
+
+    async def main():
+        return await asyncio.gather(converse(TASK), converse(OTHER_TASK))
+
+    check_apart(provider, asyncio.run(main()), watch.warnings)
+
+
+def test_after_a_handoff_the_next_agent_recalls_and_gives_structured_output(provider, client):
+    class Finding(BaseModel):
+        answer: str
+
+    watch = Watch(client)
+    second = agent_of("responses", "handoff", watch).clone(name="second", output_type=Finding)
+    provider.extra_calls = {12: ("transfer_to_second", {})}
+    provider.final_reply = lambda answer: (json.dumps({"answer": answer}),)
+    result = run_async(agent_of("responses", "handoff", watch).clone(handoffs=[second]))
+    assert (result.last_agent, result.final_output) == (second, Finding(answer=ANSWER))
+    assert (provider.faults, watch.warnings, provider.refusals) == ([], [], 1)
 
 
 def test_an_overflow_that_arrives_inside_the_stream_is_never_seen(provider, client):
@@ -84,7 +115,7 @@ def test_the_agent_goes_on_when_the_server_is_lost(provider, tmp_path):
 def test_a_history_that_openai_holds_is_passed_on_with_a_warning(run, provider, client):
     provider.reads, watch = 2, Watch(client)
     run(agent_of("responses", "held", watch), previous_response_id="resp_0")
-    assert watch.views == [] and len(watch.warnings) == 1 and "previous_response_id" in watch.warnings[0]
+    check_held(provider, watch, "previous_response_id")
 
 
 def test_a_missing_window_or_a_misspelt_option_is_refused():

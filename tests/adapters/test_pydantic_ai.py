@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from pydantic import BaseModel
 from pydantic_ai import Agent, BinaryContent, ImageUrl, messages
 from pydantic_ai.messages import (
     CachePoint,
@@ -15,14 +16,15 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from tests.adapters.checks import Watch, check_unpruned
+from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned
 from tests.adapters.pictures import picture
-from tests.adapters.provider import TASK, read_file
-from turnfold import Attachments, Client
+from tests.adapters.provider import ANSWER, OTHER_TASK, TASK, read_file
+from turnfold import AsyncClient, Attachments, Client
 from turnfold.adapters.pydantic_ai import Turnfold
 from turnfold.adapters.pydantic_ai_messages import project
 
-MODELS = ["anthropic:claude-sonnet-4-6", "openai-chat:gpt-4.1", "openai-responses:gpt-5"]
+HANG_SECONDS = 300
+MODELS = ["anthropic:claude-sonnet-4-6", "openai-chat:gpt-4.1", "openai-responses:gpt-6.1-sol"]
 
 
 def agent_of(model, options):
@@ -49,8 +51,10 @@ def run_stream(agent):
     return result
 
 
-@pytest.mark.parametrize("run", [run_sync, run_async, run_stream])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    ("model", "run"),
+    [*zip(MODELS, [run_sync, run_async, run_async], strict=True), *((model, run_stream) for model in MODELS)],
+)
 def test_a_long_task_is_finished(model, run, provider, client):
     watch = Watch(client)
     result = run(agent_of(model, watch.options))
@@ -72,6 +76,55 @@ def test_a_later_run_replays_the_plan_from_stored_messages_through_an_overflow(p
     assert asyncio.run(main()) == "I do not know."
     assert [view.outcome for view in watch.views] == ["replayed", "planned"]
     assert provider.histories[-2][: len(before)] == before
+
+
+def test_two_conversations_at_once_are_kept_apart_and_give_structured_output(provider, tmp_path):
+    class Finding(BaseModel):
+        answer: str
+
+    async def main():
+        async with AsyncClient(in_process=True, state_dir=tmp_path, tokenizer="estimate") as client:
+            agent = agent_of(MODELS[1], (watch := Watch(client)).options)
+            results = await asyncio.gather(*(agent.run(task, output_type=Finding) for task in (TASK, OTHER_TASK)))
+        check_apart(provider, [result.output.answer for result in results], watch.warnings)
+
+    provider.final_reply = provider.other.final_reply = lambda answer: ("Done.", [("final_result", {"answer": answer})])
+    asyncio.run(main())
+
+
+def test_cancelling_a_run_cancels_its_summary_and_is_no_failure(provider, tmp_path):
+    async def main():
+        asked, cancelled = asyncio.Event(), asyncio.Event()
+
+        async def summarize(_):
+            asked.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                cancelled.set()
+
+        history = []
+        for number in range(20):
+            history += [ModelRequest([UserPromptPart("Go on.")]), ModelResponse([TextPart(read_file(f"{number}"))])]
+        async with AsyncClient(
+            in_process=True, summarize=summarize, state_dir=tmp_path, tokenizer="estimate"
+        ) as client:
+            agent = agent_of(MODELS[1], (watch := Watch(client, bypass_summaries=False)).options)
+            run = asyncio.create_task(agent.run(TASK, message_history=history))
+            await asyncio.wait([run, asyncio.create_task(asked.wait())], return_when=asyncio.FIRST_COMPLETED)
+            assert run.cancel()
+            await asyncio.wait_for(cancelled.wait(), HANG_SECONDS)
+            assert provider.requests == []
+            assert (await agent.run(TASK)).output == ANSWER
+        assert run.cancelled() and watch.warnings == []
+
+    asyncio.run(main())
+
+
+def test_a_history_that_openai_holds_is_passed_on_with_a_warning(provider, client):
+    provider.reads, watch = 1, Watch(client)
+    agent_of(MODELS[2], watch.options).run_sync(TASK, model_settings={"openai_conversation_id": "conv_1"})
+    check_held(provider, watch, "openai_conversation_id")
 
 
 def test_the_agent_goes_on_without_a_server(provider, tmp_path):
