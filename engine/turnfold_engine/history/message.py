@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from turnfold_engine.base.hashing import digest, digest_of
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Role, strings
 from turnfold_engine.base.tokenizer import Tokenizer
-from turnfold_engine.formats import Clue, Format
-from turnfold_engine.formats.base import Reading
+from turnfold_engine.formats import Clue, Format, Reading
 from turnfold_engine.history.counting.media import measure
 from turnfold_engine.history.counting.prices import ciphertext_tokens, price, rough_price
 from turnfold_protocol.host import AttachmentInfo
