@@ -9,7 +9,7 @@ from samples import FORMAT_NAMES, Prompt, story, write
 from tests.hosting import KEY, text_of
 from tests.promises.seeing import violations
 from tests.resilience.chats import handles_in
-from tests.server.service.talk import tool_steps
+from tests.server.service.talk import prose, tool_steps
 from tests.sweeps import swept
 from turnfold_engine.base.alignment import Stretch, shared_stretches
 from turnfold_server.stores.sqlite.records import SqliteRecords
@@ -129,3 +129,16 @@ def test_a_rolling_summary_lists_only_what_is_new_and_still_recalls_all(host):
     assert result["outcome"] == "planned" and len(second.text) < len(first.text) / 2
     assert host.recall(second.handle).startswith(host.recall(first.handle))
     assert len(host.recall(second.handle)) > 1.2 * len(host.recall(first.handle))
+
+
+def test_a_change_of_policy_under_bypass_does_not_bring_back_the_hosts_older_texts(host):
+    messages = write("anthropic", [Prompt("Run the jobs."), *tool_steps(0, 30)])
+    for number, message in enumerate(messages[2::2]):
+        state = prose(f"REMINDER{number}X", 300)
+        reminder = f"<system-reminder>The state of the queue, for your information, is now:\n{state}</system-reminder>"
+        message["content"] = [*message["content"], {"type": "text", "text": reminder}]
+    params = {"bypassSummaries": True, "recentToolTokens": 0, "force": True}
+    before = host.process("anthropic", messages, 60_000, **params)
+    after = host.process("anthropic", messages, 60_000, bypassSummaries=True, prefixKey="new")
+    assert "REMINDER0X" not in text_of(before["messages"])
+    assert (after["outcome"], after["messages"]) == ("replayed", before["messages"])

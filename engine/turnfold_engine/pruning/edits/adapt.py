@@ -138,7 +138,7 @@ def _undo_summaries(draft: Draft) -> None:
     for note in [note for note in draft.notes if note.is_summary]:
         _undo(draft, note.start, note.end)
     for at in [at for at in draft.edits if draft.history.parts[at].kind in (Kind.PROSE, Kind.CONTEXT)]:
-        if not (draft.is_dropped(at) and draft.notes_within(at, at + 1)):
+        if at not in draft.host_texts and not (draft.is_dropped(at) and draft.notes_within(at, at + 1)):
             draft.put(at, None)
 
 
