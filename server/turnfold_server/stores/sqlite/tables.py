@@ -65,9 +65,12 @@ def read_originals(db: sqlite3.Connection, handles: Collection[str]) -> dict[str
 
 
 def write_originals(db: sqlite3.Connection, originals: Iterable[Original]) -> None:
+    """Texts are passed as bytes, since sqlite3 would leave a UTF-8 copy attached to each that is not ASCII."""
+    rows = ((handle, kind, len(text), text.encode()) for handle, kind, text in originals)
     db.executemany(
-        "INSERT OR IGNORE INTO originals (handle, kind, characters, checksum, text) VALUES (?, ?, ?, ?, ?)",
-        ((handle, kind, len(text), checksum(text, f"{handle} {kind}"), text) for handle, kind, text in originals),
+        "INSERT OR IGNORE INTO originals (handle, kind, characters, checksum, text)"
+        " VALUES (?, ?, ?, ?, CAST(? AS TEXT))",
+        ((handle, kind, length, checksum(data, f"{handle} {kind}"), data) for handle, kind, length, data in rows),
     )
 
 
