@@ -117,7 +117,8 @@ class Operation(Generic[R]):
 
         `check` is called before each new message and each stage. It raises to stop the operation.
         """
-        self._method: Callable[[], Steps[Done[R]]] = lambda: method(self, params)
+        self._method: Method[Any, R] = method
+        self._params = params
         self.setup, self.cache, self._paths, self._now, self._check = setup, cache, paths, now, check
         self.base: Served | None = None  # The view that the request's `base` names.
         self._history: History | None = None
@@ -133,7 +134,7 @@ class Operation(Generic[R]):
         self._warnings: list[Notice] = []
         self.files_stored: list[Attachment] = []
         self.summaries_missing: list[SummarizeParams] = []
-        self._steps = self._method()
+        self._steps = self._method(self, self._params)
 
     def next_event(self) -> Need | Done[R]:
         try:
