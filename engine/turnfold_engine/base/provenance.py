@@ -19,7 +19,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     trigger: int | None = None
 
 
-class Item(Struct, frozen=True, array_like=True):
+class Item(Struct, frozen=True, array_like=True, gc=False):
     """A part that lies in the range of a note, or that this plan or one before it edited."""
 
     position: int

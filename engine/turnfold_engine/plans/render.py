@@ -1,12 +1,13 @@
 """Applies a plan's edits to a history. It runs no stage and decides nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
 
-from turnfold_engine.base.parts import Json, Kind
+from turnfold_engine.base.parts import Json, Kind, Marker
 from turnfold_engine.base.plan import DROP, Edit, Plan
 from turnfold_engine.formats import Format
 from turnfold_engine.history.history import History
@@ -61,9 +62,10 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     format_ = history.reader.format
     edits, notes = _with_citation(history, plan)
     dropped = {at for at, edit in edits.items() if edit.action == "drop"}
-    unbound = {history.turn_at(at) for at in edits if history.parts[at].kind is Kind.REASONING}
     # Most of a long history is dropped, and leaves no trace unless it has a cache marker.
-    traced = (at for at in range(history.starts[plan.length]) if at not in dropped or history.parts[at].marker)
+    end = history.starts[plan.length]
+    traced = (set(range(end)) - dropped).union(at for at, _ in history.scan(_markers_from) if at < end)
+    lost_reasoning = cache(partial(_lost_reasoning, history, edits))
     shown: list[ViewMessage] = []
     markers: list[tuple[int, Any]] = []
     for index in sorted({*map(history.index_of, traced), *notes, plan.length}):
@@ -73,7 +75,7 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
             break
         positions = range(history.starts[index], history.starts[index + 1])
         if not dropped.issuperset(positions):
-            shown.append(_shown(history, index, edits, unbound))
+            shown.append(_shown(history, index, edits, lost_reasoning))
         moved = (history.parts[at].marker for at in positions if at in dropped)
         markers += [(len(shown) - 1, marker) for marker in moved if marker]
     first = 0
@@ -101,11 +103,21 @@ def _with_citation(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[
     return edits, notes
 
 
-def _shown(history: History, index: int, edits: Mapping[int, Edit], unbound: set[int]) -> ViewMessage:
-    """`unbound` has the numbers of the turns whose reasoning was removed."""
+def _markers_from(history: History, number: int) -> Iterator[tuple[int, Marker]]:
+    return ((at, part.marker) for at, part in history.parts_from(number) if part.marker)
+
+
+def _lost_reasoning(history: History, edits: Mapping[int, Edit], number: int) -> bool:
+    return any(at in edits and history.parts[at].kind is Kind.REASONING for at in history.turns[number].positions)
+
+
+def _shown(
+    history: History, index: int, edits: Mapping[int, Edit], lost_reasoning: Callable[[int], bool]
+) -> ViewMessage:
+    """`lost_reasoning` takes a turn's number."""
     message, positions = history.messages[index], range(history.starts[index], history.starts[index + 1])
     is_edited = not edits.keys().isdisjoint(positions)
-    is_unbound = message.role in ("model", "tool") and not unbound.isdisjoint(map(history.turn_at, positions))
+    is_unbound = message.role in ("model", "tool") and any(map(lost_reasoning, map(history.turn_at, positions)))
     if not is_edited and not is_unbound:
         return _untouched(history, index)
     native = decode_message(message.raw)
