@@ -131,7 +131,7 @@ def test_a_newer_store_is_neither_read_nor_changed(tmp_path, planned):
         lambda content: content[: len(content) // 2],
         lambda content: content[:4096] + bytes(len(content) - 4096),
         "UPDATE record SET body = replace(body, 'plan_ids', 'plan_idz')",
-        "UPDATE plans SET body = CAST(replace(body, 'wombat', 'numbat') AS BLOB)",
+        "UPDATE plans SET body = CAST(replace(body, 'recall h', 'recall 1') AS BLOB)",
         "DELETE FROM plans",
         "DROP TABLE record",
     ],

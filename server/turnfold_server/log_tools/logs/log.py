@@ -17,6 +17,8 @@ HOSTS = "Claude Code, Codex, Gemini CLI, mini-swe-agent, OpenCode or pi"
 _UNKNOWN = f"not a conversation that Turnfold can read: expected a list of messages, a request body or a log of {HOSTS}"
 # Several formats read plain text equally well. Fields that the model never sees may still give one away.
 _FORMAT_BY_FIELD = {"stopReason": "pi", "providerOptions": "ai-sdk", "type": "openai-responses"}
+# `openai-chat` reads these blocks too, as some frameworks send them, but they belong to these formats first.
+_FORMAT_BY_BLOCK = {"thinking": "anthropic", "redacted_thinking": "anthropic", "reasoning": "ai-sdk"}
 
 
 class Usage(NamedTuple):
@@ -64,6 +66,9 @@ def detect_format(records: Sequence[Record], likeliest: str = "openai-chat") -> 
     """The best fit, even if a message is invalid in it: an error is better than misreading all the others."""
     messages = [record.value for record in records if isinstance(record.value, dict)]
     hinted = [name for key, name in _FORMAT_BY_FIELD.items() if any(key in message for message in messages)]
+    contents = (message["content"] for message in messages if isinstance(message.get("content"), list))
+    types = [block.get("type") for content in contents for block in content if isinstance(block, dict)]
+    hinted += [name for kind, name in _FORMAT_BY_BLOCK.items() if kind in types]
     fits = {name: _fit(name, messages) for name in dict.fromkeys([*hinted, likeliest, *FORMATS])}
     best = max(fits, key=fits.__getitem__)
     if not fits[best].understood:
