@@ -41,7 +41,8 @@ class PolicyParams(Wire, kw_only=True, frozen=True):
     system: Annotated[Any, Meta(description="The request's system prompt, unless it is in `messages`.")] = None
     tools: Annotated[Any, Meta(description="The request's tool definitions.")] = None
     prefix_key: Annotated[
-        str | None, Meta(description="A change voids bound reasoning. Default: a hash of `system` and `tools`.")
+        str | None,
+        Meta(description="When it changes, bound reasoning is removed. Default: a hash of `system` and `tools`."),
     ] = None
     conventions: Annotated[dict[str, Convention] | None, Meta(description="By tool name, over the built-in ones.")] = (
         None
@@ -53,7 +54,7 @@ class PolicyParams(Wire, kw_only=True, frozen=True):
     protected_tools: Annotated[tuple[str, ...] | None, Meta(description="Tools whose calls and results stay.")] = None
     attachments: Attachments | None = None
     bypass_summaries: Annotated[
-        bool | None, Meta(description="Lose no assistant text or user prose. Default: as configured, else false.")
+        bool | None, Meta(description="Keep all that the user and the model wrote. Default: as configured, else false.")
     ] = None
 
 
@@ -68,7 +69,9 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
         Count, Meta(description="What is sent beside `messages`. Zero counts `system` and `tools`.")
     ] = 0
     usage: Annotated[Any, Meta(description="The usage object of the provider's last response, as it came.")] = None
-    provider_reported_tokens: Annotated[Count, Meta(description="The real size of a view. Zero reads `usage`.")] = 0
+    provider_reported_tokens: Annotated[
+        Count, Meta(description="The provider's count of the last request. If it is zero, `usage` is read.")
+    ] = 0
     reported_for: Annotated[
         str | None, Meta(description="The revision that the usage or the overflow is about. Default: the last.")
     ] = None
@@ -80,18 +83,20 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
         Ratio | None, Meta(description="Plan from this share of the room: the window less the reserve.")
     ] = None
     target_ratio: Annotated[Ratio | None, Meta(description="Prune down to this share of the room.")] = None
-    recent_tool_tokens: Annotated[Count | None, Meta(description="The newest tool items, which are pruned last.")] = (
-        None
-    )
+    recent_tool_tokens: Annotated[
+        Count | None, Meta(description="How many tokens of the newest calls and results are pruned last.")
+    ] = None
     summary_concurrency: Annotated[Positive | None, Meta(description="How many summaries are asked for at once.")] = (
         None
     )
     summary_guidance: Annotated[str, Meta(description="Added to every summary prompt.")] = ""
     summaries_allowed: Annotated[bool, Meta(description="False writes outlines and calls no model.")] = True
     stages: Annotated[tuple[str, ...] | None, Meta(description="The stages to run, in order.")] = None
-    force: Annotated[bool, Meta(description="Plan now, below the trigger too.")] = False
-    ephemeral: Annotated[bool, Meta(description="A side request: the record stays as it is.")] = False
-    fork_of: Annotated[str | None, Meta(description="A new key starts from this key's record.")] = None
+    force: Annotated[bool, Meta(description="Prune now, even below the trigger.")] = False
+    ephemeral: Annotated[bool, Meta(description="Marks a side request, which leaves the stored plan alone.")] = False
+    fork_of: Annotated[str | None, Meta(description="The key of the conversation that this one was forked from.")] = (
+        None
+    )
     return_snapshot: Annotated[bool, Meta(description="Adds `snapshot` to the result.")] = False
     work_done_token: Annotated[int | str | None, Meta(description="Asks for `$/progress` on summaries.")] = None
 
@@ -130,7 +135,11 @@ class ViewResult(Wire, kw_only=True, frozen=True):
     """A view: `messages` and `origins`, or `delta` when the request had `base`."""
 
     outcome: Annotated[
-        Outcome, Meta(description="The view is the history, or an earlier plan holds, or this call made one.")
+        Outcome,
+        Meta(
+            description="`unchanged`: the view is the history. `replayed`: a stored plan was applied. "
+            "`planned`: this call made a new plan."
+        ),
     ]
     tokens: Tokens
     fits: Annotated[bool, Meta(description="False when the view is over the room. A warning gives the numbers.")]
@@ -162,8 +171,12 @@ class ReplayParams(PolicyParams, kw_only=True, frozen=True):
     format: FormatName
     messages: Messages
     session_key: SessionKey | None = None
-    snapshot: str | None = None
-    allow_regrown: Annotated[bool, Meta(description="Replay even past the plan's trigger.")] = False
+    snapshot: Annotated[str | None, Meta(description="A plan from `returnSnapshot`, in place of the stored one.")] = (
+        None
+    )
+    allow_regrown: Annotated[bool, Meta(description="Replay even if the view has grown past the plan's trigger.")] = (
+        False
+    )
 
 
 class ReplayResult(Wire, kw_only=True, frozen=True):
@@ -178,7 +191,9 @@ class HandoverResult(Wire, kw_only=True, frozen=True):
     """The host replaces the messages before `firstKeptIndex` with the summary."""
 
     summary: Annotated[str, Meta(description="The user's words, what was done, and handles that still recall.")]
-    first_kept_index: Annotated[int, Meta(description="Never a result without its call. Zero: nothing to cut.")]
+    first_kept_index: Annotated[
+        int, Meta(description="The first message to keep. Zero means that there is nothing to cut.")
+    ]
     tokens_before: int
     warnings: list[Notice]
 

@@ -36,10 +36,10 @@ RefusalCode = Literal[
 
 
 class KernelSettings(Wire, kw_only=True, frozen=True):
-    """Usage is the view's size over the room."""
+    """When to nudge, and what may be compressed. Each `Pct` is the share of the room that the view fills."""
 
     min_context_limit_pct: Annotated[Ratio, Meta(description="No nudge below this usage.")] = 0.45
-    max_context_limit_pct: Annotated[Ratio, Meta(description="Where the pressure band begins.")] = 0.75
+    max_context_limit_pct: Annotated[Ratio, Meta(description="From here, less is needed for a nudge.")] = 0.75
     emergency_threshold_pct: Annotated[Ratio, Meta(description="From here, a nudge on every call.")] = 0.95
     growth_tokens: Annotated[Positive | None, Meta(description="Default: a quarter of the window, to 100,000.")] = None
     growth_floor: Annotated[Count | None, Meta(description="Default: 45% of `growthTokens`.")] = None
@@ -123,7 +123,7 @@ class RangeRefusal(Wire, kw_only=True, frozen=True):
 class CompressResult(Wire, kw_only=True, frozen=True):
     blocks_created: int
     block_ids: list[str]
-    tokens_compressed: Annotated[int, Meta(description="What the ranges weighed.")]
+    tokens_compressed: Annotated[int, Meta(description="The size of the ranges that became blocks.")]
     errors: list[RangeRefusal]
     warnings: list[Notice]
     text: Annotated[str, Meta(description="The tool's result, for the model.")]

@@ -56,7 +56,7 @@ APPLY_COMPRESSION = Method(
 )
 REJECTION_FEEDBACK = Method(
     "kernel/rejectionFeedback",
-    "Word a rejection to suit the streak. Changes nothing.",
+    "Word a rejection to suit the number of failures in a row. Changes nothing.",
     kernel.FeedbackParams,
     kernel.FeedbackResult,
 )

@@ -55,7 +55,7 @@ class Pin(Wire, kw_only=True, frozen=True):
 
 
 class Attachments(Wire, kw_only=True, frozen=True):
-    """Turns on the offloading of older images and files."""
+    """Has plans replace older images and files with links."""
 
     key: Annotated[str, Meta(description="Change it with the model or with retention rules, to plan again.")]
     keep_recent_images: Count = 2

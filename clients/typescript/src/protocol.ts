@@ -98,7 +98,7 @@ export interface ServerMethods {
     result: CompressResult;
   };
   /**
-   * Word a rejection to suit the streak. Changes nothing.
+   * Word a rejection to suit the number of failures in a row. Changes nothing.
    */
   "kernel/rejectionFeedback": {
     params: FeedbackParams;
@@ -141,7 +141,7 @@ export interface ProcessParams {
    */
   tools?: unknown;
   /**
-   * A change voids bound reasoning. Default: a hash of `system` and `tools`.
+   * When it changes, bound reasoning is removed. Default: a hash of `system` and `tools`.
    */
   prefixKey?: string | null;
   /**
@@ -160,7 +160,7 @@ export interface ProcessParams {
   protectedTools?: string[] | null;
   attachments?: Attachments | null;
   /**
-   * Lose no assistant text or user prose. Default: as configured, else false.
+   * Keep all that the user and the model wrote. Default: as configured, else false.
    */
   bypassSummaries?: boolean | null;
   /**
@@ -193,7 +193,7 @@ export interface ProcessParams {
    */
   usage?: unknown;
   /**
-   * The real size of a view. Zero reads `usage`.
+   * The provider's count of the last request. If it is zero, `usage` is read.
    */
   providerReportedTokens?: number;
   /**
@@ -214,7 +214,7 @@ export interface ProcessParams {
    */
   targetRatio?: number | null;
   /**
-   * The newest tool items, which are pruned last.
+   * How many tokens of the newest calls and results are pruned last.
    */
   recentToolTokens?: number | null;
   /**
@@ -234,15 +234,15 @@ export interface ProcessParams {
    */
   stages?: string[] | null;
   /**
-   * Plan now, below the trigger too.
+   * Prune now, even below the trigger.
    */
   force?: boolean;
   /**
-   * A side request: the record stays as it is.
+   * Marks a side request, which leaves the stored plan alone.
    */
   ephemeral?: boolean;
   /**
-   * A new key starts from this key's record.
+   * The key of the conversation that this one was forked from.
    */
   forkOf?: string | null;
   /**
@@ -321,7 +321,7 @@ export interface Pin {
   handle?: string | null;
 }
 /**
- * Turns on the offloading of older images and files.
+ * Has plans replace older images and files with links.
  */
 export interface Attachments {
   /**
@@ -354,7 +354,7 @@ export interface Refusal {
 }
 export interface ProcessResult {
   /**
-   * The view is the history, or an earlier plan holds, or this call made one.
+   * `unchanged`: the view is the history. `replayed`: a stored plan was applied. `planned`: this call made a new plan.
    */
   outcome: "planned" | "replayed" | "unchanged";
   tokens: Tokens;
@@ -451,7 +451,7 @@ export interface StageSaving {
 }
 export interface PlanResult {
   /**
-   * The view is the history, or an earlier plan holds, or this call made one.
+   * `unchanged`: the view is the history. `replayed`: a stored plan was applied. `planned`: this call made a new plan.
    */
   outcome: "planned" | "replayed" | "unchanged";
   tokens: Tokens;
@@ -530,7 +530,7 @@ export interface ReplayParams {
    */
   tools?: unknown;
   /**
-   * A change voids bound reasoning. Default: a hash of `system` and `tools`.
+   * When it changes, bound reasoning is removed. Default: a hash of `system` and `tools`.
    */
   prefixKey?: string | null;
   /**
@@ -549,7 +549,7 @@ export interface ReplayParams {
   protectedTools?: string[] | null;
   attachments?: Attachments | null;
   /**
-   * Lose no assistant text or user prose. Default: as configured, else false.
+   * Keep all that the user and the model wrote. Default: as configured, else false.
    */
   bypassSummaries?: boolean | null;
   /**
@@ -564,9 +564,12 @@ export interface ReplayParams {
    * The host's name for a conversation.
    */
   sessionKey?: string | null;
+  /**
+   * A plan from `returnSnapshot`, in place of the stored one.
+   */
   snapshot?: string | null;
   /**
-   * Replay even past the plan's trigger.
+   * Replay even if the view has grown past the plan's trigger.
    */
   allowRegrown?: boolean;
 }
@@ -592,7 +595,7 @@ export interface HandoverResult {
    */
   summary: string;
   /**
-   * Never a result without its call. Zero: nothing to cut.
+   * The first message to keep. Zero means that there is nothing to cut.
    */
   firstKeptIndex: number;
   tokensBefore: number;
@@ -835,7 +838,7 @@ export interface TurnParams {
    */
   tools?: unknown;
   /**
-   * A change voids bound reasoning. Default: a hash of `system` and `tools`.
+   * When it changes, bound reasoning is removed. Default: a hash of `system` and `tools`.
    */
   prefixKey?: string | null;
   /**
@@ -854,7 +857,7 @@ export interface TurnParams {
   protectedTools?: string[] | null;
   attachments?: Attachments | null;
   /**
-   * Lose no assistant text or user prose. Default: as configured, else false.
+   * Keep all that the user and the model wrote. Default: as configured, else false.
    */
   bypassSummaries?: boolean | null;
   /**
@@ -887,7 +890,7 @@ export interface TurnParams {
    */
   usage?: unknown;
   /**
-   * The real size of a view. Zero reads `usage`.
+   * The provider's count of the last request. If it is zero, `usage` is read.
    */
   providerReportedTokens?: number;
   /**
@@ -908,7 +911,7 @@ export interface TurnParams {
    */
   targetRatio?: number | null;
   /**
-   * The newest tool items, which are pruned last.
+   * How many tokens of the newest calls and results are pruned last.
    */
   recentToolTokens?: number | null;
   /**
@@ -928,15 +931,15 @@ export interface TurnParams {
    */
   stages?: string[] | null;
   /**
-   * Plan now, below the trigger too.
+   * Prune now, even below the trigger.
    */
   force?: boolean;
   /**
-   * A side request: the record stays as it is.
+   * Marks a side request, which leaves the stored plan alone.
    */
   ephemeral?: boolean;
   /**
-   * A new key starts from this key's record.
+   * The key of the conversation that this one was forked from.
    */
   forkOf?: string | null;
   /**
@@ -955,7 +958,7 @@ export interface TurnParams {
   state?: HostState | null;
 }
 /**
- * Usage is the view's size over the room.
+ * When to nudge, and what may be compressed. Each `Pct` is the share of the room that the view fills.
  */
 export interface KernelSettings {
   /**
@@ -963,7 +966,7 @@ export interface KernelSettings {
    */
   minContextLimitPct?: number;
   /**
-   * Where the pressure band begins.
+   * From here, less is needed for a nudge.
    */
   maxContextLimitPct?: number;
   /**
@@ -1011,7 +1014,7 @@ export interface Stamps {
 }
 export interface TurnResult {
   /**
-   * The view is the history, or an earlier plan holds, or this call made one.
+   * `unchanged`: the view is the history. `replayed`: a stored plan was applied. `planned`: this call made a new plan.
    */
   outcome: "planned" | "replayed" | "unchanged";
   tokens: Tokens;
@@ -1124,7 +1127,7 @@ export interface CompressResult {
   blocksCreated: number;
   blockIds: string[];
   /**
-   * What the ranges weighed.
+   * The size of the ranges that became blocks.
    */
   tokensCompressed: number;
   errors: RangeRefusal[];
