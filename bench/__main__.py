@@ -1,6 +1,7 @@
 """Measures Turnfold beside LangChain and CliffCompaction, and prints tables in Markdown."""
 
 import argparse
+from itertools import chain
 from pathlib import Path
 
 from bench import gateway, memory, quality, speed
@@ -29,10 +30,8 @@ def main() -> None:
         for workload in workloads:
             print(f"\n{workload.name}, {workload.size / 1e6:.1f} MB, window {speed.LIMIT:,}\n\n{RATIO_HEADING}")
             tenfold = workload.times(10)
-            for ratio in (
-                *speed.delays(workload, tenfold),
-                *gateway.delays(workload),
-                *memory.footprint(workload, tenfold),
+            for ratio in chain(
+                speed.delays(workload, tenfold), gateway.delays(workload), memory.footprint(workload, tenfold)
             ):
                 print(ratio, flush=True)
 

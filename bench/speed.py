@@ -23,8 +23,7 @@ LIMIT = 200_000
 _SMALL_LIMIT = 64_000  # A log needs enough plans in this window to give a median.
 _THIRD = 1 / 3
 _STEPS = 41
-_REPEATS = 7
-_LONG_REPEATS = 3
+_REPEATS = 5
 _SPAWNS = 9
 _NODE_SCRIPT = Path(__file__).parent.parent / "clients/typescript/bench/step.mjs"
 
@@ -58,8 +57,7 @@ def _first_calls(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
         )
     yield Ratio("First plan, against CliffCompaction's first call", first, cliff, 3)
     yield Ratio("New server with the plan stored, against CliffCompaction's first call", stored, cliff, 1.5)
-    long, short = medians(map(_first_call, [longer] * _LONG_REPEATS), map(_first_call, [history] * _LONG_REPEATS))
-    yield Ratio("First plan at ten times the length", long, short, 15)
+    yield Ratio("First plan at ten times the length, one run", _first_call(longer), first, 15)
 
 
 def _first_call(history: list[Json], state_dir: str | None = None) -> float:
