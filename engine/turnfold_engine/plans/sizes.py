@@ -40,7 +40,7 @@ def note_tokens(history: History, note: Note) -> int:
     )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def _cached_tokens(block_tokens: Callable[[str], int], text: str) -> int:
     """Cached, because every kernel turn counts the same notes again."""
     return block_tokens(text)

@@ -30,6 +30,7 @@ from turnfold_engine.pruning.edits.bound_reasoning import first_change, open_rou
 from turnfold_engine.pruning.edits.citations import renumber_citations
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.notes import line_tokens
+from turnfold_engine.pruning.ladder.floor import floor_tokens, prunable_tokens
 from turnfold_engine.pruning.ladder.stage import Limits, Link, Options, Stage, StageContext
 from turnfold_engine.pruning.ladder.summaries import SummaryJob, apply_summaries
 from turnfold_protocol.base import Notice
@@ -158,6 +159,8 @@ def propose(state: CallState, link: Link) -> Proposal | Notice | None:
     is_optional = reason == "trigger" and view.tokens <= budget.fit
     if is_optional and options.policy.bound and options.policy.required and open_round_reasoning(start):
         return _DEFERRED
+    if reason == "trigger" and _is_past_help(state, start):
+        return None
 
     ladder = _run_within_bytes(start, budget, options.stages, link)
     draft = ladder.draft
@@ -220,6 +223,18 @@ def _has_little_to_save(state: CallState) -> bool:
     # A target is never above its trigger. Where it is that high, only the plan's own size says how far it could go.
     floor = view.planned_tokens if plan.target == plan.trigger else plan.target
     return abs(plan.trigger - budget.trigger) < least and view.tokens - floor < least
+
+
+def _is_past_help(state: CallState, start: Draft) -> bool:
+    """Whether no plan could make the view fit, or save enough to be worth a cache miss."""
+    history, plan, view = state.served
+    budget, least = state.budget, _LEAST_SAVING * state.budget.fit
+    if view.tokens <= budget.fit or not all(stage.keeps_floor for stage in state.options.stages):
+        return False
+    # A plan that did not fit has already pruned all that it could before its tail.
+    is_exhausted = view.planned_tokens > budget.fit and plan.target and abs(plan.trigger - budget.trigger) < least
+    unpruned = history.starts[plan.tail] if is_exhausted else 0
+    return prunable_tokens(start, unpruned) < least and floor_tokens(start) > budget.fit
 
 
 def _run_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:

@@ -53,6 +53,8 @@ class Stage(NamedTuple):
     rank: Literal["tidy", "prune", "summary", "keep", "last-resort"]
     # If given, it runs before all the stages, and what it does is kept only if the view then fits.
     prepare: Callable[[StageContext], None] | None = None
+    # It promises to leave what `floor.py` counts. If every stage does, a view that cannot fit is not planned in vain.
+    keeps_floor: bool = False
 
 
 Stages = Mapping[str, Stage]

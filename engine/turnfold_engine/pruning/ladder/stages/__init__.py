@@ -11,7 +11,7 @@ from turnfold_engine.pruning.ladder.stages.superseded_reads import stub_supersed
 from turnfold_engine.pruning.ladder.stages.working_set import keep_working_set
 
 STAGES: Stages = {
-    stage.name: stage
+    stage.name: stage._replace(keeps_floor=True)
     for stage in (
         Stage("attachments", offload_attachments, "tidy"),
         Stage("skills", tools.stub_skills, "tidy"),
