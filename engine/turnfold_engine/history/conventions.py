@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -39,25 +39,29 @@ _MOST_SCRIPT_CALLS = 20
 _SCRIPT_KINDS: tuple[ToolKind, ...] = ("todo", "ask", "edit", "run", "poll", "agent")
 
 
+class _Facts(NamedTuple):
+    call: Part  # Holding it keeps its `id` from being used again.
+    calls: list[Part]
+    kind: ToolKind
+    target: str
+
+
 class Conventions:
+    """It remembers each call that it is asked about, so make one for each plan."""
+
     def __init__(self, overrides: Mapping[str, Convention]) -> None:
         self._overrides = overrides
+        self._known: dict[int, _Facts] = {}
 
     def of(self, call: Part) -> Convention:
         return self._overrides.get(call.name) or _BUILT_IN.get(call.name.lower(), _UNKNOWN)
 
     def calls_in(self, call: Part) -> list[Part]:
         """The calls that a script makes. Any other call stands for itself."""
-        if self.of(call).kind != "script":
-            return [call]
-        return list(_script_calls(call)) or [call]
+        return self._facts(call).calls
 
     def kind(self, call: Part) -> ToolKind:
-        kind = self.of(call).kind
-        if kind == "script":
-            kinds = {self.of(inner).kind for inner in self.calls_in(call)}
-            return next((each for each in _SCRIPT_KINDS if each in kinds), "other")
-        return "skill" if kind == "read" and _SKILL_FILE.search(self.target(call)) else kind
+        return self._facts(call).kind
 
     def target_argument(self, call: Part) -> str | None:
         named, given = self.of(call).target, arguments(call)
@@ -65,7 +69,21 @@ class Conventions:
 
     def target(self, call: Part) -> str:
         """The file, command or query that a call is about, or else its short arguments. It may be empty."""
-        return "; ".join(filter(None, map(self._own_target, self.calls_in(call))))
+        return self._facts(call).target
+
+    def _facts(self, call: Part) -> _Facts:
+        if known := self._known.get(id(call)):
+            return known
+        kind, calls = self.of(call).kind, [call]
+        if kind == "script":
+            calls = list(_script_calls(call)) or calls
+            kinds = {self.of(inner).kind for inner in calls}
+            kind = next((each for each in _SCRIPT_KINDS if each in kinds), "other")
+        target = "; ".join(filter(None, map(self._own_target, calls)))
+        if kind == "read" and _SKILL_FILE.search(target):
+            kind = "skill"
+        known = self._known[id(call)] = _Facts(call, calls, kind, target)
+        return known
 
     def _own_target(self, call: Part) -> str:
         if argument := self.target_argument(call):

@@ -3,11 +3,11 @@
 import re
 import string
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 
 _SHORTEST_IDENTIFIER = 6  # anything shorter, a model could as well have written without seeing it
 _EXTENSION = re.compile(r"[a-z]{1,4}")
-_NOT_PLAIN_ENGLISH = re.compile(r"[0-9_]|(?<=[a-z])[A-Z]")
+_NOT_PLAIN_ENGLISH = re.compile(r"[0-9_]|[a-z][A-Z]")
 _PATH_WORD = re.compile(r"[\w./-]+", re.ASCII)
 _IN_WORDS = f"{string.ascii_letters}{string.digits}_.-".encode()
 _OTHERS_AS_SPACE = bytes(byte if byte in _IN_WORDS else ord(" ") for byte in range(256))
@@ -26,11 +26,10 @@ def paths_in(text: str) -> list[str]:
 
 
 def names_in_word(word: bytes) -> Iterator[str]:
-    pieces = word.decode().split(".")
-    for piece, following in zip(pieces, [*pieces[1:], ""], strict=True):
-        if piece and _EXTENSION.fullmatch(following):
+    for piece, following in pairwise([*word.decode().split("."), ""]):
+        if piece and following and _EXTENSION.fullmatch(following):
             yield f"{piece}.{following}"
-        else:
+        elif len(piece) >= _SHORTEST_IDENTIFIER:
             yield from filter(_is_identifier, piece.split("-"))
 
 
@@ -42,7 +41,8 @@ class Names(dict[bytes, list[str]]):
         return list(dict.fromkeys(chain.from_iterable(filter(None, map(self.__getitem__, words_in(text))))))
 
     def __missing__(self, word: bytes) -> list[str]:
-        found = names_in_word(word) if len(word) <= _MOST_WORD_CHARS else ()
+        is_plain = word.isdigit() or (word.isalpha() and word[1:].islower())  # Most words are, and hold no name.
+        found = () if is_plain or len(word) > _MOST_WORD_CHARS else names_in_word(word)
         names = self[word] = [name for name in found if len(name) <= _MOST_NAME_CHARS]
         return names
 

@@ -1,6 +1,7 @@
 """Reads from a result how its call ended, and the lines of its output that say so best."""
 
 import re
+from itertools import islice
 
 import msgspec
 
@@ -38,6 +39,14 @@ _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
 def outcome_of(result: Part) -> Outcome:
+    """It is kept on the part, as a `cached_property` would be, since most stages ask for it."""
+    cached: dict[str, Outcome] = vars(result)
+    if "read_outcome" not in cached:
+        cached["read_outcome"] = _read_outcome(result)
+    return cached["read_outcome"]
+
+
+def _read_outcome(result: Part) -> Outcome:
     """What the host states comes first, whether in a field or in its own wrapping of the output. Then a guess."""
     if result.outcome == "failed":
         return "failed"
@@ -91,12 +100,13 @@ def error_summary_line(error: str) -> str:
 
 
 def names_an_error(output: str) -> bool:
-    return any(_NAMED_ERROR.search(line) or line.startswith("FAIL") for line in _telling_lines(output))
+    lines = _telling_lines(output)
+    return any(line.startswith("FAIL") or (":" in line and _NAMED_ERROR.search(line)) for line in lines)
 
 
 def tally_lines(output: str) -> list[str]:
     """The last lines of a command's output that count tests or problems, or that name a new commit."""
-    return [line for line in _telling_lines(output) if _TALLY.search(line)][-_TALLY_LINES:]
+    return list(islice(filter(_TALLY.search, reversed(_telling_lines(output))), _TALLY_LINES))[::-1]
 
 
 def last_lines(output: str) -> list[str]:

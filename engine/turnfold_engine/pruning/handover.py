@@ -12,7 +12,7 @@ from turnfold_engine.base.plan import DROP, Edit, Note
 from turnfold_engine.model_text import handover_entries, outline_text, wording
 from turnfold_engine.model_text.handover_entries import Entry, Reason, framed_entry, plain_entry
 from turnfold_engine.model_text.recovery import reworded, way_back
-from turnfold_engine.plans.archive import label, original
+from turnfold_engine.plans.archive import label
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import find_fold, fold_prefix
 from turnfold_engine.pruning.edits.notes import lines_of, split_lasting
@@ -77,7 +77,7 @@ def _make_text_only(draft: Draft, end: int) -> None:
             continue
         is_encrypted = part.kind is Kind.COMPACTION and not part.hides_past
         if part.media:
-            draft.put(at, Edit("link", wording.attachment_stub(part.media.media_type, original(part).handle)))
+            draft.put(at, Edit("link", wording.attachment_stub(part.media.media_type, part.handle)))
         elif part.kind is Kind.OPAQUE or is_encrypted:
             draft.put(at, DROP)
         elif part.kind in WORDS and part.text and not part.fixed:
@@ -95,7 +95,7 @@ def handover_text(served: replay_or_plan.Served) -> str:
         text = edit.text if edit and edit.action != "cite" else part.text
         if not text or part.kind in (Kind.SYSTEM, Kind.REASONING):
             continue
-        handle = original(part).handle
+        handle = part.handle
         if part.kind in WORDS and (earlier := handover_entries.read(part.text, handle)) is not None:
             placed += [(at, entry) for entry in _carried_over(draft, at, earlier, plan.trigger)]
             footer += handover_entries.earlier_summary_footer(handle)

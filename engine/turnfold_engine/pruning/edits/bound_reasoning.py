@@ -8,7 +8,7 @@ from turnfold_engine.pruning.edits.draft import Draft
 
 def first_change(earlier: Plan, draft: Draft, transcript_path: str) -> int | None:
     """The first position at which the draft's view differs from the earlier plan's."""
-    changed = [at for at in earlier.edits.keys() | draft.edits.keys() if earlier.edits.get(at) != draft.edits.get(at)]
+    changed = [at for at, _ in earlier.edits.items() ^ draft.edits.items()]
     before, after = ({(note.end, note.text) for note in notes} for notes in (earlier.notes, draft.notes))
     changed += [end for end, _ in before ^ after]
     if changed and transcript_path != earlier.transcript_path and (cited := cited_at(earlier.edits, earlier.notes)):

@@ -1,7 +1,7 @@
 """A plan being written: its edits and notes so far, and the tokens that its view would have."""
 
 import copy
-from bisect import insort
+from bisect import bisect_right, insort
 from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
 from typing import Self
@@ -125,7 +125,13 @@ class Draft:
         return any(not self.is_dropped(at) and (is_tied or at in self.protected) for at in positions)
 
     def notes_within(self, start: int, end: int) -> list[Note]:
-        return [note for note in self.notes if note.start < end and start < note.end]
+        found = []
+        for at in range(bisect_right(self.notes, start, key=attrgetter("end")), len(self.notes)):
+            if (note := self.notes[at]).start < end:
+                found.append(note)
+            elif note.start < note.end:  # Notes never overlap, though an empty one may lie inside the next.
+                break
+        return found
 
     def saving(self, edits: dict[int, Edit]) -> int:
         return sum(self.tokens[at] - edit_tokens(self.history, at, edit) for at, edit in edits.items())

@@ -10,7 +10,6 @@ from turnfold_engine.history.conventions import arguments, texts_in
 from turnfold_engine.history.file_changes import changes_of, may_write, without_folder_change
 from turnfold_engine.history.turns import Tool, Turn
 from turnfold_engine.model_text import outline_text, wording
-from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_protocol.settings import ToolKind
 
@@ -67,8 +66,8 @@ def said_lines(draft: Draft, turn: Turn) -> Iterator[Line]:
 def stub_line(draft: Draft, tool: Tool, *, input_shown: bool) -> str:
     """The tool's name, target and status, and the handles that recall what is not shown."""
     call, result = _call_and_result(draft, tool)
-    input_handle = "" if input_shown or tool.call is None else original(call).handle
-    result_handle = original(result).handle if result and result.text else ""
+    input_handle = "" if input_shown or tool.call is None else call.handle
+    result_handle = result.handle if result and result.text else ""
     return wording.tool_line(_subject(draft, call), _status(result), result_handle, input_handle, _media(draft, tool))
 
 
@@ -133,7 +132,7 @@ def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
         return lines
 
     target, subject = conventions.target(call), _subject(draft, call)
-    handle = original(result).handle if result and len(result.text) > SHORT_RESULT_CHARS else ""
+    handle = result.handle if result and len(result.text) > SHORT_RESULT_CHARS else ""
     if has_worked and kind == "read" and target and not is_noted and not tool.attachments:
         return [Line(at, "saw", wording.file_line(target, handle), f"saw {target}")]
     section, status = _section(kind, target), _status(result)
@@ -149,7 +148,7 @@ def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
     elif result and kind != "agent" and (gist := _gist(result.text, section)):
         status += f" {wording.quoted(gist, _GIST_CHARS)}"
     is_input_cut = len(target) > TARGET_CHARS or len(call.text) > len(target) + _SHORT_INPUT_CHARS
-    input_handle = original(call).handle if is_input_cut and call is not result else ""
+    input_handle = call.handle if is_input_cut and call is not result else ""
     if has_worked and _NEW_COMMIT.search(status) and "push" not in target[-TARGET_CHARS:]:
         # The output has the commit's message, so the command would only repeat it.
         subject, handle, input_handle = wording.commit(call.name), "", ""
@@ -162,7 +161,7 @@ def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
 def _file_lines(draft: Draft, position: int, call: Part) -> list[Line]:
     """A line for each file that a call changed. A whole new file has the handle of its text."""
     is_whole = {change.path: change.old is None for change in changes_of(draft.conventions, call)}
-    handle = original(call).handle if any(is_whole.values()) else ""
+    handle = call.handle if any(is_whole.values()) else ""
     return [
         Line(position, "wrote", wording.file_line(path, handle if is_whole[path] else ""), f"wrote {path}")
         for path in is_whole
@@ -177,7 +176,7 @@ def _host_lines(draft: Draft, position: int) -> list[Line]:
     if not (job := _JOB_IN_NOTICE.search(part.text[:_GIST_CHARS])):
         return []
     call = _job_start(draft, position, [job[1]])
-    text = wording.tool_line(wording.NOTICE, "", original(part).handle, "", ())
+    text = wording.tool_line(wording.NOTICE, "", part.handle, "", ())
     subject = _identity(draft, call) if call else ""
     return [Line(position, "report", f"{text} {wording.passage(part.text, _REPORT_CHARS)}", subject)]
 
@@ -199,7 +198,7 @@ def _identity(draft: Draft, call: Part) -> str:
         command = without_folder_change(draft.conventions.target(call))
         if len(command) <= _COMMAND_CHARS and not _COMMITS.search(command):
             return _AFTER_COMMAND.split(command)[0] if _section("run", command) == "check" else command
-    return f"{call.name} {original(call).handle}"
+    return f"{call.name} {call.handle}"
 
 
 def _status(result: Part | None) -> str:
@@ -212,7 +211,7 @@ def _status(result: Part | None) -> str:
 
 def _media(draft: Draft, tool: Tool) -> list[tuple[str, str]]:
     history = draft.history
-    return [(history.attachments[at].info.media_type, original(history.parts[at]).handle) for at in tool.attachments]
+    return [(history.attachments[at].info.media_type, history.parts[at].handle) for at in tool.attachments]
 
 
 def _section(kind: ToolKind, target: str) -> Section:

@@ -61,7 +61,9 @@ def _todo_calls(history: History, first: int, overrides: Mapping[str, Convention
             if tool.call is None or tool.result is None:
                 continue
             call, result = history.parts[tool.call], history.parts[tool.result]
-            if (kind := conventions.kind(call)) in ("todo", "task-create", "task-update") and not has_failed(result):
+            kind = conventions.of(call).kind
+            kind = conventions.kind(call) if kind == "script" else kind
+            if kind in ("todo", "task-create", "task-update") and not has_failed(result):
                 yield turn.start, _TodoCall(kind, tool, call, result)
 
 

@@ -5,7 +5,6 @@ from turnfold_engine.base.plan import DROP, Edit
 from turnfold_engine.history.conventions import arguments, short_arguments
 from turnfold_engine.history.turns import Tool
 from turnfold_engine.model_text import wording
-from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.lines import TARGET_CHARS, carried_lines, stub_line
 
@@ -38,7 +37,7 @@ def stub_host_text(draft: Draft, position: int) -> None:
     """An outline of Turnfold's own is left whole, for a later note to take its lines."""
     part = draft.history.parts[position]
     if position not in draft.edits and not wording.note_body(part.text):
-        _put_if_smaller(draft, {position: Edit("stub", wording.host_text_stub(original(part).handle))})
+        _put_if_smaller(draft, {position: Edit("stub", wording.host_text_stub(part.handle))})
 
 
 def _can_stub(draft: Draft, tool: Tool) -> bool:

@@ -100,7 +100,7 @@ class Ranges(NamedTuple):
         return reply_label(" ".join(parts[at].text for at in draft.shown(step, Kind.REPLY)).strip())
 
     def _pieces(self, first: int, end: int) -> list[Offer]:
-        if first >= end:
+        if first >= end or self._has_only_prompt(first, end):
             return []
         history, cuts, tokens = self.draft.history, [first], 0
         prompts, position = self.draft.prompts, history.turn_start(first)
@@ -113,6 +113,11 @@ class Ranges(NamedTuple):
         if len(pieces) > 1 and not pieces[-1]:
             pieces[-2:] = [self._offer(cuts[-2], end)]
         return list(filter(None, pieces))
+
+    def _has_only_prompt(self, first: int, end: int) -> bool:
+        """Most gaps between two folds are one turn of the user's words, in which there is nothing to compress."""
+        turn = self.draft.history.turns[first]
+        return end == first + 1 and turn.role != "step" and self.draft.host_texts.isdisjoint(turn.positions)
 
     def _offer(self, first: int, end: int) -> Offer | None:
         fold, history = self.fold(first, end), self.draft.history

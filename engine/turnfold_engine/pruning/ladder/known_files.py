@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import count, repeat
+
+from msgspec import Struct
 
 from turnfold_engine.history.file_changes import Change, Reading
 
@@ -12,7 +14,7 @@ LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, does not tell 
 _TRIED_PLACES = 5
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
     text: str
     position: int  # The part that showed or wrote it last.
 
@@ -58,7 +60,7 @@ class KnownFile:
             yield first, run
 
     def _put(self, first: int, lines: list[str], position: int) -> None:
-        self.rows.update({number: Row(line, position) for number, line in enumerate(lines, first)})
+        self.rows.update(zip(count(first), map(Row, lines, repeat(position))))
 
     def _forget(self, lines: set[str], first: int) -> None:
         """Removes these lines wherever they are, from line number `first` on."""
@@ -97,10 +99,8 @@ class KnownFile:
         lines = text.split("\n")
         shift, block_end = len(lines) - len(old), (start // UNPLACED + 1) * UNPLACED - UNPLACED // 2
         if shift:
-            moved = (
-                (n + shift if end <= n < block_end else n, row) for n, row in self.rows.items() if not start <= n < end
-            )
-            self.rows = dict(moved)
+            rows = self.rows.items()
+            self.rows = {n + shift if end <= n < block_end else n: row for n, row in rows if not start <= n < end}
         self._put(start, lines, position)
 
 

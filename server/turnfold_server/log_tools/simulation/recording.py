@@ -21,7 +21,6 @@ TermKind: TypeAlias = Literal["name", "line"]
 Term: TypeAlias = tuple[TermKind, str]
 
 _SHORTEST_LINE = 20  # anything shorter, a model could as well have written without seeing it
-_CONVENTIONS = Conventions({})
 # What tools put before a line of a file: its number, or a diff's sign.
 _MARGIN = re.compile(r"[-+]|[0-9]+(?:[:|\t→]|  )")
 
@@ -97,7 +96,7 @@ class Recording:
             parts=parts,
             text=text,
             lines=bare_lines(text),
-            changes=tuple((call.call_id, change) for call in calls for change in changes_of(_CONVENTIONS, call)),
+            changes=tuple((call.call_id, change) for call in calls for change in changes_of(Conventions({}), call)),
             hides_past=any(part.hides_past for part in parts),
         )
 

@@ -3,7 +3,6 @@
 from turnfold_engine.base.calibration import SizeLimits
 from turnfold_engine.base.plan import Edit
 from turnfold_engine.model_text import wording
-from turnfold_engine.plans.archive import original
 from turnfold_engine.plans.sizes import images_shown
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.protection import recent_images
@@ -39,7 +38,7 @@ def _remove(context: StageContext, position: int) -> bool:
     if draft.policy.attachments and held.info.bytes and _offload(context, position, least_saving=-context.limits.fit):
         return True
     if has_refused := draft.policy.size_limits != SizeLimits():
-        handle = original(draft.history.parts[position]).handle
+        handle = draft.history.parts[position].handle
         draft.put(position, Edit("link", wording.attachment_stub(held.info.media_type, handle)))
     return has_refused
 
@@ -62,7 +61,7 @@ def _offload(context: StageContext, position: int, least_saving: int) -> bool:
     if (location := context.link(info)) is None:
         return False
     # With no file to link to, the handle serves: the archive holds whatever a plan takes out of the view.
-    edit = Edit("link", wording.link(info, location or original(context.draft.history.parts[position]).handle))
+    edit = Edit("link", wording.link(info, location or context.draft.history.parts[position].handle))
     if worthwhile := context.draft.saving({position: edit}) >= least_saving:
         context.draft.put(position, edit)
     return worthwhile

@@ -3,7 +3,6 @@
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import DROP, Edit
 from turnfold_engine.model_text import wording
-from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.stubs import shrink, stub_input_and_result
 from turnfold_engine.pruning.ladder.stage import StageContext
@@ -62,7 +61,7 @@ def _clip_evenly(draft: Draft, results: list[int], spare: int) -> None:
 
 def _clipped(draft: Draft, position: int, tokens: int) -> Edit:
     part, block_tokens = draft.history.parts[position], draft.history.reader.block_tokens
-    handle = original(part).handle
+    handle = part.handle
     kept = len(part.text) * tokens // draft.history.tokens[position]
     while kept and (actual := block_tokens(wording.clipped(part.text, kept, handle))) > tokens:
         kept = min(kept * tokens // actual, kept * 9 // 10)
@@ -97,7 +96,7 @@ def _shortened(draft: Draft, position: int) -> Edit | None:
     if position in draft.edits:
         return None
     if part.media:
-        return Edit("link", wording.attachment_stub(part.media.media_type, original(part).handle))
+        return Edit("link", wording.attachment_stub(part.media.media_type, part.handle))
     return _clipped(draft, position, _LEAST_TOKENS) if draft.tokens[position] > 2 * _LEAST_TOKENS else None
 
 

@@ -13,8 +13,8 @@ from turnfold_engine.pruning.edits.stubs import stub_result
 from turnfold_engine.pruning.ladder.stage import StageContext
 
 _RANGE_SUFFIX = re.compile(r":(\d{1,9})-(\d{1,9})$")
-_CUT_SHORT = re.compile(r"truncated|showing lines|more lines|use offset|capped at", re.IGNORECASE)
-_NOT_REPEATED = re.compile(r"unchanged since", re.IGNORECASE)
+_CUT_SHORT = re.compile(r"truncated|showing lines|more lines|use offset|capped at")
+_NOT_REPEATED = re.compile(r"unchanged since")
 _HOST_LINE_CAP = 2000  # hosts truncate a read at this many lines, some without saying so
 _EDGE_CHARS = 300
 
@@ -43,14 +43,15 @@ def stub_superseded_reads(context: StageContext) -> None:
 def _read(conventions: Conventions, call: Part, result: Part) -> _Read | None:
     """The lines that a read really showed."""
     target, convention, text = conventions.target(call), conventions.of(call), result.text
-    if not target or wording.is_stub(text) or _NOT_REPEATED.search(text[:_EDGE_CHARS]):
+    if not target or wording.is_stub(text) or _NOT_REPEATED.search(text[:_EDGE_CHARS].lower()):
         return None
-    others = {name: value for name, value in arguments(call).items() if name != conventions.target_argument(call)}
+    named = conventions.target_argument(call)
+    others = {name: value for name, value in arguments(call).items() if name != named}
     first, limit = others.pop(convention.offset, None) or 1, others.pop(convention.limit, None)
     if suffix := _RANGE_SUFFIX.search(target):
         target, first, limit = target[: suffix.start()], int(suffix[1]), int(suffix[2]) - int(suffix[1]) + 1
     if not isinstance(first, int) or first < 1 or not isinstance(limit, int | None):
         return None
     lines = text.count("\n") + 1
-    is_cut = lines >= _HOST_LINE_CAP or _CUT_SHORT.search(text[:_EDGE_CHARS] + text[-_EDGE_CHARS:])
+    is_cut = lines >= _HOST_LINE_CAP or _CUT_SHORT.search((text[:_EDGE_CHARS] + text[-_EDGE_CHARS:]).lower())
     return _Read((target, *strings(others)), first, first + min(limit or math.inf, lines if is_cut else math.inf))

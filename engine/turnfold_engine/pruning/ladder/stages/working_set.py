@@ -21,7 +21,6 @@ from turnfold_engine.history.names import Names, paths_in
 from turnfold_engine.history.outcomes import has_failed, names_an_error, outcome_of, output_lines
 from turnfold_engine.history.turns import Tool
 from turnfold_engine.model_text import wording
-from turnfold_engine.plans.archive import original
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.lines import SHORT_RESULT_CHARS, first_call, is_check
 from turnfold_engine.pruning.edits.ties import can_precede
@@ -228,13 +227,11 @@ def _newly_pruned(context: StageContext) -> list[Tool]:
 
 def _cut(path: str, first: int, rows: Sequence[Row], most: int) -> Iterator[_Piece]:
     """Cuts at a blank line where possible."""
-    start = 0
-    while held := rows[start : start + most]:
-        count = next((n for n, row in enumerate(held, 1) if n >= _LEAST_PIECE_LINES and not row.text), len(held))
-        texts = (
-            row.text if len(row.text) <= _MOST_LINE_CHARS else f"{row.text[:_MOST_LINE_CHARS]}…" for row in held[:count]
-        )
-        yield _Piece(path, first + start, "\n".join(texts), max(row.position for row in held[:count]))
+    texts = [row.text if len(row.text) <= _MOST_LINE_CHARS else f"{row.text[:_MOST_LINE_CHARS]}…" for row in rows]
+    positions, start = [row.position for row in rows], 0
+    while held := texts[start : start + most]:
+        count = held.index("", _LEAST_PIECE_LINES - 1) + 1 if "" in held[_LEAST_PIECE_LINES - 1 :] else len(held)
+        yield _Piece(path, first + start, "\n".join(held[:count]), max(positions[start : start + count]))
         start += count
 
 
@@ -370,7 +367,7 @@ def _note(draft: Draft, position: int, pieces: Sequence[_Piece], attention: _Att
         else:
             part = draft.history.parts[latest[topic]]
             status, command = wording.STATUSES[outcome_of(part)], _command(draft, latest[topic])
-            texts.append(wording.output_excerpts(command, status, original(part).handle, list(_with_gaps(own))))
+            texts.append(wording.output_excerpts(command, status, part.handle, list(_with_gaps(own))))
     lines = tuple(piece.line for topic in order for piece in topics[topic])
     return Note("working-set", position, position, "", wording.working_set(texts), lines)
 
