@@ -128,4 +128,6 @@ def _without_stale_lines(note: Note, moved: Note, rewritten: list[range]) -> Not
         return None
     if not stale:
         return moved
+    if not note.is_summary:  # A working set cannot be written again from its lines alone.
+        return None
     return replace(moved, text=outline_text.note(moved.kind, moved.handle, (*moved.lasting, *moved.lines)))

@@ -55,7 +55,10 @@ def run(args: argparse.Namespace) -> int:
     elif result.items:
         _show([*(_item_lines(item, result) for item in result.items), *([x.message] for x in result.warnings)])
     else:
-        print("turnfold: nothing that has left the view matches, so any such text is still shown", file=sys.stderr)
+        print(
+            "turnfold: nothing that has left the view matches, so any such text in the history is still shown",
+            file=sys.stderr,
+        )
     return int(bool(args.words) and not result.items)
 
 

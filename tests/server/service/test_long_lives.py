@@ -1,6 +1,8 @@
 """Plans, blocks and files outlast changes in the middle of a history, and grow only with it."""
 
 import random
+from bisect import bisect_right
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from samples import FORMAT_NAMES, Prompt, story, write
 from tests.hosting import KEY, text_of
 from tests.promises.seeing import violations
 from tests.resilience.chats import handles_in
-from tests.server.service.talk import prose, tool_steps
+from tests.server.service.talk import prose, tool_step, tool_steps
 from tests.sweeps import swept
 from turnfold_engine.base.alignment import Stretch, shared_stretches
 from turnfold_server.stores.sqlite.records import SqliteRecords
@@ -110,7 +112,7 @@ def test_views_stay_valid_while_turns_are_deleted_and_replaced(host, format_name
     params = {"reasoning": {"bound": seed % 2 == 1}, "bypassSummaries": seed % 3 == 2}
     for end in range(30, 70, 4):
         at = chance.randrange(2, end - 2)
-        script[at : at + chance.randrange(3)] = [Prompt(f"Mind rule {end}.")] * chance.randrange(2)
+        script[at : at + chance.randrange(3)] = chance.choice([[], [Prompt(f"Mind rule {end}.")], [tool_step(end)]])
         messages = write(format_name, [*script[:end], spare[0]])
         result = host.process(format_name, messages, 14_000, **params)
         assert set(violations(format_name, result["messages"])) <= set(violations(format_name, messages))
@@ -142,3 +144,19 @@ def test_a_change_of_policy_under_bypass_does_not_bring_back_the_hosts_older_tex
     after = host.process("anthropic", messages, 60_000, bypassSummaries=True, prefixKey="new")
     assert "REMINDER0X" not in text_of(before["messages"])
     assert (after["outcome"], after["messages"]) == ("replayed", before["messages"])
+
+
+def test_a_working_set_goes_when_a_result_that_it_quotes_is_rewritten(host):
+    messages = write("openai-chat", story(3, 60))
+    assert "<turnfold-file>" in text_of(host.process("openai-chat", messages, 24_000)["messages"])
+    records = SqliteRecords(host.state_dir)
+    plan = records.load(KEY).record.plans[0]
+    records.close()
+    [note] = [note for note in plan.notes if note.kind == "working-set"]
+    starts = list(accumulate(plan.part_counts))
+    quoting = ((bisect_right(starts, line.position), line.text) for line in note.lines)
+    index, quoted = next((at, text) for at, text in quoting if messages[at]["role"] == "tool")
+    messages[index] = messages[index] | {"content": "Redacted."}
+    after = host.process("openai-chat", messages, 999_000)
+    assert after["plan"]["reason"] == "prefix-changed"
+    assert text_of(quoted)[1:-1] not in text_of([each for each in after["messages"] if each["role"] == "user"])
