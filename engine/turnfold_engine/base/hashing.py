@@ -1,12 +1,14 @@
 """The one hash behind digests, handles, revisions and job keys."""
 
 import hashlib
+import re
 from bisect import bisect_left
 
 import msgspec
 
 DIGEST_BYTES = 8
 _HANDLE_DIGITS = 15  # Tokenizers take digits three at a time, so this is cheaper than hex.
+HANDLE = re.compile(rf"\bh\d{{{_HANDLE_DIGITS}}}\b")
 
 
 def digest(data: bytes) -> bytes:

@@ -1,19 +1,18 @@
 """The host's choices that a plan was made under. When they change, the stored plan is checked against them."""
 
-import re
 from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec import Struct
 
 from turnfold_engine.base.calibration import SizeLimits
+from turnfold_engine.base.hashing import HANDLE
 from turnfold_engine.base.models import Profile
 from turnfold_protocol.compact import PolicyParams
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import Attachments, Convention, Pin, Reasoning, Recovery
 
 T = TypeVar("T")
-_HANDLE = re.compile(r"h\d{15}")
 
 
 class Policy(Struct, frozen=True, omit_defaults=True):
@@ -75,4 +74,4 @@ def _normalize_pin(pin: Pin | int | str) -> Pin:
         return pin
     if isinstance(pin, int):
         return Pin(index=pin)
-    return Pin(call_id=pin, tool=pin, handle=pin if _HANDLE.fullmatch(pin) else None)
+    return Pin(call_id=pin, tool=pin, handle=pin if HANDLE.fullmatch(pin) else None)

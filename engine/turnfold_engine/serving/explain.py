@@ -1,8 +1,8 @@
 """Says what a conversation's stored plans did, and where an original is now. It needs no history."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from turnfold_engine.base.hashing import HANDLE
 from turnfold_engine.base.plan import DROP, NO_PLAN, Note, Plan
 from turnfold_engine.base.provenance import Entry, Item
 from turnfold_engine.base.record import Record
@@ -12,7 +12,6 @@ from turnfold_engine.serving.recording import entries_of
 from turnfold_protocol.base import Notice
 from turnfold_protocol.session import ExplainedItem, ExplainedNote, ExplainedPlan, ExplainedStage, ExplainResult, Place
 
-_HANDLE = re.compile(r"\bh\d{15}\b")
 _PLACES: dict[str, Place] = {"drop": "removed", "clip": "truncated", "link": "linked"}  # Any other edit is a stub.
 _NOT_RECORDED = Notice(
     code="not-recorded",
@@ -101,7 +100,7 @@ def _line_citing(note: Note | None, handle: str) -> str:
 def _inferred_items(plan: Plan, ranges: Mapping[str, Original]) -> Iterator[Item]:
     """The items of a plan of format version 1, as far as its stubs and its ranges give their positions."""
     for at, edit in plan.edits.items():
-        yield from (Item(at, handle) for handle in _HANDLE.findall(edit.text))
+        yield from (Item(at, handle) for handle in HANDLE.findall(edit.text))
     for note in (note for note in plan.notes if note.handle in ranges):
         listed, positions = members(ranges[note.handle]), range(note.start, note.end)
         if len(listed) == len(positions):
