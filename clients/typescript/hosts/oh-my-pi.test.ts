@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { allText, imagesOf, lastResult } from "./support/chat.ts";
+import { allText, imagesOf } from "./support/chat.ts";
 import { openOhMyPi } from "./support/oh-my-pi.ts";
 import type { Rpc } from "./support/pi.ts";
 import { HOST_SUMMARY, type Script } from "./support/provider.ts";
@@ -29,24 +29,10 @@ test("Oh My Pi: with the kernel, the model compresses, and its malformed ranges 
 
 test("Oh My Pi: a model that repeats a malformed compress call is told to STOP", async (t) => {
   const results: string[] = [];
-  async function* stubborn(): Script {
-    yield* task.readChapters(read, 1, 3);
-    while (results.length < 4) results.push(lastResult(yield { call: "compress", args: { ranges: [{ from: 1 }] } }));
-    yield { say: "Stopped." };
-  }
-  const { print, provider } = await openOhMyPi(t, stubborn(), installed);
+  const { print, provider } = await openOhMyPi(t, task.stubbornTask(read, results), installed);
   await print("--turnfold-kernel", "-p", task.PROMPT);
   assert.deepEqual(provider.faults, []);
-  assert.deepEqual(
-    results.map((result) => [result.includes("Error"), result.includes("STOP")]),
-    [
-      [true, false],
-      [true, false],
-      [true, true],
-      [false, true],
-    ],
-    results.join("\n"),
-  );
+  task.assertToldToStop(results);
 });
 
 for (const input of [["text", "image"], ["text"]]) {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { allText, lastResult } from "./support/chat.ts";
+import { allText } from "./support/chat.ts";
 import { openPi, type Rpc } from "./support/pi.ts";
 import { HOST_SUMMARY, type Script } from "./support/provider.ts";
 import { PACKAGE } from "./support/sandbox.ts";
@@ -49,26 +49,13 @@ test("pi: with the kernel, the model compresses, and its malformed ranges are re
 
 test("pi: a model that repeats a malformed compress call is told to STOP", async (t) => {
   const results: string[] = [];
-  async function* stubborn(): Script {
-    yield* task.readChapters(read, 1, 3);
-    while (results.length < 4) results.push(lastResult(yield { call: "compress", args: { ranges: [{ from: 1 }] } }));
-    yield { say: "Stopped." };
-  }
-  const { print, provider, sandbox } = await openPi(t, stubborn(), {});
+  const { print, provider, sandbox } = await openPi(t, task.stubbornTask(read, results), {});
   const adapter = JSON.stringify(`${PACKAGE}/dist/adapters/pi.js`);
   const withOptions = `import { createExtension } from ${adapter};\nexport default createExtension({ kernel: true });`;
   sandbox.write("agent/extensions/turnfold.js", withOptions);
   await print("-p", task.PROMPT);
   assert.deepEqual(provider.faults, []);
-  assert.deepEqual(
-    results.map((result) => [result.includes("Error"), result.includes("STOP")]),
-    [
-      [true, false],
-      [true, false],
-      [true, true],
-      [false, true],
-    ],
-  );
+  task.assertToldToStop(results);
 });
 
 test("pi: an overflow is answered with a handover, and the real window is learnt", async (t) => {

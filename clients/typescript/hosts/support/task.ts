@@ -65,6 +65,27 @@ export async function* compressingTask(read: Read): Script {
   yield* recallAndAnswer(request);
 }
 
+/** A model that makes the same malformed `compress` call four times. Each answer is added to `results`. */
+export async function* stubbornTask(read: Read, results: string[]): Script {
+  yield* readChapters(read, 1, 3);
+  while (results.length < 4) results.push(lastResult(yield { call: "compress", args: { ranges: [{ from: 1 }] } }));
+  yield { say: "Stopped." };
+}
+
+/** The third error says STOP, and the fourth answer says it again without being an error. */
+export function assertToldToStop(results: string[]): void {
+  assert.deepEqual(
+    results.map((result) => [result.includes("Error"), result.includes("STOP")]),
+    [
+      [true, false],
+      [true, false],
+      [true, true],
+      [false, true],
+    ],
+    results.join("\n"),
+  );
+}
+
 /** The task was pruned by Turnfold alone, and the user's words were in every request. */
 export function assertPrunedCleanly(provider: Provider): void {
   assert.deepEqual(provider.faults, []);
