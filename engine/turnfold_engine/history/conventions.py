@@ -10,17 +10,19 @@ from turnfold_engine.base.parts import Part
 from turnfold_engine.history.hosts import HOSTS
 from turnfold_protocol.settings import Convention, ToolKind
 
+# For each name, the argument that a call must have, if there is one, and the convention.
 _BUILT_IN = {
-    name: Convention(kind=kind)
+    name: (argument, Convention(kind=kind))
     for host in HOSTS.values()
     for kind, names in host.tools.items()
-    for name in names.split()
+    for name, argument in re.findall(r"(\w+)(?:\((\w+)\))?", names)
 }
 _UNKNOWN = Convention()
+_RUN = Convention(kind="run")
 PATH_ARGUMENTS = ("path", "filePath", "file_path", "absolute_path", "notebook_path")
 _TARGET_ARGUMENTS = (
-    *("command", "commands", "cmd", "pattern", "query", *PATH_ARGUMENTS, "dir_path"),
-    *("url", "name", "skill", "subject", "title", "description"),
+    *("command", "commands", "cmd", "pattern", "query", "queries", *PATH_ARGUMENTS, "dir_path", "paths"),
+    *("url", "name", "skill", "skill_name", "subject", "title", "description"),
 )
 _SHORT_ARGUMENT_CHARS = 80
 _SHOWN_ARGUMENTS = 4
@@ -54,10 +56,15 @@ class Conventions:
         self._known: dict[int, _Facts] = {}
 
     def of(self, call: Part) -> Convention:
-        return self._overrides.get(call.name) or _BUILT_IN.get(call.name.lower(), _UNKNOWN)
+        if stated := self._overrides.get(call.name):
+            return stated
+        needed, convention = _BUILT_IN.get(call.name.lower(), ("", _UNKNOWN))
+        if convention.kind == "script" and "command" in arguments(call):
+            return _RUN  # Several hosts give the name `exec` to a plain shell.
+        return _UNKNOWN if needed and needed not in arguments(call) else convention
 
     def calls_in(self, call: Part) -> list[Part]:
-        """The calls that a script makes. Any other call stands for itself."""
+        """The calls that a script makes, or one for each file of a read. Any other call stands for itself."""
         return self._facts(call).calls
 
     def kind(self, call: Part) -> ToolKind:
@@ -79,6 +86,8 @@ class Conventions:
             calls = list(_script_calls(call)) or calls
             kinds = {self.of(inner).kind for inner in calls}
             kind = next((each for each in _SCRIPT_KINDS if each in kinds), "other")
+        elif kind == "read" and isinstance(files := arguments(call).get("files"), list):
+            calls = [replace(call, input=file if isinstance(file, dict) else {"path": file}) for file in files] or calls
         target = "; ".join(filter(None, map(self._own_target, calls)))
         if kind == "read" and _SKILL_FILE.search(target):
             kind = "skill"
@@ -87,7 +96,7 @@ class Conventions:
 
     def _own_target(self, call: Part) -> str:
         if argument := self.target_argument(call):
-            return _as_text(call.input[argument], "; " if argument == "commands" else " ")
+            return _as_text(call.input[argument], "; " if argument in ("commands", "queries", "paths") else " ")
         values = [call.input] if isinstance(call.input, str) else arguments(call).values()
         texts = [value for value in values if isinstance(value, str)]
         if files := [found[1] or found[2] for text in texts for found in _PATCHED_FILE.finditer(text)]:

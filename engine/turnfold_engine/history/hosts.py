@@ -10,7 +10,9 @@ from turnfold_protocol.settings import ToolKind
 
 
 class Host(NamedTuple):
-    tools: dict[ToolKind, str]  # The names of the tools of each kind, in lower case.
+    # The names of the tools of each kind, in lower case. Where other programs use a name for another kind of tool,
+    # `name(argument)` covers only the calls that have this argument.
+    tools: dict[ToolKind, str]
     # The next three are how texts under the user's role begin, when the host wrote them.
     instructions: tuple[str, ...] = ()  # The newest of each kind is in force.
     notices: tuple[str, ...] = ()  # These report an event or carry a tool's output.
@@ -21,7 +23,10 @@ class Host(NamedTuple):
     plans: tuple[tuple[str, str], ...] = ()  # The same, for a plan that the model proposes in a reply.
     # The rest are patterns, searched for in the two ends of a result.
     exit_codes: tuple[str, ...] = ()  # The group is the code. These are exact enough to overrule a flag.
+    failures: tuple[str, ...] = ()  # A failure that has no code. These overrule a flag too.
     jobs: tuple[str, ...] = ()  # The group is the id of a job that is still running.
+    job_reports: tuple[str, ...] = ()  # The group is the id of the job that a notice is about.
+    headers: tuple[str, ...] = ()  # What the host puts before a tool's output, where `wrapping` cannot say it.
     wrapping: tuple[str, ...] = ()  # A whole line that the host puts around a tool's output.
 
 
@@ -30,7 +35,7 @@ HOSTS = {
         tools={
             "read": "read",
             "edit": "edit write multiedit notebookedit",
-            "run": "bash powershell",
+            "run": "bash powershell monitor(command)",
             "poll": "bashoutput taskoutput killshell killbash taskstop",
             "skill": "skill",
             "todo": "todowrite",
@@ -45,16 +50,21 @@ HOSTS = {
         notices=(
             *("<task-notification>", "<local-command-stdout>", "<local-command-stderr>", "<local-command-caveat>"),
             *("<bash-stdout>", "<system-reminder>\nNote: ", "<system-reminder>\nResult of ", "Stop hook feedback:"),
+            *("[SYSTEM NOTIFICATION - NOT USER INPUT]", "<system-reminder>\n[SYSTEM NOTIFICATION - NOT USER INPUT]"),
         ),
         remarks=("[Request interrupted by user",),
         user_words=(
             ("The user sent a new message while you were working:", "</system-reminder>"),
-            ("The user sent the following message:", "</system-reminder>"),
             ("To tell you how to proceed, the user said:", ""),
             ("The user provided the following reason for the rejection:", ""),
         ),
         rules=(("<system-reminder>\nContents of ", "</system-reminder>"),),
-        jobs=(r"\ACommand [^\n]{0,80}background[^\n]{0,40} ID: ([\w-]+)", r"\AAsync agent [^\n]*\nagentId: ([\w-]+)"),
+        jobs=(
+            r"\A(?:Command|Workflow) [^\n]{0,80}background[^\n]{0,40}\bID: ([\w-]+)",
+            r"\AAsync agent [^\n]*\nagentId: ([\w-]+)",
+            r"\AMonitor started \(task ([\w-]+)",
+        ),
+        job_reports=(r"<task-id>([\w-]+)",),
         wrapping=(r"Exit code \d+", r"</?tool_use_error>"),
     ),
     "Codex": Host(
@@ -68,8 +78,11 @@ HOSTS = {
             "agent": "spawn_agent wait_agent",
             "search": "tool_search_call",
         },
-        instructions=("<environment_context>", "<user_instructions>", "# AGENTS.md instructions for ", "<skill>"),
-        notices=("<subagent_notification>", "<user_shell_command>"),
+        instructions=(
+            *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<skill>"),
+            *("<recommended_plugins>", '<codex_internal_context source="goal">'),
+        ),
+        notices=("<subagent_notification>", "<user_shell_command>", "<hook_prompt "),
         remarks=("<turn_aborted>",),
         plans=(("<proposed_plan>", "</proposed_plan>"),),
         exit_codes=(
@@ -77,7 +90,13 @@ HOSTS = {
             r"\AExit code: (-?\d+)\nWall time",
             r'"metadata": ?\{ ?"exit_code": ?(-?\d+)[^{}]{0,80}\} ?\}\Z',
         ),
-        jobs=(r"^Process running with session ID (\d+)", r"\AScript running with cell ID (\w+)"),
+        failures=(r"\AScript (?:failed|terminated)\nWall time",),
+        jobs=(
+            r"\A(?:Chunk ID: \w+\n)?Wall time: [^\n]*\nProcess running with session ID (\d+)",
+            r"\AScript running with cell ID (\w+)",
+        ),
+        job_reports=(r'<subagent_notification>\s*+\{"agent_(?:id|path)": ?"([\w/-]+)',),
+        headers=(r"Script (?:completed|failed|terminated|running)[^\n]*\nWall time[^\n]*\nOutput:\n{0,2}",),
         wrapping=(r"(?:Chunk ID|Wall time|Original token count|Exit code)\b.*", r"Process (?:exited|running) with .*"),
     ),
     "Gemini CLI": Host(
@@ -92,46 +111,91 @@ HOSTS = {
             "task-update": "tracker_update_task",
             "ask": "ask_user",
             "plan": "exit_plan_mode",
-            "agent": "invoke_agent delegate_to_agent codebase_investigator",
-            "search": "grep_search search_file_content list_directory",
+            "agent": "invoke_agent codebase_investigator",
+            "search": "grep_search search_file_content list_directory read_many_files",
         },
         instructions=("<session_context>", "This is the Gemini CLI. We are setting up the context"),
-        notices=("System: Please continue.", "<hook_context>"),
+        notices=("System: Please continue.", "<hook_context>", "Background execution update:\n<background_output>"),
         rules=(("--- Newly Discovered Project Context ---", "--- End Project Context ---"),),
         exit_codes=(r"^Exit Code: (-?\d+)\n(?:(?:Signal|Background PIDs): [^\n]*\n){0,2}Process Group PGID",),
-        jobs=(r"\ACommand (?:moved to|is running in) (?:the )?background\W{1,3}PID: (\d+)",),
+        failures=(r"\A(?:<untrusted_context>\n)?Command was (?:automatically cancelled|cancelled by user) ",),
+        jobs=(r"\A(?:<untrusted_context>\n)?Command (?:moved to|is running in) background\W{1,3}PID: (\d+)",),
+        headers=(
+            r"<untrusted_context>\nOutput: (?:\(empty\))?",
+            r"\n?IMPORTANT: The file content has been truncated\.\n(?:.*\n){3}--- FILE CONTENT \(truncated\) ---\n",
+        ),
         wrapping=(r"(?:Process Group PGID|Exit Code|Signal): .*", r"Output:(?: \(empty\))?", r"</?untrusted_context>"),
     ),
     "OpenCode": Host(
-        tools={"edit": "patch", "ask": "question", "plan": "plan_exit", "search": "list"},
-        user_words=(("rejected permission to use this specific tool call with the following feedback:", ""),),
+        tools={"ask": "question", "plan": "plan_exit", "search": "list"},
+        notices=('<task id="ses_',),
+        user_words=(
+            ("rejected permission to use this specific tool call with the following feedback:", ""),
+            ("The user sent the following message:", "</system-reminder>"),
+        ),
         rules=(("<system-reminder>\nInstructions from:", "</system-reminder>"),),
-        wrapping=(r"</?(?:content|file|task_result|bash_metadata)>", r"<(?:path|type)>.*"),
+        failures=(r'\A<task id="\w+" state="error">',),
+        jobs=(r'\A<task id="(\w+)" state="running">',),
+        job_reports=(r'\A<task id="(\w+)"',),
+        wrapping=(r"</?(?:content|file|task|task_result|task_error|shell_metadata)>", r"<(?:path>|type>|task id=).*"),
     ),
     "pi": Host(
-        tools={"todo": "todo", "ask": "ask questionnaire", "agent": "subagent", "search": "find"},
+        tools={
+            "script": "codemode",
+            "todo": "todo",
+            "ask": "questionnaire",
+            "agent": "subagent",
+            "search": "find tool_search",
+        },
         wrapping=(r"\(no output\)", r"Command exited with code \d+"),
+    ),
+    "Oh My Pi": Host(
+        tools={"edit": "ast_edit", "ask": "ask(questions)", "search": "ast_grep"},
+        jobs=(r"^Backgrounded as job ([\w-]+);",),
+        job_reports=(r"\A<system-notice>\nBackground job ([\w-]+) has completed",),
+        wrapping=(r"\[[^\]#]+#[0-9A-F]{4}\]",),
     ),
     "Cline": Host(
         tools={
-            "edit": "write_to_file replace_in_file",
-            "run": "execute_command",
-            "ask": "ask_followup_question",
-            "search": "search_files list_files",
+            "read": "read_files",
+            "edit": "editor(new_text) write_to_file replace_in_file",
+            "run": "run_commands execute_command",
+            "skill": "skills(skill) use_skill",
+            "ask": "ask_question(options) ask_followup_question",
+            "search": "search_codebase search_files list_files list_code_definition_names",
         },
         instructions=("<environment_details>", "# TODO LIST UPDATE REQUIRED", "# task_progress"),
-        notices=("[ERROR] You did not use a tool",),
-        user_words=(("<feedback>", "</feedback>"), ("<answer>", "</answer>"), ("<user_message>", "</user_message>")),
+        notices=("[ERROR] You did not use a tool", "[TASK RESUMPTION]"),
+        user_words=(
+            ("<feedback>", "</feedback>"),
+            ("] Result:\n<answer>", "</answer>"),
+            ("<user_message>", "</user_message>"),
+        ),
+        failures=(r"\A(?:\[.*\] Result:\n)?The (?:tool execution failed with the following|user denied this oper)",),
+        headers=(r"\[\w++(?: [^\n]{0,500})?\] Result:\n",),
     ),
     "Hermes": Host(
-        tools={"run": "terminal", "skill": "skill_view", "ask": "clarify", "agent": "delegate_task"},
-        notices=("[SYSTEM: Background process", "[IMPORTANT: Background process"),
+        tools={
+            "edit": "patch",
+            "run": "terminal",
+            "poll": "process(session_id)",
+            "skill": "skill_view",
+            "ask": "clarify",
+            "agent": "delegate_task",
+        },
+        notices=(
+            *("[SYSTEM: Background process", "[IMPORTANT: Background process", "[ASYNC DELEGATION "),
+            *("[System: Your previous ", "[System: The previous "),
+        ),
         user_words=(("[OUT-OF-BAND USER MESSAGE", "[/OUT-OF-BAND USER MESSAGE]"),),
+        rules=(("[Subdirectory context discovered:", ""),),
+        jobs=(r'\A\{"output": "Background process started", "session_id": "(\w+)"',),
+        job_reports=(r"\A\[\w+: Background process (\w+) (?!matched)",),
     ),
     "mini-swe-agent": Host(
         tools={"run": "bash"},
         notices=("<returncode>",),
-        exit_codes=(r"\A<returncode>(-?\d+)",),
+        exit_codes=(r"\A(?:<exception>.*</exception>\s++)?<returncode>(-?\d+)",),
         wrapping=(r"<returncode>.*", r"</?output>"),
     ),
 }

@@ -7,11 +7,17 @@ import msgspec
 
 from turnfold_engine.base.parts import Outcome, Part
 from turnfold_engine.history.hosts import HOSTS
+from turnfold_engine.history.voices import without_additions
 
 _EDGE_CHARS = 300
+_JOB_CHARS = 600
 _SCANNED_CHARS = 4000
+_NOTICE_CHARS = 1500  # A host may put a long warning ahead of what a notice reports.
 _HOST_EXIT_CODES = [re.compile(pattern, re.MULTILINE) for host in HOSTS.values() for pattern in host.exit_codes]
 _JOBS = [re.compile(pattern, re.MULTILINE) for host in HOSTS.values() for pattern in host.jobs]
+_JOB_REPORTS = [re.compile(pattern) for host in HOSTS.values() for pattern in host.job_reports]
+_HOST_FAILURE = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.failures))
+_HEADER = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.headers))
 _WRAPPING = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.wrapping))
 
 # These are guesses, for a result whose host states no outcome.
@@ -21,10 +27,14 @@ _EXIT_CODE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _FAILED_OPENING = re.compile(
-    r"\s*+(?:error\b|fatal:|traceback \(|<tool_use_error>|script failed|apply_patch verification failed)", re.IGNORECASE
+    r"\s*+(?:error\b|fatal:|traceback \(|<tool_use_error>|apply_patch verification failed)", re.IGNORECASE
 )
+_JOB_REPORT = re.compile(r"\b(?:task|agent|job)[_-]id\W{1,4}([\w-]+)")
+_JSON_OPENINGS = ("{", "[{")
+_OUTPUT_KEYS = ("output", "stdout", "stderr", "content", "result", "error")
 _EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 _SUCCESS_KEYS = ("success", "ok")
+_REPORT_KEYS = {*_EXIT_CODE_KEYS, *_SUCCESS_KEYS, "total_lines"}
 _ERROR_KEYS = ("error", "errors", "is_error", "isError")
 _FAILED_STATUSES = ("error", "failed", "failure")
 
@@ -50,13 +60,17 @@ def _read_outcome(result: Part) -> Outcome:
     """What the host states comes first, whether in a field or in its own wrapping of the output. Then a guess."""
     if result.outcome == "failed":
         return "failed"
-    edges = _edges(result.text, _EDGE_CHARS)
+    text = without_additions(result.text)
+    edges = _edges(text, _EDGE_CHARS)
+    if _HOST_FAILURE.match(edges):
+        return "failed"
     if stated := next(filter(None, (pattern.search(edges) for pattern in _HOST_EXIT_CODES)), None):
         return _by_exit_code(stated[1])
     if result.outcome == "succeeded":
         return "succeeded"
-    if fields := _json_object(result.text):
-        return _by_fields(fields)
+    if reports := _json_reports(_without_header(text)):
+        found = set(map(_by_fields, reports))
+        return "failed" if "failed" in found else found.pop()
     if _FAILED_OPENING.match(edges):
         return "failed"
     codes = _EXIT_CODE.findall(edges)
@@ -69,8 +83,14 @@ def has_failed(result: Part) -> bool:
 
 def running_job(result: Part) -> str:
     """The id of the job that a result says is still running, or an empty string."""
-    opening = result.text[:_EDGE_CHARS]
-    return next((found[1] for pattern in _JOBS if (found := pattern.search(opening))), "")
+    edges = _edges(result.text, _JOB_CHARS)
+    return next((found[1] for pattern in _JOBS if (found := pattern.search(edges))), "")
+
+
+def reported_job(notice: str) -> str:
+    """The id of the job whose end a notice reports, or an empty string."""
+    searched = [*((pattern, _NOTICE_CHARS) for pattern in _JOB_REPORTS), (_JOB_REPORT, _EDGE_CHARS)]
+    return next((found[1] for pattern, chars in searched if (found := pattern.search(notice, 0, chars))), "")
 
 
 def is_failed_compress(result: Part) -> bool:
@@ -81,8 +101,8 @@ def is_failed_compress(result: Part) -> bool:
 
 def output_lines(text: str) -> list[str]:
     """The lines of a tool's output, without what the host put around them."""
-    output = _json_object(text).get("output")
-    lines = (output if isinstance(output, str) else text).split("\n")
+    text = _without_header(without_additions(text))
+    lines = ("\n".join(filter(None, map(_output_of, _json_reports(text)))) or text).split("\n")
     first, end = 0, len(lines)
     while first < end and _WRAPPING.fullmatch(lines[first]):
         first += 1
@@ -114,7 +134,7 @@ def last_lines(output: str) -> list[str]:
 
 
 def _telling_lines(text: str) -> list[str]:
-    lines = output_lines(text if text.startswith("{") else _edges(text, _SCANNED_CHARS))
+    lines = output_lines(text if _without_header(text).startswith(_JSON_OPENINGS) else _edges(text, _SCANNED_CHARS))
     return [line for raw in lines if (line := _COLOUR.sub("", raw[:_SCANNED_CHARS]).strip())]
 
 
@@ -122,11 +142,28 @@ def _edges(text: str, chars: int) -> str:
     return text if len(text) <= 2 * chars else f"{text[:chars]}\n…{text[-chars:]}"
 
 
-def _json_object(text: str) -> dict[str, object]:
+def _without_header(text: str) -> str:
+    return text[found.end() :] if (found := _HEADER.match(text)) else text
+
+
+def _json_reports(text: str) -> list[dict[str, object]]:
+    """A result's JSON object, or one for each operation of a batch. A host may add text after a blank line."""
+    if not text.startswith(_JSON_OPENINGS):
+        return []
     try:
-        return msgspec.json.decode(text, type=dict[str, object]) if text.startswith("{") else {}
+        value = msgspec.json.decode(text.partition("\n\n")[0], type=dict[str, object] | list[dict[str, object]])
     except (msgspec.DecodeError, RecursionError):
-        return {}
+        return []
+    if isinstance(value, dict):
+        return [value]
+    # Any other list is data, whose rows say nothing of how the call ended.
+    return value if all(each.keys() >= {"result", "success"} for each in value) else []
+
+
+def _output_of(report: dict[str, object]) -> str:
+    """A file of JSON may have a field such as `content` too, so that counts only beside a field such as `success`."""
+    keys = _OUTPUT_KEYS if report.keys() & _REPORT_KEYS else ("output",)
+    return "\n".join(text for key in keys if isinstance(text := report.get(key), str) and text)
 
 
 def _by_exit_code(code: str) -> Outcome:

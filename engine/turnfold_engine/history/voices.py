@@ -13,6 +13,7 @@ _REMARKS = tuple(opening for host in HOSTS.values() for opening in host.remarks)
 _USER_WORDS = [marks for host in HOSTS.values() for marks in host.user_words]
 _RULES = [marks for host in HOSTS.values() for marks in host.rules]
 _PLANS = [marks for host in HOSTS.values() for marks in host.plans]
+_CLOSINGS = tuple(after for _, after in (*_USER_WORDS, *_RULES) if after)
 
 _TAG = re.compile(r"\s*+<([A-Za-z][\w-]{0,60})[^<>\n]{0,200}>")
 # These general rules are for any host. They name only what a person is unlikely to type.
@@ -56,8 +57,8 @@ def host_text(text: str, conventions: Mapping[str, Convention]) -> HostText | No
 def is_wrapped(text: str) -> bool:
     """Whether all of a text is inside tags, as in `<a>…</a> <b>…</b>`."""
     at = 0
-    while (tag := _TAG.match(text, at)) and (close := text.find(f"</{tag[1]}", tag.end())) >= 0:
-        at = text.find(">", close) + 1 or len(text)
+    while (tag := _TAG.match(text, at)) and (close := re.compile(rf"</{tag[1]}[\s>]").search(text, tag.end())):
+        at = text.find(">", close.start()) + 1 or len(text)
     return at > 0 and not text[at:].strip()
 
 
@@ -78,12 +79,24 @@ def _instruction_kind(text: str) -> str:
 
 def user_words_in(result: str) -> list[str]:
     """What the end of a result gives as the user's words. Nothing proves that the host put them there."""
-    return [text.removeprefix("]").strip() for _, text in _at_end(result, _USER_WORDS)]
+    # A mark such as "[USER MESSAGE" leaves its bracket open, because the host words the rest of it in several ways.
+    found = _at_end(result, _USER_WORDS)
+    return [(text.partition("]")[2] if before.startswith("[") else text).strip() for before, text in found]
 
 
 def rules_in(result: str) -> list[str]:
     """The instructions, such as a folder's AGENTS.md, that the host added to the end of a result."""
     return [f"{before.rpartition('>')[2]}{text}".strip() for before, text in _at_end(result, _RULES)]
+
+
+def without_additions(result: str) -> str:
+    """A result without the user's words and the instructions that the host added after a blank line at its end."""
+    if not result[-_OPENING_CHARS:].rstrip().endswith(_CLOSINGS):
+        return result
+    tail_start = max(0, len(result) - _TRAILING_CHARS)
+    starts = [result.find(before, tail_start) for before, _ in _at_end(result, [*_USER_WORDS, *_RULES])]
+    end = result.rfind("\n\n", 0, min(starts, default=0))
+    return result[:end] if end > 0 else result
 
 
 def plan_in(reply: str) -> str:
@@ -98,8 +111,9 @@ def _at_end(result: str, marks: Sequence[tuple[str, str]]) -> Iterator[tuple[str
     for before, after in marks:
         if (start := tail.find(before)) < 0:
             continue
-        if not after:  # The text runs to the end, so the host's sentence must open the result.
-            if start + len(result) - len(tail) < _OPENING_CHARS:
+        if not after:  # The text runs to the end, so the host's sentence must open the result or follow its JSON.
+            follows_json = result.startswith("{") and tail.endswith("}\n\n", 0, start)
+            if follows_json or start + len(result) - len(tail) < _OPENING_CHARS:
                 yield before, tail[start + len(before) :]
             continue
         pieces = [piece.partition(after) for piece in tail[start + len(before) :].split(before)]
