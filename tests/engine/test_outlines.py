@@ -171,6 +171,28 @@ def test_the_record_has_every_changed_file_each_checks_latest_outcome_and_what_i
     assert "«npm run lint»: failed with «2 errors»" in text
 
 
+def test_a_commits_line_says_how_it_was_run_but_does_not_repeat_its_message(chat):
+    commands = {
+        "cd /shop && git add -A && git commit -m 'Split'": "git commit",
+        "git add . && nix develop -c git commit -m 'Split'": "nix develop -c git commit",
+        ". env/bin/activate; HUSKY=0 git commit -s -m 'Split'": ". env/bin/activate && HUSKY=0 git commit -s",
+        "git -c user.name='A B' commit --no-verify -m 'Split'": "git -c user.name='A B' commit --no-verify",
+        "./release 2": "./release 2",
+    }
+    for number, command in enumerate(commands):
+        chat.call("bash", {"command": command}, f"[main 1a2b3c{number}] Split")
+    text = chat.until(chat.plans + 2).text
+    assert re.findall(r"«(.*)»: ok «\[main", text) == list(commands.values())
+
+
+def test_a_notice_ends_its_job_even_after_a_long_warning(chat):
+    chat.call("exec_command", {"cmd": "make"}, "Command running in background with ID: b1").work(3)
+    warning = "[SYSTEM NOTIFICATION - NOT USER INPUT]\n" + "No person wrote this.\n" * 30
+    chat.add(Prompt(f"{warning}<task-notification><task-id>b1</task-id>{OUTPUT * 9}Built.</task-notification>"))
+    text = chat.until(chat.plans + 2).text
+    assert "Built." in text and "still running" not in text
+
+
 def test_a_hosts_own_tool_is_named_by_its_arguments_and_an_unknown_outcome_is_not_ok(host):
     chat = Chat(host, "openai-chat").add(Prompt("Settle the orders."))
     chat.call("refund", {"order": "A-1", "amount": 40}, '{"error": "declined"}').call(

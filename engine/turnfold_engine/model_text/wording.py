@@ -74,8 +74,8 @@ def failure(error: str, most: int) -> str:
     return f"failed with {quoted(error, most)}" if error else STATUSES["failed"]
 
 
-def commit(tool: str) -> str:
-    return f"{plain_name(tool)} «git commit»"
+def commit(tool: str, command: str, most: int) -> str:
+    return f"{plain_name(tool)} {passage(command, most)}"
 
 
 def running(job: str) -> str:

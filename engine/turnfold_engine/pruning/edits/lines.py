@@ -24,14 +24,14 @@ _JOB_TURNS = 200  # How far back the call that started a job is looked for.
 _PLAN = "plan"  # The subject of every plan, so that the newest replaces the others.
 
 _CHECK = re.compile(r"(?<![\w/.-])(?:\w{0,4}(?:test|lint|check|build)s?|typecheck|tsc|mypy|vet|clippy|make|compile)\b")
-_COMMITS = re.compile(
-    r"\bgit (?:-C \S{1,300} )?(?:commit|push|merge|rebase|tag)\b|\bgh (?:pr|issue) (?:create|merge)\b"
-)
+_GIT = r"""\bgit (?:-[Cc] (?:[^\s"']|"[^"]{0,99}"|'[^']{0,99}'){1,300}+ ){0,9}"""
+_COMMITS = re.compile(rf"{_GIT}(?:commit|push|merge|rebase|tag)\b|\bgh (?:pr|issue) (?:create|merge)\b")
+_COMMIT_WITH_OPTIONS = re.compile(rf"{_GIT}commit(?: --(?!message)[\w-]+| -[nsS]\b)*")
+_SEPARATOR = re.compile(r"&&|[;\n]")
 _NEW_COMMIT = re.compile(r"\[[^\]]{1,100} [0-9a-f]{7,12}\] ")
 _LOOKS = re.compile(r"(?:cat|sed -n|nl|head|tail|rg|grep|find|ls|wc|pwd|tree|git (?:status|diff|log|show))\b")
 _AFTER_COMMAND = re.compile(r" 2>&1| \| ")
 _JOB_ARGUMENT = re.compile(r"(?:^|_)p?id$|Id$")
-_JOB_IN_NOTICE = re.compile(r"\b(?:task|agent|job)[_-]id\W{1,4}([\w-]+)")
 _REFUSED = re.compile(r"reject|declin|not approve|doesn't want|cancel|keep planning", re.IGNORECASE)
 _FILE_KINDS = ("read", "edit", "search")  # Only these can bring in the rules of a folder.
 _QUESTION_ARGUMENTS = ("question", "prompt", "message", "text")
@@ -149,13 +149,22 @@ def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
         status += f" {wording.quoted(gist, _GIST_CHARS)}"
     is_input_cut = len(target) > TARGET_CHARS or len(call.text) > len(target) + _SHORT_INPUT_CHARS
     input_handle = call.handle if is_input_cut and call is not result else ""
-    if has_worked and _NEW_COMMIT.search(status) and "push" not in target[-TARGET_CHARS:]:
-        # The output has the commit's message, so the command would only repeat it.
-        subject, handle, input_handle = wording.commit(call.name), "", ""
+    is_commit = has_worked and _NEW_COMMIT.search(status) and "push" not in target[-TARGET_CHARS:]
+    if is_commit and (command := _commit_command(target)):
+        # The output has the commit's message, so the rest of the command would only repeat it.
+        subject, handle, input_handle = wording.commit(call.name, command, TARGET_CHARS), "", ""
     text = wording.tool_line(subject, status, handle, input_handle, _media(draft, tool))
     if result and section == "report":
         text += f" {wording.passage(result.text, _REPORT_CHARS)}"
     return [*lines, Line(at, "note" if is_noted else section, text, _identity(draft, call))]
+
+
+def _commit_command(command: str) -> str:
+    """How a commit was run: what comes before its message, apart from plain `cd` and `git` commands."""
+    if not (found := _COMMIT_WITH_OPTIONS.search(command, 0, _COMMAND_CHARS)):
+        return ""
+    *earlier, own = map(str.strip, _SEPARATOR.split(command[: found.end()]))
+    return " && ".join([*(each for each in earlier if each and not each.startswith(("cd ", "git "))), own])
 
 
 def _file_lines(draft: Draft, position: int, call: Part) -> list[Line]:
@@ -173,9 +182,9 @@ def _host_lines(draft: Draft, position: int) -> list[Line]:
     part = draft.history.parts[position]
     if wording.is_note_or_nudge(part.text):
         return outline_text.read(wording.note_body(part.text), position)
-    if not (job := _JOB_IN_NOTICE.search(part.text[:_GIST_CHARS])):
+    if not (job := outcomes.reported_job(part.text)):
         return []
-    call = _job_start(draft, position, [job[1]])
+    call = _job_start(draft, position, [job])
     text = wording.tool_line(wording.NOTICE, "", part.handle, "", ())
     subject = _identity(draft, call) if call else ""
     return [Line(position, "report", f"{text} {wording.passage(part.text, _REPORT_CHARS)}", subject)]
