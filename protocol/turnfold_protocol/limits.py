@@ -11,6 +11,7 @@ MAX_DEPTH = 200  # arrays and objects, one inside another, in a message or a too
 _CHUNK_BYTES = 1 << 20
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)).difference(b'[]{},"'))
+_NOT_OPENING = bytes(set(range(256)).difference(b"[{"))
 _STEPS = {ord("["): 1, ord("]"): -1, ord(","): 0}
 
 
@@ -18,7 +19,7 @@ def has_too_many_values(document: bytes) -> bool:
     """Every value but the outermost follows a comma or an opening bracket. An empty array or object counts twice."""
     if len(document) <= MAX_VALUES:
         return False
-    if document.count(b",") + _openings(document) < MAX_VALUES:
+    if sum(map(document.count, (b",", b"[", b"{"))) < MAX_VALUES:
         return False
     counts = accumulate(len(piece) - piece.count(b"]") for piece in _structure(document))
     return any(count >= MAX_VALUES for count in counts)
@@ -26,14 +27,10 @@ def has_too_many_values(document: bytes) -> bool:
 
 def is_too_deep(document: bytes) -> bool:
     """Python's own limit differs between versions, and with how deep the caller is."""
-    if _openings(document) <= MAX_DEPTH:
+    if len(document) <= MAX_DEPTH or len(document.translate(None, _NOT_OPENING)) <= MAX_DEPTH:
         return False
     steps = (_STEPS[mark] for piece in _structure(document) for mark in piece)
     return any(depth > MAX_DEPTH for depth in accumulate(steps))
-
-
-def _openings(document: bytes) -> int:
-    return document.count(b"[") + document.count(b"{")
 
 
 def _structure(document: bytes) -> Iterator[bytes]:

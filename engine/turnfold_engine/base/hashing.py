@@ -8,6 +8,7 @@ import msgspec
 
 DIGEST_BYTES = 8
 _HANDLE_DIGITS = 15  # Tokenizers take digits three at a time, so this is cheaper than hex.
+_HANDLE_COUNT = 10**_HANDLE_DIGITS
 HANDLE = re.compile(rf"\bh\d{{{_HANDLE_DIGITS}}}\b")
 
 
@@ -20,7 +21,7 @@ def digest_of(value: object) -> bytes:
 
 
 def as_handle(hashed: bytes) -> str:
-    return "h" + str(int.from_bytes(hashed) % 10**_HANDLE_DIGITS).zfill(_HANDLE_DIGITS)
+    return "h" + str(int.from_bytes(hashed) % _HANDLE_COUNT).zfill(_HANDLE_DIGITS)
 
 
 def shared_messages(digests: bytes, others: bytes) -> int:

@@ -104,7 +104,9 @@ def strings(value: Any) -> list[str]:
     found, waiting = [], [value]
     while waiting:
         node = waiting.pop()
-        if isinstance(node, dict):
+        if isinstance(node, str):
+            found.append(node)
+        elif isinstance(node, dict):
             for key in sorted(node, reverse=True):
                 waiting += node[key], key
         elif isinstance(node, list):

@@ -36,7 +36,7 @@ Section: TypeAlias = Literal[
 ]
 
 
-class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
+class Edit(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """What becomes of one part.
 
     `stub`, `clip` and `feedback` replace its text, and `link` replaces an attachment.
@@ -51,7 +51,7 @@ class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
 DROP = Edit("drop")
 
 
-class Line(Struct, frozen=True, array_like=True):
+class Line(Struct, frozen=True, array_like=True, gc=False):
     """One fact about a part that has left the view. Later notes are built from lines, never from the originals."""
 
     position: Position

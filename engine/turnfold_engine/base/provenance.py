@@ -1,9 +1,10 @@
 """How a plan came to be. Only `session/explain` reads it, so it is in neither a plan's id nor its snapshot."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from operator import attrgetter
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
@@ -31,13 +32,36 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     plan: int | None = None  # The number of the plan that made its edit.
 
 
+class _Placed(Struct, frozen=True, array_like=True, gc=False):
+    """An item, read no further than its position."""
+
+    position: int
+
+
+_decode_item = msgspec.msgpack.Decoder(Item).decode
+
+
+def unpacked(item: Raw) -> Item:
+    return _decode_item(item)
+
+
 class Provenance(Struct, frozen=True, omit_defaults=True):
     entries: tuple[Entry, ...] = ()  # The plans that this one builds on, oldest first, and then itself.
     packed_items: bytes = b""  # There are many and they are seldom read, so loading a record does not decode them.
 
     @classmethod
-    def of(cls, entries: Iterable[Entry], items: list[Item]) -> "Provenance":
-        return cls(tuple(entries), msgspec.msgpack.encode(items))
+    def of(cls, entries: tuple[Entry, ...], items: Mapping[int, Item | Raw]) -> "Provenance":
+        """`items` are by position."""
+        return cls(entries, msgspec.msgpack.encode([items[at] for at in sorted(items)]))
+
+    @property
+    def raw_items(self) -> dict[int, Raw]:
+        """By position, and still packed: the next plan takes over nearly all of them as they are."""
+        if not self.packed_items:
+            return {}
+        places = msgspec.msgpack.decode(self.packed_items, type=list[_Placed])
+        items = msgspec.msgpack.decode(self.packed_items, type=list[Raw])
+        return dict(zip(map(attrgetter("position"), places), items, strict=True))
 
     @property
     def items(self) -> list[Item]:

@@ -80,9 +80,13 @@ class MarkedFormat(BlockFormat):
         for node in nodes:
             if not isinstance(node, dict):
                 continue
-            for inner in (node.get("content") or get_path(node, *self.result_content), node.get("tool_calls")):
-                if isinstance(inner, list):
-                    yield from self._marked(inner)
+            content = node.get("content")
+            if not content and self.result_content[0] in node:
+                content = get_path(node, *self.result_content)
+            if isinstance(content, list):
+                yield from self._marked(content)
+            if isinstance(calls := node.get("tool_calls"), list):
+                yield from self._marked(calls)
             if self.marker(node):
                 yield node
 

@@ -135,8 +135,9 @@ class OpenAIChat(MarkedFormat):
 
     def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
         yield from super().clues(message, reading)
-        in_details = has_gemini_signature(message.get("reasoning_details"))
-        yield from rules.signature_clues(reading, lambda part: in_details or _signed(at(message, part.path)))
+        if reading.role != "tool":
+            in_details = has_gemini_signature(message.get("reasoning_details"))
+            yield from rules.signature_clues(reading, lambda part: in_details or _signed(at(message, part.path)))
 
     def note(self, text: str, neighbour: Json) -> Json:
         return {"role": "user", "content": text}

@@ -134,7 +134,8 @@ def signature_clues(reading: Reading, signed: Callable[[Part], bool]) -> Iterato
     if reading.role == "user":
         yield "prompt", None
     calls = [part for part in reading.parts if part.kind is Kind.CALL and not part.hosted]
-    if any(map(signed, calls)):
+    is_signed = list(map(signed, calls))
+    if any(is_signed):
         yield "signed-call", None
-    if calls and not signed(calls[0]):
+    if calls and not is_signed[0]:
         yield "unsigned-step", calls[0].call_id

@@ -157,22 +157,24 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
         reopened -= 1
     position = earlier.turn_start(reopened)
     first = earlier.index_of(position)
-    redone = [(messages[index], max(0, position - starts[index])) for index in range(first, len(messages))]
-    parts = _spliced(earlier.parts, position, (part for message, skip in redone for part in message.parts[skip:]))
-    tokens = earlier.tokens[:position] + array("q", (n for message, skip in redone for n in message.tokens[skip:]))
+    parts, tokens, redone = earlier.parts[:position], earlier.tokens[:position], []
+    for message, start in zip(messages[first:], starts[first:], strict=False):
+        skip = max(0, position - start)
+        redone.append((message.role, own := message.parts[skip:]))
+        parts += own
+        tokens.extend(message.tokens[skip:])
     open_calls = earlier.turns[reopened - 1].open_calls if reopened else ()
-    turns = list(group(((message.role, message.parts[skip:]) for message, skip in redone), position, open_calls))
+    turns = list(group(redone, position, open_calls))
     for turn in turns:
         _apply_context(turn, parts, tokens)
 
     attachments = {at: held for at, held in earlier.attachments.items() if at < cut}
-    compactions = earlier.compactions[: bisect_left(earlier.compactions, keep)]
+    hiding = {bisect_right(starts, at) - 1 for at, part in enumerate(parts[cut:], cut) if part.hides_past}
     raw_digests = [earlier.raw_digest(keep)]
     for index, message in enumerate(new, keep):
-        attachments.update({starts[index] + at: held for at, held in message.attachments.items()})
+        for at, held in message.attachments.items():
+            attachments[starts[index] + at] = held
         raw_digests.append(digest(raw_digests[-1] + message.raw_digest))
-        if any(part.hides_past for part in message.parts):
-            compactions.append(index)
     return replace(
         earlier,
         messages=messages,
@@ -186,7 +188,7 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
         totals=_summed(earlier.totals, first, (sum(tokens[start:end]) for start, end in pairwise(starts[first:]))),
         sizes=_summed(earlier.sizes, keep, (len(message.raw) for message in new)),
         raw_digests=earlier.raw_digests[: keep * DIGEST_BYTES] + b"".join(raw_digests),
-        compactions=compactions,
+        compactions=earlier.compactions[: bisect_left(earlier.compactions, keep)] + sorted(hiding),
         scans=earlier.scans.before(position),
         clues=gather_clues(earlier.clues, keep, (message.clues for message in new)),
         mended=[at for at in earlier.mended if at < keep] + [at for at, each in enumerate(new, keep) if each.mended],

@@ -34,7 +34,10 @@ class Attachment(Struct, frozen=True):
     rough_price: int  # what is counted while it has no price
 
 
-class Message(Struct, frozen=True):
+_NO_ATTACHMENTS: dict[int, Attachment] = {}  # Most messages share this, to save memory.
+
+
+class Message(Struct, frozen=True, gc=False):
     raw: bytes
     role: Role
     parts: list[Part]
@@ -65,11 +68,18 @@ class Reader(NamedTuple):
         role, parts = reading = self.format.read(native)
         clues = tuple(self.format.clues(native, reading))
         parts = parts or [_PLACEHOLDER]
-        attachments = {at: self._attachment(part.media) for at, part in enumerate(parts) if part.media}
-        texts = [attachments[at].info.id if at in attachments else visible_text(part) for at, part in enumerate(parts)]
-        seen_digest = digest_of((self.format.name, role, list(map(_hashed, parts, texts))))
-        text_tokens = tuple(map(self._text_tokens, parts, texts, counted.get(seen_digest) or repeat(0)))
-        tokens = tuple(map(self._tokens, parts, text_tokens, map(attachments.get, range(len(parts)))))
+        attachments: dict[int, Attachment] = {}
+        texts, hashed = [], []
+        for at, part in enumerate(parts):
+            if part.media:
+                attachments[at] = self._attachment(part.media)
+            texts.append(text := attachments[at].info.id if part.media else visible_text(part))
+            hashed.append(_hashed(part, text))
+        seen_digest = digest_of((self.format.name, role, hashed))
+        tokens = text_tokens = tuple(map(self._text_tokens, parts, texts, counted.get(seen_digest) or repeat(0)))
+        if not all(text_tokens) or any(map(_costs_more_than_text, parts)):
+            tokens = tuple(map(self._tokens, parts, text_tokens, map(attachments.get, range(len(parts)))))
+        attachments = attachments or _NO_ATTACHMENTS
         return Message(
             raw, role, parts, tokens, text_tokens, attachments, seen_digest, digest(raw), was_mended(raw), clues
         )
@@ -108,6 +118,10 @@ class Reader(NamedTuple):
         )
         rule = self.image_rule
         return Attachment(media, info, price(media, size, rule, self.tokenizer.count), rough_price(media, size, rule))
+
+
+def _costs_more_than_text(part: Part) -> bool:
+    return bool(part.ciphertext or part.embedded)
 
 
 def _hashed(part: Part, text: str) -> tuple[Kind, str, bool, bytes]:

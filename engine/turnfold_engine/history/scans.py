@@ -24,7 +24,11 @@ class Scans:
 
     def before(self, position: int) -> "Scans":
         """For a history that has the same turns up to a position."""
-        return Scans({key: scan._replace(end=min(scan.end, position)) for key, scan in self._latest.copy().items()})
+        scans = self._latest.copy()
+        for key, (arguments, end, findings) in scans.items():
+            if end > position:
+                scans[key] = _Scan(arguments, position, findings)
+        return Scans(scans)
 
     def extended(
         self, key: object, arguments: tuple[object, ...], end: int, find_from: Callable[[int], Iterable[Finding[T]]]

@@ -26,7 +26,10 @@ class Tool(NamedTuple):
 
     @property
     def positions(self) -> list[int]:
-        return [at for at in (self.call, self.result, *self.attachments) if at is not None]
+        call, result, attachments = self
+        if call is not None and result is not None:
+            return [call, result, *attachments]
+        return [at for at in (call, result, *attachments) if at is not None]
 
 
 class OpenCall(NamedTuple):
@@ -55,7 +58,7 @@ class _Step:
         self.start = self.end = start
         self.tools: list[Tool] = []
         self.waiting: dict[str, deque[tuple[int, OpenCall]]] = {}  # its unanswered calls, with their places in `tools`
-        self.open_calls = {call.call_id: call for call in open_calls[-_MOST_OPEN_CALLS:]}
+        self.open_calls = {call.call_id: call for call in open_calls[-_MOST_OPEN_CALLS:]} if open_calls else {}
         self.callers: set[str] = set()  # ids of the running code that made its calls
         self.latest: int | None = None  # the tool answered last
         self.answered = self.replied = False
@@ -97,6 +100,8 @@ class _Step:
         return any(self.waiting.values()) or not speaks_again
 
     def turn(self) -> Turn:
+        if not self.open_calls and not any(self.waiting.values()):
+            return Turn("step", self.start, self.end, tuple(self.tools))
         unanswered = [call for calls in self.waiting.values() for _, call in calls]
         due = {call.call_id for call in unanswered if not call.pending} | (self.callers & self.open_calls.keys())
         open_calls = (*self.open_calls.values(), *unanswered)
@@ -133,10 +138,12 @@ def _with_reminders(messages: Iterable[tuple[Role, list[Part]]]) -> Iterator[tup
     """Joins transient system messages to the reply that follows them, so that they leave the view with it."""
     held: list[list[Part]] = []
     for role, parts in messages:
-        if all(part.transient for part in parts):
+        if parts[0].transient and all(part.transient for part in parts):
             held.append(parts)
             continue
-        if role == "model":
+        if not held:
+            yield role, parts
+        elif role == "model":
             yield role, [*(part for reminder in held for part in reminder), *parts]
         else:
             yield from (("system", reminder) for reminder in held)
@@ -148,8 +155,9 @@ def _with_reminders(messages: Iterable[tuple[Role, list[Part]]]) -> Iterator[tup
 def _result_part_count(role: Role, parts: list[Part], step: _Step | None) -> int:
     """How many leading parts belong to the previous step, since a message can begin with that step's results."""
     if role == "model":
-        late = takewhile(lambda part: part.kind is Kind.RESULT and part.hosted and part.call_id, parts)
-        return len(list(late)) if step else 0
+        if step is None or not parts[0].hosted:
+            return 0
+        return len(list(takewhile(lambda part: part.kind is Kind.RESULT and part.hosted and part.call_id, parts)))
     if parts[0].kind is Kind.CALL:
         return 0
     return max((at for at, part in enumerate(parts, 1) if part.kind is Kind.RESULT or part.nested), default=0)

@@ -10,7 +10,7 @@ from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Note, Plan
 from turnfold_engine.history.history import History
 from turnfold_engine.model_text import wording
-from turnfold_engine.plans.matching import Match
+from turnfold_engine.plans.matching import Match, newly_edited
 
 OriginalKind: TypeAlias = Literal["text", "media", "range"]
 
@@ -44,8 +44,7 @@ def label(history: History, position: int) -> str:
 def new_originals(history: History, stored: Match, plan: Plan) -> list[Original]:
     """The originals that must be stored before a view of `plan` is returned."""
     earlier, shared = stored.plan, history.starts[stored.shared]
-    fresh = (at for at, edit in plan.edits.items() if at >= shared or earlier.edits.get(at) != edit)
-    found = [original(history.parts[at]) for at in fresh]
+    found = [original(history.parts[at]) for at in newly_edited(history, stored, plan)]
     archived = {"", *(note.handle for note in earlier.notes)}
     listed = {note.start: note for note in earlier.notes if note.handle and note.start < note.end <= shared}
     found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note, listed)]

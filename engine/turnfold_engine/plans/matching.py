@@ -49,6 +49,14 @@ def _valid_until(found: Match, history: History) -> int:
     return next((note.start for note in found.plan.notes if note.is_fold and note.start < end < note.end), end)
 
 
+def newly_edited(history: History, stored: Match, plan: Plan) -> list[int]:
+    """The positions at which a plan has an edit that the stored plan did not make to the same part."""
+    earlier, shared = stored.plan.edits, history.starts[stored.shared]
+    # Most edits are taken over as they are, and identity is the quicker test.
+    changed = (at for at, edit in plan.edits.items() if at >= shared or earlier.get(at) is not edit)
+    return [at for at in changed if at >= shared or earlier.get(at) != plan.edits[at]]
+
+
 def covering(plan: Plan, history: History, length: int) -> Plan:
     """The plan, made out for the first messages of a history."""
     counts = tuple(map(sub, history.starts[1 : length + 1], history.starts))

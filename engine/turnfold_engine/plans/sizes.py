@@ -1,14 +1,14 @@
 """Counts a history's tokens once a plan's edits are applied."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from turnfold_engine.base.plan import Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.counting.prices import ciphertext_tokens
 from turnfold_engine.history.history import History
-from turnfold_engine.history.message import call_text, decode_message
+from turnfold_engine.history.message import PART_TOKENS, call_text, decode_message
 from turnfold_engine.model_text.recovery import way_back
 
 # The citation counts as at least this many tokens, so that the length of the transcript's path seldom changes a plan.
@@ -23,7 +23,7 @@ def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
     if edit.action == "trim":
         call = history.parts[position]
         return history.reader.block_tokens(call_text(call.name, decode_message(edit.text))) + ciphertext_tokens(call)
-    return 0 if edit.action == "drop" else history.reader.block_tokens(edit.text)
+    return 0 if edit.action == "drop" else PART_TOKENS + cached_count(history.reader.tokenizer.count, edit.text)
 
 
 def part_tokens(history: History, edits: Mapping[int, Edit]) -> list[int]:
@@ -35,19 +35,23 @@ def part_tokens(history: History, edits: Mapping[int, Edit]) -> list[int]:
 
 
 def note_tokens(history: History, note: Note) -> int:
-    return (
-        _cached_tokens(history.reader.block_tokens, note.text) if note.end > history.starts[history.first_seen] else 0
-    )
+    return notes_tokens(history, [note])
+
+
+def notes_tokens(history: History, notes: Iterable[Note]) -> int:
+    hidden, count = history.starts[history.first_seen], history.reader.tokenizer.count
+    return sum(PART_TOKENS + cached_count(count, note.text) for note in notes if note.end > hidden)
 
 
 @lru_cache(maxsize=2048)
-def _cached_tokens(block_tokens: Callable[[str], int], text: str) -> int:
-    """Cached, because every kernel turn counts the same notes again."""
-    return block_tokens(text)
+def cached_count(count: Callable[[str], int], text: str) -> int:
+    """For Turnfold's own texts, which are counted again by each attempt at a plan and by each kernel turn."""
+    return count(text)
 
 
 def citation_tokens(history: History, transcript_path: str, policy: Policy) -> int:
-    return max(_CITATION_TOKENS, history.reader.tokenizer.count(way_back(transcript_path, policy.recovery)))
+    citation = way_back(transcript_path, policy.recovery)
+    return max(_CITATION_TOKENS, cached_count(history.reader.tokenizer.count, citation))
 
 
 def cited_at(edits: Mapping[int, Edit], notes: Sequence[Note]) -> int | None:
@@ -70,9 +74,9 @@ def tokens_by_kind(history: History, plan: Plan) -> dict[str, int]:
 
 
 def _own_tokens(history: History, plan: Plan) -> int:
-    is_cited = cited_at(plan.edits, plan.notes) is not None
+    is_cited = any(note.handle for note in plan.notes) or cited_at(plan.edits, ()) is not None
     citation = citation_tokens(history, plan.transcript_path, plan.policy) if is_cited else 0
-    return citation + sum(note_tokens(history, note) for note in plan.notes)
+    return citation + notes_tokens(history, plan.notes)
 
 
 def images_shown(history: History, edits: Mapping[int, Edit]) -> int:

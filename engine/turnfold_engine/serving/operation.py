@@ -262,7 +262,8 @@ class Operation(Generic[R]):
 
     def _unstored_files(self, state: CallState, proposal: Proposal) -> list[Attachment]:
         draft = proposal.ladder.draft
-        linked = {at for at, edit in draft.edits.items() if edit.action == "link" and not is_stub(edit.text)}
+        edits = ((at, draft.edits[at]) for at in draft.history.attachments if at in draft.edits)
+        linked = {at for at, edit in edits if edit.action == "link" and not is_stub(edit.text)}
         linked.update(line.position for note in draft.notes for line in note.lasting if line.section == "link")
         fresh = (draft.history.attachments[at] for at in sorted(linked - state.served.plan.edits.keys()))
         return list({each.info.id: each for each in fresh if each.info.id not in self._links}.values())

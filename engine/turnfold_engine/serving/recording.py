@@ -1,14 +1,16 @@
 """Adds its provenance and counts to a plan that is about to be stored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from turnfold_engine.base.plan import Plan
-from turnfold_engine.base.provenance import Entry, Item, Provenance
+from turnfold_engine.base.provenance import Entry, Item, Provenance, unpacked
 from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History
+from turnfold_engine.plans.matching import Match, newly_edited
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served
 from turnfold_engine.serving.reading import counts_of
 
@@ -34,17 +36,13 @@ def for_storing(state: CallState, served: Served, cause: Cause, now: int, counti
         return plan
     if known := next((each for each in state.record.plans if each.id == plan.id), None):
         return known
-    earlier = state.stored.plan
-    entries = entries_of(earlier, state.record)
-    shared = history.starts[state.stored.shared]
-    edited = {at for at, edit in plan.edits.items() if at >= shared or earlier.edits.get(at) != edit}
+    entries = entries_of(state.stored.plan, state.record)
+    edited = newly_edited(history, state.stored, plan)
     number = 1 + max((x.number for each in state.record.plans for x in entries_of(each, state.record)), default=0)
     if cause.reason or edited:  # A nudge, or a rewind that undoes nothing, is not worth an entry.
         entries = (*entries, _entry(state, served, cause, number, now))[-_KEPT_ENTRIES:]
-    items = _items(state, history, plan)
-    for at in edited:
-        items[at] = replace(items[at], stage=cause.edited_by.get(at) or cause.otherwise, plan=number)
-    provenance = Provenance.of(entries, [items[at] for at in sorted(items)])
+    credits = {at: (cause.edited_by.get(at) or cause.otherwise, number) for at in edited}
+    provenance = Provenance.of(entries, _items(state.stored, history, plan, credits))
     return replace(plan, provenance=provenance, counts=counts_of(history, counting_basis))
 
 
@@ -71,22 +69,27 @@ def _entry(state: CallState, served: Served, cause: Cause, number: int, now: int
     )
 
 
-def _items(state: CallState, history: History, plan: Plan) -> dict[int, Item]:
-    """They are given by position. Each keeps the stage and plan that it had."""
-    stored = state.stored
+def _items(
+    stored: Match, history: History, plan: Plan, credits: Mapping[int, tuple[str, int]]
+) -> dict[int, Item | Raw]:
+    """By position. `credits` has the stage and the plan for each new edit. Any other item keeps those that it had."""
     unmoved_end = history.starts[stored.shared] if stored.changed_at is None else stored.changed_at
-    earlier = stored.plan.provenance.items
-    by_position = {item.position: item for item in earlier if item.position < unmoved_end}
-    by_handle = {item.handle: item for item in earlier if item.position >= unmoved_end}
+    earlier = stored.plan.provenance.raw_items
+    moved = [unpacked(earlier.pop(at)) for at in [at for at in earlier if at >= unmoved_end]]
+    moved_credits = {item.handle: (item.stage, item.plan) for item in moved}
     in_notes = (range(note.start, note.end) for note in plan.notes)
-    for at in set(plan.edits).union(*in_notes).difference(by_position):
+    items: dict[int, Item | Raw] = {**earlier}
+    for at, tool in _with_tool_names(history, set(plan.edits).union(*in_notes).difference(earlier).union(credits)):
         part = history.parts[at]
-        item = Item(at, part.handle, history.index_of(at), part.kind, _tool_name(history, at))
-        moved = by_handle.get(item.handle)
-        by_position[at] = replace(item, stage=moved.stage, plan=moved.plan) if moved else item
-    return by_position
+        stage, number = credits.get(at) or moved_credits.get(part.handle, (None, None))
+        items[at] = Item(at, part.handle, history.index_of(at), part.kind, tool, stage, number)
+    return items
 
 
-def _tool_name(history: History, position: int) -> str | None:
-    tools = history.turns[history.turn_at(position)].tools
-    return next((history.parts[tool.positions[0]].name or None for tool in tools if position in tool.positions), None)
+def _with_tool_names(history: History, positions: set[int]) -> Iterator[tuple[int, str | None]]:
+    names: dict[int, str] = {}
+    for number in set(map(history.turn_at, positions)):
+        for tool in history.turns[number].tools:
+            own = tool.positions
+            names |= dict.fromkeys(own, history.parts[own[0]].name)
+    return ((at, names.get(at) or None) for at in positions)

@@ -17,10 +17,10 @@ _MOST_REMARKS = 4
 
 def removable_turns(draft: Draft, end: int) -> list[Turn]:
     """The turns before turn `end` that can lose their calls, or that hold only text from the host."""
-    in_folds = {at for note in draft.notes if note.is_fold for at in range(note.start, note.end)}
-    numbers = draft.turns_shown(draft.first_turn, end)
-    turns = (draft.history.turns[number] for number in numbers if _can_remove(draft, number))
-    return _leaving_together(draft, [turn for turn in turns if turn.start not in in_folds])
+    turns = (
+        draft.history.turns[number] for number in draft.turns_shown(draft.first_turn, end) if _can_remove(draft, number)
+    )
+    return _leaving_together(draft, [turn for turn in turns if not _is_folded(draft, turn.start, turn.start + 1)])
 
 
 def removable_positions(draft: Draft, turn: Turn) -> list[int]:
@@ -55,8 +55,11 @@ def remove_tool_calls(draft: Draft, turns: Sequence[Turn], line_budget: int, las
 def remove_step_calls(draft: Draft, number: int) -> bool:
     """Removes one step's calls, and returns whether it could."""
     turn = draft.history.turns[number]
-    is_folded = any(note.is_fold for note in draft.notes_within(turn.start, turn.end))
-    if is_folded or not _can_remove(draft, number) or not _leaving_together(draft, [turn]):
+    if (
+        _is_folded(draft, turn.start, turn.end)
+        or not _can_remove(draft, number)
+        or not _leaving_together(draft, [turn])
+    ):
         return False
     touching = [note for note in _tool_notes(draft) if note.start <= turn.end and turn.start <= note.end]
     spans: list[Turn | Note] = [turn, *touching]
@@ -72,6 +75,10 @@ def tools_note(draft: Draft, start: int, end: int, lines: Iterable[Line]) -> Not
 
 def _tool_notes(draft: Draft) -> list[Note]:
     return [note for note in draft.notes if note.kind == "tools"]
+
+
+def _is_folded(draft: Draft, start: int, end: int) -> bool:
+    return any(note.is_fold for note in draft.notes_within(start, end))
 
 
 def _can_remove(draft: Draft, number: int) -> bool:

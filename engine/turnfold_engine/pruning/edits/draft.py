@@ -13,7 +13,7 @@ from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.history import History
 from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.turns import Tool, Turn
-from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens
+from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens
 from turnfold_engine.pruning.edits import protection, ties, user_side
 
 
@@ -76,11 +76,13 @@ class Draft:
 
     def turns_shown(self, first: int, end: int) -> list[int]:
         """The turns that still show a part. It skips what is dropped, which is most of a long history."""
-        history, numbers = self.history, []
-        at, stop = history.turn_start(first), history.turn_start(end)
+        history, numbers, number = self.history, [], first
+        at, stop, ends = history.turn_start(first), history.turn_start(end), history.turn_ends
         while (at := self._is_shown.find(True, at, stop)) >= 0:
-            numbers.append(number := history.turn_at(at))
-            at = history.turns[number].end
+            if at >= ends[number]:
+                number = bisect_right(ends, at, number)
+            numbers.append(number)
+            at, number = ends[number], number + 1
         return numbers
 
     def answered_tools(self, end: int) -> Iterator[tuple[Tool, Part, Part]]:
@@ -94,7 +96,7 @@ class Draft:
         return sum(map(self.tokens.__getitem__, positions))
 
     def notes_tokens(self, notes: Iterable[Note]) -> int:
-        return sum(note_tokens(self.history, note) for note in notes)
+        return notes_tokens(self.history, notes)
 
     def is_dropped(self, position: int) -> bool:
         return not self._is_shown[position]
@@ -110,7 +112,7 @@ class Draft:
         )
 
     def shown(self, turn: Turn, kind: Kind) -> list[int]:
-        return [at for at in turn.positions if self.history.parts[at].kind is kind and not self.is_dropped(at)]
+        return [at for at in turn.positions if self._is_shown[at] and self.history.parts[at].kind is kind]
 
     def leaving_together(self, numbers: Iterable[int]) -> set[int]:
         """Those of these steps that can leave if they all leave at once, being neither protected nor tied to others.
@@ -121,8 +123,10 @@ class Draft:
         return self.ties.closed_subset(free, self.is_dropped)
 
     def _is_held(self, number: int) -> bool:
-        positions, is_tied = self.history.turns[number].positions, number in self.ties.awaiting
-        return any(not self.is_dropped(at) and (is_tied or at in self.protected) for at in positions)
+        turn = self.history.turns[number]
+        if number in self.ties.awaiting:
+            return not self.is_gone(turn)
+        return any(map(self._is_shown.__getitem__, self.protected.intersection(turn.positions)))
 
     def notes_within(self, start: int, end: int) -> list[Note]:
         found = []
@@ -151,7 +155,12 @@ class Draft:
             self.put(position, edit)
 
     def drop(self, positions: Iterable[int]) -> None:
-        self.put_all(dict.fromkeys(positions, DROP))
+        """Does what `put` does with `DROP`, for the many parts at once."""
+        for at in positions:
+            if self._is_shown[at]:
+                self.edits[at], self.edited_by[at] = DROP, self.stage
+                self.size -= self.tokens[at]
+                self.tokens[at] = self._is_shown[at] = 0
 
     def replace_notes(self, old: Iterable[Note], new: Iterable[Note]) -> None:
         for note in old:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Line, Section
@@ -24,8 +25,9 @@ _JOB_TURNS = 200  # How far back the call that started a job is looked for.
 _PLAN = "plan"  # The subject of every plan, so that the newest replaces the others.
 
 _CHECK = re.compile(r"(?<![\w/.-])(?:\w{0,4}(?:test|lint|check|build)s?|typecheck|tsc|mypy|vet|clippy|make|compile)\b")
-_GIT = r"""\bgit (?:-[Cc] (?:[^\s"']|"[^"]{0,99}"|'[^']{0,99}'){1,300}+ ){0,9}"""
-_COMMITS = re.compile(rf"{_GIT}(?:commit|push|merge|rebase|tag)\b|\bgh (?:pr|issue) (?:create|merge)\b")
+# These look for the start of a word after its letters, because a pattern that opens with letters is found much faster.
+_GIT = r"""git(?<!\wgit) (?:-[Cc] (?:[^\s"']|"[^"]{0,99}"|'[^']{0,99}'){1,300}+ ){0,9}"""
+_COMMITS = re.compile(rf"{_GIT}(?:commit|push|merge|rebase|tag)\b|gh(?<!\wgh) (?:pr|issue) (?:create|merge)\b")
 _COMMIT_WITH_OPTIONS = re.compile(rf"{_GIT}commit(?: --(?!message)[\w-]+| -[nsS]\b)*")
 _SEPARATOR = re.compile(r"&&|[;\n]")
 _NEW_COMMIT = re.compile(r"\[[^\]]{1,100} [0-9a-f]{7,12}\] ")
@@ -39,9 +41,10 @@ _QUESTION_ARGUMENTS = ("question", "prompt", "message", "text")
 
 def turn_lines(draft: Draft, turn: Turn) -> list[Line]:
     """The lines for all that a turn shows and that can be removed, apart from the model's own words."""
-    tools = [tool for tool in turn.tools if not draft.is_dropped(tool.positions[0])]
-    tools = [tool for tool in tools if not draft.ties.is_answered_later(tool)]
-    lines = [line for tool in tools for line in (*_work_lines(draft, tool), *carried_lines(draft, tool))]
+    lines: list[Line] = []
+    for tool in turn.tools:
+        if not draft.is_dropped(tool.positions[0]) and not draft.ties.is_answered_later(tool):
+            lines += _work_lines(draft, tool) + carried_lines(draft, tool)
     for at in turn.positions:
         if (edit := draft.edits.get(at)) and edit.action == "link":
             lines.append(Line(at, "link", edit.text))
@@ -223,6 +226,7 @@ def _media(draft: Draft, tool: Tool) -> list[tuple[str, str]]:
     return [(history.attachments[at].info.media_type, history.parts[at].handle) for at in tool.attachments]
 
 
+@lru_cache(maxsize=1)  # It is asked several times about each call.
 def _section(kind: ToolKind, target: str) -> Section:
     if kind == "run":
         command = without_folder_change(target[:_COMMAND_CHARS])

@@ -8,7 +8,9 @@ from turnfold_server.stores.encoding import FORMAT_VERSION, Damaged
 from turnfold_server.stores.sqlite.disk import append
 from turnfold_server.stores.sqlite.failures import NewerStore
 
+_PAGE_BYTES = 8192  # Writing an archive takes half as long as with the default, which is half of this.
 _SCHEMA = f"""
+PRAGMA page_size = {_PAGE_BYTES};
 PRAGMA synchronous = OFF;
 PRAGMA journal_mode = OFF;
 BEGIN;

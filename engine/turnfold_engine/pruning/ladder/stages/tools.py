@@ -22,6 +22,8 @@ def stub_skills(context: StageContext) -> None:
         if draft.conventions.kind(call) == "skill":
             stub_result(draft, tool, wording.SKILL_REMARK)
     replaced = sorted(at for at in draft.host_texts if parts[at].kind is Kind.SYSTEM and at not in draft.edits)
+    if not replaced:
+        return
     staying = {part.text for at, part in enumerate(parts) if part.kind is Kind.SYSTEM and at not in draft.host_texts}
     for at in replaced:
         if parts[at].text in staying:
