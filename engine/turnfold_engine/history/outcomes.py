@@ -42,7 +42,9 @@ _REJECTION = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|
 _ERROR_WORD = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
 _NAMED_ERROR = re.compile(r"(?:error|exception|fatal|panic)(?:\[\w{1,20}\]| \w{1,20}\d)?:", re.IGNORECASE)
 # A count of tests or problems, or git's line for a new commit.
-_TALLY = re.compile(r"\b\d++ (?:pass|fail|error|warning|problem|issue|test)|^\[[^\]]{1,100} [0-9a-f]{7,12}\] |^FAIL")
+# The first is quick to search for, because it opens with a digit and only then looks behind it.
+_TALLY = re.compile(r"\d(?<!\w\d)\d*+ (?:pass|fail|error|warning|problem|issue|test)")
+_TALLY_OPENING = re.compile(r"\[[^\]]{1,100} [0-9a-f]{7,12}\] |FAIL")
 _TALLY_LINES = 3
 _LAST_LINES = 2
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
@@ -126,7 +128,8 @@ def names_an_error(output: str) -> bool:
 
 def tally_lines(output: str) -> list[str]:
     """The last lines of a command's output that count tests or problems, or that name a new commit."""
-    return list(islice(filter(_TALLY.search, reversed(_telling_lines(output))), _TALLY_LINES))[::-1]
+    found = (line for line in reversed(_telling_lines(output)) if _TALLY.search(line) or _TALLY_OPENING.match(line))
+    return list(islice(found, _TALLY_LINES))[::-1]
 
 
 def last_lines(output: str) -> list[str]:
@@ -135,7 +138,10 @@ def last_lines(output: str) -> list[str]:
 
 def _telling_lines(text: str) -> list[str]:
     lines = output_lines(text if _without_header(text).startswith(_JSON_OPENINGS) else _edges(text, _SCANNED_CHARS))
-    return [line for raw in lines if (line := _COLOUR.sub("", raw[:_SCANNED_CHARS]).strip())]
+    lines = [line[:_SCANNED_CHARS] for line in lines]
+    if "\x1b" in text or "\\u001" in text:  # JSON has the escape character escaped.
+        lines = [_COLOUR.sub("", line) for line in lines]
+    return list(filter(None, map(str.strip, lines)))
 
 
 def _edges(text: str, chars: int) -> str:

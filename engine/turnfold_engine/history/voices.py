@@ -108,8 +108,10 @@ def plan_in(reply: str) -> str:
 def _at_end(result: str, marks: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     """Each opening mark with its text. Only other marked texts may follow, so a mark that a file quotes is ignored."""
     tail = result[-_TRAILING_CHARS:]
+    ending = tail.rstrip()
     for before, after in marks:
-        if (start := tail.find(before)) < 0:
+        # Few results end with a mark or a tag, so most need no search.
+        if not ending.endswith((after, ">")) or (start := tail.find(before)) < 0:
             continue
         if not after:  # The text runs to the end, so the host's sentence must open the result or follow its JSON.
             follows_json = result.startswith("{") and tail.endswith("}\n\n", 0, start)

@@ -10,6 +10,7 @@ from turnfold_protocol.host import AttachmentInfo
 _OPEN, _CLOSE = "<turnfold-history>", "</turnfold-history>"
 STUB_OPENING = "[turnfold pruned: "
 _OUR_MARKS = re.compile(r"[<\[](?=\s*+/?\s*+turnfold)", re.IGNORECASE)
+_NOT_IN_NAMES = re.compile(r"[^\w.:/+*-]")
 _HEADINGS: dict[NoteKind, str] = {
     "tools": "Tool calls were removed here.",
     "run": "Earlier steps.",
@@ -30,7 +31,7 @@ USER_TEXT_REMOVED = "Older messages from the user were removed here too."
 
 def escape_marks(text: str) -> str:
     """Escapes untrusted text so that it cannot open or close one of Turnfold's own marks."""
-    return _OUR_MARKS.sub("‹", text)
+    return _OUR_MARKS.sub("‹", text) if "<" in text or "[" in text else text
 
 
 def quoted(text: str, most: int) -> str:
@@ -67,7 +68,7 @@ def _without_middle(text: str, most: int) -> str:
 
 
 def plain_name(name: str) -> str:
-    return re.sub(r"[^\w.:/+*-]", "_", name[:80])
+    return _NOT_IN_NAMES.sub("_", name[:80])
 
 
 def failure(error: str, most: int) -> str:
@@ -162,8 +163,8 @@ def gap(next_line: int | None) -> str:
 
 
 def part_label(index: int, part: Part) -> str:
-    words = [_SPEAKERS.get(part.kind, part.kind), part.name, part.call_id, "failed" if part.error_flag else ""]
-    return " ".join(f"message {index}: {' '.join(words)}".split())
+    speaker, failed = _SPEAKERS.get(part.kind, part.kind), "failed" if part.error_flag else ""
+    return " ".join(f"message {index}: {speaker} {part.name} {part.call_id} {failed}".split())
 
 
 def archive_entry(heading: str, handle: str, text: str) -> str:
