@@ -13,7 +13,8 @@ _OPENING = "The conversation so far, shortened by turnfold. User requests before
 _CLOSING = "[turnfold: the shortened conversation ends here]"
 _USER, _OTHER = "The user wrote:\n", "From earlier:\n"
 _MOST_WRAPPER_CHARS = 500  # how much of its own text a host may put before a handover
-_FRAME = r"<turnfold-(\w++)[^\n]*+(?:[^<]|<(?!/?turnfold-))*+</turnfold-\1>(?:\n[^\n]+)*"
+_INNER = "(?:file|output)>"  # The excerpts of a working set are inside its frame, and are no entries of their own.
+_FRAME = rf"<turnfold-(?!{_INNER})(\w++)[^\n]*+(?:[^<]|<(?!/?turnfold-(?!{_INNER})))*+</turnfold-\1>(?:\n[^\n]+)*"
 _ENTRY = re.compile(rf"{_FRAME}|\S.*?(?=\n\n(?:{_USER}|{_OTHER}|<turnfold-)|\Z)", re.DOTALL)
 _FOOTER = re.compile(r"\A(?:\n\[turnfold[^\n]*\])*")
 

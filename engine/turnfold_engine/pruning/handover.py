@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from turnfold_engine.pruning.edits.notes import lines_of, split_lasting
 from turnfold_engine.pruning.edits.outline import fit_outlines
 from turnfold_engine.pruning.edits.user_side import written_by_host
 from turnfold_engine.pruning.ladder import replay_or_plan
+from turnfold_engine.pruning.ladder.stage import Stage, StageContext
 from turnfold_protocol.base import Notice
 
 _VOIDED = Notice(
@@ -47,9 +48,21 @@ def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | No
             fold = find_fold(draft, draft.first_turn, cut := _whole_messages(draft, wanted))
     if fold is None:
         return None
+    before, limits = draft.copy(), limits.from_turn(cut)
     fold_prefix(draft, fold, limits.notes + limits.excerpts, limits.lasting)
     _make_text_only(draft, draft.history.turn_start(cut))
-    return replay_or_plan.Proposal("forced", replay_or_plan.LadderResult(draft, limits.from_turn(cut), Counter()))
+    _add_working_set(StageContext(draft, limits, lambda _: None, before), state.options.stages)
+    return replay_or_plan.Proposal("forced", replay_or_plan.LadderResult(draft, limits, Counter()))
+
+
+def _add_working_set(context: StageContext, stages: Sequence[Stage]) -> None:
+    """Runs the stages that add excerpts back, with the least room that the ladder gives them."""
+    draft, room = context.draft, context.limits.excerpts - context.limits.dialogue
+    draft.replace_notes([note for note in draft.notes if note.kind == "working-set"], [])
+    limits = context.limits._replace(excerpts=room, target=draft.size + room)
+    for stage in stages:
+        if stage.rank == "keep":
+            stage.run(context._replace(limits=limits))
 
 
 def cut_warnings(served: replay_or_plan.Served) -> list[Notice]:
@@ -88,7 +101,8 @@ def handover_text(served: replay_or_plan.Served) -> str:
     history, plan, _ = served
     draft, end = Draft(history, plan.policy, plan.edits, plan.notes, plan.transcript_path), history.starts[plan.tail]
     # Notes are listed first, so the stable sort below puts each before the part at the position where it ends.
-    placed = [pair for note in plan.notes if note.start < end for pair in _note_entries(draft, note)]
+    outlines = (note for note in plan.notes if note.start < end and note.kind != "working-set")
+    placed = [pair for note in outlines for pair in _note_entries(draft, note)]
     footer = ""
     for at in range(history.starts[history.first_seen], end):
         part, edit = history.parts[at], plan.edits.get(at)
@@ -102,12 +116,16 @@ def handover_text(served: replay_or_plan.Served) -> str:
         else:
             placed.append((at, _entry(draft, at, text, handle)))
     entries = [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
+    limit, count = int(_MOST_SHARE * plan.trigger), history.reader.tokenizer.count
     if not plan.policy.bypass_summaries:
-        limit, count = int(_MOST_SHARE * plan.trigger), history.reader.tokenizer.count
         remaining = _newest_within(_clipped_to(entries, limit, count), limit, count)
         if left_out := len(entries) - len(remaining):
             footer += handover_entries.left_out_footer(left_out)
         entries = remaining
+    # Code can be read again, so it has only the room that all else leaves.
+    excerpts = [Entry(note.text, "") for note in plan.notes if note.kind == "working-set" and note.start <= end]
+    if sum(count(entry.text) for entry in (*entries, *excerpts)) <= limit:
+        entries += excerpts
     footer += way_back(plan.transcript_path, plan.policy.recovery)
     return reworded(handover_entries.write(entries, footer), plan.policy.recovery)
 
