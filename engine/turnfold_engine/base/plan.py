@@ -79,7 +79,7 @@ class Note(Struct, frozen=True, omit_defaults=True):
     @property
     def is_fold(self) -> bool:
         """Whether it replaces whole steps."""
-        return self.is_summary or self.kind == "block"
+        return self.kind in ("run", "prefix", "block")
 
     @property
     def is_summary(self) -> bool:

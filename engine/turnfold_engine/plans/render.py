@@ -13,7 +13,7 @@ from turnfold_engine.formats import Format
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import decode_message
 from turnfold_engine.model_text.recovery import reworded, way_back
-from turnfold_engine.plans.sizes import cited_at, plan_tokens
+from turnfold_engine.plans.sizes import cited_at, plan_tokens, undropped
 
 
 class ViewMessage(msgspec.Struct, frozen=True):
@@ -61,10 +61,10 @@ def _written(native: Json) -> ViewMessage:
 def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     format_ = history.reader.format
     edits, notes = _with_citation(history, plan)
-    dropped = {at for at, edit in edits.items() if edit.action == "drop"}
     # Most of a long history is dropped, and leaves no trace unless it has a cache marker.
     end = history.starts[plan.length]
-    traced = (set(range(end)) - dropped).union(at for at, _ in history.scan(_markers_from) if at < end)
+    kept = set(undropped(edits, range(end)))
+    traced = kept.union(at for at, _ in history.scan(_markers_from) if at < end)
     lost_reasoning = cache(partial(_lost_reasoning, history, edits))
     shown: list[ViewMessage] = []
     markers: list[tuple[int, Any]] = []
@@ -74,10 +74,11 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
         if index == plan.length:
             break
         positions = range(history.starts[index], history.starts[index + 1])
-        if not dropped.issuperset(positions):
+        if not kept.isdisjoint(positions):
             shown.append(_shown(history, index, edits, lost_reasoning))
-        moved = (history.parts[at].marker for at in positions if at in dropped)
-        markers += [(len(shown) - 1, marker) for marker in moved if marker]
+        for at in positions:
+            if at not in kept and (marker := history.parts[at].marker):
+                markers.append((len(shown) - 1, marker))
     first = 0
     for near, marker in markers:
         first = _move_marker(format_, shown, first, max(near, first), marker)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 
 from turnfold_engine.base.plan import Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
@@ -26,6 +27,11 @@ def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
     return 0 if edit.action == "drop" else PART_TOKENS + cached_count(history.reader.tokenizer.count, edit.text)
 
 
+def undropped(edits: Mapping[int, Edit], positions: range) -> list[int]:
+    edit_at = edits.get
+    return [at for at in positions if (edit := edit_at(at)) is None or edit.action != "drop"]
+
+
 def part_tokens(history: History, edits: Mapping[int, Edit]) -> list[int]:
     hidden = history.starts[history.first_seen]
     tokens = [0] * hidden + history.tokens[hidden:].tolist()
@@ -40,7 +46,8 @@ def note_tokens(history: History, note: Note) -> int:
 
 def notes_tokens(history: History, notes: Iterable[Note]) -> int:
     hidden, count = history.starts[history.first_seen], history.reader.tokenizer.count
-    return sum(PART_TOKENS + cached_count(count, note.text) for note in notes if note.end > hidden)
+    texts = [note.text for note in notes if note.end > hidden]
+    return PART_TOKENS * len(texts) + sum(map(cached_count, repeat(count), texts))
 
 
 @lru_cache(maxsize=2048)

@@ -1,6 +1,7 @@
 """A plan being written: its edits and notes so far, and the tokens that its view would have."""
 
 import copy
+import re
 from bisect import bisect_right, insort
 from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
@@ -13,8 +14,12 @@ from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.history import History
 from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.turns import Tool, Turn
-from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens
+from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens, undropped
 from turnfold_engine.pruning.edits import protection, ties, user_side
+
+# What a draft holds for each part. Most of a long history is dropped, and a search of these marks skips it quickly.
+_DROPPED, _SHOWN_IN_STEP, _SHOWN_ELSEWHERE = range(3)
+_ANY_SHOWN, _STEP_SHOWN = re.compile(b"[%c%c]" % (_SHOWN_IN_STEP, _SHOWN_ELSEWHERE)), re.compile(b"%c" % _SHOWN_IN_STEP)
 
 
 class Draft:
@@ -36,15 +41,15 @@ class Draft:
         self.prompts, host_texts = user_side.read_user_side(history, policy)
         self.host_texts = host_texts - self.pinned
         self.first_turn = history.turn_at(history.starts[history.first_seen])
-        self.edits = dict(edits)
+        self.edits = self._given_edits = edits  # They are copied when first changed, which most drafts never are.
         self.stage = ""  # The stage that is at work. Each edit is credited to it, in `edited_by`.
         self.edited_by: dict[int, str] = {}
         self.notes = list(notes)
         self.tokens = [0] * len(history.parts)
-        self._is_shown = bytearray(len(history.parts))  # By position. It is 0 for a part that is dropped.
+        self._marks = bytearray(len(history.parts))
         self.size = self.notes_tokens(self.notes)
-        for at, tokens in history.scan(_shown_parts, edits, history.first_seen):
-            self.tokens[at], self._is_shown[at] = tokens, True
+        for at, (tokens, mark) in history.scan(_shown_parts, edits, history.first_seen):
+            self.tokens[at], self._marks[at] = tokens, mark
             self.size += tokens
         # The citation is counted even before any text carries it, so the size is never too low.
         self.size += citation_tokens(history, transcript_path, policy)
@@ -52,13 +57,13 @@ class Draft:
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.edits, twin.notes, twin.tokens = dict(self.edits), list(self.notes), list(self.tokens)
-        twin.edited_by, twin._is_shown = dict(self.edited_by), self._is_shown.copy()
+        twin.edited_by, twin._marks = dict(self.edited_by), self._marks.copy()
         return twin
 
     def adopt(self, trial: Self) -> None:
         """Replaces this draft's edits and notes with those of a copy."""
         self.edits, self.notes, self.tokens, self.size = trial.edits, trial.notes, trial.tokens, trial.size
-        self.edited_by, self._is_shown = trial.edited_by, trial._is_shown
+        self.edited_by, self._marks = trial.edited_by, trial._marks
 
     @property
     def live_request(self) -> int | None:
@@ -70,19 +75,20 @@ class Draft:
 
     def steps(self, end: int) -> Iterator[tuple[int, Turn]]:
         """The steps before a turn that still show something, oldest first."""
-        for number in self.turns_shown(self.first_turn, end):
-            if (turn := self.history.turns[number]).role == "step" and not self.is_gone(turn):
+        for number in self._turns_with(_STEP_SHOWN, self.first_turn, end):
+            if not self.is_gone(turn := self.history.turns[number]):
                 yield number, turn
 
     def turns_shown(self, first: int, end: int) -> list[int]:
-        """The turns that still show a part. It skips what is dropped, which is most of a long history."""
-        history, numbers, number = self.history, [], first
+        """The turns that still show a part."""
+        return self._turns_with(_ANY_SHOWN, first, end)
+
+    def _turns_with(self, mark: re.Pattern[bytes], first: int, end: int) -> list[int]:
+        history, numbers = self.history, []
         at, stop, ends = history.turn_start(first), history.turn_start(end), history.turn_ends
-        while (at := self._is_shown.find(True, at, stop)) >= 0:
-            if at >= ends[number]:
-                number = bisect_right(ends, at, number)
-            numbers.append(number)
-            at, number = ends[number], number + 1
+        while found := mark.search(self._marks, at, stop):
+            numbers.append(number := bisect_right(ends, found.start()))
+            at = ends[number]
         return numbers
 
     def answered_tools(self, end: int) -> Iterator[tuple[Tool, Part, Part]]:
@@ -99,10 +105,10 @@ class Draft:
         return notes_tokens(self.history, notes)
 
     def is_dropped(self, position: int) -> bool:
-        return not self._is_shown[position]
+        return not self._marks[position]
 
     def is_gone(self, turn: Turn) -> bool:
-        return not any(self._is_shown[turn.start : turn.end])
+        return not any(self._marks[turn.start : turn.end])
 
     def is_host_turn(self, number: int) -> bool:
         """Whether a turn is under the user's role and holds only text from the host that can be pruned."""
@@ -112,7 +118,7 @@ class Draft:
         )
 
     def shown(self, turn: Turn, kind: Kind) -> list[int]:
-        return [at for at in turn.positions if self._is_shown[at] and self.history.parts[at].kind is kind]
+        return [at for at in turn.positions if self._marks[at] and self.history.parts[at].kind is kind]
 
     def leaving_together(self, numbers: Iterable[int]) -> set[int]:
         """Those of these steps that can leave if they all leave at once, being neither protected nor tied to others.
@@ -126,7 +132,7 @@ class Draft:
         turn = self.history.turns[number]
         if number in self.ties.awaiting:
             return not self.is_gone(turn)
-        return any(map(self._is_shown.__getitem__, self.protected.intersection(turn.positions)))
+        return any(map(self._marks.__getitem__, self.protected.intersection(turn.positions)))
 
     def notes_within(self, start: int, end: int) -> list[Note]:
         found = []
@@ -142,13 +148,15 @@ class Draft:
 
     def put(self, position: int, edit: Edit | None) -> None:
         """Sets the edit at a position. None restores the original."""
+        self._copy_given_edits()
         if edit is None:
             self.edits.pop(position, None)
         elif self.edits.get(position) != edit:
             self.edits[position], self.edited_by[position] = edit, self.stage
         tokens = edit_tokens(self.history, position, edit)
         self.size += tokens - self.tokens[position]
-        self.tokens[position], self._is_shown[position] = tokens, edit != DROP
+        self.tokens[position] = tokens
+        self._marks[position] = _DROPPED if edit == DROP else _mark(self.history.turns[self.history.turn_at(position)])
 
     def put_all(self, edits: dict[int, Edit]) -> None:
         for position, edit in edits.items():
@@ -156,11 +164,16 @@ class Draft:
 
     def drop(self, positions: Iterable[int]) -> None:
         """Does what `put` does with `DROP`, for the many parts at once."""
+        self._copy_given_edits()
         for at in positions:
-            if self._is_shown[at]:
+            if self._marks[at]:
                 self.edits[at], self.edited_by[at] = DROP, self.stage
                 self.size -= self.tokens[at]
-                self.tokens[at] = self._is_shown[at] = 0
+                self.tokens[at], self._marks[at] = 0, _DROPPED
+
+    def _copy_given_edits(self) -> None:
+        if self.edits is self._given_edits:
+            self.edits = dict(self.edits)
 
     def replace_notes(self, old: Iterable[Note], new: Iterable[Note]) -> None:
         for note in old:
@@ -171,8 +184,13 @@ class Draft:
             self.size += note_tokens(self.history, note)
 
 
-def _shown_parts(history: History, first: int, edits: Mapping[int, Edit], _first_seen: int) -> Iterator[Finding[int]]:
-    """The tokens of each part that is not dropped. They depend on the first message that the provider reads."""
-    for at in range(history.turn_start(first), len(history.parts)):
-        if (edit := edits.get(at)) is None or edit.action != "drop":
-            yield at, edit_tokens(history, at, edit)
+def _mark(turn: Turn) -> int:
+    return _SHOWN_IN_STEP if turn.role == "step" else _SHOWN_ELSEWHERE
+
+
+def _shown_parts(
+    history: History, first: int, edits: Mapping[int, Edit], _first_seen: int
+) -> Iterator[Finding[tuple[int, int]]]:
+    """The tokens and mark of each part that is not dropped. They depend on where the provider starts to read."""
+    for at in undropped(edits, range(history.turn_start(first), len(history.parts))):
+        yield at, (edit_tokens(history, at, edits.get(at)), _mark(history.turns[history.turn_at(at)]))

@@ -1,7 +1,9 @@
 """Finds the ranges that the model may compress. Nudges and `compress` both use it, so an offered range is accepted."""
 
-from bisect import bisect_left
-from itertools import accumulate, groupby, pairwise
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import filterfalse, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from turnfold_engine.base.kernel_memory import Refs
@@ -71,16 +73,23 @@ class Ranges(NamedTuple):
     def offers(self) -> dict[int, list[Offer]]:
         """The ranges to offer, by the tier of the block that each would make. A tier with no range is absent."""
         history, end = self.draft.history, self.first_recent
-        folds = [note for note in self.draft.notes if note.is_fold and note.end <= history.turn_start(end)]
-        edges = [self.draft.first_turn, *(history.turn_at(at) for note in folds for at in (note.start, note.end)), end]
-        gaps = [self._pieces(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True)]
-        found = [offer for gap in gaps for offer in gap]
+        notes = self.draft.notes[: bisect_right(self.draft.notes, history.turn_start(end), key=attrgetter("end"))]
+        folds = [note for note in notes if note.is_fold]
+        # A gap is the turns between two folds, and is numbered as the second. Most hold only the user's words.
+        gaps = {}
+        for number in sorted({bisect_right(folds, at, key=attrgetter("end")) for at in self._removable(notes, end)}):
+            first = history.turn_at(folds[number - 1].end) if number else self.draft.first_turn
+            gaps[number] = self._pieces(first, history.turn_at(folds[number].start) if number < len(folds) else end)
+        found = [offer for gap in gaps.values() for offer in gap]
 
         # Neighbouring blocks of one tier can be merged, unless a range is offered between them.
-        groups = accumulate(map(bool, gaps[:-1]))
-        for (tier, _), run in groupby(zip(folds, groups, strict=True), lambda pair: (pair[0].tier, pair[1])):
-            if 0 < tier < TOP_TIER:
-                found += self._merge_offer([block for block, _ in run])
+        runs: list[list[Note]] = []
+        for number, note in enumerate(folds):
+            if 0 < note.tier < TOP_TIER:
+                if not number or folds[number - 1].tier != note.tier or gaps.get(number):
+                    runs.append([])
+                runs[-1].append(note)
+        found += (offer for run in runs for offer in self._merge_offer(run))
         by_tier = {tier: [offer for offer in found if offer.tier == tier] for tier in range(1, TOP_TIER + 1)}
         return {tier: offers for tier, offers in by_tier.items() if offers}
 
@@ -99,8 +108,14 @@ class Ranges(NamedTuple):
             return call_label(parts[calls[0]].name, draft.conventions.target(parts[calls[0]]))
         return reply_label(" ".join(parts[at].text for at in draft.shown(step, Kind.REPLY)).strip())
 
+    def _removable(self, notes: list[Note], end: int) -> Iterator[int]:
+        """A position in each step, text from the host and list of calls that a new block could replace."""
+        yield from (turn.start for _, turn in self.draft.steps(end))
+        yield from filterfalse(self.draft.is_dropped, self.draft.host_texts)
+        yield from (note.start for note in notes if note.kind == "tools")
+
     def _pieces(self, first: int, end: int) -> list[Offer]:
-        if first >= end or self._has_only_prompt(first, end):
+        if first >= end:
             return []
         history, cuts, tokens = self.draft.history, [first], 0
         prompts, position = self.draft.prompts, history.turn_start(first)
@@ -113,11 +128,6 @@ class Ranges(NamedTuple):
         if len(pieces) > 1 and not pieces[-1]:
             pieces[-2:] = [self._offer(cuts[-2], end)]
         return list(filter(None, pieces))
-
-    def _has_only_prompt(self, first: int, end: int) -> bool:
-        """Most gaps between two folds are one turn of the user's words, in which there is nothing to compress."""
-        turn = self.draft.history.turns[first]
-        return end == first + 1 and turn.role != "step" and self.draft.host_texts.isdisjoint(turn.positions)
 
     def _offer(self, first: int, end: int) -> Offer | None:
         fold, history = self.fold(first, end), self.draft.history
