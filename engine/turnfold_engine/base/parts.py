@@ -94,6 +94,11 @@ class Part(Struct, frozen=True, dict=True):
             return as_handle(digest_of(("input", msgspec.json.encode(self.input, order="sorted"))))
         return as_handle(digest((self.media.as_url if self.media else self.text).encode()))
 
+    @cached_property
+    def embedded_parts(self) -> "tuple[Part, ...]":
+        """Its text leaves out the files inside it, so each is archived as an attachment with its own handle."""
+        return tuple(Part(Kind.ATTACHMENT, self.path, call_id=self.call_id, media=media) for media in self.embedded)
+
 
 def to_json(value: Any) -> str:
     return msgspec.json.encode(value).decode()

@@ -85,7 +85,8 @@ def media_in(value: Any) -> tuple[Media, ...]:
     return tuple(
         inline_media(text, next((node[key] for key in _MEDIA_TYPE_FIELDS if isinstance(node.get(key), str)), ANY_FILE))
         for node in objects_in(value)
-        for field, text in node.items()
+        for field, held in node.items()
+        for text in (held if isinstance(held, list) else [held])
         if isinstance(text, str) and not _is_ciphertext(node, field) and not _UNHASHED_FIELD.fullmatch(field)
         if _is_base64_source(node, field) or _BLOB.fullmatch(text)
     )

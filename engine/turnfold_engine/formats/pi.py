@@ -13,23 +13,33 @@ from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
 from turnfold_engine.formats.classes import table
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
-from turnfold_engine.formats.opaque import ciphertext_in, opaque, reclassed, signature_length
+from turnfold_engine.formats.opaque import (
+    ciphertext_in,
+    hosted_call,
+    hosted_result,
+    opaque,
+    reclassed,
+    signature_length,
+)
 from turnfold_engine.formats.paths import get_path
+from turnfold_engine.formats.references import tools_referenced
 from turnfold_engine.formats.values import call, has_gemini_signature, never_sent, result, with_exit_code
 from turnfold_protocol.limits import is_too_deep
 
 SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system", "developer": "system"}
 SUMMARIES = ("compactionSummary", "branchSummary")
 ROLES = (*SPEAKERS, "toolResult", "bashExecution", "custom", *SUMMARIES)
+OPAQUE_ROLES = ("pythonExecution", "fileMention", "hookMessage")  # Oh My Pi's, which are read like an extension's own
 FOREIGN_ROLES = ("tool", "function", "model")
 UNSENT_STOPS = ("error", "aborted")  # pi keeps a reply that ended in one of these ways, but does not send it
-# Oh My Pi adds `redactedThinking` and `fallback`.
+# Oh My Pi adds `redactedThinking`, `fallback` and `anthropicServerTool`, which holds a call or its result.
 BLOCK_CLASSES = table(
     {
         "text": "text",
         "media": "image",
         "reasoning": "thinking redactedThinking",
         "call": "toolCall",
+        "hosted-call": "anthropicServerTool",
         "unseen": "fallback",
     }
 )
@@ -82,6 +92,8 @@ class Pi(BlockFormat):
                 return [Part(Kind.REASONING, path, text, fixed=has_gemini_signature(signature), ciphertext=ciphertext)]
             case "redactedThinking", "model":
                 return [reclassed(opaque(path, block), kind=Kind.REASONING, text="")]
+            case "anthropicServerTool", "model":
+                return [_server_tool(block, path)]
         return super().read_block(block, path, role)
 
     def media(self, block: Json, path: Path) -> Media | None:
@@ -125,6 +137,14 @@ class Pi(BlockFormat):
             message["output"] = text
         else:
             super().set_text(message, part, text)
+
+
+def _server_tool(block: Json, path: Path) -> Part:
+    whole, inner = opaque(path, block), required(block, "block", dict, path)
+    if inner.get("type") == "server_tool_use":
+        return hosted_call(whole, str(inner.get("id")), str(inner.get("name")), inner.get("input") or {})
+    failed = str(get_path(inner, "content", "type")).endswith("_error")
+    return replace(hosted_result(whole, str(inner.get("tool_use_id")), failed=failed), loads=tools_referenced(inner))
 
 
 def _decoded(signature: Any) -> Any:

@@ -44,7 +44,7 @@ def label(history: History, position: int) -> str:
 def new_originals(history: History, stored: Match, plan: Plan) -> list[Original]:
     """The originals that must be stored before a view of `plan` is returned."""
     earlier, shared = stored.plan, history.starts[stored.shared]
-    found = [original(history.parts[at]) for at in newly_edited(history, stored, plan)]
+    found = [original(part) for at in newly_edited(history, stored, plan) for part in _with_embedded(history.parts[at])]
     archived = {"", *(note.handle for note in earlier.notes)}
     listed = {note.start: note for note in earlier.notes if note.handle and note.start < note.end <= shared}
     found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note, listed)]
@@ -77,6 +77,10 @@ def entry(heading: str, shown: Original) -> str:
     return wording.archive_entry(heading, shown.handle, shown.text if shown.kind == "text" else "")
 
 
+def _with_embedded(part: Part) -> tuple[Part, ...]:
+    return (part, *part.embedded_parts) if part.embedded else (part,)
+
+
 def _range(history: History, note: Note, earlier: Mapping[int, Note]) -> Iterator[Original]:
     """A stretch that an earlier note covers is listed by that note's handle, so that no part is listed twice."""
     listed, at = [], note.start
@@ -87,8 +91,9 @@ def _range(history: History, note: Note, earlier: Mapping[int, Note]) -> Iterato
             listed.append(RangeMember("", inner.handle))
             at = inner.end
             continue
-        if (member := original(history.parts[at])).text or history.parts[at].kind is Kind.RESULT:
-            listed.append(RangeMember(label(history, at), member.handle))
-            yield member
+        for part in _with_embedded(history.parts[at]):
+            if (member := original(part)).text or part.kind is Kind.RESULT:
+                listed.append(RangeMember(wording.part_label(history.index_of(at), part), member.handle))
+                yield member
         at += 1
     yield Original(note.handle, "range", msgspec.json.encode(listed).decode())

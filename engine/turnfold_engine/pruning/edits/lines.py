@@ -21,6 +21,7 @@ SHORT_RESULT_CHARS = 100  # A result this short is quoted whole, in place of its
 _SHORT_INPUT_CHARS = 300  # Other arguments that come to no more than this get no handle of their own.
 _REPORT_CHARS = 3000
 _COMMAND_CHARS = 1000  # Only this much of a command is searched.
+_LISTED_FILES = 4  # A line names this many of the files inside a provider's result. Its note's handle has them all.
 _JOB_TURNS = 200  # How far back the call that started a job is looked for.
 _PLAN = "plan"  # The subject of every plan, so that the newest replaces the others.
 
@@ -223,7 +224,11 @@ def _status(result: Part | None) -> str:
 
 def _media(draft: Draft, tool: Tool) -> list[tuple[str, str]]:
     history = draft.history
-    return [(history.attachments[at].info.media_type, history.parts[at].handle) for at in tool.attachments]
+    attached = [(history.attachments[at].info.media_type, history.parts[at].handle) for at in tool.attachments]
+    if tool.result is None or not (result := history.parts[tool.result]).embedded:
+        return attached
+    pairs = zip(result.embedded[:_LISTED_FILES], result.embedded_parts, strict=False)
+    return [*attached, *((media.media_type, part.handle) for media, part in pairs)]
 
 
 @lru_cache(maxsize=1)  # It is asked several times about each call.
