@@ -15,7 +15,8 @@ FAMILIES = {
     Profile(bound=True, images="claude-4.7"): """
         claude-fable-5-1 claude-fable-6 us.anthropic.claude-opus-5-5-v1 anthropic/claude-sonnet-5.5 claude-haiku-5-5
         claude-opus-5-5@20261001 claude-opus-5-10 claude-sonnet-6-20270101 claude-opus-10 claude-5.5-sonnet Opus-5.5
-        claude-mythos-5-1 global.anthropic.claude-mythos-5-2 claude-saga-1 claude-saga-4-5 claude-opus-latest opus""",
+        claude-mythos-5-1 global.anthropic.claude-mythos-5-2 claude-saga-1 claude-saga-4-5 claude-opus-latest opus
+        claude_opus_5_5 ClaudeOpus5.5 opusplan""",
     Profile(images="gpt-4o"): "gpt-4o gpt-4o-2024-08-06 gpt-4.1 gpt-41 openai/o3",
     Profile(images="gpt-5"): "gpt-5 gpt-5-2025-08-07 gpt-5.1-codex",
     Profile(images="gpt-5.2"): "gpt-5.2 gpt-5.3-codex gpt-5-4 gpt-5.4-2026-03-05",
@@ -23,7 +24,7 @@ FAMILIES = {
     Profile(images="gpt-5.6"): "openai/gpt-5.6 gpt-5.10 gpt-6",
     Profile(images="gemini-2.5"): "gemini-2.5-pro models/gemini-2.0-flash",
     Profile(images="gemini-3"): "gemini-3-pro-preview google/gemini-3.5-flash gemini-flash-latest",
-    Profile(required=True): "deepseek-reasoner deepseek-ai/DeepSeek-V4 moonshotai/kimi-k2.6 k2p5 mimo-v2.5-pro",
+    Profile(required=True): "deepseek-reasoner deepseek-ai/DeepSeek-V4 moonshotai/kimi-k2.6 k2p5 mimo-v2.5-pro mimo_v2",
     Profile(alternate=True): "google/gemma-3-27b-it mistral-large-latest Mixtral-8x7B devstral:24b",
     Profile(): "qwen3-coder gpt-oss-20b gpt-35-turbo octopus-6",
 }

@@ -24,18 +24,20 @@ def since(major: int, minor: int) -> str:
     return rf"[-_ ]?(?:{major}[-._](?:[{minor}-9]|[1-9]\d)|[{major + 1}-9]|[12]\d)(?![\dbk])"
 
 
-_CLAUDE = r"(?:claude|\b(?:opus|sonnet|haiku|fable|mythos))"
+_START = "(?<![a-z])"  # Unlike a word boundary, this also holds after an underscore.
+_CLAUDE = rf"(?:claude|{_START}(?:opus(?:plan)?|sonnet|haiku|fable|mythos))"
+_ANY_CLAUDE = rf"claude|{_CLAUDE}(?![a-z])"
 
 # Newest first within a family, so that a model later than any here is treated like the latest.
 BUILT_IN = (
     # Claude's thinking is bound unless the model is known to be older than that rule, as a wrong "no" is refused.
-    ModelRule(pattern=r"\b(?:fable|mythos)" + since(5, 1), bound=True),
+    ModelRule(pattern=_START + "(?:fable|mythos)" + since(5, 1), bound=True),
     ModelRule(pattern=_CLAUDE + since(5, 5), bound=True),
     ModelRule(pattern=_CLAUDE + r"[-_ ]?v?\d|mythos-preview|claude-instant", bound=False),
-    ModelRule(pattern=_CLAUDE + r"\b", bound=True),
+    ModelRule(pattern=_ANY_CLAUDE, bound=True),
     ModelRule(pattern=_CLAUDE + since(4, 7), images="claude-4.7"),
     ModelRule(pattern=_CLAUDE + r"[-_ ]?v?\d", images="claude"),
-    ModelRule(pattern=_CLAUDE + r"\b", images="claude-4.7"),  # an alias with no version names a recent model
+    ModelRule(pattern=_ANY_CLAUDE, images="claude-4.7"),  # an alias with no version names a recent model
     ModelRule(pattern="gpt" + since(5, 6), images="gpt-5.6"),
     ModelRule(pattern="gpt" + since(5, 5), images="gpt-5.5"),
     ModelRule(pattern="gpt" + since(5, 2), images="gpt-5.2"),
@@ -43,7 +45,7 @@ BUILT_IN = (
     ModelRule(pattern=r"gpt[-_ ]?4|\bo[134]\b", images="gpt-4o"),
     ModelRule(pattern=r"gemini[-_ ]?[12](?!\d)", images="gemini-2.5"),
     ModelRule(pattern="gemini", images="gemini-3"),
-    ModelRule(pattern=r"deepseek|kimi|moonshot|\bk2p\d|\bmimo\b", required=True),
+    ModelRule(pattern=rf"deepseek|kimi|moonshot|\bk2p\d|{_START}mimo(?![a-z])", required=True),
     ModelRule(pattern="gemma|(?:mi[sx]|minis|magis|codes|devs|pix)tral", alternate=True),
 )
 
