@@ -83,4 +83,7 @@ def test_a_search_that_oh_my_pi_keeps_for_anthropic_is_pruned_under_bypass_summa
     view = json.dumps(result["messages"], ensure_ascii=False)
     assert (result["fits"], result["warnings"]) == (True, [])
     assert "web_search «rate 9»: ok" in view and "Found rate 0." in view
-    assert 0 < view.count("server_tool_use") == view.count("web_search_tool_result") < 20
+    kinds = [
+        block["block"]["type"] for message in result["messages"] for block in message["content"] if "block" in block
+    ]
+    assert 0 < kinds.count("server_tool_use") == kinds.count("web_search_tool_result") < 20
