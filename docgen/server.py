@@ -4,6 +4,7 @@ A view cites its transcript's path, so with a real folder the token counts would
 """
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from docgen.examples import STATE_DIR
@@ -29,8 +30,8 @@ class _NeutralFolders(Folders):
     def has_transcript(self, key: str) -> bool:
         return self._real.has_transcript(key)
 
-    def append_transcript(self, key: str, text: str) -> None:
-        self._real.append_transcript(key, text)
+    def append_entries(self, key: str, entries: Iterable[str]) -> None:
+        self._real.append_entries(key, entries)
 
 
 def _open_service(options: InitializationOptions, host: Host) -> Service:

@@ -7,6 +7,7 @@ from turnfold_engine.model_text.kernel_texts import Texts
 from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt
 from turnfold_engine.model_text.wording import plain_name, quoted
 from turnfold_engine.plans.archive import Original, members, recalled
+from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.kernel.repair import named_arguments, normalize_ref
 from turnfold_engine.pruning.ladder.stage import Stage, StageContext, Stages
 from turnfold_engine.pruning.ladder.stages import STAGES

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -41,10 +42,11 @@ class Endpoint(JsonRPCProtocol):
     # From the client
 
     def dispatch(self, call: Call) -> None:
+        """pygls' `handle_message` would take a tenth of a millisecond to find out which kind of message this is."""
         if call.id is None:
-            self.handle_message(JsonRPCNotification(call.method, self.VERSION, call.params))
+            copy_context().run(self._handle_notification, call.method, call.params)
         else:
-            self.handle_message(JsonRPCRequestMessage(call.id, call.method, self.VERSION, call.params))
+            copy_context().run(self._handle_request, call.id, call.method, call.params)
 
     def cancel(self, request_id: Id) -> None:
         self._handle_cancel_notification(request_id)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+_START_SECONDS = 1
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 3
 
@@ -15,7 +16,7 @@ def watch_parent(process_id: int, on_death: Callable[[], None]) -> None:
 
 
 def _watch(process_id: int, on_death: Callable[[], None]) -> None:
-    time.sleep(_POLL_SECONDS)  # importing psutil now would hold up the answer to `initialize`
+    time.sleep(_START_SECONDS)  # importing psutil now would hold up the answers to `initialize` and the first request
     import psutil
 
     try:

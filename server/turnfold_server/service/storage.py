@@ -1,6 +1,6 @@
 """What the service needs from its stores. Methods block, are called from worker threads, and raise `TurnfoldError`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from turnfold_engine.base.record import Record
@@ -82,3 +82,11 @@ class FileStore(Protocol):
     def write_attachment(self, key: str, info: AttachmentInfo, content: bytes) -> None: ...
 
     def delete(self, key: str) -> bool: ...
+
+
+@runtime_checkable
+class TranscriptEntries(Protocol):
+    """A `FileStore` may also have this. As one string, a transcript takes four bytes a character if it has an emoji."""
+
+    def append_entries(self, key: str, entries: Iterable[str]) -> None:
+        """Does what `append_transcript` would do with the entries joined."""

@@ -1,16 +1,18 @@
 """One call's reading and writing of a conversation's record."""
 
 from contextlib import suppress
+from itertools import chain
+from typing import cast
 
 from anyio import to_thread
 
 from turnfold_engine.base.hashing import digest
 from turnfold_engine.base.record import Record
-from turnfold_engine.serving import Update
+from turnfold_engine.serving import TranscriptUpdate, Update
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.resources import Resources
-from turnfold_server.service.storage import UNSAVED, Change, Saved, SummaryClaims
+from turnfold_server.service.storage import UNSAVED, Change, Saved, SummaryClaims, TranscriptEntries
 
 
 class RecordTransaction:
@@ -68,18 +70,28 @@ class RecordTransaction:
 
     def _write(self, change: Change, update: Update) -> str | None:
         """The transcript is written first, since the plan cites it."""
-        key, text, index, version = self._key, "", b"", change.expected
-        if update.transcript:
-            stored = self._records.summary(key, self._index_name) if self._files.has_transcript(key) else ""
-            text, index = update.transcript.addition(None if stored is None else bytes.fromhex(stored))
-        if text:
-            self._files.append_transcript(key, text)
+        key, version = self._key, change.expected
+        index = self._extend_transcript(update.transcript) if update.transcript else None
         if change.record or change.originals or change.inherit:
             version = self._records.commit(key, change)
-        if text:
+        if index is not None:
             with suppress(TurnfoldError):  # The plan is stored. At worst, some messages are written again later.
                 self._records.save_summary(key, self._index_name, index.hex())
         return version
+
+    def _extend_transcript(self, transcript: TranscriptUpdate) -> bytes | None:
+        """Gives the transcript's new index, or None if there was nothing to add."""
+        key, files = self._key, self._files
+        stored = self._records.summary(key, self._index_name) if files.has_transcript(key) else ""
+        entries, index = transcript.addition(None if stored is None else bytes.fromhex(stored))
+        if (first := next(entries, None)) is None:
+            return None
+        # The class is asked, since a wrapper that forwards what it lacks must not have its own method passed by.
+        if issubclass(type(files), TranscriptEntries):
+            cast(TranscriptEntries, files).append_entries(key, chain([first], entries))
+        else:
+            files.append_transcript(key, "".join([first, *entries]))
+        return index
 
     @property
     def _index_name(self) -> str:

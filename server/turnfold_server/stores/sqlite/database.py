@@ -128,6 +128,8 @@ class Databases:
                 if synchronous and _inode(folder) != inode:  # the log that it has opened may be the next database's
                     raise _Absent
                 result = work(db)
+            if synchronous == "FULL":  # The archive's pages are seldom read again, and many connections stay open.
+                db.execute("PRAGMA shrink_memory")
             if _inode(folder) != inode:
                 raise _Absent
         except BaseException as error:

@@ -1,11 +1,13 @@
 """Transcripts and attachments, in a folder for each conversation."""
 
+from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 
 from turnfold_protocol.host import AttachmentInfo
 from turnfold_server.stores.sqlite.disk import append, size_of, sync_folder, write_in, write_whole
 from turnfold_server.stores.sqlite.failures import failures_named
-from turnfold_server.stores.sqlite.layout import TRANSCRIPT, folder_of
+from turnfold_server.stores.sqlite.layout import folder_of, transcript_in
 from turnfold_server.stores.sqlite.shared_files import clear_folder
 
 # A suffix lets the agent's tools know the file. The system's table differs between machines, and would let a message
@@ -37,7 +39,7 @@ class Folders:
         self._state_dir = state_dir
 
     def transcript_path(self, key: str) -> str:
-        return str(folder_of(self._state_dir, key) / TRANSCRIPT)
+        return str(transcript_in(folder_of(self._state_dir, key)))
 
     def has_transcript(self, key: str) -> bool:
         path = Path(self.transcript_path(key))
@@ -45,8 +47,13 @@ class Folders:
             return path.is_file()
 
     def append_transcript(self, key: str, text: str) -> None:
+        self.append_entries(key, [text])
+
+    def append_entries(self, key: str, entries: Iterable[str]) -> None:
         """A retry, or a repeated side request, adds nothing."""
-        path, content = Path(self.transcript_path(key)), text.encode()
+        path, buffer = Path(self.transcript_path(key)), BytesIO()
+        buffer.writelines(map(str.encode, entries))
+        content = buffer.getvalue()
         with failures_named(path.parent):
             write_in(path.parent, lambda: _extend(path, content))
 

@@ -12,6 +12,7 @@ import os
 import re
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,7 @@ RECORD = "record"
 FORKS = "forks"
 PART = ".part"  # ends the name of what is half written or half removed
 
+_REMEMBERED_PATHS = 256  # Every step needs its conversation's paths, and pathlib is slow to make one.
 _NAME = re.compile(r"[0-9a-f]{24}")
 FolderName = Annotated[str, Meta(pattern=rf"\A{_NAME.pattern}\Z")]
 _ATTACHMENT = re.compile(r"[0-9a-f]{16}\.\w+")
@@ -49,11 +51,18 @@ def namespace_folder(state_dir: Path, namespace: str) -> Path:
     return state_dir if namespace == DEFAULT_NAMESPACE else state_dir / f"namespace-{id_of(namespace)}"
 
 
+@lru_cache(_REMEMBERED_PATHS)
 def folder_of(state_dir: Path, key: str) -> Path:
     """A host's key is any text, so it is never itself part of a path."""
     return state_dir / id_of(key)
 
 
+@lru_cache(_REMEMBERED_PATHS)
+def transcript_in(folder: Path) -> Path:
+    return folder / TRANSCRIPT
+
+
+@lru_cache(_REMEMBERED_PATHS)
 def database_path(folder: Path) -> Path:
     return folder / RECORD / "record.sqlite3"
 
