@@ -1,11 +1,11 @@
 """The pieces that every format is read into."""
 
 from enum import StrEnum
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from turnfold_engine.base.hashing import as_handle, digest, digest_of
 
@@ -50,7 +50,13 @@ class Citation(NamedTuple):
     number: int
 
 
-class Part(Struct, frozen=True, dict=True):
+class _Remembering:
+    """Room for what is worked out once from a part's fields. A `cached_property` would cost each part a dict."""
+
+    __slots__ = ("known_handle", "known_outcome")
+
+
+class Part(_Remembering, Struct, frozen=True):
     """One piece of a message. Host bookkeeping that the model never sees is not read into a part."""
 
     kind: Kind
@@ -86,17 +92,24 @@ class Part(Struct, frozen=True, dict=True):
     # Stored plans find a message by a digest of its parts. This holds an earlier reading that the digest must keep.
     hashed_as: "Part | None" = None
 
-    @cached_property
+    @property
     def handle(self) -> str:
         """Its name in the archive. It is a hash of the content, so it means the same on every branch."""
+        if not (handle := getattr(self, "known_handle", "")):
+            force_setattr(self, "known_handle", handle := self._hashed_content())
+        return handle
+
+    def _hashed_content(self) -> str:
         if self.kind is Kind.CALL and not isinstance(self.input, str):
             # A host may reorder or reformat a call's JSON arguments, which must not change their handle.
             return as_handle(digest_of(("input", msgspec.json.encode(self.input, order="sorted"))))
         return as_handle(digest((self.media.as_url if self.media else self.text).encode()))
 
-    @cached_property
+    @property
     def embedded_parts(self) -> "tuple[Part, ...]":
         """Its text leaves out the files inside it, so each is archived as an attachment with its own handle."""
+        if not self.embedded:
+            return ()
         return tuple(Part(Kind.ATTACHMENT, self.path, call_id=self.call_id, media=media) for media in self.embedded)
 
 

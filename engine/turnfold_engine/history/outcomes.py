@@ -4,6 +4,7 @@ import re
 from itertools import islice
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from turnfold_engine.base.parts import Outcome, Part
 from turnfold_engine.history.hosts import HOSTS
@@ -51,11 +52,11 @@ _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
 def outcome_of(result: Part) -> Outcome:
-    """It is kept on the part, as a `cached_property` would be, since most stages ask for it."""
-    cached: dict[str, Outcome] = vars(result)
-    if "read_outcome" not in cached:
-        cached["read_outcome"] = _read_outcome(result)
-    return cached["read_outcome"]
+    """It is kept on the part, since most stages ask for it."""
+    outcome: Outcome | None = getattr(result, "known_outcome", None)
+    if outcome is None:
+        force_setattr(result, "known_outcome", outcome := _read_outcome(result))
+    return outcome
 
 
 def _read_outcome(result: Part) -> Outcome:

@@ -25,6 +25,7 @@ Work = Callable[[sqlite3.Connection], T]
 _BUSY_SECONDS = 30
 _HEADER_BYTES = 100
 _MOST_IDLE = 32  # each holds three descriptors, and macOS allows 256
+_KEPT_STATEMENTS = 4  # enough for a step; each keeps a copy of its last arguments, which may be a whole plan
 _SETTINGS = "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 1048576; PRAGMA temp_store = MEMORY"
 _CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
 
@@ -118,7 +119,13 @@ class Databases:
         try:
             if db is None:
                 path = database_path(folder)
-                db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                db = sqlite3.connect(
+                    path,
+                    timeout=_BUSY_SECONDS,
+                    isolation_level=None,
+                    check_same_thread=False,
+                    cached_statements=_KEPT_STATEMENTS,
+                )
                 db.executescript(_SETTINGS)
             if synchronous:
                 db.execute(f"PRAGMA synchronous = {synchronous}")
