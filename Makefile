@@ -8,7 +8,7 @@ NODE_PACKAGES := clients/typescript clients/claude-code clients/vscode protocol/
 installed = $(addsuffix /node_modules/.installed,$(1))
 
 .PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts test-gateway bench generate
-.PHONY: test-postgres bench-postgres binary binary-packages test-binary test-adapters
+.PHONY: test-postgres bench-postgres binary binary-packages test-binary test-adapters picture
 
 demo: .venv/.base
 	"$(VENV)/bin/python" -m examples.demo
@@ -78,10 +78,14 @@ bench: .venv/.bench $(call installed,clients/typescript tests/node)
 	npm --prefix clients/typescript run build
 	"$(VENV)/bin/python" -m bench $(LOGS)
 
-# Run it after any change to the types in protocol/, or to what the server answers in the examples in docgen/.
+# Run it after any change to the types in protocol/, or to what the server answers in the manual's examples.
 generate: .venv/.base $(call installed,clients/typescript)
 	"$(VENV)/bin/python" -m docgen
 	npm --prefix clients/typescript run generate
+
+# The README's picture of the `simulate` page. It needs Chromium.
+picture: .venv/.dev
+	"$(VENV)/bin/python" -m docgen.picture
 
 .venv/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

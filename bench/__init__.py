@@ -1,1 +1,1 @@
-"""Turnfold's benchmark, beside its peers in the same run. docs/figures.md has the method."""
+"""Turnfold's benchmark, beside its peers in the same run. docs/reference/figures.md has the method."""

@@ -1,1 +1,1 @@
-"""Generates protocol/openrpc.json and docs/methods.md. It is not part of the installed package."""
+"""Generates protocol/openrpc.json and the parts of the manual that come from the code. It is not installed."""

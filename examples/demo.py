@@ -24,6 +24,7 @@ from turnfold import Client, Session, View
 
 FORMAT = "openai-chat"
 WINDOW = 64_000
+SEED = 7
 STEPS = 240
 
 _CHART_ROWS = 12
@@ -33,7 +34,7 @@ console = Console(markup=False, emoji=False, highlight=False, width=min(Console(
 
 
 def main() -> int:
-    script = story(seed=7, steps=STEPS)
+    script = story(seed=SEED, steps=STEPS)
     with TemporaryDirectory() as state_dir, Client(state_dir=state_dir, tokenizer="estimate") as client:
         session = client.session("demo", format=FORMAT, context_limit=WINDOW)
         # This is all that a host does: before each request, it swaps its history for the view.

@@ -1,12 +1,16 @@
-"""Every page of the manual can be reached, and every link in it leads somewhere."""
+"""Every page of the manual can be reached, every link leads somewhere, and the worked example is what Turnfold does."""
 
 import re
 
 import pytest
 
+from docgen import blocks
+from examples import worked_example
 from tests.conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("clients/*/README.md"))]
+DOCS = sorted(ROOT.glob("docs/**/*.md"))
+BESIDE_CODE = [*ROOT.glob("clients/*/README.md"), ROOT / "binary/README.md", ROOT / "protocol/conformance/README.md"]
+PAGES = [ROOT / "README.md", *DOCS, *sorted(BESIDE_CODE)]
 
 
 def prose(page):
@@ -39,4 +43,24 @@ def test_every_link_resolves(page):
 
 def test_the_readme_links_to_every_page():
     linked = {file for file, _ in links(ROOT / "README.md")}
-    assert [page.name for page in ROOT.glob("docs/*.md") if page.resolve() not in linked] == []
+    assert [page.name for page in DOCS if page.resolve() not in linked] == []
+
+
+def test_the_worked_example_is_what_turnfold_does():
+    example = worked_example.run()
+    generated = worked_example.blocks(example)
+    pages = {page.relative_to(ROOT).as_posix(): page.read_text("utf-8") for page in PAGES}
+    used = {(name, block["name"]) for name, text in pages.items() for block in blocks.BLOCK.finditer(text)}
+    assert ({page for page, _ in used}, {block for _, block in used}) == (set(blocks.PAGES), set(generated))
+    for name in blocks.PAGES:
+        assert pages[name] == blocks.filled(pages[name], generated), "run: make generate"
+
+    # The prose around the blocks says the following, and must be reworded if it stops being so.
+    first = example.planned[0]
+    tokens = first.view.tokens
+    assert tokens.target > example.requests[0].view.tokens.target, "the target is raised"
+    assert tokens.after <= tokens.target, "the ladder stops under the target"
+    assert {stage.name: stage.saved_tokens for stage in first.view.plan.stages}["working-set"] < 0, "excerpts are added"
+    shown = {message["content"] for message in first.view.messages}
+    spoken = {message["content"] for message in first.history if message["role"] != "tool" and message["content"]}
+    assert spoken <= shown, "the prompts and the remarks are all still there"

@@ -19,6 +19,9 @@ def examples_in(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
+CLIENT_EXAMPLES = examples_in("guides/own-loop.md") + examples_in("reference/clients.md")
+
+
 @pytest.fixture
 def run(tmp_path, monkeypatch, capfd, caplog, recwarn):
     """An example runs in this process, because importing a framework takes far longer than its task."""
@@ -50,7 +53,7 @@ def finish_task(run, source, provider, *arguments):
     assert provider.faults == [] and 0 < provider.refusals < READS / 3
 
 
-@pytest.mark.parametrize("source", examples_in("python-frameworks.md"), ids=["langchain", "agents", "pydantic-ai"])
+@pytest.mark.parametrize("source", examples_in("guides/frameworks.md"), ids=["langchain", "agents", "pydantic-ai"])
 def test_a_frameworks_example_finishes_a_long_task(source, run, provider):
     finish_task(run, source, provider)
 
@@ -63,6 +66,6 @@ def test_an_sdks_example_finishes_a_long_task(command, run, provider):
     finish_task(run, (ROOT / f"examples/sdks/{name}_agent.py").read_text("utf-8"), provider, TASK, *arguments)
 
 
-@pytest.mark.parametrize("number", range(len(examples_in("python.md"))))
+@pytest.mark.parametrize("number", range(len(CLIENT_EXAMPLES)))
 def test_an_example_of_the_client_runs(number, run):
-    assert run(examples_in("python.md")[number]).startswith("unchanged")
+    assert run(CLIENT_EXAMPLES[number]).startswith("unchanged")

@@ -180,7 +180,8 @@ def test_a_value_is_never_taken_for_a_placeholder():
 
 
 def test_the_manual_names_every_text_and_placeholder(pytestconfig):
-    rows = (pytestconfig.rootpath / "docs/kernel.md").read_text(encoding="utf-8").splitlines()
+    page = (pytestconfig.rootpath / "docs/reference/methods.md").read_text(encoding="utf-8")
+    rows = page.partition("\n## Texts\n")[2].partition("\n## ")[0].splitlines()
     for name in DEFAULTS:
-        (row,) = (row for row in rows if row.startswith("|") and f"`{name}`" in row)
+        (row,) = (row for row in rows if row.startswith(f"| `{name}` |"))
         assert set(placeholders(name)) <= set(Template(row).get_identifiers())
