@@ -122,7 +122,8 @@ def _serve(
         revision=revision,
         snapshot=to_snapshot(served.plan) if params.return_snapshot and not served.plan.is_empty else None,
     )
-    view = HeldView(revision, served, state.options, kernel, params.bypass_summaries, update.record or state.record)
+    record = update.record or state.record
+    view = HeldView(revision, served, state.options, kernel, params.bypass_summaries, record, decision.vain_run)
     return Done(result, update, view)
 
 

@@ -15,7 +15,16 @@ from turnfold_engine.model_text.wording import is_stub
 from turnfold_engine.plans import archive
 from turnfold_engine.plans.archive import new_originals
 from turnfold_engine.plans.transcript import TranscriptUpdate
-from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Decision, Proposal, Served, assess, conclude, keep
+from turnfold_engine.pruning.ladder.replay_or_plan import (
+    CallState,
+    Decision,
+    Declined,
+    Proposal,
+    Served,
+    assess,
+    conclude,
+    keep,
+)
 from turnfold_engine.pruning.ladder.stage import Link, Options, Stage, StageContext
 from turnfold_engine.pruning.ladder.summaries import SECTIONS, SummaryJob, summary_jobs, summary_problem
 from turnfold_engine.serving.cache import HeldView, ViewCache
@@ -75,7 +84,7 @@ class Done(Generic[R]):
 
 Need: TypeAlias = NeedPrices | NeedLinks | NeedSummaries
 Steps: TypeAlias = Generator[Need, None, R]
-Proposer: TypeAlias = Callable[[CallState, Link], Proposal | Notice | None]
+Proposer: TypeAlias = Callable[[CallState, Link], Proposal | Declined]
 Method: TypeAlias = Callable[["Operation[Any]", P], Steps[Done[R]]]
 
 
@@ -180,7 +189,8 @@ class Operation(Generic[R]):
     def assess(self, options: Options, stated_bypass: bool | None, history: History, feedback: Feedback) -> CallState:
         self._stated_bypass = stated_bypass
         options = options._replace(policy=replace(options.policy, bypass_summaries=self._bypass.over(stated_bypass)))
-        return assess(options, history, self.record, feedback, self.cache.served(ephemeral=options.ephemeral))
+        state = assess(options, history, self.record, feedback, self.cache.served(ephemeral=options.ephemeral))
+        return state._replace(vain_run=self.cache.last.vain_run) if self.cache.last else state
 
     def decide(
         self, state: CallState, params: ProcessParams, propose: Proposer, *, lists_jobs: bool = False

@@ -1,5 +1,7 @@
 """The ladder runs for a view that is too large only if it could make it fit, or save much."""
 
+from bisect import bisect_left
+
 import pytest
 
 from samples import Call, Prompt, Step, write
@@ -52,3 +54,27 @@ def test_a_request_that_is_too_large_is_truncated_as_soon_as_another_follows(sen
     result, has_run = send(script)
     assert not result["fits"] and not has_run
     assert send([*script, Step(text="Done."), Prompt("Next")])[0]["fits"]
+
+
+@pytest.mark.parametrize("bypass", [False, True])
+def test_a_view_that_only_just_cannot_fit_runs_the_ladder_seldom_and_is_what_a_new_server_would_give(send, bypass):
+    def step(number):
+        return Step(text="Next.", calls=[Call(f"c{number}", "bash", {"command": f"make t{number}"}, "ok")])
+
+    def opening(words):
+        return [Prompt("Go"), *map(step, range(20)), Step(text="Done."), Prompt("word " * words), step(20)]
+
+    def is_too_large(words):
+        return not send(opening(words), bypassSummaries=bypass, sessionKey=str(words))[0]["fits"]
+
+    script = opening(bisect_left(range(LIMIT), True, key=is_too_large) + 10)
+    runs = 0
+    with LocalHost() as restarted:
+        for number in range(21, 37):
+            script.append(step(number))
+            result, has_run = send(script, bypassSummaries=bypass)
+            runs += has_run
+            restarted.restart()
+            fresh = restarted.process("anthropic", write("anthropic", script), LIMIT, bypassSummaries=bypass)
+            assert not result["fits"] and (result["outcome"], result["tokens"]) == (fresh["outcome"], fresh["tokens"])
+    assert runs <= 4

@@ -1,9 +1,39 @@
 """Says, without running them, how far the built-in stages could shrink a view."""
 
+from typing import NamedTuple
+
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.pruning.edits.draft import Draft
 
 _WORDS = (Kind.PROSE, Kind.CONTEXT, Kind.REPLY)
+
+
+class VainRun(NamedTuple):
+    """A run of the ladder that did not make a view fit, and saved too little for a plan.
+
+    `floor_tokens` leaves out what only a run can show, such as the notes that would replace the calls.
+    """
+
+    start: Draft
+    stages: list[str]
+    fit: int
+    saved: int
+
+    def would_repeat(self, start: Draft, stages: list[str], fit: int, least_saving: float) -> bool:
+        """Whether a run would end the same way now: the history has only grown, and nothing in it was set free."""
+        then, now = self.start.history, start.history
+        if fit > self.fit or stages != self.stages or not now.digests.startswith(then.digests):
+            return False
+        if now.totals[len(then.messages)] != then.totals[-1] or _conditions(start) != _conditions(self.start):
+            return False
+        # The newest turn is pruned only if the view then fits.
+        added = prunable_tokens(start, then.turns[-1].start) - prunable_tokens(start, now.turns[-1].start)
+        return self.saved + added < least_saving
+
+
+def _conditions(draft: Draft) -> tuple[object, ...]:
+    held = (draft.first_turn, draft.live_request, draft.pinned, draft.host_texts, draft.ties.awaiting)
+    return draft.policy, draft.edits, draft.notes, held
 
 
 def floor_tokens(draft: Draft) -> int:

@@ -9,7 +9,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
@@ -30,7 +30,7 @@ from turnfold_engine.pruning.edits.bound_reasoning import first_change, open_rou
 from turnfold_engine.pruning.edits.citations import renumber_citations
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.notes import line_tokens
-from turnfold_engine.pruning.ladder.floor import floor_tokens, prunable_tokens
+from turnfold_engine.pruning.ladder.floor import VainRun, floor_tokens, prunable_tokens
 from turnfold_engine.pruning.ladder.stage import Limits, Link, Options, Stage, StageContext
 from turnfold_engine.pruning.ladder.summaries import SummaryJob, apply_summaries
 from turnfold_protocol.base import Notice
@@ -87,6 +87,7 @@ class CallState(NamedTuple):
     budget: Budget
     refused: int | None  # The size of the view that the provider refused as too large.
     warnings: list[Notice]
+    vain_run: VainRun | None = None  # The last that this process made.
 
 
 class LadderResult(NamedTuple):
@@ -102,6 +103,9 @@ class Proposal(NamedTuple):
     ladder: LadderResult
 
 
+Declined: TypeAlias = Notice | VainRun | None  # A notice says why a plan was put off.
+
+
 class Decision(NamedTuple):
     served: Served
     reason: PlanReason | None  # It is None when no plan was made.
@@ -109,6 +113,7 @@ class Decision(NamedTuple):
     first_changed: int  # The position of the first part that shows differently.
     warnings: list[Notice]
     edited_by: Mapping[int, str] = {}  # The stage that made each new edit, by position.
+    vain_run: VainRun | None = None
 
 
 def assess(options: Options, history: History, record: Record, feedback: Feedback, held: Sequence[Served]) -> CallState:
@@ -149,8 +154,8 @@ def _plan_in_force(stored: Match, history: History, record: Record, options: Opt
     return Adapted(NO_PLAN)
 
 
-def propose(state: CallState, link: Link) -> Proposal | Notice | None:
-    """New pruning, if it is due and worth its cache miss. A notice says why it was put off."""
+def propose(state: CallState, link: Link) -> Proposal | Declined:
+    """New pruning, if it is due and worth its cache miss."""
     if (reason := _reason_to_plan(state)) is None:
         return None
     _, plan, view = state.served
@@ -167,7 +172,7 @@ def propose(state: CallState, link: Link) -> Proposal | Notice | None:
     if (draft.edits, draft.notes) == (start.edits, start.notes) and view.tokens <= budget.fit:
         return None
     if first_change(plan, draft, path) is None:
-        return None
+        return _vain_run(state, start, draft)
     draft.stage = "citations"
     renumber_citations(plan, draft)
     draft.stage = "reasoning"
@@ -177,7 +182,7 @@ def propose(state: CallState, link: Link) -> Proposal | Notice | None:
     saves_little = before - draft.size < _LEAST_SAVING * budget.fit
     is_routine = reason == "trigger" or (reason == "bytes" and not _helps_with_bytes(start, draft))
     if is_routine and saves_little and (view.tokens <= budget.fit or draft.size > budget.fit):
-        return None
+        return _vain_run(state, start, draft)
     return Proposal(reason, ladder)
 
 
@@ -231,10 +236,21 @@ def _is_past_help(state: CallState, start: Draft) -> bool:
     budget, least = state.budget, _LEAST_SAVING * state.budget.fit
     if view.tokens <= budget.fit or not all(stage.keeps_floor for stage in state.options.stages):
         return False
+    if state.vain_run and state.vain_run.would_repeat(start, _stage_names(state), budget.fit, least):
+        return True
     # A plan that did not fit has already pruned all that it could before its tail.
     is_exhausted = view.planned_tokens > budget.fit and plan.target and abs(plan.trigger - budget.trigger) < least
     unpruned = history.starts[plan.tail] if is_exhausted else 0
     return prunable_tokens(start, unpruned) < least and floor_tokens(start) > budget.fit
+
+
+def _vain_run(state: CallState, start: Draft, result: Draft) -> VainRun | None:
+    fit = state.budget.fit
+    return VainRun(start, _stage_names(state), fit, start.size - result.size) if result.size > fit else None
+
+
+def _stage_names(state: CallState) -> list[str]:
+    return [stage.name for stage in state.options.stages]
 
 
 def _run_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
@@ -440,10 +456,11 @@ def _reach_back(turns: list[Turn], end: int, tokens: Callable[[Turn], int], allo
     return end
 
 
-def keep(state: CallState, notice: Notice | None) -> Decision:
+def keep(state: CallState, declined: Declined) -> Decision:
     """Replays the plan in force, as it was stored or as it had to be adapted."""
-    warnings = [notice] if notice else open_round_warnings(state, state.served.plan)
-    return Decision(state.served, state.adapted.reason, {}, state.adapted.first_change or 0, warnings)
+    warnings = [declined] if isinstance(declined, Notice) else open_round_warnings(state, state.served.plan)
+    vain_run = declined if isinstance(declined, VainRun) else state.vain_run
+    return Decision(state.served, state.adapted.reason, {}, state.adapted.first_change or 0, warnings, {}, vain_run)
 
 
 def conclude(state: CallState, proposal: Proposal, jobs: list[SummaryJob], texts: Mapping[str, str]) -> Decision:
