@@ -13,11 +13,18 @@ from examples.demo import FORMAT, SEED, STEPS, WINDOW
 from samples import story, write
 
 PICTURE = Path(__file__).parents[1] / "docs/images/simulate.png"
-_SIZE = (1160, 1265)  # The picture ends below the chart of sizes.
-_OFFLINE = (
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run"),
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-)
+_SIZE = (1160, 1274)  # The picture ends below the chart of sizes.
+
+
+def offline_flags(profile: Path) -> list[str]:
+    """Chromium's flags for a headless run that makes no connection of its own."""
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+        *("--disable-component-update", "--disable-sync", f"--user-data-dir={profile}"),
+    ]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")  # Chromium does not start as root without it.
+    return flags
 
 
 def write_page(folder: Path) -> Path:
@@ -30,9 +37,7 @@ def write_page(folder: Path) -> Path:
 
 def take_screenshot(page: Path) -> Path:
     screenshot = page.with_suffix(".png")
-    flags = [*_OFFLINE, f"--user-data-dir={page.parent / 'profile'}", "--hide-scrollbars"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")  # Chromium does not start as root without it.
+    flags = [*offline_flags(profile=page.parent / "profile"), "--hide-scrollbars"]
     flags += [f"--window-size={_SIZE[0]},{_SIZE[1]}", f"--screenshot={screenshot}"]
     subprocess.run(["chromium", *flags, page.as_uri()], check=True, capture_output=True)
     return screenshot

@@ -1,12 +1,13 @@
 import json
-import os
 import shutil
 import subprocess
+from html import escape
 from html.parser import HTMLParser
 
 import pytest
 from msgspec.structs import replace
 
+from docgen.picture import offline_flags
 from samples import Prompt, Step, story, write
 from turnfold_server.log_tools.logs import Log
 from turnfold_server.log_tools.simulation.page import render_page
@@ -89,16 +90,34 @@ def test_a_log_with_one_request(simulate, save, tmp_path):
     assert "Nothing was pruned." in Page((tmp_path / "page.html").read_text(encoding="utf-8")).texts
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+
+
+def in_a_browser(html, folder):
+    """The page as it is after its scripts have run."""
+    (folder / "page.html").write_text(html, encoding="utf-8")
+    flags = offline_flags(profile=folder / "profile")
+    command = ["chromium", *flags, "--dump-dom", (folder / "page.html").as_uri()]
+    return Page(subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout)
+
+
+@needs_chromium
+def test_no_column_of_figures_is_clipped_on_a_desktop(report, tmp_path):
+    widths = range(850, 1301, 50)
+    source = escape(render_page(report))
+    frames = "".join(f'<iframe width="{width}" srcdoc="{source}"></iframe>' for width in widths)
+    measure = """<script>onload = () => document.querySelectorAll("iframe").forEach((frame) => {
+        const boxes = [...frame.contentDocument.querySelectorAll(".scroll:has(.figures)")];
+        frame.dataset.clipped = Math.max(...boxes.map((box) => box.scrollWidth - box.clientWidth));
+    })</script>"""
+    page = in_a_browser(frames + measure, tmp_path)
+    clipped = {int(each["width"]): each["data-clipped"] for tag, each in page.elements if tag == "iframe"}
+    assert clipped == dict.fromkeys(widths, "0")
+
+
+@needs_chromium
 def test_in_a_browser(report, tmp_path):
-    (tmp_path / "page.html").write_text(render_page(report), encoding="utf-8")
-    flags = [
-        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-        *("--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"),
-        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
-    ]
-    command = ["chromium", *flags, "--dump-dom", (tmp_path / "page.html").as_uri()]
-    page = Page(subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout)
+    page = in_a_browser(render_page(report), tmp_path)
     log = report.logs[0]
     assert page.count("img") == 0 and "Turnfold simulation" in page.texts
     assert ("td", {"class": "text preview", "title": AWKWARD}) in page.elements
