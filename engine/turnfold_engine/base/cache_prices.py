@@ -24,7 +24,7 @@ class _Rule(NamedTuple):
 
 
 # The first match wins. Newest first within a family, so that a model later than any here is priced like the latest.
-# Claude's writes are those to its five-minute cache.
+# The figures are the ratios in LiteLLM's price list. Claude's writes are those to its five-minute cache.
 _RULES = (
     _Rule(r"\b(?:fable|mythos)" + since(5, 1), CachePrices(0.025, 1.25)),
     _Rule(r"\b(?:opus|sonnet)" + since(5, 5), CachePrices(0.05, 1.25)),

@@ -118,6 +118,7 @@ def _stated_by_host(headers: Mapping[str, str]) -> tuple[str | None, Purpose | N
         return f"codex-{thread}", "turn" if is_turn else "side"
     if session := headers.get("x-claude-code-session-id"):
         key = "-".join(filter(None, ["claude-code", session, headers.get("x-claude-code-agent-id")]))
+        # Claude Code sends this header only with CLAUDE_CODE_GATEWAY_HINT_HEADERS=1.
         if request_class := headers.get("x-claude-code-request-class"):
             return key, "turn" if request_class in _CLAUDE_CODE_TURNS else "side"
         return key, None

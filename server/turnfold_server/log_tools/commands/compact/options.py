@@ -26,7 +26,7 @@ def _window(group: argparse._ArgumentGroup) -> None:
         type=token_count,
         help="the size of the system prompt and tools (default: counted in a request body, else 0)",
     )
-    add("--calibrate", action="store_true", help="go by the provider's counts that a Claude Code log records")
+    add("--calibrate", action="store_true", help="go by the provider's counts that a host's log records")
     add(
         "--model", metavar="ID", type=printable_name, help="sets image prices and reasoning rules (default: the file's)"
     )

@@ -43,12 +43,12 @@ class Report(Wire, kw_only=True, frozen=True):
     overhead_tokens: int
     tokens: Tokens
     message_counts: MessageCounts
-    stages: list[StageSaving]
+    stages: list[StageSaving]  # in running order
     session_key: str | None  # None where nothing was pruned
-    transcript_path: str | None
+    transcript_path: str | None  # None unless this run made a plan
     warnings: list[Notice]
-    new_log: WrittenLog | None = None
-    view: Any = None
+    new_log: WrittenLog | None = None  # with --write-log
+    view: Any = None  # unless --output or --write-log took it
 
 
 def report_of(args: argparse.Namespace, log: Log, pruned: Pruned, new_log: NewLog | None) -> Report:
