@@ -57,7 +57,8 @@ def profile(model: str | None, overrides: Sequence[ModelRule] = ()) -> Profile:
 
 @lru_cache(maxsize=256)
 def _profile(model: str, overrides: tuple[ModelRule, ...]) -> Profile:
-    rules = [rule for rule in (*overrides, *BUILT_IN) if re.search(rule.pattern, model, re.IGNORECASE)]
+    built_in = BUILT_IN if model else ()  # None matches an absent model, and compiling them takes milliseconds.
+    rules = [rule for rule in (*overrides, *built_in) if re.search(rule.pattern, model, re.IGNORECASE)]
     facts = {
         fact: value
         for rule in reversed(rules)

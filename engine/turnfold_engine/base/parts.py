@@ -56,7 +56,7 @@ class _Remembering:
     __slots__ = ("known_handle", "known_outcome")
 
 
-class Part(_Remembering, Struct, frozen=True):
+class Part(_Remembering, Struct, frozen=True, gc=False):
     """One piece of a message. Host bookkeeping that the model never sees is not read into a part."""
 
     kind: Kind

@@ -1,7 +1,6 @@
 """How a plan came to be. Only `session/explain` reads it, so it is in neither a plan's id nor its snapshot."""
 
-from collections.abc import Mapping
-from operator import attrgetter
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Raw, Struct
@@ -32,12 +31,6 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     plan: int | None = None  # The number of the plan that made its edit.
 
 
-class _Placed(Struct, frozen=True, array_like=True, gc=False):
-    """An item, read no further than its position."""
-
-    position: int
-
-
 _decode_item = msgspec.msgpack.Decoder(Item).decode
 
 
@@ -50,18 +43,14 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
     packed_items: bytes = b""  # There are many and they are seldom read, so loading a record does not decode them.
 
     @classmethod
-    def of(cls, entries: tuple[Entry, ...], items: Mapping[int, Item | Raw]) -> "Provenance":
-        """`items` are by position."""
-        return cls(entries, msgspec.msgpack.encode([items[at] for at in sorted(items)]))
+    def of(cls, entries: tuple[Entry, ...], items: Sequence[Item | Raw]) -> "Provenance":
+        """`items` must be in the order of their positions."""
+        return cls(entries, msgspec.msgpack.encode(items))
 
     @property
-    def raw_items(self) -> dict[int, Raw]:
-        """By position, and still packed: the next plan takes over nearly all of them as they are."""
-        if not self.packed_items:
-            return {}
-        places = msgspec.msgpack.decode(self.packed_items, type=list[_Placed])
-        items = msgspec.msgpack.decode(self.packed_items, type=list[Raw])
-        return dict(zip(map(attrgetter("position"), places), items, strict=True))
+    def raw_items(self) -> list[Raw]:
+        """Each is still packed, since the next plan takes over nearly all of them as they are."""
+        return msgspec.msgpack.decode(self.packed_items, type=list[Raw]) if self.packed_items else []
 
     @property
     def items(self) -> list[Item]:

@@ -13,7 +13,7 @@ from turnfold_engine.formats import Format
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import decode_message
 from turnfold_engine.model_text.recovery import reworded, way_back
-from turnfold_engine.plans.sizes import cited_at, plan_tokens, undropped
+from turnfold_engine.plans.sizes import cited_at, plan_tokens, shown_parts
 
 
 class ViewMessage(msgspec.Struct, frozen=True):
@@ -60,10 +60,10 @@ def _written(native: Json) -> ViewMessage:
 
 def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     format_ = history.reader.format
-    edits, notes = _with_citation(history, plan)
     # Most of a long history is dropped, and leaves no trace unless it has a cache marker.
     end = history.starts[plan.length]
-    kept = set(undropped(edits, range(end)))
+    kept = {at for at, _ in shown_parts(history, plan.edits) if at < end}
+    edits, notes = _with_citation(history, plan, {at: plan.edits[at] for at in kept if at in plan.edits})
     traced = kept.union(at for at, _ in history.scan(_markers_from) if at < end)
     lost_reasoning = cache(partial(_lost_reasoning, history, edits))
     shown: list[ViewMessage] = []
@@ -85,13 +85,18 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     return list(_alternating(format_, shown)) if plan.policy.alternate and shown else shown
 
 
-def _with_citation(history: History, plan: Plan) -> tuple[dict[int, Edit], dict[int, list[str]]]:
-    """The edits, and the notes by the index that they precede, with the way back given in the first of them."""
+def _with_citation(
+    history: History, plan: Plan, rewrites: Mapping[int, Edit]
+) -> tuple[dict[int, Edit], dict[int, list[str]]]:
+    """The edits, and the notes by the index that they precede, with the way back given in the first of them.
+
+    `rewrites` are the plan's edits other than drops.
+    """
     edits, notes, recovery = dict(plan.edits), defaultdict(list), plan.policy.recovery
     if not recovery.tool:
-        worded = ((at, edit) for at, edit in edits.items() if edit.text and edit.action != "trim")
+        worded = ((at, edit) for at, edit in rewrites.items() if edit.text and edit.action != "trim")
         edits |= {at: Edit(edit.action, reworded(edit.text, recovery)) for at, edit in worded}
-    first, citation = cited_at(plan.edits, plan.notes), way_back(plan.transcript_path, recovery)
+    first, citation = cited_at(rewrites, plan.notes), way_back(plan.transcript_path, recovery)
     citing = next((note for note in plan.notes if note.handle and note.end == first), None)
     for note in plan.notes:
         index = history.index_of(note.end)

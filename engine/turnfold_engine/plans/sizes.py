@@ -1,16 +1,20 @@
 """Counts a history's tokens once a plan's edits are applied."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import repeat
+from typing import TypeAlias
 
 from turnfold_engine.base.plan import Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.counting.prices import ciphertext_tokens
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import PART_TOKENS, call_text, decode_message
+from turnfold_engine.history.scans import Finding
 from turnfold_engine.model_text.recovery import way_back
+
+Shown: TypeAlias = tuple[int, bool]  # A part's tokens in the view, and whether it is in a step.
 
 # The citation counts as at least this many tokens, so that the length of the transcript's path seldom changes a plan.
 _CITATION_TOKENS = 80
@@ -27,17 +31,16 @@ def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
     return 0 if edit.action == "drop" else PART_TOKENS + cached_count(history.reader.tokenizer.count, edit.text)
 
 
-def undropped(edits: Mapping[int, Edit], positions: range) -> list[int]:
-    edit_at = edits.get
-    return [at for at in positions if (edit := edit_at(at)) is None or edit.action != "drop"]
+def shown_parts(history: History, edits: Mapping[int, Edit]) -> list[Finding[Shown]]:
+    """The parts that are not dropped, which in a long history are few. Never change `edits` afterwards."""
+    return history.scan(_shown_from, edits, history.first_seen)
 
 
-def part_tokens(history: History, edits: Mapping[int, Edit]) -> list[int]:
-    hidden = history.starts[history.first_seen]
-    tokens = [0] * hidden + history.tokens[hidden:].tolist()
-    for at, edit in edits.items():
-        tokens[at] = 0 if edit.action == "drop" else edit_tokens(history, at, edit)
-    return tokens
+def _shown_from(history: History, first: int, edits: Mapping[int, Edit], _first_seen: int) -> Iterator[Finding[Shown]]:
+    """Their tokens depend on the first message that the provider reads."""
+    for at in range(history.turn_start(first), len(history.parts)):
+        if (edit := edits.get(at)) is None or edit.action != "drop":
+            yield at, (edit_tokens(history, at, edit), history.turns[history.turn_at(at)].role == "step")
 
 
 def note_tokens(history: History, note: Note) -> int:
@@ -69,12 +72,13 @@ def cited_at(edits: Mapping[int, Edit], notes: Sequence[Note]) -> int | None:
 
 def plan_tokens(history: History, plan: Plan) -> int:
     """The tokens in the view of the messages that the plan was made for."""
-    return sum(part_tokens(history, plan.edits)[: history.starts[plan.length]]) + _own_tokens(history, plan)
+    end = history.starts[plan.length]
+    return sum(tokens for at, (tokens, _) in shown_parts(history, plan.edits) if at < end) + _own_tokens(history, plan)
 
 
 def tokens_by_kind(history: History, plan: Plan) -> dict[str, int]:
     totals = Counter({"turnfold": _own_tokens(history, plan)})
-    for at, tokens in enumerate(part_tokens(history, plan.edits)):
+    for at, (tokens, _) in shown_parts(history, plan.edits):
         is_rewritten = at in plan.edits and plan.edits[at].action != "cite"
         totals["turnfold" if is_rewritten else history.parts[at].kind.value] += tokens
     return dict((+totals).most_common())

@@ -1,5 +1,7 @@
 """Adds its provenance and counts to a plan that is about to be stored."""
 
+import sys
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -69,21 +71,36 @@ def _entry(state: CallState, served: Served, cause: Cause, number: int, now: int
     )
 
 
-def _items(
-    stored: Match, history: History, plan: Plan, credits: Mapping[int, tuple[str, int]]
-) -> dict[int, Item | Raw]:
-    """By position. `credits` has the stage and the plan for each new edit. Any other item keeps those that it had."""
-    unmoved_end = history.starts[stored.shared] if stored.changed_at is None else stored.changed_at
+def _items(stored: Match, history: History, plan: Plan, credits: Mapping[int, tuple[str, int]]) -> list[Item | Raw]:
+    """`credits` has the stage and the plan for each new edit, by position. Any other item keeps those that it had."""
     earlier = stored.plan.provenance.raw_items
-    moved = [unpacked(earlier.pop(at)) for at in [at for at in earlier if at >= unmoved_end]]
-    moved_credits = {item.handle: (item.stage, item.plan) for item in moved}
-    in_notes = (range(note.start, note.end) for note in plan.notes)
-    items: dict[int, Item | Raw] = {**earlier}
-    for at, tool in _with_tool_names(history, set(plan.edits).union(*in_notes).difference(earlier).union(credits)):
+    unmoved_end = history.starts[stored.shared] if stored.changed_at is None else stored.changed_at
+    # The stored plan's items are complete before this position, and the plan has nothing to add to them there.
+    first = min(unmoved_end, _first_newly_covered(stored.plan, plan), *credits) if earlier else 0
+    kept = bisect_left(earlier, first, key=lambda item: unpacked(item).position)
+
+    later = list(map(unpacked, earlier[kept:]))
+    items = {item.position: item for item in later if item.position < unmoved_end}
+    moved = {item.handle: (item.stage, item.plan) for item in later if item.position >= unmoved_end}
+    in_notes = (range(max(first, note.start), note.end) for note in plan.notes)
+    listed = (plan.edits.keys() & range(first, len(history.parts))).union(*in_notes)
+    for at, tool in _with_tool_names(history, listed.difference(items).union(credits)):
         part = history.parts[at]
-        stage, number = credits.get(at) or moved_credits.get(part.handle, (None, None))
+        stage, number = credits.get(at) or moved.get(part.handle, (None, None))
         items[at] = Item(at, part.handle, history.index_of(at), part.kind, tool, stage, number)
-    return items
+    return [*earlier[:kept], *(items[at] for at in sorted(items))]
+
+
+def _first_newly_covered(earlier: Plan, plan: Plan) -> int:
+    """The first position that one of the plan's notes covers and none of the earlier plan's did."""
+    ends = {note.start: note.end for note in earlier.notes if note.start < note.end}
+    for note in plan.notes:
+        at = note.start
+        while at < note.end and at in ends:
+            at = ends[at]
+        if at < note.end:
+            return at
+    return sys.maxsize
 
 
 def _with_tool_names(history: History, positions: set[int]) -> Iterator[tuple[int, str | None]]:

@@ -71,7 +71,7 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     plan = replace(
         covering(stored, history, length),
         policy=policy,
-        edits=draft.edits,
+        edits=draft.share_edits(),
         notes=tuple(draft.notes),
         transcribed=length if has_new_edits else min(stored.transcribed, found.shared),
         unseen=False,

@@ -1,6 +1,8 @@
 """Takes calls and results out of their steps, leaving the model's words and a user-side list of the calls."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Line, Note
@@ -8,7 +10,7 @@ from turnfold_engine.history.turns import Turn
 from turnfold_engine.plans.archive import range_handle
 from turnfold_engine.pruning.edits import notes, ties
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.lines import turn_lines
+from turnfold_engine.pruning.edits.lines import current_lines, turn_lines
 from turnfold_engine.pruning.edits.outline import fit_outlines
 
 # A note follows at most this many remarks. After a longer run with no sign of a call, models narrate and stop acting.
@@ -17,9 +19,7 @@ _MOST_REMARKS = 4
 
 def removable_turns(draft: Draft, end: int) -> list[Turn]:
     """The turns before turn `end` that can lose their calls, or that hold only text from the host."""
-    turns = (
-        draft.history.turns[number] for number in draft.turns_shown(draft.first_turn, end) if _can_remove(draft, number)
-    )
+    turns = (draft.history.turns[number] for number in draft.prunable_turns(end) if _can_remove(draft, number))
     return _leaving_together(draft, [turn for turn in turns if not _is_folded(draft, turn.start, turn.start + 1)])
 
 
@@ -36,13 +36,12 @@ def removable_positions(draft: Draft, turn: Turn) -> list[int]:
 def remove_tool_calls(draft: Draft, turns: Sequence[Turn], line_budget: int, lasting_budget: int) -> None:
     """Removes the calls of some of the `removable_turns`, unless that would save nothing."""
     trial, old, turns = draft.copy(), _tool_notes(draft), _leaving_together(draft, turns)
-    lines = [*notes.lines_of(old), *(line for turn in turns for line in turn_lines(draft, turn))]
+    lines = [*notes.lines_of(old), *current_lines(draft, turns)]
     trial.drop(at for turn in turns for at in removable_positions(draft, turn))
     spans = _joined(trial, [*((note.start, note.end) for note in old), *((turn.start, turn.end) for turn in turns)])
-    owners = {at: number for number, span in enumerate(spans) for at in range(*span)}
     owned: list[list[Line]] = [[] for _ in spans]
     for line in lines:
-        owned[owners[line.position]].append(line)
+        owned[bisect_right(spans, line.position, key=itemgetter(0)) - 1].append(line)
     unwritten = [
         Note("tools", start, end, range_handle(draft.history, start, end), "", tuple(own))
         for (start, end), own in zip(spans, owned, strict=True)

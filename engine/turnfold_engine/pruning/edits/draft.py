@@ -3,7 +3,7 @@
 import copy
 import re
 from bisect import bisect_right, insort
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Self
 
@@ -12,9 +12,8 @@ from turnfold_engine.base.plan import DROP, Edit, Note
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.history import History
-from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.turns import Tool, Turn
-from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens, undropped
+from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens, shown_parts
 from turnfold_engine.pruning.edits import protection, ties, user_side
 
 # What a draft holds for each part. Most of a long history is dropped, and a search of these marks skips it quickly.
@@ -41,15 +40,15 @@ class Draft:
         self.prompts, host_texts = user_side.read_user_side(history, policy)
         self.host_texts = host_texts - self.pinned
         self.first_turn = history.turn_at(history.starts[history.first_seen])
-        self.edits = self._given_edits = edits  # They are copied when first changed, which most drafts never are.
+        self.edits = self._shared_edits = edits  # They are copied when first changed, which most drafts never are.
         self.stage = ""  # The stage that is at work. Each edit is credited to it, in `edited_by`.
         self.edited_by: dict[int, str] = {}
         self.notes = list(notes)
         self.tokens = [0] * len(history.parts)
         self._marks = bytearray(len(history.parts))
         self.size = self.notes_tokens(self.notes)
-        for at, (tokens, mark) in history.scan(_shown_parts, edits, history.first_seen):
-            self.tokens[at], self._marks[at] = tokens, mark
+        for at, (tokens, is_in_step) in shown_parts(history, edits):
+            self.tokens[at], self._marks[at] = tokens, _SHOWN_IN_STEP if is_in_step else _SHOWN_ELSEWHERE
             self.size += tokens
         # The citation is counted even before any text carries it, so the size is never too low.
         self.size += citation_tokens(history, transcript_path, policy)
@@ -63,7 +62,12 @@ class Draft:
     def adopt(self, trial: Self) -> None:
         """Replaces this draft's edits and notes with those of a copy."""
         self.edits, self.notes, self.tokens, self.size = trial.edits, trial.notes, trial.tokens, trial.size
-        self.edited_by, self._marks = trial.edited_by, trial._marks
+        self.edited_by, self._marks, self._shared_edits = trial.edited_by, trial._marks, trial._shared_edits
+
+    def share_edits(self) -> dict[int, Edit]:
+        """The edits so far, for a plan. Later changes to the draft leave them as they are."""
+        self._shared_edits = self.edits
+        return self.edits
 
     @property
     def live_request(self) -> int | None:
@@ -82,6 +86,12 @@ class Draft:
     def turns_shown(self, first: int, end: int) -> list[int]:
         """The turns that still show a part."""
         return self._turns_with(_ANY_SHOWN, first, end)
+
+    def prunable_turns(self, end: int) -> list[int]:
+        """The turns before a turn that still show part of a step, or a text from the host that can be pruned."""
+        first, turn_at = self.first_turn, self.history.turn_at
+        hosts = (turn_at(at) for at in self.host_texts if self._marks[at])
+        return sorted({*self._turns_with(_STEP_SHOWN, first, end), *(each for each in hosts if first <= each < end)})
 
     def _turns_with(self, mark: re.Pattern[bytes], first: int, end: int) -> list[int]:
         history, numbers = self.history, []
@@ -148,7 +158,7 @@ class Draft:
 
     def put(self, position: int, edit: Edit | None) -> None:
         """Sets the edit at a position. None restores the original."""
-        self._copy_given_edits()
+        self._copy_shared_edits()
         if edit is None:
             self.edits.pop(position, None)
         elif self.edits.get(position) != edit:
@@ -156,7 +166,8 @@ class Draft:
         tokens = edit_tokens(self.history, position, edit)
         self.size += tokens - self.tokens[position]
         self.tokens[position] = tokens
-        self._marks[position] = _DROPPED if edit == DROP else _mark(self.history.turns[self.history.turn_at(position)])
+        is_in_step = self.history.turns[self.history.turn_at(position)].role == "step"
+        self._marks[position] = _DROPPED if edit == DROP else _SHOWN_IN_STEP if is_in_step else _SHOWN_ELSEWHERE
 
     def put_all(self, edits: dict[int, Edit]) -> None:
         for position, edit in edits.items():
@@ -164,15 +175,15 @@ class Draft:
 
     def drop(self, positions: Iterable[int]) -> None:
         """Does what `put` does with `DROP`, for the many parts at once."""
-        self._copy_given_edits()
+        self._copy_shared_edits()
         for at in positions:
             if self._marks[at]:
                 self.edits[at], self.edited_by[at] = DROP, self.stage
                 self.size -= self.tokens[at]
                 self.tokens[at], self._marks[at] = 0, _DROPPED
 
-    def _copy_given_edits(self) -> None:
-        if self.edits is self._given_edits:
+    def _copy_shared_edits(self) -> None:
+        if self.edits is self._shared_edits:
             self.edits = dict(self.edits)
 
     def replace_notes(self, old: Iterable[Note], new: Iterable[Note]) -> None:
@@ -182,15 +193,3 @@ class Draft:
         for note in new:
             insort(self.notes, note, key=attrgetter("end", "start"))
             self.size += note_tokens(self.history, note)
-
-
-def _mark(turn: Turn) -> int:
-    return _SHOWN_IN_STEP if turn.role == "step" else _SHOWN_ELSEWHERE
-
-
-def _shown_parts(
-    history: History, first: int, edits: Mapping[int, Edit], _first_seen: int
-) -> Iterator[Finding[tuple[int, int]]]:
-    """The tokens and mark of each part that is not dropped. They depend on where the provider starts to read."""
-    for at in undropped(edits, range(history.turn_start(first), len(history.parts))):
-        yield at, (edit_tokens(history, at, edits.get(at)), _mark(history.turns[history.turn_at(at)]))

@@ -1,7 +1,7 @@
 """Words what a turn did as lines, each of which states one fact. Stubs and notes are made of these."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from turnfold_engine.base.parts import Kind, Part
@@ -40,12 +40,27 @@ _FILE_KINDS = ("read", "edit", "search")  # Only these can bring in the rules of
 _QUESTION_ARGUMENTS = ("question", "prompt", "message", "text")
 
 
-def turn_lines(draft: Draft, turn: Turn) -> list[Line]:
-    """The lines for all that a turn shows and that can be removed, apart from the model's own words."""
+def current_lines(draft: Draft, turns: Sequence[Turn]) -> list[Line]:
+    """The `turn_lines` of some turns, less most that an outline would discard for a later one on the same subject."""
+    latest: dict[str, int] = {}
+    found = []
+    for turn in reversed(turns):
+        found.append(lines := turn_lines(draft, turn, latest))
+        for line in lines:
+            if line.subject:
+                latest.setdefault(line.subject, line.position)
+    return [line for lines in reversed(found) for line in lines]
+
+
+def turn_lines(draft: Draft, turn: Turn, latest: Mapping[str, int] = {}) -> list[Line]:
+    """The lines for all that a turn shows and that can be removed, apart from the model's own words.
+
+    `latest` has the position of a line on each of some subjects. An earlier call on one of them need not be worded.
+    """
     lines: list[Line] = []
     for tool in turn.tools:
         if not draft.is_dropped(tool.positions[0]) and not draft.ties.is_answered_later(tool):
-            lines += _work_lines(draft, tool) + carried_lines(draft, tool)
+            lines += _work_lines(draft, tool, latest) + carried_lines(draft, tool)
     for at in turn.positions:
         if (edit := draft.edits.get(at)) and edit.action == "link":
             lines.append(Line(at, "link", edit.text))
@@ -126,7 +141,7 @@ def _chosen(call: Part, answer: str) -> Iterator[str]:
                 yield f"{option['label']}: {option['description']}"
 
 
-def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
+def _work_lines(draft: Draft, tool: Tool, latest: Mapping[str, int]) -> list[Line]:
     call, result = first_call(draft, tool), _call_and_result(draft, tool)[1]
     at, conventions = tool.positions[0], draft.conventions
     kind, is_noted = conventions.kind(call), conventions.of(call).note
@@ -135,11 +150,15 @@ def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
     if has_worked and not is_noted and ((kind == "edit" and lines) or kind in ("ask", "plan", "todo")):
         return lines
 
-    target, subject = conventions.target(call), _subject(draft, call)
+    target = conventions.target(call)
     handle = result.handle if result and len(result.text) > SHORT_RESULT_CHARS else ""
     if has_worked and kind == "read" and target and not is_noted and not tool.attachments:
         return [Line(at, "saw", wording.file_line(target, handle), f"saw {target}")]
-    section, status = _section(kind, target), _status(result)
+    identity = _identity(draft, call)
+    if at < latest.get(identity, at) and not is_noted:
+        return lines
+
+    subject, section, status = _subject(draft, call), _section(kind, target), _status(result)
     if result and outcomes.running_job(result):
         section = "job"
     elif result and not has_worked:
@@ -160,7 +179,7 @@ def _work_lines(draft: Draft, tool: Tool) -> list[Line]:
     text = wording.tool_line(subject, status, handle, input_handle, _media(draft, tool))
     if result and section == "report":
         text += f" {wording.passage(result.text, _REPORT_CHARS)}"
-    return [*lines, Line(at, "note" if is_noted else section, text, _identity(draft, call))]
+    return [*lines, Line(at, "note" if is_noted else section, text, identity)]
 
 
 def _commit_command(command: str) -> str:

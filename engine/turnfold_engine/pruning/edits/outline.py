@@ -7,7 +7,8 @@ if its share covers it, and a passage is truncated to its share. The level is th
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -51,16 +52,16 @@ class _Entry(NamedTuple):
     least: int  # The tokens of its shortest form.
     is_required: bool
 
-    def share(self, level: float) -> int:
-        """The tokens that it gets at a level. It is 0 if the line is removed."""
-        tokens = min(self.tokens, int(self.worth * level))
-        if tokens >= self.least:
-            return tokens
-        return self.least if self.is_required else 0
-
     def within(self, tokens: int) -> Line:
         is_whole = tokens >= self.tokens
         return self.line if is_whole else shortest(self.line, len(self.line.text) * tokens // self.tokens)
+
+
+def _shares(entries: list[_Entry], level: float) -> Iterator[int]:
+    """The tokens that each gets at a level. They are 0 for a line that is removed."""
+    for _, worth, whole, least, is_required in entries:
+        tokens = whole if worth * level >= whole else int(worth * level)
+        yield tokens if tokens >= least else least if is_required else 0
 
 
 def shortest(line: Line, chars: int = 0) -> Line:
@@ -86,13 +87,13 @@ def fit_outlines(draft: Draft, notes: Sequence[Note], budget: int, lasting_budge
         elif line.section in _SUMMED_UP and line.position < summed_up.get(owners[line], -1):
             worth *= _SUMMED_UP_WORTH
         entries.append(_entry(draft, line, worth, notes[owners[line]]))
-    step = bisect_left(_LEVELS, True, key=lambda level: sum(entry.share(level) for entry in entries) > budget)
+    step = bisect_left(_LEVELS, True, key=lambda level: sum(_shares(entries, level)) > budget)
 
     kept: list[list[Line]] = [[] for _ in notes]
     for line in lasting:
         kept[owners[line]].append(line)
-    for entry in entries:
-        if tokens := entry.share(_LEVELS[max(0, step - 1)]):
+    for entry, tokens in zip(entries, _shares(entries, _LEVELS[max(0, step - 1)]), strict=True):
+        if tokens:
             kept[owners[entry.line]].append(entry.within(tokens))
     return [with_lines(note, own) for note, own in zip(notes, kept, strict=True)]
 
@@ -122,13 +123,14 @@ def _worths(draft: Draft, lines: list[Line]) -> dict[Line, float]:
     """What each line that can be cut is worth by its section, its age and, for a remark, how much it has to say."""
     history = draft.history
     words = {line: set(_WORD.findall(line.text.lower())) for line in lines if line.section == "said"}
-    uses = Counter(word for own in words.values() for word in own)
+    uses = Counter(chain.from_iterable(words.values()))
+    common = {word for word, times in uses.items() if times > _RARE_USES}
     worths = {}
     for line in (line for line in lines if line.section in _WORTH):
         age = len(history.turns) - history.turn_at(line.position)
         worths[line] = _WORTH[line.section] / (1 + age / _FADE_TURNS)
         if line in words:
-            rare = sum(len(word.encode()) for word in words[line] if uses[word] <= _RARE_USES)
+            rare = len("".join(words[line] - common).encode())
             worths[line] *= min(1, (rare + _FINDING_BYTES / 10) / _FINDING_BYTES)
     return worths
 

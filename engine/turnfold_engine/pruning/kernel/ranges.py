@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -110,8 +110,7 @@ class Ranges(NamedTuple):
 
     def _removable(self, notes: list[Note], end: int) -> Iterator[int]:
         """A position in each step, text from the host and list of calls that a new block could replace."""
-        yield from (turn.start for _, turn in self.draft.steps(end))
-        yield from filterfalse(self.draft.is_dropped, self.draft.host_texts)
+        yield from map(self.draft.history.turn_start, self.draft.prunable_turns(end))
         yield from (note.start for note in notes if note.kind == "tools")
 
     def _pieces(self, first: int, end: int) -> list[Offer]:

@@ -494,7 +494,7 @@ def finish_plan(earlier: Plan, draft: Draft, **changes: Any) -> Served:
     made = replace(
         covering(earlier, history, len(history.messages)),
         policy=draft.policy,
-        edits=draft.edits,
+        edits=draft.share_edits(),
         notes=tuple(draft.notes),
     )
     plan = with_id(replace(made, **changes))

@@ -17,6 +17,9 @@ _PASTE_SHARE = 0.02  # A prompt counts for no more than this: a long paste is tr
 def remove_oldest_exchanges(context: StageContext) -> None:
     """The first request stays, and so do the recent prompts. All between them is folded into the prefix summary."""
     draft, limits, history = context.draft, context.limits, context.draft.history
+    turns = (history.turns[number] for number in draft.prompts[1:-1])
+    if sum(sum(draft.tokens[turn.start : turn.end]) for turn in turns) <= limits.fit * _CROWDED_SHARE:
+        return
     words = {number: _words(draft, number) for number in draft.prompts[1:-1]}
     sizes = {number: min(draft.tokens_at(own), int(limits.fit * _PASTE_SHARE)) for number, own in words.items() if own}
     remaining = sum(sizes.values())

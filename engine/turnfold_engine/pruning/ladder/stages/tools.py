@@ -86,7 +86,7 @@ def _remove_oldest(context: StageContext, turns: list[Turn], needed: int, counte
 
 def _each_tool(context: StageContext, end: int, prune: Callable[[Draft, Tool], None]) -> None:
     draft = context.draft
-    for number in draft.turns_shown(draft.first_turn, end):
+    for number in draft.prunable_turns(end):
         if context.is_done:
             return
         turn = draft.history.turns[number]
