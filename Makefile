@@ -42,9 +42,10 @@ test-adapters: .venv/adapters/.installed
 	.venv/adapters/bin/mypy --config-file= --strict --cache-dir .venv/adapters/mypy clients/python/turnfold/adapters examples/sdks
 	.venv/adapters/bin/pytest tests/adapters
 
-# The adapters inside the real pi, OpenCode and AI SDK.
+# The adapters inside the real pi, OpenCode and AI SDK, and the types of message that those hosts declare.
 test-hosts: test-gateway .venv/.base $(call installed,clients/typescript)
 	clients/typescript/test-hosts.sh
+	"$(VENV)/bin/pytest" tests/host_types
 
 # The official SDKs and the real Codex, through the gateway.
 test-gateway: .venv/.dev $(call installed,tests/gateway/codex)

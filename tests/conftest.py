@@ -5,6 +5,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 
+collect_ignore = ["host_types"]  # `make test-hosts` installs the hosts, and names this folder.
+
 
 def pytest_configure(config):
     for name in ("TURNFOLD_STORE", "TURNFOLD_NAMESPACE"):  # or the servers that tests start would use a real database
