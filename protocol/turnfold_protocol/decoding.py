@@ -47,11 +47,13 @@ def shorten(name: str) -> str:
 
 
 def _tidy_struct(given: dict[str, Any], struct: type[Struct], prefix: str, notices: list[Notice]) -> dict[str, Any]:
-    known = _fields(struct)
+    known, plain = _fields(struct), _plain_fields(struct)
     kept = {}
     for name, value in given.items():
         if field := known.get(name):
-            if field.required or not _is_null(value):
+            if name in plain and isinstance(value, str | int | float):  # Most are, and need no more than `convert`.
+                kept[name] = value
+            elif field.required or not _is_null(value):
                 kept[name] = _tidy(value, field.type, prefix + name, notices)
         elif len(notices) < _MAX_NOTICES:
             notices.append(_unknown_field(prefix, shorten(name), list(known)))
@@ -105,6 +107,14 @@ def _fields(struct: type[Struct]) -> dict[str, inspect.Field]:
     info = inspect.type_info(struct)
     assert isinstance(info, inspect.StructType)
     return {field.encode_name: field for field in info.fields}
+
+
+@cache
+def _plain_fields(struct: type[Struct]) -> set[str]:
+    """Those in which `_tidy` would leave a string, a number or a flag as it is."""
+    special = (inspect.RawType, inspect.AnyType, inspect.LiteralType)
+    fields = _fields(struct)
+    return {name for name in fields if not any(isinstance(each, special) for each in _choices(fields[name].type))}
 
 
 def _unknown_field(prefix: str, name: str, known: list[str]) -> Notice:

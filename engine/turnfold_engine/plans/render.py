@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,12 +12,12 @@ from turnfold_engine.base.parts import Json, Kind, Marker
 from turnfold_engine.base.plan import DROP, Edit, Plan
 from turnfold_engine.formats import Format
 from turnfold_engine.history.history import History
-from turnfold_engine.history.message import decode_message
+from turnfold_engine.history.message import Message, decode_message
 from turnfold_engine.model_text.recovery import reworded, way_back
 from turnfold_engine.plans.sizes import cited_at, plan_tokens, shown_parts
 
 
-class ViewMessage(msgspec.Struct, frozen=True):
+class ViewMessage(msgspec.Struct, frozen=True, gc=False):
     raw: bytes
     origin: int | None  # its index in the history, unless it was edited
 
@@ -41,16 +42,14 @@ def render(history: History, plan: Plan, earlier: View | None = None) -> View:
         planned, tokens = earlier.planned, earlier.planned_tokens
     else:
         planned, tokens = _apply(history, plan), plan_tokens(history, plan)
-    rest = [_untouched(history, index) for index in range(plan.length, len(history.messages))]
-    messages = planned + rest
+    messages = planned + list(map(_untouched, history.messages[length:], count(length)))
     if plan.policy.alternate and planned:  # a note at the plan's end and a user message after it must be joined
         seam = slice(len(planned) - 1, len(planned) + 1)
         messages[seam] = _alternating(history.reader.format, messages[seam])
     return View(messages, tokens + history.tokens_from(plan.length), planned, tokens, source)
 
 
-def _untouched(history: History, index: int) -> ViewMessage:
-    message = history.messages[index]
+def _untouched(message: Message, index: int) -> ViewMessage:
     return ViewMessage(message.raw, None if message.mended else index)
 
 
@@ -125,11 +124,11 @@ def _shown(
     is_edited = not edits.keys().isdisjoint(positions)
     is_unbound = message.role in ("model", "tool") and any(map(lost_reasoning, map(history.turn_at, positions)))
     if not is_edited and not is_unbound:
-        return _untouched(history, index)
+        return _untouched(message, index)
     native = decode_message(message.raw)
     _edit(history, native, positions, edits)
     is_changed = (is_unbound and history.reader.format.unbind(native)) or is_edited
-    return _written(native) if is_changed else _untouched(history, index)
+    return _written(native) if is_changed else _untouched(message, index)
 
 
 def _edit(history: History, native: Json, positions: range, edits: Mapping[int, Edit]) -> None:
