@@ -72,9 +72,10 @@ class AiSdk(MarkedFormat):
         parts = self.with_message_marker(message, self.read_content(message, role))
         if role == "model":
             parts = with_options(message, parts, "providerOptions")
+        elif role == "system" and option(message.get("providerOptions"), "toolChanges"):
+            parts = [replace(part, lasting=True, fixed=True) for part in parts]
         elif role == "system" and option(message.get("providerOptions"), "clearAt") == "next_user_message":
-            is_text_only = not option(message["providerOptions"], "toolChanges")
-            parts = [replace(part, transient=is_text_only) for part in parts]
+            parts = [replace(part, transient=True) for part in parts]
         return Reading(role, [replace(part, sources=("document",)) if _is_document(part) else part for part in parts])
 
     def marker(self, node: Any) -> Marker | None:

@@ -14,9 +14,10 @@ from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import one_of, optional, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, linked_media, text_media
-from turnfold_engine.formats.opaque import ciphertext_in, hosted_call, hosted_result
+from turnfold_engine.formats.opaque import ciphertext_in
 from turnfold_engine.formats.paths import at, get_path
-from turnfold_engine.formats.references import citations_of, renumber, sources_in, tools_defined, tools_referenced
+from turnfold_engine.formats.references import renumber, tools_defined, with_references
+from turnfold_engine.formats.server_tools import is_server_tool, read_server_tool
 from turnfold_engine.formats.values import call, effective_role, made_by_code
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system"}
@@ -54,7 +55,7 @@ class Anthropic(MarkedFormat):
         role = ROLES[one_of(message, "role", ROLES)]
         if role == "system" and message.get("content") is None:  # it may hold only `output_config`
             return Reading(role, [])
-        parts = [_with_references(part, at(message, part.path)) for part in self.read_content(message, role)]
+        parts = [with_references(part, at(message, part.path)) for part in self.read_content(message, role)]
         if message.get("clear_at") == "next_user_message":
             parts = [replace(part, transient=part.kind is Kind.SYSTEM) for part in parts]
         return Reading(effective_role(role, parts), parts)
@@ -92,14 +93,7 @@ class Anthropic(MarkedFormat):
         is_call = _class_of(block["type"]) == "hosted-call"
         call_id = required(block, "id" if is_call else "tool_use_id", str, path)
         whole = replace(self.opaque_block(block, path), call_id=call_id)
-        if role != "model":
-            return whole
-        if is_call:
-            own = hosted_call(whole, call_id, str(block.get("name")), block.get("input", {}))
-            return made_by_code(own, get_path(block, "caller", "tool_id"))
-        is_error = block.get("is_error") or str(get_path(block, "content", "type")).endswith("_error")
-        own = hosted_result(whole, call_id, failed=bool(is_error or get_path(block, "content", "return_code")))
-        return replace(own, loads=tools_referenced(block))
+        return read_server_tool(whole, block) if role == "model" else whole
 
     def media(self, block: Json, path: Path) -> Media | None:
         if block["type"] not in ("image", "document"):
@@ -150,15 +144,7 @@ class Anthropic(MarkedFormat):
 
 
 def _class_of(kind: str) -> BlockClass | None:
-    """Each new server tool brings a new type of result, which is always named in the same way."""
-    return BLOCK_CLASSES.get(kind) or ("hosted-result" if kind.endswith("_tool_result") else None)
-
-
-def _with_references(part: Part, block: Json | str) -> Part:
-    if part.kind is Kind.REPLY and (citations := citations_of(block)):
-        return replace(part, citations=citations)
-    is_whole_block = part.kind in (Kind.ATTACHMENT, Kind.OPAQUE) or (part.kind is Kind.RESULT and part.hosted)
-    return replace(part, sources=sources_in(block)) if is_whole_block else part
+    return BLOCK_CLASSES.get(kind) or ("hosted-result" if is_server_tool(kind) else None)
 
 
 def _is_browser_state(block: Json | str) -> bool:

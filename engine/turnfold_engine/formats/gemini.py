@@ -20,7 +20,8 @@ from turnfold_engine.formats.opaque import hosted_call, hosted_result, opaque, s
 from turnfold_engine.formats.paths import at, delete_at, get_path
 from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, result, sorted_json
 
-ROLES: dict[str, Role] = {"user": "user", "model": "model", "function": "user"}  # older SDKs answer calls as "function"
+# Older SDKs answer calls as "function", and the Python SDK's own examples answer them as "tool".
+ROLES: dict[str, Role] = {"user": "user", "model": "model", "function": "user", "tool": "user"}
 # A part has no type. These are the fields, of which it has one, that say what it is.
 BLOCK_CLASSES = table(
     {
@@ -44,7 +45,7 @@ class Gemini(FlatFormat):
     def read(self, message: Json) -> Reading:
         # Both fields may be left out, but not by a message that has another format's fields.
         is_bare = message.keys() <= {"role", "parts"}
-        role = "user" if is_bare and message.get("role") is None else ROLES[one_of(message, "role", ROLES)]
+        role = "user" if is_bare and message.get("role") in (None, "") else ROLES[one_of(message, "role", ROLES)]
         nodes = optional_objects(message, "parts") if is_bare else objects(message, "parts")
         parts = [part for node, path in nodes for part in _signed_node(node, path, role)]
         return Reading(effective_role(role, parts), parts)

@@ -80,7 +80,7 @@ class MarkedFormat(BlockFormat):
         for node in nodes:
             if not isinstance(node, dict):
                 continue
-            content = node.get("content")
+            content = node.get("content") or get_path(node, "source", "content")  # a document may be made of blocks
             if not content and self.result_content[0] in node:
                 content = get_path(node, *self.result_content)
             if isinstance(content, list):

@@ -17,6 +17,7 @@ _BLOB = re.compile(r"data:[^,\s]*;base64,\S*|[A-Za-z0-9+/_-]{256,}={0,2}")
 _CIPHERTEXT_FIELDS = {
     *("encrypted_content", "encryptedContent", "reasoningEncryptedContent", "encrypted_stdout", "redactedData"),
     *("signature", "thinkingSignature", "thought_signature", "thoughtSignature", "reasoning_opaque"),
+    *("reasoningOpaque", "redactedContent", "redacted_content"),
 }
 _CIPHERTEXT_TYPES = ("redacted_thinking", "redactedThinking", "reasoning.encrypted")  # theirs is in `data`
 _ENVELOPE_CHARS = 300  # about what the signature of an empty thought takes

@@ -13,8 +13,18 @@ from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
-from turnfold_engine.formats.opaque import ciphertext_in, objects_in, opaque_text, reclassed, signature_length
+from turnfold_engine.formats.opaque import (
+    ciphertext_in,
+    media_in,
+    objects_in,
+    opaque,
+    opaque_text,
+    reclassed,
+    signature_length,
+)
 from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
+from turnfold_engine.formats.references import renumber, with_references
+from turnfold_engine.formats.server_tools import CALL_ID_PREFIX, is_server_tool, read_server_tool
 from turnfold_engine.formats.values import call, encoded_call, has_gemini_signature
 
 ROLES: dict[str, Role] = {
@@ -42,12 +52,14 @@ SIGNATURE_FIELDS = (
     ("provider_specific_fields", "thought_signature"),
     ("function", "provider_specific_fields", "thought_signature"),
 )
+LITELLM = "provider_specific_fields"
 # Beside OpenAI's own, these are the blocks that LiteLLM, LangChain and Mistral put in `content`.
 BLOCK_CLASSES = table(
     {
         "text": "text",
         "media": "image_url input_audio file",
         "reasoning": "thinking redacted_thinking reasoning reasoning_content",
+        "hosted-call": "server_tool_use mcp_tool_use",
         "compaction": "compaction",
         "definitions": "tool_reference",
         "data": "refusal image document search_result resource resource_link json",
@@ -72,6 +84,8 @@ class OpenAIChat(MarkedFormat):
             return Reading(role, self.read_result(message, (), call_id))
         else:
             raise_bad_field(message, "content", "str | array", ())
+        if isinstance(message.get("content"), list):
+            parts = [with_references(part, at(message, part.path)) for part in parts]
         return Reading(role, self.with_message_marker(message, parts))
 
     def _read_reply(self, message: Json) -> list[Part]:
@@ -89,8 +103,12 @@ class OpenAIChat(MarkedFormat):
             raise_bad_field(message, "content", "str | array | null", ())
         if content is not None and not (content == "" and calls):
             parts += self.read_content(message, "model")
-        extras = [key for key in ("refusal", "audio") if message.get(key)]
-        return [*parts, *(Part(Kind.OPAQUE, (key,), opaque_text({key: message[key]})) for key in extras), *calls]
+        if parts and (signature := _signature(message)):  # with no call to sign, Gemini signs the text
+            parts[-1] = replace(parts[-1], ciphertext=parts[-1].ciphertext or signature_length(signature))
+        for key in filter(message.get, ("refusal", "audio", "images")):
+            field = {key: message[key]}
+            parts.append(Part(Kind.OPAQUE, (key,), opaque_text(field), embedded=media_in(field)))
+        return [*parts, *calls, *_kept_by_litellm(message)]
 
     def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
         match BLOCK_CLASSES.get(block["type"]), role:
@@ -99,6 +117,8 @@ class OpenAIChat(MarkedFormat):
                 return [reclassed(self.opaque_block(block, path), kind=Kind.REASONING, text=text, marker=None)]
             case "compaction", "model" if block.get("content"):
                 return [reclassed(self.opaque_block(block, path), kind=Kind.COMPACTION, ciphertext=0, hides_past=True)]
+            case _, "model" if is_server_tool(block["type"]):
+                return [read_server_tool(self.opaque_block(block, path), block)]
         return super().read_block(block, path, role)
 
     def media(self, block: Json, path: Path) -> Media | None:
@@ -164,6 +184,10 @@ class OpenAIChat(MarkedFormat):
         else:
             tool_call["function"]["arguments"] = to_json(arguments)
 
+    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
+        if part.citations:
+            renumber(at(message, part.path), numbers)
+
     def join(self, first: Json, second: Json) -> Json | None:
         if first["role"] not in ("user", "assistant") or any(first.get(k) != second.get(k) for k in ("role", "name")):
             return None
@@ -186,7 +210,23 @@ def _call(tool_call: Json, path: Path) -> Part:
     name = required(body, "name", str, inner)
     if key == "custom":
         return call(path, call_id, name, required(body, "input", str, inner))
-    return encoded_call(path, call_id, name, required(body, "arguments", str, inner))
+    own = encoded_call(path, call_id, name, required(body, "arguments", str, inner))
+    is_hosted = call_id.startswith(CALL_ID_PREFIX) or path[0] == LITELLM
+    return replace(own, hosted=True, fixed=True) if is_hosted else own
+
+
+def _kept_by_litellm(message: Json) -> Iterator[Part]:
+    """The blocks of Anthropic's that LiteLLM keeps beside a reply, and sends back with it."""
+    if not isinstance(fields := message.get(LITELLM), dict):
+        return
+    yield from (_call(node, path) for node, path in optional_objects(fields, "server_tool_calls", (LITELLM,)))
+    for key in ("web_search_results", "tool_results", "compaction_blocks"):
+        for index, block in enumerate(fields[key] if isinstance(fields.get(key), list) else ()):
+            kind = str(get_path(block, "type"))
+            if is_server_tool(kind):
+                yield read_server_tool(opaque((LITELLM, key, index), block), block)
+            elif kind == "compaction":
+                yield replace(opaque((LITELLM, key, index), block), kind=Kind.COMPACTION, ciphertext=0)
 
 
 def _reasoning(message: Json) -> list[Part]:

@@ -13,16 +13,9 @@ from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
 from turnfold_engine.formats.classes import table
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
-from turnfold_engine.formats.opaque import (
-    ciphertext_in,
-    hosted_call,
-    hosted_result,
-    opaque,
-    reclassed,
-    signature_length,
-)
+from turnfold_engine.formats.opaque import ciphertext_in, opaque, reclassed, signature_length
 from turnfold_engine.formats.paths import get_path
-from turnfold_engine.formats.references import tools_referenced
+from turnfold_engine.formats.server_tools import read_server_tool
 from turnfold_engine.formats.values import call, has_gemini_signature, never_sent, result, with_exit_code
 from turnfold_protocol.limits import is_too_deep
 
@@ -31,6 +24,7 @@ SUMMARIES = ("compactionSummary", "branchSummary")
 ROLES = (*SPEAKERS, "toolResult", "bashExecution", "custom", *SUMMARIES)
 OPAQUE_ROLES = ("pythonExecution", "fileMention", "hookMessage")  # Oh My Pi's, which are read like an extension's own
 FOREIGN_ROLES = ("tool", "function", "model")
+SETTING_FIELDS = ("sections", "toolsAdded", "toolsRemoved")
 UNSENT_STOPS = ("error", "aborted")  # pi keeps a reply that ended in one of these ways, but does not send it
 # Oh My Pi adds `redactedThinking`, `fallback` and `anthropicServerTool`, which holds a call or its result.
 BLOCK_CLASSES = table(
@@ -61,6 +55,7 @@ class Pi(BlockFormat):
             return Reading("user", [])
         if role in SPEAKERS:
             parts = self.read_content(message, SPEAKERS[role])
+            parts = _with_settings(message, parts) if role == "system" else parts
             return Reading(SPEAKERS[role], never_sent(parts) if message.get("stopReason") in UNSENT_STOPS else parts)
         if role in SUMMARIES:
             return Reading("user", [Part(Kind.CONTEXT, (), required(message, "summary", str))])
@@ -90,10 +85,12 @@ class Pi(BlockFormat):
                 text, signature = required(block, "thinking", str, path), _decoded(block.get("thinkingSignature"))
                 ciphertext = ciphertext_in(block if signature is None else signature)
                 return [Part(Kind.REASONING, path, text, fixed=has_gemini_signature(signature), ciphertext=ciphertext)]
+            case "text", "model" if length := signature_length(block.get("textSignature")):  # Gemini signs a text too
+                return [replace(own, ciphertext=length) for own in super().read_block(block, path, role)]
             case "redactedThinking", "model":
                 return [reclassed(opaque(path, block), kind=Kind.REASONING, text="")]
             case "anthropicServerTool", "model":
-                return [_server_tool(block, path)]
+                return [read_server_tool(opaque(path, block), required(block, "block", dict, path))]
         return super().read_block(block, path, role)
 
     def media(self, block: Json, path: Path) -> Media | None:
@@ -139,12 +136,10 @@ class Pi(BlockFormat):
             super().set_text(message, part, text)
 
 
-def _server_tool(block: Json, path: Path) -> Part:
-    whole, inner = opaque(path, block), required(block, "block", dict, path)
-    if inner.get("type") == "server_tool_use":
-        return hosted_call(whole, str(inner.get("id")), str(inner.get("name")), inner.get("input") or {})
-    failed = str(get_path(inner, "content", "type")).endswith("_error")
-    return replace(hosted_result(whole, str(inner.get("tool_use_id")), failed=failed), loads=tools_referenced(inner))
+def _with_settings(message: Json, parts: list[Part]) -> list[Part]:
+    """A system message may change the prompt's sections or the tools, and then it holds for the rest of the history."""
+    settings = [opaque((key,), {key: message[key]}) for key in SETTING_FIELDS if message.get(key)]
+    return [replace(part, lasting=True, fixed=True) for part in (*parts, *settings)] if settings else parts
 
 
 def _decoded(signature: Any) -> Any:

@@ -11,6 +11,8 @@ from turnfold_engine.formats.paths import at, delete_path, get_path
 from turnfold_engine.formats.references import citations_of
 from turnfold_engine.formats.values import has_gemini_signature, made_by_code
 
+_BINDINGS = ("itemId", "reasoning_details")
+
 
 def with_options(message: Json, parts: list[Part], field: str) -> list[Part]:
     """The parts of a model's message, with what each one's `field` says of it."""
@@ -50,9 +52,9 @@ def option(options: Any, name: str) -> Any:
 
 
 def unbind_options(nodes: Iterable[Json], field: str) -> bool:
-    """Deletes OpenAI's item ids and OpenRouter's copies of the reasoning, and says whether there were any."""
-    bindings = (("openai", "itemId"), ("azure", "itemId"), ("openrouter", "reasoning_details"))
-    deleted = [delete_path(node, field, *binding) for node in nodes for binding in bindings]
+    """Deletes any provider's item ids and OpenRouter's copies of the reasoning, and says whether there were any."""
+    options = [node[field] for node in nodes if isinstance(node.get(field), dict)]
+    deleted = [delete_path(provider, name) for each in options for provider in each.values() for name in _BINDINGS]
     return any(deleted)
 
 

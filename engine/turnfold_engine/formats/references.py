@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from turnfold_engine.base.parts import Citation, Json
+from msgspec.structs import replace
+
+from turnfold_engine.base.parts import Citation, Json, Kind, Part
 from turnfold_engine.formats.opaque import objects_in
 
 # For each type of Anthropic's citations that counts its sources, the series and the field with the number.
@@ -43,6 +45,14 @@ def citations_of(holder: Any) -> tuple[Citation, ...]:
     if not isinstance(listed, list) or not all(isinstance(citation, dict) for citation in listed):
         return ()
     return tuple(map(_citation, listed))
+
+
+def with_references(part: Part, block: Json | str) -> Part:
+    """A part with the citations or the sources of the block that it was read from."""
+    if part.kind is Kind.REPLY and (citations := citations_of(block)):
+        return replace(part, citations=citations)
+    is_whole_block = part.kind in (Kind.ATTACHMENT, Kind.OPAQUE) or (part.kind is Kind.RESULT and part.hosted)
+    return replace(part, sources=sources_in(block)) if is_whole_block else part
 
 
 def renumber(holder: Json, numbers: Sequence[int | None]) -> None:

@@ -198,6 +198,94 @@ def test_the_providers_own_tools_leave_without_a_summary(host, name):
     assert_provider_accepts(name, [view])
 
 
+def search_by_anthropic(n, library):
+    page = {"type": "web_search_result", "url": f"kb://{n}", "encrypted_content": CIPHERTEXT[:3000]}
+    found = {"type": "web_search_tool_result", "tool_use_id": f"srvtoolu_{n}", "content": [page]}
+    if library == "LangChain":
+        cited = text("So", citations=[{"type": "web_search_result_location", "url": f"kb://{n}"}])
+        return says("assistant", ex.tool_use(f"srvtoolu_{n}", type="server_tool_use"), found, cited)
+    calls, fields = [ex.chat_call(f"srvtoolu_{n}")], {"web_search_results": [found]}
+    if library == "older LiteLLM":
+        return ex.chat_calls(*calls, content="So", provider_specific_fields=fields)
+    return {"role": "assistant", "content": "So", "provider_specific_fields": fields | {"server_tool_calls": calls}}
+
+
+@pytest.mark.parametrize("library", ["LangChain", "LiteLLM", "older LiteLLM"])
+def test_anthropics_own_tools_are_counted_and_leave_in_openai_chat_too(host, library):
+    history = repeated(lambda n: [MORE, search_by_anthropic(n, library)])[:-1]
+    assert tokens(host, "openai-chat", history) > 2 * LIMIT
+    view = text_of(valid_view(host, "openai-chat", history, bypassSummaries=True))
+    searches = view.count('"id": "srvtoolu_')
+    assert 0 < searches == view.count('"tool_use_id": "srvtoolu_') < 39 == view.count('"So"')
+    assert view.count("web_search_result_location") == (searches if library == "LangChain" else 0)
+
+
+def test_a_compaction_that_litellm_keeps_stays(host):
+    fields = {"compaction_blocks": [{"type": "compaction", "content": "So far"}]}
+    history = [ASK, *chat_step("first", provider_specific_fields=fields), *repeated(chat_step, 200)]
+    assert fields in [message.get("provider_specific_fields") for message in valid_view(host, "openai-chat", history)]
+
+
+@pytest.mark.parametrize("name", ["ai-sdk", "pi"])
+def test_a_system_message_that_changes_the_tools_stays_even_if_its_text_is_repeated(host, name):
+    def make(n):
+        system, tools = {"role": "system", "content": words(0, 100)}, [{"name": f"added_{n}"}]
+        if name == "pi":
+            return [
+                says("assistant", ex.pi_call(f"t{n}")),
+                ex.pi_result(f"t{n}", text(words(n))),
+                system | {"toolsAdded": tools},
+            ]
+        return [*sdk_step(n), system | {"providerOptions": {"anthropic": {"toolChanges": tools}}}]
+
+    assert text_of(valid_view(host, name, [ASK, *repeated(make, 20)])).count("added_") == 20
+
+
+@pytest.mark.parametrize("provider", ["openai", "copilot"])
+def test_an_item_id_goes_with_its_reasoning_under_any_providers_name(host, provider):
+    def make(n):
+        thought = text(words(n), type="reasoning", providerOptions={provider: {"itemId": f"rs_{n}"}})
+        return sdk_step(n, thought, providerOptions={provider: {"itemId": f"fc_{n}"}})
+
+    view = text_of(valid_view(host, "ai-sdk", [ASK, *repeated(make, 10)], stages=["reasoning"]))
+    assert 0 < view.count("rs_") == view.count("fc_") < 10
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        (
+            "ai-sdk",
+            says("assistant", text("x", type="reasoning", providerOptions={"c": {"reasoningOpaque": CIPHERTEXT}})),
+        ),
+        (
+            "openai-chat",
+            says("assistant", text("So")) | {"extra_content": {"google": {"thought_signature": CIPHERTEXT}}},
+        ),
+        ("openai-chat", says("assistant", text("So")) | {"images": [{"url": f"data:image/png;base64,{CIPHERTEXT}"}]}),
+        ("pi", says("assistant", text("So", textSignature=CIPHERTEXT))),
+        ("pi", {"role": "system", "content": "", "sections": {"rules": words(0, 1000)}}),
+    ],
+)
+def test_what_the_model_reads_from_beside_a_text_is_counted(host, name, message):
+    assert tokens(host, name, [ASK, message]) > 700
+
+
+@pytest.mark.parametrize("role", ["tool", ""])
+def test_gemini_takes_each_role_that_its_sdk_gives_a_response(host, role):
+    def make(n):
+        answer = ex.gemini_result(f"t{n}", response={"output": words(n)})
+        return [ex.content("model", ex.gemini_call(f"t{n}")), ex.content(role, answer)]
+
+    assert valid_view(host, "gemini", [ex.content("user", {"text": "Go"}), *repeated(make)])[-1]["role"] == role
+
+
+def test_markers_inside_documents_count_toward_the_limit(host):
+    source = {"type": "content", "content": [text("x", cache_control={"type": "ephemeral"})]}
+    history = [says("user", *[{"type": "document", "source": source}] * 5)]
+    assert "history-damaged" in warning_codes(host.process("anthropic", history, LIMIT))
+
+
 def test_citations_follow_their_sources_from_plan_to_plan(host):
     history, view = [], []
     for n in range(30):
