@@ -147,6 +147,10 @@ def test_a_read_gives_the_files_lines_and_nothing_of_the_hosts(name, arguments, 
     assert found == Reading("a.py", first, ["x = 1", "y = 2"])
 
 
+def test_an_empty_output_is_empty_without_its_report():
+    assert outcomes.output_lines('{"output": "", "metadata": {"exit_code": 0}}') == []
+
+
 def test_a_file_of_json_is_not_taken_for_a_tools_report():
     text = '{"title": "Home", "content": "Welcome"}'
     assert outcomes.output_lines(text) == [text]

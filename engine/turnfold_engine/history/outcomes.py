@@ -105,7 +105,8 @@ def is_failed_compress(result: Part) -> bool:
 def output_lines(text: str) -> list[str]:
     """The lines of a tool's output, without what the host put around them."""
     text = _without_header(without_additions(text))
-    lines = ("\n".join(filter(None, map(_output_of, _json_reports(text)))) or text).split("\n")
+    outputs = [output for report in _json_reports(text) for output in _outputs_in(report)]
+    lines = ("\n".join(filter(None, outputs)) if outputs else text).split("\n")
     first, end = 0, len(lines)
     while first < end and _WRAPPING.fullmatch(lines[first]):
         first += 1
@@ -167,10 +168,10 @@ def _json_reports(text: str) -> list[dict[str, object]]:
     return value if all(each.keys() >= {"result", "success"} for each in value) else []
 
 
-def _output_of(report: dict[str, object]) -> str:
+def _outputs_in(report: dict[str, object]) -> list[str]:
     """A file of JSON may have a field such as `content` too, so that counts only beside a field such as `success`."""
     keys = _OUTPUT_KEYS if report.keys() & _REPORT_KEYS else ("output",)
-    return "\n".join(text for key in keys if isinstance(text := report.get(key), str) and text)
+    return [text for key in keys if isinstance(text := report.get(key), str)]
 
 
 def _by_exit_code(code: str) -> Outcome:
