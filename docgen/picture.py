@@ -13,7 +13,7 @@ from examples.demo import FORMAT, SEED, STEPS, WINDOW
 from samples import story, write
 
 PICTURE = Path(__file__).parents[1] / "docs/images/simulate.png"
-_SIZE = (1160, 1274)  # The picture ends below the chart of sizes.
+_SIZE = (1160, 1270)  # The picture ends below the chart of sizes.
 
 
 def offline_flags(profile: Path) -> list[str]:
