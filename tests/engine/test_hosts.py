@@ -7,7 +7,7 @@ import pytest
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.history import outcomes, voices
 from turnfold_engine.history.conventions import Conventions
-from turnfold_engine.history.file_changes import Reading, reading_of
+from turnfold_engine.history.file_reads import FileLines, reads_of
 
 SCRIPT = "Script completed\nWall time 0.2 seconds\nOutput:\n"
 WARNED = "[SYSTEM NOTIFICATION - NOT USER INPUT]\n" + "No person wrote this.\n" * 30
@@ -143,8 +143,8 @@ def test_a_job_is_found_inside_a_wrapping_but_not_inside_output():
     ],
 )
 def test_a_read_gives_the_files_lines_and_nothing_of_the_hosts(name, arguments, text, first):
-    found = reading_of(Conventions({}), call(name, arguments), result(text))
-    assert found == Reading("a.py", first, ["x = 1", "y = 2"])
+    found = reads_of(Conventions({}), call(name, arguments), result(text))
+    assert found == [FileLines("a.py", first, ["x = 1", "y = 2"])]
 
 
 def test_an_empty_output_is_empty_without_its_report():

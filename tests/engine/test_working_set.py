@@ -158,6 +158,55 @@ def test_lines_keep_their_numbers_however_they_were_read(host, name, arguments, 
     assert_lines_of(excerpts, code("billing", 90))
 
 
+def test_a_diff_of_the_working_tree_brings_its_file_up_to_date(host):
+    old, new = "    return row.amount * billing_rate_40", "    return row.net_amount * billing_rate_40"
+    hunk = f"@@ -121,2 +121,2 @@\n def billing_rule_40(row):\n-{old}\n+{new}"
+    diff = f"diff --git a/src/billing.py b/src/billing.py\n--- a/src/billing.py\n+++ b/src/billing.py\n{hunk}"
+    note = working_set(host, story(step("diff", "bash", diff, command="git diff")))
+    assert new in note and old not in note and "@@" not in note
+    assert_lines_of(excerpts_of(note, "src/billing.py"), code("billing", 90).replace(old, new))
+
+
+def test_a_line_that_an_edit_took_out_of_one_file_stays_in_another(host):
+    shared = "    raise NotImplementedError(row)"
+    script = story(step("edit", "edit", "ok", path="src/mailing.py", oldText=shared, newText="    pass"))
+    script[1] = step("billing", "read", f"def first(row):\n{shared}\n{code('billing', 90)}", path="src/billing.py")
+    assert shared in excerpts_of(working_set(host, script), "src/billing.py")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("edit", {"input": "*** Begin Patch\n[src/billing.py#1A2B]\nCUT 1.=2\n[src/other.py#9C0D]\nCUT 4.=5"}),
+        ("ast_edit", {"paths": ["src/other.py", "src/billing.py"], "ops": []}),
+        ("editor", {"path": "src/billing.py", "new_text": "import billing_helpers", "insert_line": 4}),
+        ("apply_patch", {"input": "*** Begin Patch\n*** Update File: src/billing.py\n*** Move to: src/other.py\n"}),
+    ],
+)
+def test_no_line_is_shown_of_a_file_whose_change_cannot_be_applied(host, name, arguments):
+    note = working_set(host, story(step("change", name, "ok", **arguments)))
+    assert note and not excerpts_of(note, "src/billing.py")
+
+
+def test_the_output_of_a_command_that_ran_again_is_not_kept(host):
+    def status(number, state):
+        listing = "\n".join(f"{state}: src/billing_part_{n}.py" for n in range(8))
+        return step(number, "bash", listing, command="git status")
+
+    script = [Prompt("Commit billing_part_3.py"), status(1, "modified"), *chores(0, 2), status(2, "staged")]
+    note = working_set(host, [*script, *chores(2, 5)])
+    assert "staged: src/billing_part_3.py" in note and "modified" not in note
+
+
+def test_what_the_agent_wrote_is_preferred_even_after_it_was_read_again(host):
+    others, own = code("ledger", 400), code("ledger", 300).replace("ledger", "written").split("\n")[:60]
+    lines = others.split("\n")
+    edit = step("edit", "edit", "ok", path="books.py", oldText="# later", newText="\n".join(own))
+    read = step("read", "read", "\n".join([*lines[:600], *own, *lines[600:]]), path="books.py")
+    excerpts = excerpts_of(working_set(host, [Prompt("Go"), edit, read, *chores(0, 6)]), "books.py")
+    assert "\n".join(own).strip() in excerpts and len(excerpts) < len(others) / 2
+
+
 def test_an_excerpt_outlives_the_next_plan_and_none_comes_back(host):
     script = story()
     first = set(excerpts_of(working_set(host, script), "src/billing.py").split("\n"))
@@ -194,7 +243,7 @@ def test_a_host_can_leave_the_stage_out(host):
 
 def test_names_are_files_and_identifiers_but_not_words():
     text = "Open src/my-app.tsx, then call fetchRows or MAX_ROWS; 日本語 fetchRows ordinary sentence. " + "a_" * 500
-    assert Names().within(text) == ["my-app.tsx", "fetchRows", "MAX_ROWS"]
+    assert Names().within(text) == {"my-app.tsx", "fetchRows", "MAX_ROWS"}
 
 
 def test_the_working_set_is_removed_before_the_users_words_are_truncated(host):

@@ -3,14 +3,14 @@
 import re
 import string
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 
 _SHORTEST_IDENTIFIER = 6  # anything shorter, a model could as well have written without seeing it
 _EXTENSION = re.compile(r"[a-z]{1,4}")
 _NOT_PLAIN_ENGLISH = re.compile(r"[0-9_]|[a-z][A-Z]")
-_PATH_WORD = re.compile(r"[\w./-]+", re.ASCII)
 _IN_WORDS = f"{string.ascii_letters}{string.digits}_.-".encode()
 _OTHERS_AS_SPACE = bytes(byte if byte in _IN_WORDS else ord(" ") for byte in range(256))
+_OTHERS_AS_SPACE_IN_PATHS = bytes(byte if byte in _IN_WORDS + b"/" else ord(" ") for byte in range(256))
 _MOST_NAME_CHARS = 60
 _MOST_WORD_CHARS = 200  # anything longer is encoded data
 
@@ -20,9 +20,10 @@ def words_in(text: str) -> list[bytes]:
     return text.encode(errors="replace").translate(_OTHERS_AS_SPACE).split()
 
 
-def paths_in(text: str) -> list[str]:
+def paths_in(text: str) -> set[str]:
     """The words that could be paths to files, without a leading `./` or `../`."""
-    return [word.removeprefix("./").removeprefix("../").rstrip(".") for word in _PATH_WORD.findall(text) if "." in word]
+    words = set(text.encode(errors="replace").translate(_OTHERS_AS_SPACE_IN_PATHS).decode().split())
+    return {word.removeprefix("./").removeprefix("../").rstrip(".") for word in words if "." in word}
 
 
 def names_in_word(word: bytes) -> Iterator[str]:
@@ -36,9 +37,8 @@ def names_in_word(word: bytes) -> Iterator[str]:
 class Names(dict[bytes, list[str]]):
     """Caches the names in each word, since a conversation repeats a few thousand words. Make one for each plan."""
 
-    def within(self, text: str) -> list[str]:
-        """In order, each once."""
-        return list(dict.fromkeys(chain.from_iterable(filter(None, map(self.__getitem__, words_in(text))))))
+    def within(self, text: str) -> set[str]:
+        return set().union(*filter(None, map(self.__getitem__, words_in(text))))
 
     def __missing__(self, word: bytes) -> list[str]:
         is_plain = word.isdigit() or (word.isalpha() and word[1:].islower())  # Most words are, and hold no name.

@@ -32,7 +32,10 @@ _COMMITS = re.compile(rf"{_GIT}(?:commit|push|merge|rebase|tag)\b|gh(?<!\wgh) (?
 _COMMIT_WITH_OPTIONS = re.compile(rf"{_GIT}commit(?: --(?!message)[\w-]+| -[nsS]\b)*")
 _SEPARATOR = re.compile(r"&&|[;\n]")
 _NEW_COMMIT = re.compile(r"\[[^\]]{1,100} [0-9a-f]{7,12}\] ")
-_LOOKS = re.compile(r"(?:cat|sed -n|nl|head|tail|rg|grep|find|ls|wc|pwd|tree|git (?:status|diff|log|show))\b")
+_LOOKS = re.compile(
+    r"(?:cat|sed -n|nl|head|tail|rg|grep|find|ls|wc|pwd|tree|which|ps|stat|du"
+    r"|git (?:status|diff|log|show|blame|grep|rev-parse|rev-list|ls-files)|gh \w{1,20} (?:view|list|diff))\b"
+)
 _AFTER_COMMAND = re.compile(r" 2>&1| \| ")
 _JOB_ARGUMENT = re.compile(r"(?:^|_)p?id$|Id$")
 _REFUSED = re.compile(r"reject|declin|not approve|doesn't want|cancel|keep planning", re.IGNORECASE)

@@ -1,22 +1,29 @@
 """Rebuilds what is known of each file from the reads and edits of it, in order. Nothing is read from disk."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import count, repeat
+from collections.abc import Container, Iterator
+from itertools import compress, count, groupby, repeat
+from operator import attrgetter, sub
 
 from msgspec import Struct
 
-from turnfold_engine.history.file_changes import Change, Reading
+from turnfold_engine.history.file_changes import Change
+from turnfold_engine.history.file_reads import FileLines
 
 # Text whose place in its file is unknown is numbered from a multiple of this, so it sorts last and stays together.
 UNPLACED = 10**10
-LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, does not tell one place from another.
+_LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, does not tell one place from another.
 _TRIED_PLACES = 5
 
 
 class Row(Struct, frozen=True, gc=False):
     text: str
+    bare: str  # The text without its indentation.
     position: int  # The part that showed or wrote it last.
+
+
+def rows_of(lines: list[str], position: int) -> list[Row]:
+    return list(map(Row, lines, map(str.strip, lines), repeat(position)))
 
 
 class KnownFile:
@@ -24,16 +31,16 @@ class KnownFile:
         self.path = path
         self.rows: dict[int, Row] = {}  # By line number.
 
-    def read(self, reading: Reading, position: int) -> None:
-        if reading.first < UNPLACED:
-            self._forget({line.strip() for line in reading.lines}, UNPLACED)
-        self._put(reading.first, reading.lines, position)
+    def read(self, shown: FileLines, position: int) -> None:
+        if max(self.rows, default=0) >= UNPLACED // 2:
+            self._forget(set(map(str.strip, shown.lines)), UNPLACED)
+        self.put(shown.first, shown.lines, position)
 
     def change(self, change: Change, position: int) -> None:
         new = change.new.split("\n")
-        if change.old is None:
+        if change.old is None or change.is_unknown:
             self.rows = {}
-            self._put(1, new, position)
+            self.put(1, new if change.new else [], position)
             return
         old = change.old.split("\n")
         places = self._places(old) if change.old.strip() else []
@@ -45,36 +52,35 @@ class KnownFile:
             self._replace(start, old, new, position)
         self._forget(removed_lines(change), UNPLACED if is_placed else 0)
         if not places:
-            self._put((max(self.rows, default=0) // UNPLACED + 1) * UNPLACED, new, position)
+            self.put((max(self.rows, default=0) // UNPLACED + 1) * UNPLACED, new, position)
 
     def runs(self) -> Iterator[tuple[int, list[Row]]]:
         """Each run of consecutive lines, with the number of its first, in file order."""
-        first, run = 0, list[Row]()
-        for number in sorted(self.rows):
-            if run and number != first + len(run):
-                yield first, run
-                run = []
-            first = first if run else number
-            run.append(self.rows[number])
-        if run:
-            yield first, run
+        numbers, start = sorted(self.rows), 0
+        for _, run in groupby(map(sub, numbers, count())):
+            end = start + len(list(run))
+            yield numbers[start], list(map(self.rows.__getitem__, numbers[start:end]))
+            start = end
 
-    def _put(self, first: int, lines: list[str], position: int) -> None:
-        self.rows.update(zip(count(first), map(Row, lines, repeat(position))))
+    def put(self, first: int, lines: list[str], position: int) -> None:
+        self.rows.update(enumerate(rows_of(lines, position), first))
+
+    def _numbers_of(self, bare_lines: Container[str]) -> list[int]:
+        return list(compress(self.rows, map(bare_lines.__contains__, map(attrgetter("bare"), self.rows.values()))))
 
     def _forget(self, lines: set[str], first: int) -> None:
         """Removes these lines wherever they are, from line number `first` on."""
-        for number in [number for number in self.rows if number >= first] if lines else ():
-            if (text := self.rows[number].text.strip()) in lines and len(text) >= LEAST_LINE_CHARS:
+        for number in self._numbers_of(lines) if lines else ():
+            if number >= first and len(self.rows[number].bare) >= _LEAST_LINE_CHARS:
                 del self.rows[number]
 
     def _places(self, old: list[str]) -> list[int]:
         """Where the text that an edit replaces begins. Part of one line may be replaced in several places."""
         if len(old) == 1:
             return [number for number, row in self.rows.items() if old[0] in row.text]
-        offsets = {line.strip(): at for at, line in enumerate(old) if len(line.strip()) >= LEAST_LINE_CHARS}
+        offsets = {line.strip(): at for at, line in enumerate(old) if len(line.strip()) >= _LEAST_LINE_CHARS}
         offsets = offsets or {line.strip(): at for at, line in enumerate(old) if line.strip()}
-        votes = Counter(n - offsets[text] for n, row in self.rows.items() if (text := row.text.strip()) in offsets)
+        votes = Counter(number - offsets[self.rows[number].bare] for number in self._numbers_of(offsets))
         starts = (start for start, _ in votes.most_common(_TRIED_PLACES) if start > 0)
         return next(([start] for start in starts if self._agrees(start, old)), [])
 
@@ -83,7 +89,7 @@ class KnownFile:
         for at, line in enumerate(old):
             if row := self.rows.get(start + at):
                 is_end = at in (0, len(old) - 1)
-                if not (line.strip() in row.text if is_end else line.strip() == row.text.strip()):
+                if not (line.strip() in row.text if is_end else line.strip() == row.bare):
                     return False
         return True
 
@@ -101,7 +107,7 @@ class KnownFile:
         if shift:
             rows = self.rows.items()
             self.rows = {n + shift if end <= n < block_end else n: row for n, row in rows if not start <= n < end}
-        self._put(start, lines, position)
+        self.put(start, lines, position)
 
 
 class KnownFiles:
@@ -134,5 +140,14 @@ def file_name(path: str) -> str:
 
 def removed_lines(change: Change) -> set[str]:
     """The lines that an edit took out of its file, without their indentation."""
-    old, new = ({line.strip() for line in text.split("\n")} for text in (change.old or "", change.new))
-    return {line for line in old - new if len(line) >= LEAST_LINE_CHARS}
+    old, new = (set(map(str.strip, text.split("\n"))) for text in (change.old or "", change.new))
+    return {line for line in old - new if len(line) >= _LEAST_LINE_CHARS}
+
+
+def bare_lines(text: str) -> set[str]:
+    """The lines without their indentation or a patch's signs."""
+    return set(map(str.strip, text.split("\n"), repeat("+- \t\r")))
+
+
+def significant_lines(text: str) -> set[str]:
+    return {line for line in bare_lines(text) if len(line) >= _LEAST_LINE_CHARS}

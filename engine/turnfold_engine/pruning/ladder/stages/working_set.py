@@ -1,38 +1,32 @@
 """Spends part of the target on the code and other output that the agent is still using, but whose steps were pruned.
 
 1. `_gather` collects the earlier working set and the tool items that this plan removes, with edits applied to files.
-2. `_Attention` scores the names that the agent and the user have lately mentioned.
-3. `_choose` takes pieces by their worth for each token, and `_note` writes them out by file.
+2. `Attention` says what the agent and the user have lately mentioned, written and run.
+3. `_choose` takes pieces by their worth for each token (`_rates`), and `_note` writes them out by file.
 """
 
 import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Line, Note
-from turnfold_engine.history.file_changes import Reading, changes_of, may_write, reading_of
+from turnfold_engine.history.file_changes import changes_of
+from turnfold_engine.history.file_reads import reads_of
 from turnfold_engine.history.message import visible_text
-from turnfold_engine.history.names import Names, paths_in
+from turnfold_engine.history.names import paths_in
 from turnfold_engine.history.outcomes import has_failed, names_an_error, outcome_of, output_lines
 from turnfold_engine.history.turns import Tool
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.lines import SHORT_RESULT_CHARS, first_call, is_check
 from turnfold_engine.pruning.edits.ties import can_precede
-from turnfold_engine.pruning.ladder.known_files import (
-    LEAST_LINE_CHARS,
-    UNPLACED,
-    KnownFiles,
-    Row,
-    file_name,
-    is_same_file,
-    removed_lines,
-)
+from turnfold_engine.pruning.ladder.attention import Attention
+from turnfold_engine.pruning.ladder.known_files import UNPLACED, KnownFiles, Row, bare_lines, rows_of, significant_lines
 from turnfold_engine.pruning.ladder.stage import StageContext
 
 _PIECE_LINES = 12
@@ -41,21 +35,21 @@ _OUTPUT_PIECE_LINES = 4
 _MOST_LINE_CHARS = 500
 _MOST_SOURCE_LINES = 2000
 _COMMAND_CHARS = 160
-_PREFIX = re.compile(r"[^\s:]{0,300}?[:-]?\d{1,9}[:\t→-]|[+-]")  # What a search or a diff puts before a file's line.
+# What a search or a diff puts before a file's line.
+_PREFIX = re.compile(r"^(?:[^\s:]{0,300}?[:-]?\d{1,9}[:\t→-]|[+-])", re.MULTILINE)
+_SHOWING = ("read", "run", "search", "poll", "other")  # The kinds of tool whose output can have excerpts.
+_OUTPUT_ALLOWANCE = 2  # Of other output, only the newest is weighed, up to this many times the working set's size.
 
 # How likely a line of each kind is to be needed again, relative to a line of a file that was read.
 _WRITTEN_WORTH = 2.0
-_NEIGHBOUR_WORTH = 2.0  # For a piece next to one that is kept, since an edit needs unbroken lines.
+_OPENING_WORTH = 2.0  # For a file's first lines, since most changes also change its imports.
+_OPENING_LINES = 20
+_NEIGHBOUR_WORTH = 4.0  # For a piece next to one that is kept, since an edit needs unbroken lines.
 _ERROR_WORTH = 0.3
 _OUTPUT_WORTH = 0.2
-_SOURCE_FADE_TURNS = 60
-_MENTION_FADE_TURNS = 10
+_SOURCE_FADE_TURNS = 30
 _FOCUS_TOKENS = 1500  # A line of a read that is much longer than this was less likely to be what the agent wanted.
-_EDIT_SCORE = 2
 _NAME_WORTH = 1.0  # A name that the view would otherwise lose is worth this many lines.
-_SPOKEN = (Kind.CALL, Kind.REPLY, Kind.REASONING, Kind.PROSE)
-_READ_CHARS = 20_000
-_TURNS_READ = 200
 
 # The tokens that the markup around a note, a topic and a piece takes.
 _NOTE_TOKENS = 50
@@ -91,55 +85,15 @@ class _Piece(NamedTuple):
         return Line(self.position, "code" if self.path else "excerpt", self.text, f"{self.first} {self.path}".rstrip())
 
 
-class _Attention:
-    """What the recent turns say about what is in use and what is out of date. Tool output has no say in the first."""
-
-    def __init__(self, draft: Draft, names: Names) -> None:
-        self.mentions: defaultdict[str, float] = defaultdict(float)  # By how often and how recently each was named.
-        self._paths: defaultdict[str, dict[str, float]] = defaultdict(dict)  # The same for paths, by file name.
-        self.removed: dict[str, int] = {}  # The position of the last edit that took each line out of a file.
-        self.commands: dict[str, int] = {}  # The position of the last command that may have changed each file.
-        history = draft.history
-        recent = history.turns[-_TURNS_READ:]
-        for age, turn in enumerate(reversed(recent)):
-            for part in history.parts[turn.start : turn.end]:
-                if part.kind in _SPOKEN:
-                    is_edit = part.kind is Kind.CALL and draft.conventions.kind(part) == "edit"
-                    score = (_EDIT_SCORE if is_edit else 1) / (1 + age / _MENTION_FADE_TURNS)
-                    self._note_mentions(visible_text(part)[:_READ_CHARS], names, score)
-        for at, call, result in (item for turn in recent for tool in turn.tools if (item := _item(draft, tool))):
-            changes = list(changes_of(draft.conventions, call))
-            if changes and not has_failed(result):
-                self.removed |= {line: at for change in changes for line in removed_lines(change)}
-            elif draft.conventions.kind(call) == "run" and may_write(command := draft.conventions.target(call)):
-                self.commands |= dict.fromkeys(paths_in(command[:_READ_CHARS]), at)
-
-    def _note_mentions(self, text: str, names: Names, score: float) -> None:
-        for name in names.within(text):
-            self.mentions[name] += score
-        for path in dict.fromkeys(paths_in(text)):
-            namesakes = self._paths[file_name(path)]
-            namesakes[path] = namesakes.get(path, 0) + score
-
-    def of_file(self, path: str) -> float:
-        """How much a file has been mentioned. A path to another file of the same name does not count."""
-        namesakes = self._paths.get(file_name(path), {})
-        return sum(score for named, score in namesakes.items() if is_same_file(named, path))
-
-    def last_command_on(self, path: str) -> int:
-        return max((at for named, at in self.commands.items() if is_same_file(named, path)), default=0)
-
-
 def keep_working_set(context: StageContext) -> None:
     draft, limits = context.draft, context.limits
     budget = limits.excerpts - _NOTE_TOKENS
     position = _place(draft, limits.working)
     if budget < _LEAST_BUDGET or position is None:
         return
-    names = Names()
-    attention = _Attention(draft, names)
+    attention = Attention(draft)
     pieces = _gather(context, position, attention)
-    chosen = _choose(draft, pieces, attention, names, position, budget, limits.target - draft.size - _NOTE_TOKENS)
+    chosen = _choose(draft, pieces, attention, position, budget, limits.target - draft.size - _NOTE_TOKENS)
     while chosen:
         note = _note(draft, position, chosen, attention)
         if (tokens := draft.notes_tokens([note])) <= limits.excerpts:
@@ -156,55 +110,66 @@ def _place(draft: Draft, working: int) -> int | None:
     return next((history.turn_start(n) for n in numbers if n < len(history.turns) and can_precede(history, n)), None)
 
 
-def _item(draft: Draft, tool: Tool) -> tuple[int, Part, Part] | None:
-    """The position of an answered call, the call and its result."""
-    parts = draft.history.parts
-    return None if tool.call is None or tool.result is None else (tool.call, parts[tool.call], parts[tool.result])
-
-
 def _tool_at(draft: Draft, position: int) -> Tool | None:
     turn = draft.history.turns[draft.history.turn_at(position)]
     return next((tool for tool in turn.tools if position in (tool.call, tool.result)), None)
 
 
-def _gather(context: StageContext, end: int, attention: _Attention) -> list[_Piece]:
+def _gather(context: StageContext, end: int, attention: Attention) -> list[_Piece]:
     """Pieces come only from what the view showed until now, so nothing that was removed earlier comes back."""
     draft, before = context.draft, context.before
     files, outputs = KnownFiles(), list[_Piece]()
     for line in (line for note in before.notes if note.kind == "working-set" for line in note.lines):
         first, _, path = line.subject.partition(" ")
         if line.section == "code":
-            files.at(path).rows.update(enumerate((Row(x, line.position) for x in line.text.split("\n")), int(first)))
+            files.at(path).put(int(first), line.text.split("\n"), line.position)
         elif line.section == "excerpt" and line.position in draft.edits:
             outputs.append(_Piece("", int(first), line.text, line.position))
 
+    applied, others = set[int](), list[tuple[int, Tool]]()
     for tool in _newly_pruned(context):
-        if (item := _item(draft, tool)) is None or tool.result is None:
+        if tool.call is None or tool.result is None:
             continue
-        at, call, result = item
+        call, result = draft.history.parts[tool.call], draft.history.parts[tool.result]
         is_good = not has_failed(result)
-        changes = list(changes_of(draft.conventions, call)) if is_good else []
-        for change in changes if at in draft.edits and at not in before.edits else ():
-            files.at(change.path).change(change, at)
-        kind = draft.conventions.kind(call)
-        if (
-            tool.result in before.edits
-            or wording.is_stub(result.text)
-            or kind not in ("read", "run", "search", "poll", "other")
-        ):
+        if is_good and tool.call in draft.edits and tool.call not in before.edits:
+            applied.add(tool.call)
+            for change in changes_of(draft.conventions, call):
+                files.at(change.path).change(change, tool.call)
+        if tool.result in before.edits or wording.is_stub(result.text) or draft.conventions.kind(call) not in _SHOWING:
             continue
-        if is_good and (reading := reading_of(draft.conventions, call, result)):
-            files.at(reading.path).read(
-                Reading(reading.path, reading.first, reading.lines[:_MOST_SOURCE_LINES]), tool.result
-            )
-        elif len(result.text) > SHORT_RESULT_CHARS and not _is_clean_check(draft, tool, result):
-            lines = output_lines(result.text)[:_MOST_SOURCE_LINES]
-            outputs += _cut("", 1, [Row(line, tool.result) for line in lines], _OUTPUT_PIECE_LINES)
+        if is_good and (reads := reads_of(draft.conventions, call, result)):
+            for shown in reads:
+                files.at(shown.path).read(shown._replace(lines=shown.lines[:_MOST_SOURCE_LINES]), tool.result)
+        elif len(result.text) > SHORT_RESULT_CHARS:
+            others.append((tool.result, tool))
 
+    outputs += _output_pieces(draft, others, _OUTPUT_ALLOWANCE * context.limits.excerpts)
+    outdated = {at for at in {piece.position for piece in outputs} if _was_run_again(draft, at, attention)}
+    outputs = [piece for piece in outputs if piece.position not in outdated]
     code = [
         piece for file in files for first, rows in file.runs() for piece in _cut(file.path, first, rows, _PIECE_LINES)
     ]
-    return [rest for piece in (*code, *outputs) for rest in _without_removed(draft, piece, attention, end)]
+    # An edit that was applied to its file says nothing of the same line elsewhere.
+    unapplied = {line: at for line, at in attention.removed.items() if at not in applied and at not in before.edits}
+    return [*_without_removed(code, unapplied, end), *_without_removed(outputs, attention.removed, end)]
+
+
+def _output_pieces(draft: Draft, results: list[tuple[int, Tool]], allowance: int) -> list[_Piece]:
+    """The pieces of the newest results, in order, up to an allowance of tokens."""
+    pieces: list[_Piece] = []
+    for at, tool in reversed(results):
+        if allowance > 0 and not _is_clean_check(draft, tool, result := draft.history.parts[at]):
+            lines = output_lines(result.text)[:_MOST_SOURCE_LINES]
+            pieces[:0] = _cut("", 1, rows_of(lines, at), _OUTPUT_PIECE_LINES)
+            allowance -= draft.history.tokens[at]
+    return pieces
+
+
+def _was_run_again(draft: Draft, position: int, attention: Attention) -> bool:
+    tool = _tool_at(draft, position)
+    command = draft.conventions.target(first_call(draft, tool)) if tool else ""
+    return attention.commands.get(command, 0) > position
 
 
 def _is_clean_check(draft: Draft, tool: Tool, result: Part) -> bool:
@@ -235,56 +200,34 @@ def _cut(path: str, first: int, rows: Sequence[Row], most: int) -> Iterator[_Pie
         start += count
 
 
-def _without_removed(draft: Draft, piece: _Piece, attention: _Attention, end: int) -> Iterator[_Piece]:
-    """Splits a piece around the lines that a later edit took out. An edit after position `end` speaks for itself."""
-
-    def is_current(numbered: tuple[int, str]) -> bool:
-        line = numbered[1]
-        bare = line[found.end() :] if not piece.path and (found := _PREFIX.match(line)) else line
-        return not piece.position < attention.removed.get(bare.strip(), 0) < end
-
-    if piece.path and attention.removed.keys().isdisjoint(map(str.strip, piece.text.split("\n"))):
-        yield piece
-        return
-    for is_kept, group in groupby(enumerate(piece.text.split("\n"), piece.first), is_current):
-        if is_kept:
-            numbers, lines = zip(*group, strict=True)
-            yield piece._replace(first=numbers[0], text="\n".join(lines))
+def _without_removed(pieces: list[_Piece], removed: Mapping[str, int], end: int) -> Iterator[_Piece]:
+    """Splits pieces around the lines that a later edit took out. An edit after position `end` speaks for itself."""
+    for piece in pieces:
+        bare = list(map(str.strip, (piece.text if piece.path else _PREFIX.sub("", piece.text)).split("\n")))
+        if removed.keys().isdisjoint(bare):
+            yield piece
+            continue
+        lines, start = piece.text.split("\n"), 0
+        for is_stale, group in groupby(piece.position < removed.get(line, 0) < end for line in bare):
+            count = len(list(group))
+            if not is_stale:
+                yield piece._replace(first=piece.first + start, text="\n".join(lines[start : start + count]))
+            start += count
 
 
-def _choose(
-    draft: Draft, pieces: list[_Piece], attention: _Attention, names: Names, end: int, budget: int, free: int
-) -> list[_Piece]:
+def _choose(draft: Draft, pieces: list[_Piece], attention: Attention, end: int, budget: int, free: int) -> list[_Piece]:
     """Picks greedily by worth for each token. Past `free` tokens, it takes only pieces that are in use.
 
     A piece is worth its lines and names that neither the view nor a piece already chosen has.
     """
     shown = "\n".join(_lasting_texts(draft, end))
-    known = _significant_lines(shown) | set(names.within(shown))
-    own_names = [names.within(piece.text) for piece in pieces]
-    # A name that is everywhere says little about any one place.
-    spread = Counter(chain.from_iterable(own_names))
-    pull = {name: math.sqrt(attention.mentions.get(name, 0) / times) for name, times in spread.items()}
-    files = {topic: _file_interest(draft, topic, attention) for topic in {piece.topic for piece in pieces}}
-    sources = {at: _source_interest(draft, at) for at in {piece.position for piece in pieces}}
-
-    topic_chars = Counter[tuple[str, int]]()
-    for piece in pieces:
-        topic_chars[piece.topic] += len(piece.text) + 1
-
-    contents, rates, in_use = [], [], []
-    for piece, own in zip(pieces, own_names, strict=True):
-        mentioned = sum(map(pull.__getitem__, own)) / math.sqrt(len(own) + 1)
-        interest = sources[piece.position][bool(piece.path)] * (1 + files[piece.topic]) * (1 + mentioned)
-        # Each piece bears its part of its topic's heading, which a small output is seldom worth.
-        heading = _TOPIC_TOKENS * len(piece.text) / min(topic_chars[piece.topic], _TOPIC_CHARS)
-        rates.append(interest / (len(piece.text) / _CHARS_PER_TOKEN + _GAP_TOKENS + heading))
-        contents.append((_significant_lines(piece.text), set(own)))
-        in_use.append(mentioned > 0 or (bool(piece.path) and files[piece.topic] > 0))
+    known_lines, known_names = bare_lines(shown), attention.names.within(shown)
+    lines = [significant_lines(piece.text) for piece in pieces]
+    names = [attention.names.within(piece.text) for piece in pieces]
+    rates, in_use = _rates(draft, pieces, lines, names, attention)
 
     def worth(number: int) -> float:
-        lines, own = contents[number]
-        return rates[number] * (len(lines - known) + _NAME_WORTH * len(own - known))
+        return rates[number] * (len(lines[number] - known_lines) + _NAME_WORTH * len(names[number] - known_names))
 
     queue = [(-worth(number), -number) for number in range(len(pieces))]
     heapq.heapify(queue)
@@ -301,7 +244,8 @@ def _choose(
         left = (budget if in_use[-order] else min(budget, free)) - spent
         if cost < left and (cost := cost + draft.history.reader.tokenizer.count(piece.text)) <= left:
             chosen.append(piece)
-            known.update(*contents[-order])
+            known_lines |= lines[-order]
+            known_names |= names[-order]
             topics.add(piece.topic)
             spent += cost
             for number in (n for n in (-order - 1, -order + 1) if 0 <= n < len(pieces) and piece.adjoins(pieces[n])):
@@ -310,7 +254,36 @@ def _choose(
     return chosen
 
 
-def _file_interest(draft: Draft, topic: tuple[str, int], attention: _Attention) -> float:
+def _rates(
+    draft: Draft, pieces: list[_Piece], lines: list[set[str]], names: list[set[str]], attention: Attention
+) -> tuple[list[float], list[bool]]:
+    """For each piece, what one new line of it is worth for each token that it takes, and whether it is in use."""
+    # A name that is everywhere says little about any one place.
+    mentioned = [own & attention.mentions.keys() for own in names]
+    spread = Counter(chain.from_iterable(mentioned))
+    pull = {name: math.sqrt(attention.mentions[name] / times) for name, times in spread.items()}
+    topic_chars = Counter[tuple[str, int]]()
+    for piece in pieces:
+        topic_chars[piece.topic] += len(piece.text) + 1
+    files = {topic: _file_interest(draft, topic, attention) for topic in topic_chars}
+    sources = {at: _source_interest(draft, at) for at in {piece.position for piece in pieces}}
+
+    rates, in_use = [], []
+    for piece, own_lines, own_names, own_mentioned in zip(pieces, lines, names, mentioned, strict=True):
+        topic = piece.topic
+        interest = sources[piece.position][bool(piece.path)] * (1 + files[topic])
+        interest *= 1 + math.fsum(map(pull.__getitem__, own_mentioned)) / math.sqrt(len(own_names) + 1)
+        if piece.path and own_lines:
+            interest *= 1 + (_WRITTEN_WORTH - 1) * len(own_lines & attention.written) / len(own_lines)
+            interest *= _OPENING_WORTH if piece.first <= _OPENING_LINES else 1
+        # Each piece bears its part of its topic's heading, which a small output is seldom worth.
+        heading = _TOPIC_TOKENS * len(piece.text) / min(topic_chars[topic], _TOPIC_CHARS)
+        rates.append(interest / (len(piece.text) / _CHARS_PER_TOKEN + _GAP_TOKENS + heading))
+        in_use.append(bool(own_mentioned) or (bool(piece.path) and files[topic] > 0))
+    return rates, in_use
+
+
+def _file_interest(draft: Draft, topic: tuple[str, int], attention: Attention) -> float:
     """How much the file, or the files that a command names, have been mentioned."""
     path, position = topic
     return math.sqrt(max(map(attention.of_file, [path] if path else paths_in(_command(draft, position))), default=0))
@@ -321,14 +294,9 @@ def _source_interest(draft: Draft, position: int) -> tuple[float, float]:
     history, part = draft.history, draft.history.parts[position]
     fade = 1 + (len(history.turns) - 1 - history.turn_at(position)) / _SOURCE_FADE_TURNS
     if part.kind is Kind.CALL:
-        return _OUTPUT_WORTH / fade, _WRITTEN_WORTH / fade
+        return _OUTPUT_WORTH / fade, 1 / fade
     fade *= math.sqrt(1 + history.tokens[position] / _FOCUS_TOKENS)
     return (_ERROR_WORTH if has_failed(part) else _OUTPUT_WORTH) / fade, 1 / fade
-
-
-def _significant_lines(text: str) -> set[str]:
-    """The lines that are long enough to matter, without their indentation or a patch's signs."""
-    return {line for raw in text.split("\n") if len(line := raw.lstrip("+- \t").rstrip()) >= LEAST_LINE_CHARS}
 
 
 def _lasting_texts(draft: Draft, end: int) -> Iterator[str]:
@@ -351,7 +319,7 @@ def _command(draft: Draft, position: int) -> str:
     return about if len(about) <= _COMMAND_CHARS else f"{about[:_COMMAND_CHARS]}…"
 
 
-def _note(draft: Draft, position: int, pieces: Sequence[_Piece], attention: _Attention) -> Note:
+def _note(draft: Draft, position: int, pieces: Sequence[_Piece], attention: Attention) -> Note:
     """Other output comes first, oldest first. Then each file once, the most recently used last."""
     topics: defaultdict[tuple[str, int], list[_Piece]] = defaultdict(list)
     for piece in sorted(pieces, key=lambda piece: piece.first):

@@ -1,0 +1,140 @@
+"""Reads from a call and its result which lines of which files the model was shown."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, groupby, takewhile
+from typing import NamedTuple
+
+from turnfold_engine.base.parts import Part
+from turnfold_engine.history.conventions import Conventions, arguments
+from turnfold_engine.history.file_changes import without_folder_change
+from turnfold_engine.history.outcomes import output_lines
+
+_GUTTER = re.compile(r" *+(\d{1,9})(?:→|\t|(:| ?\|))")  # Only some hosts put a space after a colon or a bar.
+_SAMPLED_LINES = 12
+_HOST_FOOTER = re.compile(r"[\[(](?:\d+ more lines|Showing lines|End of file) .*[\])]")
+_PATH_SUFFIX = re.compile(r":(?:(\d{1,9})(?:[-+]\d*+)?|raw)\Z")  # Some read tools take the lines as part of the path.
+_HOST_CUT = re.compile(r"(?:…|\.\.\. ?\[?|\[\.\.\. ?)\d{1,9} (?:tokens|chars|characters|lines) truncated")
+
+_NEXT_COMMAND = re.compile(r" && |; |\n")
+_PATH = r"""["']?(?P<path>[\w./~@+\[\]-]++)["']?"""
+_SED = r"""sed -n ["']?(?P<ranges>(?:\d{1,9},(?:\d{1,9}|\$)p;?)++)["']?"""
+_RANGE = re.compile(r"(\d++),(\d*+)")
+_PRINTS = [
+    re.compile(rf"{_SED} {_PATH}"),
+    re.compile(rf"(?:cat(?: -n)?|nl -ba) {_PATH}(?: \| (?:{_SED}|head(?: -n)? -?\d++))?"),
+    re.compile(rf"head(?: -n)?(?: -?\d++)? {_PATH}"),
+]
+_DIFF = re.compile(r"git (?:--no-pager )?diff\b[^;&\n]*+")
+# These compare with something other than the files as they are now, or print no plain lines.
+_OTHER_DIFF = re.compile(r"\.\.|--(?:cached|staged|no-index|color|word)| -R\b|\^!|\| (?!head\b|cat\b)")
+_COMMIT = re.compile(r" (?:HEAD|[0-9a-f]{7,40}\b|main\b|master\b|origin/|v\d|stash)")
+_HUNK = re.compile(r"@@ -[\d,]++ \+(\d{1,9})")
+
+
+class FileLines(NamedTuple):
+    """Consecutive lines of a file, without their numbers."""
+
+    path: str
+    first: int  # The number of the first line.
+    lines: list[str]
+
+
+class _Range(NamedTuple):
+    """The lines that a call asked for. The file may end sooner."""
+
+    path: str
+    first: int
+    most: int | None = None
+
+
+def reads_of(conventions: Conventions, call: Part, result: Part) -> list[FileLines]:
+    """What a read, a plain shell command or a diff showed of the files as they were. It is empty for other output."""
+    inner, *others = conventions.calls_in(call)
+    convention, target = conventions.of(inner), conventions.target(inner)
+    if others or not target:
+        return []
+    if convention.kind == "read":
+        first = arguments(inner).get(convention.offset) or arguments(inner).get("start_line")
+        if suffix := _PATH_SUFFIX.search(target):
+            target, first = target[: suffix.start()], int(suffix[1] or 1)
+        return _shown([_Range(target, first if isinstance(first, int) and 0 < first < 10**9 else 1)], result.text)
+    if convention.kind != "run":
+        return []
+    command = without_folder_change(target).replace(" 2>/dev/null", "").replace(" 2>&1", "")
+    if _is_working_tree_diff(command):
+        return list(_new_sides(output_lines(result.text)))
+    ranges = _printed_ranges(command)
+    return _shown(ranges, result.text) if ranges else []
+
+
+def _printed_ranges(command: str) -> list[_Range]:
+    """It is empty unless printing files is all that the command does."""
+    ranges = []
+    for each in _NEXT_COMMAND.split(command):
+        if not (found := next(filter(None, (pattern.fullmatch(each) for pattern in _PRINTS)), None)):
+            return []
+        for first, last in _RANGE.findall(found.groupdict().get("ranges") or "1,"):
+            ranges.append(_Range(found["path"], int(first), int(last) - int(first) + 1 if last else None))
+    return ranges
+
+
+def _shown(ranges: list[_Range], output: str) -> list[FileLines]:
+    """Divides the output among the ranges. It is empty if there is more than one way to do that."""
+    lines, is_one_file = output_lines(output), len({each.path for each in ranges}) == 1
+    if lines and _HOST_FOOTER.fullmatch(lines[-1]):
+        del lines[-2 if lines[-2:-1] == [""] else -1 :]
+    sample = lines[:_SAMPLED_LINES]
+    if sum(map(bool, map(_GUTTER.match, sample))) * 2 > len(sample):
+        runs = list(_numbered_runs(lines))
+        if is_one_file:
+            return [FileLines(ranges[0].path, *run) for run in runs]
+        is_as_asked = [first for first, _ in runs] == [each.first for each in ranges]
+        return [FileLines(each.path, *run) for each, run in zip(ranges, runs, strict=True)] if is_as_asked else []
+
+    if " truncated" in output:
+        # Where a host cut out the middle, the numbers of the lines after it are not known.
+        lines = lines[: next((at for at, line in enumerate(lines) if _HOST_CUT.search(line)), None)]
+    counts = [each.most or len(lines) for each in ranges]
+    # A range comes up short where its file ends, and then no later range of that file has any lines.
+    if not (is_one_file and ranges == sorted(ranges, key=lambda each: each.first)) and sum(counts) != len(lines):
+        return []
+    return [
+        FileLines(each.path, each.first, lines[end - count : end])
+        for each, count, end in zip(ranges, counts, accumulate(counts), strict=True)
+    ]
+
+
+def _numbered_runs(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each run of lines with consecutive numbers, and the number of its first."""
+    gutters = list(filter(None, map(_GUTTER.match, lines)))
+    texts = [gutter.string[gutter.end() :] for gutter in gutters]
+    if gutters[0][2] and all(text[:1] in " " for text in texts):
+        texts = [text[1:] for text in texts]
+    start = 0
+    for offset, run in groupby(int(gutter[1]) - at for at, gutter in enumerate(gutters)):
+        end = start + len(list(run))
+        yield offset + start, texts[start:end]
+        start = end
+
+
+def _is_working_tree_diff(command: str) -> bool:
+    options = command.partition(" -- ")[0]
+    return bool(_DIFF.fullmatch(command)) and not _OTHER_DIFF.search(command) and len(_COMMIT.findall(options)) < 2
+
+
+def _new_sides(diff: list[str]) -> Iterator[FileLines]:
+    """The lines that each hunk leaves in its file."""
+    path = ""
+    for at, line in enumerate(diff):
+        if line.startswith("diff ") or _HOST_CUT.search(line):
+            path = ""
+        elif line.startswith("+++ b/") and diff[at - 1].startswith("--- "):
+            path = line.removeprefix("+++ b/").rstrip("\t")
+        elif path and (header := _HUNK.match(line)):
+            hunk = takewhile(_is_in_hunk, map(diff.__getitem__, range(at + 1, len(diff))))
+            yield FileLines(path, int(header[1]), [each[1:] for each in hunk if each[:1] in " +"])
+
+
+def _is_in_hunk(line: str) -> bool:
+    return line[:1] in " +-\\" and not _HOST_CUT.search(line)
