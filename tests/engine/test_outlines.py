@@ -185,6 +185,24 @@ def test_a_commits_line_says_how_it_was_run_but_does_not_repeat_its_message(chat
     assert re.findall(r"«(.*)»: ok «\[main", text) == list(commands.values())
 
 
+@pytest.mark.parametrize(
+    ("started", "poll", "arguments", "polled"),
+    [
+        ("Command running in background with ID: 41", "BashOutput", {"bash_id": "41"}, "<status>running</status>"),
+        ("Command is running in background. PID: 41.", "read_background_output", {"pid": 41}, "Full Log Output:\nup"),
+        (
+            '{"output": "Background process started", "session_id": "41", "exit_code": 0}',
+            "process",
+            {"action": "poll", "session_id": "41"},
+            '{"session_id": "41", "command": "npm run dev", "status": "running"}',
+        ),
+    ],
+)
+def test_a_job_is_still_running_after_a_poll_that_does_not_end_it(chat, started, poll, arguments, polled):
+    chat.call("bash", {"command": "npm run dev"}, started).work(1).call(poll, arguments, polled)
+    assert "«npm run dev»: still running, with id 41" in chat.until(chat.plans + 2).text
+
+
 def test_a_notice_ends_its_job_even_after_a_long_warning(chat):
     chat.call("exec_command", {"cmd": "make"}, "Command running in background with ID: b1").work(3)
     warning = "[SYSTEM NOTIFICATION - NOT USER INPUT]\n" + "No person wrote this.\n" * 30

@@ -25,6 +25,7 @@ class Host(NamedTuple):
     exit_codes: tuple[str, ...] = ()  # The group is the code. These are exact enough to overrule a flag.
     failures: tuple[str, ...] = ()  # A failure that has no code. These overrule a flag too.
     jobs: tuple[str, ...] = ()  # The group is the id of a job that is still running.
+    unfinished: tuple[str, ...] = ()  # A poll's result that neither names its job nor says that it has ended.
     job_reports: tuple[str, ...] = ()  # The group is the id of the job that a notice is about.
     headers: tuple[str, ...] = ()  # What the host puts before a tool's output, where `wrapping` cannot say it.
     wrapping: tuple[str, ...] = ()  # A whole line that the host puts around a tool's output.
@@ -64,6 +65,7 @@ HOSTS = {
             r"\AAsync agent [^\n]*\nagentId: ([\w-]+)",
             r"\AMonitor started \(task ([\w-]+)",
         ),
+        unfinished=(r"\A(?:<\w+>[^<]*</\w+>\s*+)*<status>running</status>",),
         job_reports=(r"<task-id>([\w-]+)",),
         wrapping=(r"Exit code \d+", r"</?tool_use_error>"),
     ),
@@ -120,6 +122,7 @@ HOSTS = {
         exit_codes=(r"^Exit Code: (-?\d+)\n(?:(?:Signal|Background PIDs): [^\n]*\n){0,2}Process Group PGID",),
         failures=(r"\A(?:<untrusted_context>\n)?Command was (?:automatically cancelled|cancelled by user) ",),
         jobs=(r"\A(?:<untrusted_context>\n)?Command (?:moved to|is running in) background\W{1,3}PID: (\d+)",),
+        unfinished=(r"\A(?:Full Log Output:|Showing last \d+ of \d+ lines:|Log is empty\.)",),
         headers=(
             r"<untrusted_context>\nOutput: (?:\(empty\))?",
             r"\n?IMPORTANT: The file content has been truncated\.\n(?:.*\n){3}--- FILE CONTENT \(truncated\) ---\n",
@@ -190,6 +193,7 @@ HOSTS = {
         user_words=(("[OUT-OF-BAND USER MESSAGE", "[/OUT-OF-BAND USER MESSAGE]"),),
         rules=(("[Subdirectory context discovered:", ""),),
         jobs=(r'\A\{"output": "Background process started", "session_id": "(\w+)"',),
+        unfinished=(r'\A\{(?:"session_id": .*)?"status": "(?:running|timeout)"',),
         job_reports=(r"\A\[\w+: Background process (\w+) (?!matched)",),
     ),
     "mini-swe-agent": Host(

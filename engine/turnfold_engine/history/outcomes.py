@@ -17,6 +17,7 @@ _NOTICE_CHARS = 1500  # A host may put a long warning ahead of what a notice rep
 _HOST_EXIT_CODES = [re.compile(pattern, re.MULTILINE) for host in HOSTS.values() for pattern in host.exit_codes]
 _JOBS = [re.compile(pattern, re.MULTILINE) for host in HOSTS.values() for pattern in host.jobs]
 _JOB_REPORTS = [re.compile(pattern) for host in HOSTS.values() for pattern in host.job_reports]
+_UNFINISHED = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.unfinished))
 _HOST_FAILURE = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.failures))
 _HEADER = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.headers))
 _WRAPPING = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.wrapping))
@@ -88,6 +89,10 @@ def running_job(result: Part) -> str:
     """The id of the job that a result says is still running, or an empty string."""
     edges = _edges(result.text, _JOB_CHARS)
     return next((found[1] for pattern in _JOBS if (found := pattern.search(edges))), "")
+
+
+def is_unfinished(poll_result: Part) -> bool:
+    return bool(_UNFINISHED.match(poll_result.text, 0, _JOB_CHARS))
 
 
 def reported_job(notice: str) -> str:

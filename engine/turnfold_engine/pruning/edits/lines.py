@@ -123,10 +123,8 @@ def carried_lines(draft: Draft, tool: Tool) -> list[Line]:
 def first_call(draft: Draft, tool: Tool) -> Part:
     """The call whose output a result has. For a poll, that is the call that started the job."""
     call = draft.history.parts[tool.positions[0]]
-    if draft.conventions.kind(call) != "poll":
-        return call
-    ids = [str(value) for inner in draft.conventions.calls_in(call) for value in _job_arguments(inner)]
-    return _job_start(draft, tool.positions[0], ids) or call
+    ids = _polled_ids(draft, call)
+    return (_job_start(draft, tool.positions[0], ids) or call) if ids else call
 
 
 def is_check(draft: Draft, call: Part) -> bool:
@@ -164,6 +162,8 @@ def _work_lines(draft: Draft, tool: Tool, latest: Mapping[str, int]) -> list[Lin
     subject, section, status = _subject(draft, call), _section(kind, target), _status(result)
     if result and outcomes.running_job(result):
         section = "job"
+    elif result and outcomes.is_unfinished(result) and (ids := _polled_ids(draft, draft.history.parts[at])):
+        section, status = "job", wording.running(ids[0])
     elif result and not has_worked:
         tally = outcomes.tally_lines(result.text) if section == "check" else []
         tally = [line for line in tally if line not in status]
@@ -275,6 +275,12 @@ def _gist(output: str, section: Section) -> str:
     if len(output) <= SHORT_RESULT_CHARS:
         return " | ".join(filter(None, map(str.strip, outcomes.output_lines(output))))
     return " | ".join(outcomes.tally_lines(output) or outcomes.last_lines(output)) if section == "check" else ""
+
+
+def _polled_ids(draft: Draft, call: Part) -> list[str]:
+    if draft.conventions.kind(call) != "poll":
+        return []
+    return [str(value) for inner in draft.conventions.calls_in(call) for value in _job_arguments(inner)]
 
 
 def _job_arguments(call: Part) -> Iterator[object]:
