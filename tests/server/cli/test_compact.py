@@ -199,6 +199,17 @@ def test_calibrating_goes_by_the_providers_counts(compact):
     assert compact(saved, "--limit", "100k", "--json", "--calibrate").json == calibrated
 
 
+def test_calibrating_believes_a_count_far_above_the_window_that_is_asked_for(compact):
+    records = claude_code_records()
+    reported = max(record["message"].get("usage", {}).get("input_tokens", 0) for record in records)
+    records[1]["message"]["usage"] = {"input_tokens": 100}
+
+    calibrated = compact(compact.save(as_lines(records)), "--limit", "80k", "--json", "--calibrate").json
+
+    assert "usage-ignored" not in codes(calibrated)
+    assert calibrated["tokens"]["before"] >= reported
+
+
 def test_a_real_vocabulary_counts(compact, saved, vocabularies):
     report = compact(saved, "--limit", "16k", "--json", "--tokenizer", vocabularies / "o200k_base.tiktoken").json
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
 
 from turnfold_engine.base.models import profile
 from turnfold_engine.base.parts import Json
@@ -34,7 +33,7 @@ class Pruned(NamedTuple):
 async def prune(args: argparse.Namespace, log: Log, service: Service) -> Pruned:
     params = _params(args, log)
     if args.calibrate:
-        params = await _calibrated(params, log, service)
+        await _calibrate(params, log, service)
     result = await service.process(params)
     view = [msgspec.json.decode(message) for message in result.messages or ()]
     if args.write_log and profile(params.model).bound:
@@ -67,14 +66,15 @@ def _key(log: Log, *, calibrated: bool) -> str:
     return f"compact-{hashlib.sha256(content).hexdigest()[:12]}"
 
 
-async def _calibrated(params: ProcessParams, log: Log, service: Service) -> ProcessParams:
+async def _calibrate(params: ProcessParams, log: Log, service: Service) -> None:
     """Tells the service of the first and the last request that the provider counted, as a host would have."""
     if not params.ephemeral:
         raise usage_error("--calibrate cannot be combined with --key")
     if not log.usage:
         raise usage_error(f"--calibrate: found no provider's counts in this {log.source}")
     figure, revision = 0, None
-    for usage in dict.fromkeys([log.usage[0], log.usage[-1]]):
+    # Each figure goes with the call after its own. In a smaller window, a large one would be taken for a mistake.
+    for usage in [*dict.fromkeys([log.usage[0], log.usage[-1]]), log.usage[-1]]:
         request = ProcessParams(
             session_key=params.session_key,
             format=params.format,
@@ -86,4 +86,3 @@ async def _calibrated(params: ProcessParams, log: Log, service: Service) -> Proc
             reported_for=revision,
         )
         figure, revision = usage.tokens, (await service.process(request)).revision
-    return replace(params, provider_reported_tokens=figure, reported_for=revision)
