@@ -14,8 +14,15 @@ _EDGE_CHARS = 300
 _JOB_CHARS = 600
 _SCANNED_CHARS = 4000
 _NOTICE_CHARS = 1500  # A host may put a long warning ahead of what a notice reports.
-_HOST_EXIT_CODES = [re.compile(pattern, re.MULTILINE) for host in HOSTS.values() for pattern in host.exit_codes]
-_JOBS = [re.compile(pattern, re.MULTILINE) for host in HOSTS.values() for pattern in host.jobs]
+
+
+def _by_line(pattern: str) -> re.Pattern[str]:
+    """A pattern that opens with a word is found ten times as fast as one with `^`, so that test is moved behind it."""
+    return re.compile(re.sub(r"\A\^(\w+) ", r"\1(?<![^\\n]\1) ", pattern), re.MULTILINE)
+
+
+_HOST_EXIT_CODES = [_by_line(pattern) for host in HOSTS.values() for pattern in host.exit_codes]
+_JOBS = [_by_line(pattern) for host in HOSTS.values() for pattern in host.jobs]
 _JOB_REPORTS = [re.compile(pattern) for host in HOSTS.values() for pattern in host.job_reports]
 _UNFINISHED = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.unfinished))
 _HOST_FAILURE = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.failures))
@@ -42,7 +49,8 @@ _FAILED_STATUSES = ("error", "failed", "failure")
 
 _REJECTION = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|expected|\bmust\b)")
 _ERROR_WORD = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
-_NAMED_ERROR = re.compile(r"(?:error|exception|fatal|panic)(?:\[\w{1,20}\]| \w{1,20}\d)?:", re.IGNORECASE)
+_ERROR_NAMES = ("error", "exception", "fatal", "panic")
+_NAMED_ERROR = re.compile("(?:" + "|".join(_ERROR_NAMES) + r")(?:\[\w{1,20}\]| \w{1,20}\d)?:", re.IGNORECASE)
 # A count of tests or problems, or git's line for a new commit.
 # The first is quick to search for, because it opens with a digit and only then looks behind it.
 _TALLY = re.compile(r"\d(?<!\w\d)\d*+ (?:pass|fail|error|warning|problem|issue|test)")
@@ -77,7 +85,7 @@ def _read_outcome(result: Part) -> Outcome:
         return "failed" if "failed" in found else found.pop()
     if _FAILED_OPENING.match(edges):
         return "failed"
-    codes = _EXIT_CODE.findall(edges)
+    codes = _EXIT_CODE.findall(edges) if _has_any(edges, ("code", "status")) else []
     return _by_exit_code(codes[-1]) if codes else "unstated"
 
 
@@ -130,7 +138,8 @@ def error_summary_line(error: str) -> str:
 
 def names_an_error(output: str) -> bool:
     lines = _telling_lines(output)
-    return any(line.startswith("FAIL") or (":" in line and _NAMED_ERROR.search(line)) for line in lines)
+    suspects = (line for line in lines if ":" in line and _has_any(line, _ERROR_NAMES))
+    return any(line.startswith("FAIL") for line in lines) or any(map(_NAMED_ERROR.search, suspects))
 
 
 def tally_lines(output: str) -> list[str]:
@@ -149,6 +158,11 @@ def _telling_lines(text: str) -> list[str]:
     if "\x1b" in text or "\\u001" in text:  # JSON has the escape character escaped.
         lines = [_COLOUR.sub("", line) for line in lines]
     return list(filter(None, map(str.strip, lines)))
+
+
+def _has_any(text: str, words: tuple[str, ...]) -> bool:
+    """It ignores case, and is far quicker than a pattern that does."""
+    return any(map(text.lower().__contains__, words))
 
 
 def _edges(text: str, chars: int) -> str:
