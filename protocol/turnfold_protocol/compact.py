@@ -9,7 +9,9 @@ from turnfold_protocol.host import AttachmentInfo, SummarizeParams
 from turnfold_protocol.settings import Attachments, Convention, Pin, Preset, Reasoning
 
 Outcome = Literal["unchanged", "replayed", "planned"]
-PlanReason = Literal["trigger", "forced", "overflow", "bytes", "prefix-changed", "policy-changed", "summaries-bypassed"]
+PlanReason = Literal[
+    "trigger", "cache-expired", "forced", "overflow", "bytes", "prefix-changed", "policy-changed", "summaries-bypassed"
+]
 Rejection = Literal["no-plan", "prefix-changed", "regrown", "policy-changed", "summaries-bypassed"]
 Origins = Annotated[
     list[int | None], Meta(description="Where each message stands in the history; null for a changed or added one.")
@@ -93,6 +95,10 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     summaries_allowed: Annotated[bool, Meta(description="False writes outlines and calls no model.")] = True
     stages: Annotated[tuple[str, ...] | None, Meta(description="The stages to run, in order.")] = None
     force: Annotated[bool, Meta(description="Prune now, even below the trigger.")] = False
+    cache_expired: Annotated[
+        bool,
+        Meta(description="The provider's prompt cache has expired, so prune from halfway between target and trigger."),
+    ] = False
     ephemeral: Annotated[bool, Meta(description="Marks a side request, which leaves the stored plan alone.")] = False
     fork_of: Annotated[str | None, Meta(description="The key of the conversation that this one was forked from.")] = (
         None

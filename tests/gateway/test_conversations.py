@@ -41,6 +41,17 @@ def test_two_conversations_that_begin_alike_are_kept_apart(gateway, provider, to
 
 
 @pytest.mark.sweep
+def test_a_pause_longer_than_the_cache_lasts_brings_a_plan_forward(provider, tmp_path):
+    messages = history("openai-chat", "pauses", TOO_LONG)
+    with Gateway(provider.url, tmp_path / "state", "--cache-minutes", "1e-9", "--limit", "46k") as gateway:
+        gateway.ask("openai-chat", messages[:-2])
+        gateway.ask("openai-chat", messages)
+
+    assert provider.seen[0].messages == messages[:-2]
+    assert "(cache-expired)" in gateway.output
+
+
+@pytest.mark.sweep
 def test_views_hold_across_a_restart_and_a_new_token(provider, tmp_path):
     hosts = [
         ("openai-chat", {}),

@@ -12,7 +12,7 @@ from turnfold_protocol.compact import Base, ProcessResult, ReplayResult, ViewRes
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.methods import Method
 
-_SAID_ONCE = ("usage", "provider_reported_tokens", "reported_for", "overflow_error", "force", "state")
+_SAID_ONCE = ("usage", "provider_reported_tokens", "reported_for", "overflow_error", "force", "cache_expired", "state")
 
 
 class _Held(NamedTuple):

@@ -73,6 +73,7 @@ class ProcessOptions(LadderOptions, total=False):
     reported_for: str | None
     overflow_error: Refusal | None
     force: bool
+    cache_expired: bool
     ephemeral: bool
     on_progress: Callable[[Progress], object] | None  # receives the progress of the summaries
 

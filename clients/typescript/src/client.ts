@@ -9,7 +9,14 @@ import { Supervisor } from "./supervisor.js";
 
 const HELD_SESSIONS = 64;
 /** These are about one moment, so they are cleared when a call is sent again to a restarted server. */
-const SAID_ONCE = { usage: null, providerReportedTokens: 0, overflowError: null, force: false, state: undefined };
+const SAID_ONCE = {
+  usage: null,
+  providerReportedTokens: 0,
+  overflowError: null,
+  force: false,
+  cacheExpired: false,
+  state: undefined,
+};
 
 type Method = keyof wire.ServerMethods;
 type Params<M extends Method> = wire.ServerMethods[M]["params"];

@@ -238,6 +238,10 @@ export interface ProcessParams {
    */
   force?: boolean;
   /**
+   * The provider's prompt cache has expired, so prune from halfway between target and trigger.
+   */
+  cacheExpired?: boolean;
+  /**
    * Marks a side request, which leaves the stored plan alone.
    */
   ephemeral?: boolean;
@@ -430,7 +434,15 @@ export interface Delta {
   origins: (number | null)[];
 }
 export interface PlanReport {
-  reason: "bytes" | "forced" | "overflow" | "policy-changed" | "prefix-changed" | "summaries-bypassed" | "trigger";
+  reason:
+    | "bytes"
+    | "cache-expired"
+    | "forced"
+    | "overflow"
+    | "policy-changed"
+    | "prefix-changed"
+    | "summaries-bypassed"
+    | "trigger";
   stages: StageSaving[];
   /**
    * The first message of the history that shows differently.
@@ -934,6 +946,10 @@ export interface TurnParams {
    * Prune now, even below the trigger.
    */
   force?: boolean;
+  /**
+   * The provider's prompt cache has expired, so prune from halfway between target and trigger.
+   */
+  cacheExpired?: boolean;
   /**
    * Marks a side request, which leaves the stored plan alone.
    */

@@ -35,6 +35,20 @@ test("usage is passed only for the view that it measures", async (t) => {
   );
 });
 
+test("a pause longer than the cache lasts is reported, if the user has said how long that is", async (t) => {
+  const seen = [];
+  for (const { bridge, sent } of [openBridge(t), openBridge(t, { cacheMinutes: 5 })]) {
+    const request = { ...CHAT, messages: chat(1), lastReply: { at: Date.now() - 6 * 60_000 } };
+    await bridge.view(request);
+    await bridge.view(request);
+    seen.push(sent("compact/process").map((params) => params.cacheExpired));
+  }
+  assert.deepEqual(seen, [
+    [undefined, undefined],
+    [true, undefined],
+  ]);
+});
+
 test("summaries are bypassed unless the user says otherwise, and the user's settings win", async (t) => {
   const usual = openBridge(t);
   const custom = openBridge(t, { bypassSummaries: false, contextLimit: 9000, preset: "max" });

@@ -60,6 +60,7 @@ class Setup(NamedTuple):
             stages=[self.stages[name] for name in (self.stages if params.stages is None else params.stages)],
             transcript_path=transcript_path if recovery.files else "",
             force=params.force,
+            cache_expired=params.cache_expired,
             ephemeral=params.ephemeral,
         )
 

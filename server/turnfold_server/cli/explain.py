@@ -14,6 +14,7 @@ from turnfold_server.cli.terminal import counted, one_line, print_json
 
 _REASONS = {
     "trigger": "the view passed the trigger",
+    "cache-expired": "the prompt cache had expired, and the view was halfway to the trigger",
     "forced": "the host asked for it",
     "overflow": "the provider refused the view as too large",
     "bytes": "the view was over a limit on bytes or images",

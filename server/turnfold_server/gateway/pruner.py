@@ -2,6 +2,7 @@
 
 import operator
 import sqlite3
+import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,6 +34,7 @@ class Settings(NamedTuple):
     reserve_tokens: int  # for a request that sets no limit on its reply
     deadline_seconds: float
     pruning: dict[str, Any]  # fields of `compact/process`
+    cache_minutes: float | None = None  # how long the provider's cache lasts when idle
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Call:
     session: AsyncSession
     view: View | Preview | None = None  # None if Turnfold failed.
     feedback: Feedback = field(default_factory=Feedback)
+    made_at: float = field(default_factory=time.time)
 
 
 class Outgoing(NamedTuple):
@@ -133,6 +136,8 @@ class Pruner:
             "tools": request.tools,
             "reasoning": Reasoning(required=True) if request.requires_reasoning else None,
         }
+        if previous and settings.cache_minutes is not None:
+            params["cache_expired"] = time.time() - previous.made_at > 60 * settings.cache_minutes
         if previous and isinstance(previous.view, View):
             usage, refusal = previous.feedback.usage, previous.feedback.refusal
             params |= {"reported_for": previous.view.revision, "usage": usage, "overflow_error": refusal}

@@ -44,7 +44,7 @@ _DATABASE_ADVICE = {
 @contextmanager
 def running_gateway(args: argparse.Namespace, upstream: str, limit: int, port: int, report: Report) -> Iterator[str]:
     """Gives the gateway's URL. Port 0 is any free one."""
-    settings = Settings(limit, args.reserve, args.deadline, pruning_params(args))
+    settings = Settings(limit, args.reserve, args.deadline, pruning_params(args), args.cache_minutes)
     with (
         _listen(port) as listener,
         start_blocking_portal() as portal,

@@ -153,6 +153,20 @@ def test_force_plans_below_the_trigger_and_only_once(host):
     assert (again["outcome"], again["messages"]) == ("replayed", forced["messages"])
 
 
+def test_an_expired_cache_brings_a_plan_forward_only_from_halfway_to_the_trigger(host):
+    history = write("anthropic", WORK)
+    size = host.process("anthropic", history, 10**6)["tokens"]["before"]
+    far, near = int(size / 0.5), int(size / 0.65)
+    assert host.process("anthropic", history, far, cacheExpired=True)["outcome"] == "unchanged"
+    assert host.process("anthropic", history, near)["outcome"] == "unchanged"
+    early = host.process("anthropic", history, near, cacheExpired=True)
+    assert (early["plan"]["reason"], early["needsNativeCompaction"]) == ("cache-expired", False)
+    again = host.process("anthropic", history, near, cacheExpired=True)
+    assert (again["outcome"], again["messages"]) == ("replayed", early["messages"])
+    turn = host.process("anthropic", history, near, method="kernel/processTurn", sessionKey="own", cacheExpired=True)
+    assert "plan" not in turn
+
+
 def test_a_forced_plan_that_ends_above_its_target_asks_for_the_hosts_compactor(host):
     history = write("anthropic", chat(12))
     assert not host.process("anthropic", history, 20_000, bypassSummaries=True)["needsNativeCompaction"]

@@ -113,6 +113,14 @@ def test_an_idle_cache_expires(report, counted_log):
     assert (bill(5), bill(60)) == (sum(counts), pytest.approx(counts[-1], rel=0.01))
 
 
+def test_pruning_early_lowers_the_bill_where_the_cache_expires(report, counted_log):
+    file, counts = counted_log
+    flags = (file, "--preset", "light", "--limit", counts[-1] * 5 // 4, "--cache-minutes", 5)
+    usual, early = (report(*flags, *more)["total"]["light"] for more in ([], ["--prune-early"]))
+    assert early["plans"] > usual["plans"] == 0
+    assert early["pricedTokens"] < usual["pricedTokens"]
+
+
 def test_bypassing_summaries_summarises_nothing(report, save):
     file = save(write("anthropic", story(seed=1, steps=150)))
 

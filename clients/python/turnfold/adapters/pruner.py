@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,6 +35,9 @@ class AdapterOptions(LadderOptions, total=False):
     """A keyword of `Session.process` wins over what the adapter learns from its framework."""
 
     context_limit: int
+    cache_minutes: (
+        float  # how long the provider's prompt cache lasts when idle; a longer pause may bring pruning forward
+    )
     client: Client | AsyncClient  # by default, one client for the whole process
     kernel: bool | KernelSettings  # lets the model compress its own context
     on_view: Callable[[View | TurnView], object]  # gets each view that the model is about to be sent
@@ -82,6 +86,7 @@ class ToolDefinition(NamedTuple):
 class _Conversation:
     session: Session
     usage: tuple[str, int] | None = None  # a view's revision, and its size as the provider counted it
+    asked_at: float | None = None
 
 
 class Pruner:
@@ -104,6 +109,7 @@ class Pruner:
         self._client: Client | None
         self._client, self._bridge = blocking_side(client) if isinstance(client, AsyncClient) else (client, Bridge())
         self._kernel = KernelSettings() if kernel is True else kernel or None
+        self._cache_minutes = self._settings.pop("cache_minutes", None)
         self._on_view = self._settings.pop("on_view", None)
         self._on_warning = self._settings.pop("on_warning", None) or logger.warning
         self._told: set[object] = set()
@@ -153,6 +159,9 @@ class Pruner:
         if usage := conversation.usage:
             feedback["reported_for"], feedback["provider_reported_tokens"] = usage
             conversation.usage = None
+        if self._cache_minutes is not None and conversation.asked_at is not None:
+            feedback["cache_expired"] = time.time() - conversation.asked_at > 60 * self._cache_minutes
+        conversation.asked_at = time.time()
         return self._announced(self._attempt(request, feedback))
 
     def recover(self, refused: Attempt, error: Exception) -> Attempt | None:

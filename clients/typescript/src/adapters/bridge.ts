@@ -17,6 +17,7 @@ type PerCall =
   | "reportedFor"
   | "overflowError"
   | "force"
+  | "cacheExpired"
   | "ephemeral"
   | "forkOf"
   | "returnSnapshot"
@@ -28,6 +29,8 @@ export interface AdapterOptions extends Partial<Omit<ProcessParams, PerCall>> {
   kernel?: boolean | KernelSettings;
   /** Lose no assistant text or user prose. Default: true. */
   bypassSummaries?: boolean;
+  /** How long the provider's prompt cache lasts when idle. A longer pause may bring pruning forward. */
+  cacheMinutes?: number;
   /** A client to share, or the options for a new one. */
   client?: Turnfold | TurnfoldOptions;
   /** After this long, the agent goes on without an answer. Default: 120,000. */
@@ -75,6 +78,7 @@ export class Bridge {
   readonly #ownsClient: boolean;
   readonly #kernel: KernelSettings | undefined;
   readonly #settings: Partial<ProcessParams>;
+  readonly #cacheMinutes: number;
   readonly #timeoutMs: number;
   readonly #onWarning: (message: string) => void;
   readonly #onView: AdapterOptions["onView"];
@@ -84,13 +88,14 @@ export class Bridge {
   #toolset: Toolset | undefined;
 
   constructor(format: string, options: AdapterOptions, warn: (message: string) => void) {
-    const { client, kernel, timeoutMs = TIMEOUT_MS, onWarning = warn, onView, ...settings } = options;
+    const { client, kernel, cacheMinutes, timeoutMs = TIMEOUT_MS, onWarning = warn, onView, ...settings } = options;
     this.#format = format;
     // Not `instanceof`: a host's loader may give the adapter its own copy of the class.
     this.#client = client && "process" in client ? client : new Turnfold(client);
     this.#ownsClient = this.#client !== client;
     this.#kernel = kernel === true ? {} : kernel || undefined;
     this.#settings = Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
+    this.#cacheMinutes = cacheMinutes ?? Number.POSITIVE_INFINITY;
     this.#timeoutMs = timeoutMs;
     this.#onWarning = onWarning;
     this.#onView = onView;
@@ -124,7 +129,8 @@ export class Bridge {
   /** The view for the model's next request. */
   async view<Message>(request: Request<Message>): Promise<View<Message> | undefined> {
     const view = await this.#attempt(request.signal, (signal) => {
-      const params = { ...this.#params(request), ...this.#feedback(request) };
+      const cacheExpired = this.#idleMinutes(request) > this.#cacheMinutes || undefined;
+      const params = { ...this.#params(request), ...this.#feedback(request), cacheExpired };
       // A model that was never given `compress` must not be nudged to call it.
       return this.#kernel && this.#toolset
         ? this.#client.processTurn({ ...params, kernel: this.#kernel }, { signal })
@@ -182,6 +188,12 @@ export class Bridge {
     const reserveTokens = Math.min(request.reserveTokens ?? 0, Math.floor(contextLimit / 2));
     const known = { ...request, format: this.#format, contextLimit, reserveTokens, bypassSummaries: true };
     return { ...known, ...this.#settings, messages: request.messages };
+  }
+
+  /** A resumed session has been idle since its last reply. */
+  #idleMinutes({ sessionKey, lastReply }: Request<unknown>): number {
+    const since = this.#lastServed.get(sessionKey)?.at ?? lastReply?.at;
+    return since ? (Date.now() - since) / 60_000 : 0;
   }
 
   /** A reply is passed on only for the view that it answers. Before our first, the server judges that. */

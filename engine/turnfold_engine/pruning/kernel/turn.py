@@ -50,7 +50,8 @@ def open_turn(state: CallState, last: Served | None, params: TurnParams, texts: 
             served = _amended(state, served, draft)
     trigger = budget.fit - min(_NUDGE_TOKENS, int(_MOST_NUDGE_SHARE * budget.fit))
     record = replace(state.record, kernel=memory)
-    return state._replace(record=record, served=served, budget=budget._replace(trigger=trigger))
+    options = state.options._replace(cache_expired=False)  # The ladder is only a backstop, so it never plans early.
+    return state._replace(options=options, record=record, served=served, budget=budget._replace(trigger=trigger))
 
 
 def close_turn(

@@ -51,6 +51,7 @@ _LAST_STEPS = 2  # These steps before the newest are spared, since a long file i
 _LAST_STEPS_SHARE = 0.15  # With the newest, they may fill this share of the way to the trigger.
 _SPARE_PARTS = 4  # Where the target is out of reach, the working set may still have one part in this many of free room.
 
+_ROUTINE = ("trigger", "cache-expired")  # A plan for one of these reasons is made only if it is worth making.
 _DEFERRED = Notice(
     code="plan-deferred", message="The view fits, so pruning waits for the end of a tool round with bound reasoning."
 )
@@ -161,7 +162,7 @@ def propose(state: CallState, link: Link) -> Proposal | Declined:
     _, plan, view = state.served
     options, budget, path = state.options, state.budget, state.options.transcript_path
     start = draft_without_nudges(state)
-    is_optional = reason == "trigger" and view.tokens <= budget.fit
+    is_optional = reason in _ROUTINE and view.tokens <= budget.fit
     if is_optional and options.policy.bound and options.policy.required and open_round_reasoning(start):
         return _DEFERRED
     if reason == "trigger" and _is_past_help(state, start):
@@ -180,7 +181,7 @@ def propose(state: CallState, link: Link) -> Proposal | Declined:
     # A view that is still too large would be nudged again, so removing its nudges saves nothing.
     before = start.size if draft.size > budget.fit else max(start.size, view.tokens)
     saves_little = before - draft.size < _LEAST_SAVING * budget.fit
-    is_routine = reason == "trigger" or (reason == "bytes" and not _helps_with_bytes(start, draft))
+    is_routine = reason in _ROUTINE or (reason == "bytes" and not _helps_with_bytes(start, draft))
     if is_routine and saves_little and (view.tokens <= budget.fit or draft.size > budget.fit):
         return _vain_run(state, start, draft)
     return Proposal(reason, ladder)
@@ -213,8 +214,15 @@ def _reason_to_plan(state: CallState) -> PlanReason | None:
     # A nudge that was written for this very history did not count the first time, so it must not on a retry.
     nudges = [note for note in plan.notes[-1:] if note.kind == "nudge" and plan.length == len(history.messages)]
     if view.tokens - sum(note_tokens(history, note) for note in nudges) < budget.trigger and view.tokens <= budget.fit:
-        return None
+        return "cache-expired" if _is_worth_planning_early(state) else None
     return state.adapted.reason or (None if _has_little_to_save(state) else "trigger")
+
+
+def _is_worth_planning_early(state: CallState) -> bool:
+    """With a cold cache, a plan costs no extra miss. It still removes things, so the next one must be halfway due."""
+    _, plan, view = state.served
+    halfway = (max(plan.target, state.budget.target) + state.budget.trigger) / 2
+    return state.options.cache_expired and view.tokens >= halfway and not _has_little_to_save(state)
 
 
 def _has_little_to_save(state: CallState) -> bool:

@@ -69,4 +69,5 @@ class Options(NamedTuple):
     stages: list[Stage]
     transcript_path: str
     force: bool = False
+    cache_expired: bool = False
     ephemeral: bool = False

@@ -18,9 +18,15 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--deadline",
         metavar="SECONDS",
-        type=_seconds,
+        type=_duration,
         default=30.0,
         help="how long to wait for a view before sending the last one with the new messages (default: 30)",
+    )
+    add(
+        "--cache-minutes",
+        metavar="N",
+        type=_duration,
+        help="how long the provider's prompt cache lasts when idle; prunes early after a longer pause (default: never)",
     )
     add(
         "--recovery",
@@ -54,8 +60,8 @@ def write_line(line: str) -> None:
         print(line, file=sys.stderr, flush=True)
 
 
-def _seconds(text: str) -> float:
+def _duration(text: str) -> float:
     with suppress(ValueError):
         if float(text) > 0:
             return float(text)
-    raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")
+    raise argparse.ArgumentTypeError(f"expected a number above 0, not {text!r}")

@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cache-read-price", metavar="X", type=_amount, help="for a token that is cached (default: the model's)")
     add("--cache-write-price", metavar="X", type=_amount, help="for any other token (default: the model's)")
     add("--cache-minutes", metavar="N", type=_amount, help="how long it lasts when idle (default: for ever)")
+    add("--prune-early", action="store_true", help="prune early once it has expired, as `cacheMinutes` does")
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the results as JSON instead of a table")
     output.add_argument("--html", metavar="FILE", type=Path, help="also write them as one self-contained page")
@@ -80,6 +81,8 @@ def run(args: argparse.Namespace) -> int:
 def _setup(args: argparse.Namespace) -> Setup:
     if args.reserve + args.overhead >= args.limit:
         raise usage_error(f"--reserve and --overhead leave nothing of --limit ({args.limit:,})")
+    if args.prune_early and args.cache_minutes is None:
+        raise usage_error("--prune-early needs --cache-minutes")
     return Setup(
         context_limit=args.limit,
         presets=tuple(dict.fromkeys(args.preset or PRESETS)),
@@ -92,6 +95,7 @@ def _setup(args: argparse.Namespace) -> Setup:
         cache_read_price=args.cache_read_price,
         cache_write_price=args.cache_write_price,
         cache_minutes=args.cache_minutes,
+        prunes_early=args.prune_early,
     )
 
 

@@ -93,6 +93,7 @@ class Setup(_Result, frozen=True):
     cache_read_price: float | None = None  # None for the model's own
     cache_write_price: float | None = None
     cache_minutes: float | None = None  # None for a cache that never expires
+    prunes_early: bool = False  # whether the host says when the cache has expired
 
     @property
     def room(self) -> int:

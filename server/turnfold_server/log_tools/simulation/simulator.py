@@ -113,7 +113,9 @@ class Simulator:
         params = self._params(recording, preset)
         for (history, reply), taken in zip(recording.requests(), provider, strict=True):
             unsent = history[params.base.keep if params.base else 0 :]
-            result = await self._service.process(replace(params, messages=list(map(Raw, unsent))))
+            is_expired = self.setup.prunes_early and taken.is_cache_cold
+            request = replace(params, messages=list(map(Raw, unsent)), cache_expired=is_expired)
+            result = await self._service.process(request)
             keep, new = (result.delta.keep, result.delta.messages) if result.delta else (0, result.messages or [])
             # A view cites its transcript, and the folder's random name would move the counts from run to run.
             view[keep:] = [bytes(raw).replace(self._state_dir.name.encode(), b"state") for raw in new]

@@ -29,6 +29,7 @@ def conditions(setup: Setup) -> list[str]:
         "summaries bypassed" if setup.bypass_summaries else "summaries by rule",
         "estimated counts" if setup.tokenizer == "estimate" else f"{setup.tokenizer} counts",
         *([] if setup.cache_minutes is None else [f"a cache that lasts {setup.cache_minutes:g} min"]),
+        *(["early pruning once it has expired"] if setup.prunes_early else []),
     ]
 
 
