@@ -10,9 +10,10 @@ from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
 
-from tests.engine.counting.texts import hard_texts, unfamiliar_texts
+from tests.engine.counting.odd_texts import odd_texts
+from tests.engine.counting.texts import hard_texts
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.counting.estimate import estimate
+from turnfold_engine.history.counting.estimate import PIECE_TOKENS, estimate
 from turnfold_server.log_tools.logs import read_log
 from turnfold_server.tokenizers import open_counter
 
@@ -36,6 +37,7 @@ def lowest_window(estimated: list[int], real: list[int]) -> float | None:
 
 
 def seconds(count: Callable[[str], int], texts: list[str]) -> float:
+    PIECE_TOKENS.clear()  # A new server has met no words yet.
     start = time.process_time()
     for text in texts:
         count(text)
@@ -64,10 +66,10 @@ def main() -> None:
     parser.add_argument("--tokenizer", default="o200k_base", help="the path of the vocabulary, if not installed")
     options = parser.parse_args()
     exact = open_counter(options.tokenizer).count
-    samples = {path.name: parts_of(path) for path in options.logs}
-    samples |= {name: [text] for name, text in hard_texts().items()}
-    print_accuracy(samples | {name: [text] for name, text in unfamiliar_texts().items()}, exact)
-    print_speed([text for texts in samples.values() for text in texts], exact)
+    logs = {path.name: parts_of(path) for path in options.logs}
+    generated = {name: [text] for name, text in (hard_texts() | odd_texts()).items()}
+    print_accuracy(logs | generated, exact)
+    print_speed([text for texts in (logs or generated).values() for text in texts], exact)
 
 
 if __name__ == "__main__":

@@ -1,179 +1,111 @@
-"""Fits the estimate's tables to o200k_base, and rewrites estimate_tables.py.
+"""Fits the estimate's tables to o200k_base's counts of the text in some folders, and writes estimate_tables.py.
 
-It needs the `fit` extra. It reads the source files, documents and gettext catalogues in the folders that are named, and
-downloads nothing. Each fit starts from the present tables, so the result depends on those as well as on the folders.
+Usage: python -m bench.fitting --tokenizer FILE FOLDER...
+Then run `ruff format` on the result, and raise the revision in estimate.py so that stored counts are not reused.
 """
 
 import argparse
-import importlib.util
-import math
+import base64
+import json
 import string
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, pairwise
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import permutations
 from pathlib import Path
 from random import Random
 
-from bench.fitting import source, texts
-from bench.fitting.solver import Sample, solve
-from turnfold_engine.history.counting import estimate as model
-from turnfold_engine.history.counting import estimate_tables as tables
-from turnfold_engine.history.counting import unfamiliar
+import numpy
+from scipy import sparse
+
+from bench.fitting import texts
+from turnfold_engine.history.counting import estimate_tables
+from turnfold_engine.history.counting.estimate import (
+    COMMON_BITS,
+    LONG_PIECE,
+    PIECE,
+    REPETITION,
+    SLOTS,
+    TOKEN,
+    common_bits,
+    hashes,
+    starting_tokens,
+)
 from turnfold_server.tokenizers import open_counter
 
-Count = Callable[[str], int]
+_HEADER = '"""The tables that estimate.py reads. `python -m bench.fitting` writes this file."""'
+_FREQUENCY_POWER = 0.6  # A common piece matters more than a rare one, but not in proportion.
+_SHRINKAGE = 0.5  # It keeps a weight near zero unless several pieces need it.
+_ROUNDS = 400
+_FIRST_STEP = 0.03
+_RUN = 1024  # repeats
 
-_FAMILIAR_TRIGRAMS = 3500
-# The vocabulary has whole words of these languages, so their trigrams are familiar too.
-_LANGUAGES = ("ar", "de", "es", "fr", "id", "it", "ja", "nl", "pt_BR", "ru", "tr", "uk", "vi", "zh_CN")
-_ALPHABETS = range(0x0370, 0x1800)  # the ranges that start here may have common letters
-_FITTED_ON_PROSE = (0x0670, 0x1EA0)  # letters that are only ever mixed with others
-_LEAST_PROSE = 5000  # letters of an alphabet, from which its common ones can be told
-_COMMON_SHARE = 0.94
-_MARGIN = 1.06  # unfamiliar text is fitted to this many times its true count
-_UNFAMILIAR_LOW_WEIGHT = 30
-_BYTE = 255
+
+def pieces_in(samples: Iterable[str]) -> Counter[bytes]:
+    """The pieces that the estimate would weigh."""
+    found = Counter(piece for sample in samples for piece in PIECE.findall(sample.encode(errors="replace")))
+    return Counter({piece: times for piece, times in found.items() if not _repeats(piece)})
+
+
+def _repeats(piece: bytes) -> bool:
+    return len(piece) >= LONG_PIECE and bool(REPETITION.search(piece.decode(errors="replace")))
+
+
+def fit_weights(pieces: Counter[bytes], count: Callable[[str], int]) -> bytes:
+    """Least squares, by Adam."""
+    slots, ends = array("i"), array("i", [0])
+    for piece in pieces:
+        slots.extend([each % SLOTS for each in hashes(piece)])
+        ends.append(len(slots))
+    uses = sparse.csr_array((numpy.ones(len(slots), "float32"), slots, ends), shape=(len(pieces), SLOTS))
+    real = numpy.array([count(piece.decode(errors="replace")) for piece in pieces], "float32")
+    importance = numpy.array(list(pieces.values()), "float32") ** _FREQUENCY_POWER / numpy.sqrt(real)
+    start = numpy.array(list(map(starting_tokens, pieces)), "float32")
+
+    weights, mean, square = numpy.zeros((3, SLOTS), "float32")
+    for number in range(1, _ROUNDS + 1):
+        error = start + uses @ weights - real
+        gradient = uses.T @ (importance * error) + _SHRINKAGE * weights
+        mean += 0.1 * (gradient - mean)
+        square += 0.05 * (gradient**2 - square)
+        weights -= _FIRST_STEP * (1 - number / _ROUNDS) * mean / (numpy.sqrt(square) + 1e-6)
+    return bytes(numpy.clip(numpy.round(weights * TOKEN), -127, 127).astype("int8"))
+
+
+def bloom_filter(pieces: Iterable[bytes]) -> bytes:
+    bits = bytearray(COMMON_BITS // 8)
+    for piece in pieces:
+        for bit in common_bits(piece):
+            bits[bit // 8] |= 1 << bit % 8
+    return bytes(bits)
+
+
+def fit_runs(count: Callable[[str], int]) -> dict[str, float]:
+    """The tokens for each repeat in a long run: of a character that is often repeated, or of a cheap pair."""
+    pairs = ["\r\n", *map("".join, permutations(string.punctuation, 2))]
+    runs = {unit: round(count(unit * _RUN) / _RUN, 6) for unit in (*texts.repeatable(), *pairs)}
+    return {unit: tokens for unit, tokens in runs.items() if len(unit) == 1 or tokens < 1}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.fitting", description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="such as .venv or /usr/share/locale")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="has code, documents or translations")
     parser.add_argument("--tokenizer", default="o200k_base", help="the path of the vocabulary, if not installed")
-    parser.add_argument("--pull", type=float, default=3.0, help="how hard the costs of ordinary ASCII resist change")
     options = parser.parse_args()
-    exact, chance = open_counter(options.tokenizer).count, Random(0)
-    documents, translations = texts.documents(options.folders, chance), texts.translations(options.folders, chance)
-    if not documents:
-        parser.error("the folders hold no source files or documents")
-    prose = [text for samples in translations.values() for text in samples]
-    known_prose = [text for language in _LANGUAGES for text in translations.get(language, [])]
-    steps: dict[str, Callable[[], None]] = {
-        "repeats": lambda: fit_repeats(exact),
-        "familiar trigrams": lambda: choose_trigrams([*documents, *known_prose]),
-        "unfamiliar text": lambda: fit_unfamiliar(list(texts.unfamiliar(documents, chance)), exact),
-        "common letters": lambda: choose_common_letters(known_prose, prose),
-        "characters outside ASCII": lambda: fit_characters([*documents, *prose], exact, chance),
-        "ordinary text": lambda: fit_ordinary([*documents, *known_prose], exact, options.pull),
-    }
-    for name, step in steps.items():
-        print(f"Fitting {name}", flush=True)
-        step()
-        Path(importlib.util.cache_from_source(tables.__file__)).unlink(missing_ok=True)
-        importlib.reload(tables)  # the next step builds on this one
-        importlib.reload(unfamiliar)
-        importlib.reload(model)
+    count, chance = open_counter(options.tokenizer).count, Random(1)
+    documents = texts.documents(options.folders, chance)
+    prose = [sample for samples in texts.translations(options.folders, chance).values() for sample in samples]
+    unfamiliar = texts.unfamiliar(prose + chance.sample(documents, len(documents) // 10), chance)
+    ordinary, made_up = pieces_in(documents + prose), pieces_in(unfamiliar)
+    common = [piece for piece in ordinary if count(piece.decode(errors="replace")) == 1]
+    for piece in common:
+        del ordinary[piece], made_up[piece]
 
-
-def fit_repeats(exact: Count) -> None:
-    characters = defaultdict[int, str](str)
-    for character in sorted(f"\t\n {string.punctuation}{string.ascii_letters}"):
-        cost = math.ceil(model.TOKEN * (exact(character * 8192) - exact(character * 4096)) / 4096)
-        characters[cost] += character
-    characters.pop(tables.OTHER_REPEAT, None)
-    source.write_entries("REPEATS", (f"{cost}: {source.quoted(characters[cost])}" for cost in sorted(characters)))
-
-
-def choose_trigrams(ordinary: Sequence[str]) -> None:
-    """Those that the most samples have, so that one long table of data adds little."""
-    samples_with = Counter[str]()
-    for text in ordinary:
-        folded = model.split_bytes(text)[0].translate(unfamiliar.FOLDING).decode("latin-1")
-        samples_with.update(sorted({folded[start : start + 3] for start in range(len(folded) - 2)}))
-    judged = [each for each, _ in samples_with.most_common() if any(map(set(each).issubset, unfamiliar.JUDGED))]
-    lasts = defaultdict[str, str](str)
-    for trigram in sorted(judged[:_FAMILIAR_TRIGRAMS]):
-        lasts[trigram[:2]] += trigram[2]
-    entries = (f"{source.quoted(pair)}: {source.quoted(following)}" for pair, following in lasts.items())
-    source.write_entries("FAMILIAR", entries, packed=True)
-
-
-def fit_unfamiliar(generated: Sequence[str], exact: Count) -> None:
-    samples = []
-    for text in generated:
-        data, others = model.split_bytes(text)
-        data, rest = model.shorten_runs(data)
-        rest += sum(map(model.character_cost, others))
-        rest += model.TOKEN * model.digit_breaks(data.translate(unfamiliar.SHAPES))
-        counts = Counter(model.UNFAMILIAR_TABLE.indexes(model.START + data))
-        samples.append(Sample(counts, rest, _MARGIN * model.TOKEN * exact(text), _UNFAMILIAR_LOW_WEIGHT))
-    source.write_costs("UNFAMILIAR_PAIRS", solve(samples, tables.UNFAMILIAR_PAIRS, 1e-4, _BYTE))
-
-
-def choose_common_letters(known_prose: Sequence[str], prose: Sequence[str]) -> None:
-    """Where several languages share an alphabet, those that the vocabulary knows best decide."""
-    uses = _letter_uses(prose) | _letter_uses(known_prose)
-    entries = []
-    for start, letters in sorted(uses.items()):
-        common, covered = "", 0
-        for letter, times in letters.most_common():
-            if covered < _COMMON_SHARE * letters.total():
-                common, covered = common + letter, covered + times
-        # Where a letter takes a token or more even in prose, the order of the letters makes little difference.
-        if tables.RANGES[start] < model.TOKEN:
-            entries.append(f"0x{start:04X}: {source.quoted(''.join(sorted(common)))}")
-    source.write_entries("COMMON_LETTERS", entries)
-
-
-def _letter_uses(prose: Sequence[str]) -> dict[int, Counter[str]]:
-    uses: dict[int, Counter[str]] = defaultdict(Counter)
-    for character, times in Counter("".join(prose)).items():
-        if ord(character) in _ALPHABETS:
-            uses[model.range_of(character)][character] = times
-    return {start: letters for start, letters in uses.items() if letters.total() >= _LEAST_PROSE}
-
-
-def fit_characters(ordinary: Sequence[str], exact: Count, chance: Random) -> None:
-    groups = tables.FREQUENT
-    present = [*(cost for cost, _ in groups), *tables.RANGES.values()]
-    group_of = {character: entry for entry, (_, characters) in enumerate(groups) for character in characters}
-    range_entry = {start: entry for entry, start in enumerate(tables.RANGES, len(groups))}
-
-    def sample(text: str, margin: float) -> Sample:
-        counts = Counter[int]()
-        for character, times in Counter(model.split_bytes(text)[1]).items():
-            counts[group_of.get(character, range_entry[model.range_of(character)])] += times
-        return _sample(text, counts, present, margin * exact(text))
-
-    foreign = [(text, model.split_bytes(text)[1]) for text in ordinary if not text.isascii()]
-    samples = [sample(text, 1) for text, others in foreign if not any(unfamiliar.alphabet_stretches(others))]
-    for alphabet in _alphabets(chance):
-        drawn = sample(texts.drawn(alphabet, chance), _MARGIN)
-        samples.append(drawn._replace(low_weight=10 * _UNFAMILIAR_LOW_WEIGHT, weight=0.1))
-    costs = iter(solve(samples, present, 1e-3, 4 * model.TOKEN))
-    for name in ("FREQUENT", "RANGES"):
-        source.write_costs(name, islice(costs, len(getattr(tables, name))))
-
-
-def _alphabets(chance: Random) -> Iterator[list[str]]:
-    """Runs of neighbouring characters, from each range whose cost is not that of its prose."""
-    for start, end in pairwise([*tables.RANGES, 0x30000]):
-        if start not in tables.COMMON_LETTERS and start not in _FITTED_ON_PROSE:
-            assigned = [chr(code) for code in range(start, end) if unicodedata.category(chr(code)) not in ("Cn", "Cs")]
-            length = max(64, len(assigned) // 4)
-            for _ in range(8):
-                first = chance.randrange(max(1, len(assigned) - length))
-                yield assigned[first : first + length]
-
-
-def fit_ordinary(ordinary: Sequence[str], exact: Count, pull: float) -> None:
-    present = [cost for name in model.ORDINARY_TABLES for cost in getattr(tables, name)]
-    samples = []
-    for text in ordinary:
-        data = model.START + model.shorten_runs(model.split_bytes(text)[0])[0]
-        counts, first = Counter[int](), 0
-        for name, table in model.ORDINARY_TABLES.items():
-            counts.update({first + index: times for index, times in Counter(table.indexes(data)).items()})
-            first += len(getattr(tables, name))
-        samples.append(_sample(text, counts, present, exact(text)))
-    costs = iter(solve(samples, present, pull, _BYTE))
-    for name in model.ORDINARY_TABLES:
-        source.write_costs(name, islice(costs, len(getattr(tables, name))))
-
-
-def _sample(text: str, counts: Counter[int], present: Sequence[int], wanted_tokens: float) -> Sample:
-    fitted = sum(present[entry] * times for entry, times in counts.items())
-    return Sample(counts, model.TOKEN * model.estimate(text) - fitted, model.TOKEN * wanted_tokens)
+    tables = {"COMMON": bloom_filter(common), "WEIGHTS": fit_weights(ordinary + made_up, count)}
+    encoded = "".join(f'{name} = b"""\n{base64.encodebytes(table).decode()}"""\n' for name, table in tables.items())
+    runs = "".join(f"    {json.dumps(unit)}: {tokens},\n" for unit, tokens in fit_runs(count).items())
+    source = f"{_HEADER}\n\nRUNS = {{\n{runs}}}\n{encoded}"
+    Path(estimate_tables.__file__).write_text(source, encoding="ascii")
 
 
 if __name__ == "__main__":

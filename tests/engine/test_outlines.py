@@ -181,7 +181,7 @@ def test_a_commits_line_says_how_it_was_run_but_does_not_repeat_its_message(chat
     }
     for number, command in enumerate(commands):
         chat.call("bash", {"command": command}, f"[main 1a2b3c{number}] Split")
-    text = chat.until(chat.plans + 2).text
+    text = chat.until(chat.plans + 1).text
     assert re.findall(r"«(.*)»: ok «\[main", text) == list(commands.values())
 
 

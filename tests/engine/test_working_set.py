@@ -194,7 +194,7 @@ def test_the_output_of_a_command_that_ran_again_is_not_kept(host):
         return step(number, "bash", listing, command="git status")
 
     script = [Prompt("Commit billing_part_3.py"), status(1, "modified"), *chores(0, 2), status(2, "staged")]
-    note = working_set(host, [*script, *chores(2, 5)])
+    note = working_set(host, [*script, *chores(2, 8)])
     assert "staged: src/billing_part_3.py" in note and "modified" not in note
 
 

@@ -275,7 +275,7 @@ def test_a_history_that_the_ladder_processed_can_be_compressed(host):
 
 @pytest.mark.parametrize(("format_name", "bound"), [*((name, False) for name in FORMAT_NAMES), ("anthropic", True)])
 def test_whatever_is_offered_in_a_lifelike_story_is_accepted(host, format_name, bound):
-    random, agent = Random(format_name), Agent(host, format_name, 24_000, reasoning={"bound": bound}).rewind([])
+    random, agent = Random(format_name), Agent(host, format_name, 21_000, reasoning={"bound": bound}).rewind([])
     blocks, views = 0, []
     for entry in story(len(format_name), 90, images=True):
         agent.add(entry)

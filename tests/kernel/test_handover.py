@@ -117,7 +117,7 @@ def test_repeated_handovers_do_not_pile_up(host, format_name, wrapper):
         history, summary = compacted(format_name, history, result, wrapper), result["summary"]
         sizes.append(len(summary))
     # The outlines of earlier handovers share one budget, so only the user's words make it grow once that is full.
-    assert sizes[-1] - max(sizes[:-4]) < 4 * 80
+    assert sizes[-1] - max(sizes[:-4]) < 4 * 100
     wrote = re.findall(r"The user wrote:\n(.*)", summary)
     assert wrote == [RULE, *(f"Request {number}." for number in range(14))]
     assert summary.count("In two paragraphs.") == 14

@@ -17,7 +17,7 @@ from turnfold_engine.model_text.recovery import way_back
 Shown: TypeAlias = tuple[int, bool]  # A part's tokens in the view, and whether it is in a step.
 
 # The citation counts as at least this many tokens, so that the length of the transcript's path seldom changes a plan.
-_CITATION_TOKENS = 80
+_CITATION_TOKENS = 96
 
 
 def edit_tokens(history: History, position: int, edit: Edit | None) -> int:

@@ -30,8 +30,8 @@ class Setup(NamedTuple):
 
     @property
     def counting_basis(self) -> str:
-        """Another release may count differently under the same tokenizer's name."""
-        return f"{self.tokenizer.name} {self.release}"
+        """Another revision or release may count differently under the same tokenizer's name."""
+        return f"{self.tokenizer.name} {self.tokenizer.revision} {self.release}"
 
     def reader(self, format_name: str, params: PolicyParams) -> Reader:
         format_ = format_named(format_name)

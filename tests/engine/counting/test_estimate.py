@@ -1,16 +1,18 @@
 import string
-from itertools import pairwise
+from random import Random
 
 import pytest
 
-from tests.engine.counting.texts import hard_texts, unfamiliar_texts
+from tests.engine.counting.odd_texts import between, odd_texts
+from tests.engine.counting.texts import PROSE, hard_texts
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.counting.estimate import estimate
+from turnfold_engine.history.counting.estimate import PIECE_TOKENS, estimate
+from turnfold_engine.metering.budget import ESTIMATE_MARGIN
 from turnfold_server.log_tools.logs import read_log
 from turnfold_server.tokenizers import open_counter
 
 TEXTS = hard_texts()
-UNFAMILIAR = unfamiliar_texts()
+ODD = odd_texts()
 
 
 @pytest.fixture(scope="module")
@@ -20,34 +22,56 @@ def exact(vocabularies):
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_hard_text_is_neither_far_under_nor_far_over(name, exact):
-    assert 0.8 <= estimate(TEXTS[name]) / exact(TEXTS[name]) <= 1.4
+    assert 0.95 <= estimate(TEXTS[name]) / exact(TEXTS[name]) <= 1.5
 
 
-@pytest.mark.parametrize("name", UNFAMILIAR)
-def test_unfamiliar_text_errs_high(name, exact):
-    assert 1 <= estimate(UNFAMILIAR[name]) / exact(UNFAMILIAR[name]) <= 2.5
+def test_no_odd_text_is_under_by_more_than_the_margin_and_nearly_all_err_high(exact):
+    ratios = {name: estimate(text) / exact(text) for name, text in ODD.items()}
+    assert {name: ratio for name, ratio in ratios.items() if ratio * (1 + ESTIMATE_MARGIN) < 1} == {}
+    assert sum(ratio < 1 for ratio in ratios.values()) < len(ratios) / 20
+    assert [name for name, ratio in ratios.items() if ratio > 3] == ["empty Windows lines"]
 
 
-@pytest.mark.parametrize("length", [100, 250, 1000])
-def test_unfamiliar_text_errs_high_in_short_pieces_too(length, exact):
-    pieces = [UNFAMILIAR["DNA"][start : start + length] for start in range(0, 4000, length)]
-    assert sum(map(estimate, pieces)) >= sum(map(exact, pieces))
+@pytest.mark.parametrize("length", [20, 100, 250, 1000])
+@pytest.mark.parametrize("name", ["DNA", "syllables", "English in capitals", "shuffled Russian", "shuffled Thai"])
+def test_odd_text_is_not_under_in_short_pieces_either(name, length, exact):
+    pieces = [ODD[name][start : start + length] for start in range(0, 12_000, length)]
+    assert sum(map(estimate, pieces)) >= 0.98 * sum(map(exact, pieces))
 
 
-@pytest.mark.parametrize("character", string.ascii_letters + string.punctuation + "0 \t\n")
-def test_a_long_run_of_one_character(character, exact):
-    run = character * 5000
-    assert 0.9 <= estimate(run) / exact(run) <= 1.5
+def test_a_long_run_of_one_character(exact):
+    characters = string.ascii_letters + string.punctuation + "0 \t\n、。" + between("─", "▟")
+    ratios = {character: estimate(character * 3000) / exact(character * 3000) for character in characters}
+    assert {character: ratio for character, ratio in ratios.items() if not 0.97 <= ratio <= 2.5} == {}
 
 
-def test_recorded_conversations_are_within_a_tenth(recorded, exact):
+@pytest.mark.parametrize("unit", ["la", "CA", "CAG", "the", "на", "*./"])
+def test_a_repeated_pattern_errs_high(unit, exact):
+    assert estimate(unit * 2000) >= exact(unit * 2000)
+
+
+@pytest.mark.parametrize("filler", [" ", " the value is"])
+def test_a_table_is_sampled_across_its_columns_whatever_its_width(filler, exact):
+    chance = Random(1)
+    for width in (64, 80, 127, 196, 317, 509, 1201):
+        rows = ("".join(chance.choices("acgt", k=width // 2)) + filler * width for _ in range(40_000 // width))
+        table = "\n".join(row[: width - 1] for row in rows)
+        assert 0.95 <= estimate(table) / exact(table) <= 1.5, width
+
+
+@pytest.mark.parametrize("text", ["The build failed again.", "    return self.items[0]\n", "getElementById(1234567)"])
+def test_a_short_text_of_common_words_is_exact(text, exact):
+    assert estimate(text) == exact(text)
+
+
+def test_recorded_conversations_are_within_a_twentieth(recorded, exact):
     ratios = {}
     for path in recorded.glob("*/*.json*"):
         log = read_log(path.read_bytes(), path.name)
         texts = [part.text for message in log.messages for part in FORMATS[log.format].read(message).parts]
         ratios[path.name] = sum(map(estimate, texts)) / sum(map(exact, texts))
     assert ratios
-    assert ratios == pytest.approx(dict.fromkeys(ratios, 1), abs=0.1)
+    assert ratios == pytest.approx(dict.fromkeys(ratios, 1), abs=0.05)
 
 
 def test_only_the_empty_text_is_free():
@@ -55,13 +79,22 @@ def test_only_the_empty_text_is_free():
     assert min(estimate(chr(code)) for code in (*range(0x3100), 0xD800, 0xDFFF, 0x10FFFF)) == 1
 
 
-def test_a_text_never_costs_less_than_its_prefix():
-    text = "".join(sample[:30] for sample in TEXTS.values()) + "x" * 70 + " " * 70 + "1234567"
-    text += "".join(UNFAMILIAR[name][:300] for name in ("codons", "abab…", "random Thai")) + TEXTS["English"][:300]
-    counts = [estimate(text[:end]) for end in range(len(text) + 1)]
-    assert all(shorter <= longer for shorter, longer in pairwise(counts))
+def test_a_text_costs_little_less_than_its_prefix():
+    text, most = ("".join(PROSE.values()) + TEXTS["minified JSON"][:2000]) * 4, 0
+    for end in range(0, len(text), 37):
+        tokens = estimate(text[:end])
+        assert tokens >= 0.9 * most - 2, end
+        most = max(most, tokens)
 
 
 def test_a_blob_costs_about_the_same_inside_prose():
     prose, blob = TEXTS["English"], TEXTS["base64"]
-    assert estimate(prose + blob + prose) == pytest.approx(2 * estimate(prose) + estimate(blob), rel=0.02)
+    assert estimate(prose + blob + prose) == pytest.approx(2 * estimate(prose) + estimate(blob), rel=0.08)
+
+
+def test_the_cache_is_bounded_and_changes_no_count():
+    before = estimate(ODD["syllables"])
+    for number in range(40_000):
+        estimate(chr(0x20000 + number))
+    assert len(PIECE_TOKENS) < 40_000
+    assert estimate(ODD["syllables"]) == before

@@ -1,7 +1,6 @@
 """Texts on which a count by characters goes wrong."""
 
 import base64
-import codecs
 import json
 import random
 import string
@@ -12,7 +11,7 @@ _ENGLISH = (
     "The build failed again this morning, so I read through the log before changing anything. The compiler could not "
     "find a header that we moved last week. I have updated the include path and added a test for the missing case.\n"
 )
-_PROSE = {
+PROSE = {
     "English": _ENGLISH,
     "Chinese": (
         "今天早上构建又失败了，所以我先把日志从头到尾看了一遍。编译器找不到我们上周移动过的头文件。"
@@ -59,7 +58,7 @@ def hard_texts() -> dict[str, str]:
         {"id": index, "name": chance.choice(_ENGLISH.split()), "at": [chance.randrange(999), chance.random() < 0.5]}
         for index in range(200)
     ]
-    return {name: text * 20 for name, text in _PROSE.items()} | {
+    return {name: text * 20 for name, text in PROSE.items()} | {
         "shuffled common Chinese": drawn("的一是不了人我在有他这中大来上国个到说们为子和你地出道也时年"),
         "random Chinese": between(0x4E00, 0x9FFF),
         "rare Chinese": between(0x3400, 0x4DBF),
@@ -81,50 +80,5 @@ def hard_texts() -> dict[str, str]:
         "aligned DNA": drawn("acgt-"),
         "random whitespace": drawn(" \t\n"),
         "minified JSON": json.dumps(records, separators=(",", ":")),
-        "escaped Chinese in JSON": json.dumps(_PROSE["Chinese"] * 10),
-    }
-
-
-def unfamiliar_texts() -> dict[str, str]:
-    """Texts that spell no words, or not in a script that the vocabulary knows well."""
-    chance = random.Random(8)
-
-    def drawn(alphabet: str, width: int = 4000, between: str = " ") -> str:
-        return between.join(textwrap.wrap("".join(chance.choices(alphabet, k=4000)), width))
-
-    scripts = {
-        "Greek": "αω",
-        "Cyrillic": "ая",
-        "Armenian": "աֆ",
-        "Arabic": "اي",
-        "Devanagari": "अह",
-        "Thai": "กฮ",
-        "Georgian": "აჰ",
-        "Ethiopic": "ሀፚ",
-        "Cherokee": "ᎠᏴ",
-        "runes": "ᚠᛪ",
-        "Tifinagh": "ⴰⵧ",
-        "Braille": "⠁⣿",
-        "cuneiform": "𒀀𒍮",
-    }
-    return {
-        "DNA": drawn("acgt"),
-        "upper-case DNA": drawn("ACGT"),
-        "DNA in lines": drawn("acgt", 60, "\n"),
-        "DNA in tens": drawn("acgt", 10),
-        "codons": drawn("acgu", 3),
-        "protein": drawn("ACDEFGHIKLMNPQRSTVWY"),
-        "lower-case protein": drawn("acdefghiklmnpqrstvwy"),
-        "random words": drawn(string.ascii_lowercase, 5),
-        "letters of both cases": drawn(string.ascii_letters),
-        "the letters of hex": drawn("abcdef"),
-        "base32": base64.b32encode(chance.randbytes(2500)).decode().lower(),
-        "ROT13": codecs.encode(_ENGLISH * 20, "rot13"),
-        "prose with no spaces": "".join(filter(str.isalpha, _ENGLISH.lower())) * 20,
-        "Brainfuck": drawn("+-<>[].,"),
-        **{f"{unit * 2}…": unit * 2000 for unit in ("ab", "aB", "st", "the", "-/")},
-        **{
-            f"random {name}": drawn("".join(map(chr, range(ord(ends[0]), ord(ends[1]) + 1))))
-            for name, ends in scripts.items()
-        },
+        "escaped Chinese in JSON": json.dumps(PROSE["Chinese"] * 10),
     }

@@ -28,7 +28,7 @@ def process(host, messages, **params):
 
 
 def turn(host, messages):
-    return host.process("anthropic", messages, 30_000, method="kernel/processTurn", backstop=False)
+    return host.process("anthropic", messages, 26_000, method="kernel/processTurn", backstop=False)
 
 
 def compress(host, nudge, **params):

@@ -31,9 +31,9 @@ def params_of(messages, format_name="anthropic"):
 class Server:
     """It lists the outputs of `HISTORY` that it counts, and can cancel a call from inside the engine."""
 
-    def __init__(self, opened, name="spy", stages=STAGES):
+    def __init__(self, opened, name="spy", stages=STAGES, revision=1):
         self.counted, self.cancels_after = [], None
-        self.service = Service(replace(opened, counter=Tokenizer(name, self._count, False), stages=stages))
+        self.service = Service(replace(opened, counter=Tokenizer(name, self._count, False, revision), stages=stages))
 
     def _count(self, text):
         if text.startswith("OUT") and len(text.split()) == 301:
@@ -96,12 +96,13 @@ def test_a_server_counts_only_what_a_stored_plan_has_not_seen(new_server):
     assert [text.split()[0] for text in server.counted] == [f"OUT{STEPS - 1}X"]
 
 
-def test_the_counts_of_another_tokenizer_or_release_are_not_used(new_server, monkeypatch):
+def test_the_counts_of_another_tokenizer_revision_or_release_are_not_used(new_server, monkeypatch):
     anyio.run(new_server().process, params_of(HISTORY))
+    anyio.run((revised := new_server(revision=2)).process, params_of(HISTORY))
     anyio.run((other := new_server("other")).process, params_of(HISTORY))
     monkeypatch.setattr(resources, "_RELEASE", "later")
     anyio.run((later := new_server()).process, params_of(HISTORY))
-    assert len(other.counted) == len(later.counted) == STEPS
+    assert len(revised.counted) == len(other.counted) == len(later.counted) == STEPS
 
 
 @pytest.mark.parametrize("format_name", FORMATS)

@@ -13,7 +13,7 @@ SESSION = {"sessionKey": KEY}
 @pytest.fixture
 def handle(host):
     script = [Prompt("Go."), Step(calls=[Call("big", "bash", {"command": "dump"}, OUTPUT)]), *tool_steps(0, 20)]
-    result = host.process("anthropic", write("anthropic", script), 12_000, stages=["old-tools"])
+    result = host.process("anthropic", write("anthropic", script), 10_000, stages=["old-tools"])
     return next(handle for handle in handles_in(result["messages"]) if host.recall(handle) == OUTPUT)
 
 

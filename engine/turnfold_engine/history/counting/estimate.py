@@ -1,150 +1,133 @@
-"""A token count that needs no vocabulary, and approximates o200k_base.
+"""A token count that needs no tokenizer installed, and approximates o200k_base.
 
-Each character costs what tables say of it and the one or two before it. Those tables are right only for text like that
-which they were fitted on, where a token is often a whole word. A stretch that is unlike it (`unfamiliar.py`) is
-priced like random characters.
-
-The costs are local and never negative, so a blob costs about the same inside prose as alone, and a text never costs
-less than its prefix.
+It splits a text into pieces as o200k_base does: words, numbers, punctuation and whitespace. A common piece, which a
+Bloom filter recognises, is one token. Any other costs the sum of the weights of its n-grams, so letters in an
+unfamiliar order come to many tokens. `bench.fitting` fits both tables, on many languages and on text that is no
+language. A long text is counted from a sample.
 """
 
 import re
-from abc import ABC, abstractmethod
-from binascii import unhexlify
-from bisect import bisect_right
-from collections.abc import Sequence
-from functools import lru_cache
-from zlib import adler32
+from array import array
+from base64 import b64decode
+from collections.abc import Iterator
+from functools import cache
+from math import ceil
+from zlib import crc32
 
 from turnfold_engine.base.tokenizer import Tokenizer
-from turnfold_engine.history.counting import estimate_tables as tables
-from turnfold_engine.history.counting import unfamiliar
+from turnfold_engine.history.counting.estimate_tables import COMMON, RUNS, WEIGHTS
+from turnfold_engine.history.counting.sampling import sampled
 
-TOKEN = 100  # the tables count in hundredths of a token
-START = b"\n\n"  # what the first characters are taken to follow
-_ASCII = bytes(range(0x80))
-_CONTINUATION = bytes(range(0x80, 0xC0))
-_RUN = 32  # past this many of one character, the tables would count several times too much
-# This is matched on every 11th byte, which is faster and finds every long run. Digits and control codes are exempt.
-_SIGN_OF_RUN = re.compile(rb"([\t\n -/:-~])\1\1")
-_RANDOM_LETTER = 80  # what a letter outside ASCII costs in no word, beyond its cost in prose
+# Every character outside ASCII is taken for a small letter. Lengths are bounded because pieces are cached. Most
+# branches start with a plain set, which lets the matcher pass over them quickly.
+PIECE = re.compile(
+    rb"""
+      [^\r\n0-9] [a-z\x80-\xff]{1,95}+ [\x80-\xbf]{0,3}+                 # a word, with the space or sign before it
+    | [0-9] [0-9]{0,2}+
+    | [^\r\n0-9a-z\x80-\xff] [A-Z]{1,95}+ [a-z\x80-\xff]{0,96}+ [\x80-\xbf]{0,3}+
+    | [A-Za-z]
+    | \ ?+ [^\sA-Za-z0-9\x80-\xff]{1,128}+ [\r\n]{0,16}+                 # punctuation, with the line's end
+    | \s{0,127} [\r\n]
+    | \s{1,128} (?!\S)                                                   # the last space goes with what follows
+    | .
+    """,
+    re.VERBOSE,
+)
+COMMON_BITS = 1 << 20  # The size of the Bloom filter of common pieces.
+SLOTS = 1 << 18  # The n-grams share this many weights, by their hashes.
+TOKEN = 32  # The weights count in this many parts of a token.
+# The sizes of the n-grams, in bytes. Outside ASCII, a character takes four, of which the first three name its script.
+_ASCII_GRAMS = (2, 3, 5)
+_WIDE_GRAMS = (3, 4, 8, 12, 16)
+_COMMON = b64decode(COMMON)
+_WEIGHTS = array("b", b64decode(WEIGHTS))
+# In ordinary text, up to this share of the tokens is in pieces that are not common. Any more of them get a margin, so
+# that text unlike all that was fitted errs high.
+_USUAL_UNCOMMON = 0.4
+_MARGIN = 0.35
 
-
-class Table(ABC):
-    """The cost of each byte of a text, by its class and those of the bytes before it, with no loop in Python."""
-
-    def __init__(self, classes: Sequence[str], costs: Sequence[int], codes: bytes) -> None:
-        """`codes` has a byte to stand for each class, and one more for the bytes that are in none."""
-        code_of = {ord(member): code for code, members in zip(codes[:-1], classes, strict=True) for member in members}
-        self._codes = bytes(code_of.get(byte, codes[-1]) for byte in range(256))
-        self._costs = bytes(costs).ljust(256, b"\0")
-
-    @abstractmethod
-    def indexes(self, data: bytes) -> bytes:
-        """The table's entry for each byte, in any order. The first two bytes are only what the others follow."""
-
-    def costs(self, data: bytes) -> bytes:
-        return self.indexes(data).translate(self._costs)
-
-
-class PairTable(Table):
-    """It has sixteen classes. With each written as a hex digit, two neighbours spell the index of their pair."""
-
-    def __init__(self, classes: Sequence[str], costs: Sequence[int]) -> None:
-        super().__init__(classes, costs, b"0123456789abcdef")
-
-    def indexes(self, data: bytes) -> bytes:
-        digits, odd = data.translate(self._codes), len(data) % 2
-        return unhexlify(digits[1 : len(data) - 1 + odd] + digits[2 : len(data) - odd])
-
-
-class TripleTable(Table):
-    def __init__(self, classes: Sequence[str], costs: Sequence[int]) -> None:
-        count = len(classes) + 1
-        super().__init__(classes, costs, bytes(range(count)))
-        # Read as one integer and multiplied by this, a string of classes has in each byte the index of the triple
-        # that ends there. An index is below 256, so nothing carries.
-        self._indexer = sum((256 * count) ** back for back in range(3))
-
-    def indexes(self, data: bytes) -> bytes:
-        indexes = int.from_bytes(data.translate(self._codes), "little") * self._indexer
-        return indexes.to_bytes(len(data) + len(START), "little")[len(START) : -len(START)]
-
-
-_PAIRS = PairTable(tables.PAIR_CLASSES, tables.PAIRS)
-_TRIPLES = TripleTable(tables.TRIPLE_CLASSES, tables.TRIPLES)
-_LETTER_PAIRS = PairTable(tables.LETTER_CLASSES, tables.LETTER_PAIRS)
-ORDINARY_TABLES = {"PAIRS": _PAIRS, "TRIPLES": _TRIPLES, "LETTER_PAIRS": _LETTER_PAIRS}
-UNFAMILIAR_TABLE = PairTable(tables.PAIR_CLASSES, tables.UNFAMILIAR_PAIRS)
-_RANGE_STARTS = tuple(tables.RANGES)
-_REPEATS = {character.encode(): cost for cost, characters in tables.REPEATS.items() for character in characters}
+LONG_PIECE = 32  # bytes
+# In a repetition, the error in a few weights would be repeated too, so it is priced by rule.
+REPETITION = re.compile(r"(.{1,8}?)\1{7,}", re.DOTALL)
+_CACHED_PIECES = 1 << 15
 
 
 def estimate(text: str) -> int:
-    if not text:
-        return 0
-    data, others = split_bytes(text)
-    data, cost = shorten_runs(data)
-    if others:
-        cost += sum(map(character_cost, others))
-        for start, end, share in unfamiliar.alphabet_stretches(others):
-            cost += int(share * _RANDOM_LETTER * len(others[start:end]))
-    shapes, started = data.translate(unfamiliar.SHAPES), START + data
-    cost += _ordinary_cost(started)
-    if len(data) >= unfamiliar.SHORTEST:
-        for start, end, share in unfamiliar.ascii_stretches(data, shapes):
-            stretch = started[start : end + len(START)]
-            cost += int(share * max(0, _total(UNFAMILIAR_TABLE.costs(stretch)) - _ordinary_cost(stretch)))
-    return max(1, (cost + TOKEN // 2) // TOKEN + digit_breaks(shapes))
+    return round(sampled(_tokens, text.encode(errors="replace")))
 
 
-def split_bytes(text: str) -> tuple[bytes, str]:
-    """One byte for each character, and the characters outside ASCII, which have costs of their own too."""
-    data = text.encode(errors="replace")
-    if text.isascii():
-        return data, ""
-    return data.translate(None, _CONTINUATION), data.translate(None, _ASCII).decode()
+def _tokens(data: bytes) -> float:
+    costs = list(map(PIECE_TOKENS.__getitem__, PIECE.findall(data)))
+    tokens = sum(costs)
+    uncommon = tokens - costs.count(1.0)
+    return tokens + _MARGIN * max(0, uncommon - _USUAL_UNCOMMON * tokens)
 
 
-def shorten_runs(data: bytes) -> tuple[bytes, int]:
-    """The text with its long runs of one character cut short, and the cost of what was cut."""
-    cost = 0
-    for byte in set(_SIGN_OF_RUN.findall(data[::11])):
-        longest = byte * _RUN
-        if longest + byte in data:
-            shortened = longest.join(re.split(re.escape(longest + byte) + b"+", data))
-            cost += (len(data) - len(shortened)) * _REPEATS.get(byte, tables.OTHER_REPEAT)
-            data = shortened
-    return data, cost
+class _Cache(dict[bytes, float]):
+    """The tokens in each piece. A hit takes half the time that it would with `lru_cache`."""
+
+    def __missing__(self, piece: bytes) -> float:
+        if len(self) >= _CACHED_PIECES:
+            self.clear()
+        tokens = self[piece] = _weighed(piece) if len(piece) < LONG_PIECE else _with_repetitions(piece)
+        return tokens
 
 
-@lru_cache(maxsize=1 << 15)
-def character_cost(character: str) -> int:
-    for cost, characters in tables.FREQUENT:
-        if character in characters:
-            return cost
-    return tables.RANGES[range_of(character)]
+PIECE_TOKENS = _Cache()
 
 
-def range_of(character: str) -> int:
-    return _RANGE_STARTS[bisect_right(_RANGE_STARTS, ord(character)) - 1]
+def common_bits(piece: bytes) -> tuple[int, int, int]:
+    """The bits that are set in the Bloom filter if the piece is common."""
+    digest = crc32(piece)
+    return digest % COMMON_BITS, digest * COMMON_BITS >> 32, digest % (COMMON_BITS - 3)
 
 
-def _ordinary_cost(data: bytes) -> int:
-    return _total(_PAIRS.costs(data) + _TRIPLES.costs(data) + _LETTER_PAIRS.costs(data))
+def starting_tokens(piece: bytes) -> int:
+    """What the weights are added to. A character of four bytes costs them all, unless the weights say otherwise."""
+    return 2 + 4 * (len(piece) - len(piece.translate(None, b"\xf0\xf1\xf2\xf3\xf4")))
 
 
-def _total(costs: bytes) -> int:
-    """Sum the bytes three times as fast as `sum`: the low half of Adler-32 is their sum while that is below 65,521."""
-    total = 0
-    for start in range(0, len(costs), 256):
-        total += adler32(costs[start : start + 256], 0) & 0xFFFF
-    return total
+def hashes(piece: bytes) -> Iterator[int]:
+    """The hashes of the piece's n-grams. A digit, which no word holds, marks each end."""
+    marked = b"0%b0" % piece
+    if marked.isascii():
+        return map(crc32, map(marked.__getitem__, _ascii_grams(len(marked))))
+    wide = marked.decode(errors="replace").encode("utf-32-be")
+    return map(crc32, map(wide.__getitem__, _wide_grams(len(wide))))
 
 
-def digit_breaks(shapes: bytes) -> int:
-    """Count the extra tokens of long numbers, which are split after every third digit. The tables cannot see that."""
-    return shapes.replace(b"000", b"001").count(b"10") if b"0000" in shapes else 0
+@cache
+def _ascii_grams(length: int) -> list[slice]:
+    return [slice(at, at + size) for size in _ASCII_GRAMS for at in range(length - size + 1)]
 
 
-ESTIMATE = Tokenizer("estimate", estimate, False)
+@cache
+def _wide_grams(length: int) -> list[slice]:
+    return [slice(at, at + size) for size in _WIDE_GRAMS for at in range(0, length - size + 1, 4)]
+
+
+def _weighed(piece: bytes) -> float:
+    for bit in common_bits(piece):
+        if not _COMMON[bit // 8] >> bit % 8 & 1:
+            break
+    else:
+        return 1.0
+    tokens = starting_tokens(piece) + sum([_WEIGHTS[each % SLOTS] for each in hashes(piece)]) / TOKEN
+    return max(1.0, min(len(piece), tokens))
+
+
+def _with_repetitions(piece: bytes) -> float:
+    text = piece.decode(errors="replace")
+    runs = sum(_run_tokens(found[1], len(found[0]) // len(found[1])) for found in REPETITION.finditer(text))
+    return runs + sum(_weighed(rest.encode()) for rest in REPETITION.split(text)[::2] if rest)
+
+
+def _run_tokens(unit: str, repeats: int) -> float:
+    if unit not in RUNS:
+        return repeats * ceil(_weighed(unit.encode()))
+    # What is left over after the longest tokens of a run takes about two more.
+    whole, rest = divmod(repeats * RUNS[unit], 1)
+    return whole + 2 * bool(rest)
+
+
+ESTIMATE = Tokenizer("estimate", estimate, exact=False, revision=2)
