@@ -85,7 +85,7 @@ generate: .venv/.base $(call installed,clients/typescript)
 	npm --prefix clients/typescript run generate
 
 # The README's picture of the `simulate` page. It needs Chromium.
-picture: .venv/.dev
+picture: .venv/.base
 	"$(VENV)/bin/python" -m docgen.picture
 
 .venv/.base: pyproject.toml constraints.txt

@@ -7,8 +7,6 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from PIL import Image
-
 from examples.demo import FORMAT, SEED, STEPS, WINDOW
 from samples import story, write
 
@@ -44,5 +42,5 @@ def take_screenshot(page: Path) -> Path:
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder, Image.open(take_screenshot(write_page(Path(folder)))) as image:
-        image.convert("RGB").quantize().save(PICTURE, optimize=True)  # A palette makes the file much smaller.
+    with TemporaryDirectory() as folder:
+        PICTURE.write_bytes(take_screenshot(write_page(Path(folder))).read_bytes())
