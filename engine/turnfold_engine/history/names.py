@@ -34,16 +34,20 @@ def names_in_word(word: bytes) -> Iterator[str]:
             yield from filter(_is_identifier, piece.split("-"))
 
 
-class Names(dict[bytes, list[str]]):
+class Names(dict[bytes, tuple[str, ...]]):
     """Caches the names in each word, since a conversation repeats a few thousand words. Make one for each plan."""
 
     def within(self, text: str) -> set[str]:
         return set().union(*filter(None, map(self.__getitem__, words_in(text))))
 
-    def __missing__(self, word: bytes) -> list[str]:
-        is_plain = word.isdigit() or (word.isalpha() and word[1:].islower())  # Most words are, and hold no name.
-        found = () if is_plain or len(word) > _MOST_WORD_CHARS else names_in_word(word)
-        names = self[word] = [name for name in found if len(name) <= _MOST_NAME_CHARS]
+    def __missing__(self, word: bytes) -> tuple[str, ...]:
+        text = word.decode()
+        if "." in text or "-" in text:
+            found = () if len(word) > _MOST_WORD_CHARS else names_in_word(word)
+            names = tuple(name for name in found if len(name) <= _MOST_NAME_CHARS)
+        else:  # Most words are in one piece.
+            names = (text,) if len(text) <= _MOST_NAME_CHARS and _is_identifier(text) else ()
+        self[word] = names
         return names
 
 

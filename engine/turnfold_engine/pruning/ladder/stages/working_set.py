@@ -11,7 +11,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Line, Note
@@ -61,7 +63,7 @@ _LEAST_PIECE_TOKENS = 40  # With less left than this, looking further seldom fin
 _LEAST_BUDGET = 200
 
 
-class _Piece(NamedTuple):
+class _Piece(Struct, frozen=True, gc=False):
     """Consecutive lines of a file, or of a result if `path` is empty."""
 
     path: str
@@ -211,7 +213,7 @@ def _without_removed(pieces: list[_Piece], removed: Mapping[str, int], end: int)
         for is_stale, group in groupby(piece.position < removed.get(line, 0) < end for line in bare):
             count = len(list(group))
             if not is_stale:
-                yield piece._replace(first=piece.first + start, text="\n".join(lines[start : start + count]))
+                yield replace(piece, first=piece.first + start, text="\n".join(lines[start : start + count]))
             start += count
 
 
@@ -259,10 +261,10 @@ def _rates(
 ) -> tuple[list[float], list[bool]]:
     """For each piece, what one new line of it is worth for each token that it takes, and whether it is in use."""
     # A name that is everywhere says little about any one place.
-    mentioned = [own & attention.mentions.keys() for own in names]
+    mentioned = list(map(set(attention.mentions).intersection, names))
     spread = Counter(chain.from_iterable(mentioned))
     pull = {name: math.sqrt(attention.mentions[name] / times) for name, times in spread.items()}
-    topic_chars = Counter[tuple[str, int]]()
+    topic_chars = defaultdict[tuple[str, int], int](int)
     for piece in pieces:
         topic_chars[piece.topic] += len(piece.text) + 1
     files = {topic: _file_interest(draft, topic, attention) for topic in topic_chars}
