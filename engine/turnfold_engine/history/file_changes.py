@@ -11,20 +11,25 @@ _OLD_ARGUMENT = re.compile(r"old|search|find", re.IGNORECASE)
 _NEW_ARGUMENT = re.compile(r"new|replace|content|file_?text|text", re.IGNORECASE)
 _PLACE_ARGUMENTS = ("insert_line", "cell_id")  # With one of these, a new text with no old one is not the whole file.
 _EVERYWHERE = ("replace_all", "replaceAll", "allow_multiple")
-_PATCH_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
+_PATCH_HEADER = re.compile(r"\*(?<![^\n]\*)\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _MOVE = re.compile(r"\n\*\*\* Move to: (.+)")
 _NEXT_PATH = re.compile(r"[,;] ")
-_HUNK_HEADER = re.compile(r"^@@.*$", re.MULTILINE)
+_HUNK_HEADER = re.compile(r"@@(?<![^\n]@@).*$", re.MULTILINE)
 _SEARCH_BLOCK = re.compile(r"^[-<]{7} SEARCH\n", re.MULTILINE)
 _REPLACE_MARK = re.compile(r"^[+>]{7} REPLACE", re.MULTILINE)
 _OPERATIONS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
 
 _CHANGE_FOLDER = re.compile(r"\Acd [^\s;&]++ *+(?:&&|;|\n)\s*+")
-_HERE_DOCUMENT = re.compile(r"""\bcat (?:> ?([^\s<>]{1,300}) )?<< ?["']?(\w{1,40})["']?(?: ?> ?([^\s<>]{1,300}))?\n""")
-_WRITES = re.compile(
-    r"\b(?:sed|perl) -\w{0,5}i|(?<![-=\d>])>>? ?[\w/~\"'$-]{1,200}\.\w|\b(?:tee|mv|cp|rm) |apply_patch"
-    r"|git (?:apply|checkout|restore)|write_text|writeFile|--(?:fix|write)"
+# A pattern that opens with a word is found far faster than one that opens with `\b` or a choice of words.
+_HERE_DOCUMENT = re.compile(
+    r"""cat(?<!\wcat) (?:> ?([^\s<>]{1,300}) )?<< ?["']?(\w{1,40})["']?(?: ?> ?([^\s<>]{1,300}))?\n"""
 )
+_WRITES = [
+    *(re.compile(rf"{name}(?<!\w{name}) -\w{{0,5}}i") for name in ("sed", "perl")),
+    *(re.compile(rf"{name}(?<!\w{name}) ") for name in ("tee", "mv", "cp", "rm")),
+    re.compile(r">(?<![-=\d>]>)>? ?[\w/~\"'$-]{1,200}\.\w"),
+    *map(re.compile, ("apply_patch", "git (?:apply|checkout|restore)", "write(?:_text|File)", "--(?:fix|write)")),
+]
 
 
 class Change(NamedTuple):
@@ -53,11 +58,11 @@ def changes_of(conventions: Conventions, call: Part) -> Iterator[Change]:
 
 def may_write(command: str) -> bool:
     """Whether a command may change the files that it names."""
-    return bool(_WRITES.search(command))
+    return any(pattern.search(command) for pattern in _WRITES)
 
 
 def without_folder_change(command: str) -> str:
-    return _CHANGE_FOLDER.sub("", command.strip())
+    return _CHANGE_FOLDER.sub("", command.strip(), count=1)
 
 
 def _shell_changes(command: str) -> Iterator[Change]:

@@ -94,7 +94,7 @@ def _shown(ranges: list[_Range], output: str) -> list[FileLines]:
 
     if " truncated" in output:
         # Where a host cut out the middle, the numbers of the lines after it are not known.
-        lines = lines[: next((at for at, line in enumerate(lines) if _HOST_CUT.search(line)), None)]
+        lines = lines[: next((at for at, line in enumerate(lines) if _is_cut(line)), None)]
     counts = [each.most or len(lines) for each in ranges]
     # A range comes up short where its file ends, and then no later range of that file has any lines.
     if not (is_one_file and ranges == sorted(ranges, key=lambda each: each.first)) and sum(counts) != len(lines):
@@ -127,7 +127,7 @@ def _new_sides(diff: list[str]) -> Iterator[FileLines]:
     """The lines that each hunk leaves in its file."""
     path = ""
     for at, line in enumerate(diff):
-        if line.startswith("diff ") or _HOST_CUT.search(line):
+        if line.startswith("diff ") or _is_cut(line):
             path = ""
         elif line.startswith("+++ b/") and diff[at - 1].startswith("--- "):
             path = line.removeprefix("+++ b/").rstrip("\t")
@@ -137,4 +137,8 @@ def _new_sides(diff: list[str]) -> Iterator[FileLines]:
 
 
 def _is_in_hunk(line: str) -> bool:
-    return line[:1] in " +-\\" and not _HOST_CUT.search(line)
+    return line[:1] in " +-\\" and not _is_cut(line)
+
+
+def _is_cut(line: str) -> bool:
+    return " truncated" in line and bool(_HOST_CUT.search(line))
