@@ -154,7 +154,7 @@ def test_the_record_has_every_changed_file_each_checks_latest_outcome_and_what_i
     for number in range(12):
         chat.call("edit", {"path": f"src/table_{number}.py", "oldText": "a", "newText": "b"}, "Edited.").work(1)
     chat.call("edit", {"path": "src/refused.py", "oldText": "a", "newText": "b"}, "No match", failed=True)
-    chat.call("bash", {"command": "pytest -q"}, f"{OUTPUT}\n3 failed, 9 passed", failed=True)
+    chat.call("bash", {"command": "cd /shop; pytest -q"}, f"{OUTPUT}\n3 failed, 9 passed", failed=True)
     chat.call("bash", {"command": "cd /shop && pytest -q 2>&1"}, f"{OUTPUT}\n12 passed")
     chat.call("bash", {"command": "git commit -m 'Split'"}, f"[main 1a2b3c4] Split\n{OUTPUT}")
     running = "Wall time: 1 seconds\nProcess running with session ID {}\nOutput:\n" + OUTPUT
@@ -169,6 +169,16 @@ def test_the_record_has_every_changed_file_each_checks_latest_outcome_and_what_i
     assert "[main 1a2b3c4] Split" in text and "So only invoices use the old table." in text
     assert "«npm run dev»: still running, with id 41" in text and "id 42" not in text
     assert "«npm run lint»: failed with «2 errors»" in text
+
+
+@pytest.mark.parametrize(
+    "run_in", [lambda folder: {"cmd": f"cd {folder} && npx jest"}, lambda folder: {"cmd": "npx jest", "cwd": folder}]
+)
+def test_a_check_that_passes_in_one_folder_does_not_hide_its_failure_in_another(chat, run_in):
+    chat.call("exec_command", run_in("/shop/web"), f"{OUTPUT}\n3 failed", failed=True)
+    chat.call("exec_command", run_in("/shop/api"), f"{OUTPUT}\n12 passed")
+    text = chat.until(chat.plans + 2).text
+    assert "«npx jest» in «web»: failed with «3 failed»" in text and "«npx jest» in «api»: ok «12 passed»" in text
 
 
 def test_a_commits_line_says_how_it_was_run_but_does_not_repeat_its_message(chat):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -19,7 +20,15 @@ _BUILT_IN = {
 }
 _UNKNOWN = Convention()
 _RUN = Convention(kind="run")
-PATH_ARGUMENTS = ("path", "filePath", "file_path", "absolute_path", "notebook_path")
+PATH_ARGUMENTS = ("path", "filePath", "file_path", "absolute_path", "notebook_path", "target_file")
+# A tool that no listed host has is known by the words of its name, if its call also has one of these arguments.
+_GENERAL: list[tuple[ToolKind, str, tuple[str, ...]]] = [
+    ("edit", r"\b(?:edit|write|create) file$|\b(?:str replace|search replace|replace string)\b", PATH_ARGUMENTS),
+    ("read", r"\b(?:read|view)(?: text)? file$", PATH_ARGUMENTS),
+    ("run", r"\b(?:bash|shell|terminal|(?:run|exec|execute) (?:command|cmd))\b", ("command", "cmd")),
+    ("ask", r"\bask (?:user|human)\b|\b(?:user|human) input$", ("question", "questions", "prompt", "query")),
+]
+_WORD_BREAK = re.compile(r"[\W_]++|(?<=[a-z])(?=[A-Z])")
 _TARGET_ARGUMENTS = (
     *("command", "commands", "cmd", "pattern", "query", "queries", *PATH_ARGUMENTS, "dir_path", "paths"),
     *("url", "name", "skill", "skill_name", "subject", "title", "description"),
@@ -28,6 +37,7 @@ _SHORT_ARGUMENT_CHARS = 80
 _SHOWN_ARGUMENTS = 4
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: (.+)|\[([^\]\n#]+)#\w+\])", re.MULTILINE)
 _SKILL_FILE = re.compile(r"(?:^|[/\\])SKILL\.md$|^skill://")
+_PRINT = re.compile(r"(?:cat|sed -n \S++) [^\s<>]++")
 _SHELL_FLAGS = (["-c"], ["-lc"])
 
 _SCRIPT_CALL = re.compile(r"\btools\.(\w+)\(")
@@ -59,6 +69,8 @@ class Conventions:
         if stated := self._overrides.get(call.name):
             return stated
         needed, convention = _BUILT_IN.get(call.name.lower(), ("", _UNKNOWN))
+        if convention is _UNKNOWN:
+            return _by_general_rules(call)
         if convention.kind == "script" and "command" in arguments(call):
             return _RUN  # Several hosts give the name `exec` to a plain shell.
         return _UNKNOWN if needed and needed not in arguments(call) else convention
@@ -89,7 +101,7 @@ class Conventions:
         elif kind == "read" and isinstance(files := arguments(call).get("files"), list):
             calls = [replace(call, input=file if isinstance(file, dict) else {"path": file}) for file in files] or calls
         target = "; ".join(filter(None, map(self._own_target, calls)))
-        if kind == "read" and _SKILL_FILE.search(target):
+        if (kind == "read" or (kind == "run" and _PRINT.fullmatch(target))) and _SKILL_FILE.search(target):
             kind = "skill"
         known = self._known[id(call)] = _Facts(call, calls, kind, target)
         return known
@@ -132,6 +144,22 @@ def texts_in(value: object, name: str = "") -> Iterator[tuple[str, str]]:
 def is_compress(call: Part) -> bool:
     """Whether this calls the kernel's `compress`, with or without the prefix that a host gives to a server's tools."""
     return call.name == "compress" or call.name.endswith(("turnfold_compress", "turnfold__compress"))
+
+
+def _by_general_rules(call: Part) -> Convention:
+    given = arguments(call)
+    for kind, needed in _kinds_named(call.name):
+        if target := next((name for name in needed if given.get(name)), None):
+            # An editor with several commands, such as Anthropic's, also reads.
+            is_view = kind == "edit" and given.get("command") == "view"
+            return Convention(kind="read" if is_view else kind, target=target)
+    return _UNKNOWN
+
+
+@lru_cache(maxsize=256)
+def _kinds_named(tool: str) -> list[tuple[ToolKind, tuple[str, ...]]]:
+    words = _WORD_BREAK.sub(" ", tool).lower()
+    return [(kind, needed) for kind, pattern, needed in _GENERAL if re.search(pattern, words)]
 
 
 def _is_short(value: object) -> bool:

@@ -1,5 +1,6 @@
 """Reads from a call how it changed files."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -19,7 +20,8 @@ _SEARCH_BLOCK = re.compile(r"^[-<]{7} SEARCH\n", re.MULTILINE)
 _REPLACE_MARK = re.compile(r"^[+>]{7} REPLACE", re.MULTILINE)
 _OPERATIONS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
 
-_CHANGE_FOLDER = re.compile(r"\Acd [^\s;&]++ *+(?:&&|;|\n)\s*+")
+_CHANGE_FOLDER = re.compile(r"\Acd ([^\s;&]++) *+(?:&&|;|\n)\s*+")
+_FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "dir_path")
 # A pattern that opens with a word is found far faster than one that opens with `\b` or a choice of words.
 _HERE_DOCUMENT = re.compile(
     r"""cat(?<!\wcat) (?:> ?([^\s<>]{1,300}) )?<< ?["']?(\w{1,40})["']?(?: ?> ?([^\s<>]{1,300}))?\n"""
@@ -63,6 +65,15 @@ def may_write(command: str) -> bool:
 
 def without_folder_change(command: str) -> str:
     return _CHANGE_FOLDER.sub("", command.strip(), count=1)
+
+
+def folder_of(conventions: Conventions, call: Part) -> str:
+    """Where a call says that its command runs, in an argument or with an opening `cd`. It may be empty."""
+    given = arguments(conventions.calls_in(call)[0])
+    folder = next((value for name in _FOLDER_ARGUMENTS if isinstance(value := given.get(name), str)), "")
+    if found := _CHANGE_FOLDER.match(conventions.target(call).lstrip()):
+        folder = posixpath.join(folder, found[1].strip("\"'"))
+    return "" if (folder := posixpath.normpath(folder)) == "." else folder
 
 
 def _shell_changes(command: str) -> Iterator[Change]:

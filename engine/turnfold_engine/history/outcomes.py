@@ -49,6 +49,11 @@ _FAILED_STATUSES = ("error", "failed", "failure")
 
 _REJECTION = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|expected|\bmust\b)")
 _ERROR_WORD = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
+_COMPLAINT = re.compile(
+    r"^no |\b(?:unknown|invalid|unrecogni[sz]ed|unexpected|missing|illegal|refused|aborted|timed out|can't"
+    r"|(?:could|does|did)(?: not|n't))\b",
+    re.IGNORECASE,
+)
 _ERROR_NAMES = ("error", "exception", "fatal", "panic")
 _NAMED_ERROR = re.compile("(?:" + "|".join(_ERROR_NAMES) + r")(?:\[\w{1,20}\]| \w{1,20}\d)?:", re.IGNORECASE)
 # A count of tests or problems, or git's line for a new commit.
@@ -129,11 +134,14 @@ def output_lines(text: str) -> list[str]:
 
 
 def error_summary_line(error: str) -> str:
-    """The most telling line of a failure: one that names an error, else one with an error word, else the last."""
+    """The line of a failure that says best what went wrong. It is empty if none seems to."""
     lines = _telling_lines(error) or [""]
     # A traceback ends with its cause; a compiler starts with it.
     ordered = lines[::-1] if any("Traceback (" in line for line in lines) else lines
-    return next((line for sign in (_NAMED_ERROR, _ERROR_WORD) for line in ordered if sign.search(line)), lines[-1])
+    signs = (_NAMED_ERROR, _ERROR_WORD, _COMPLAINT)
+    # A single word after other lines is the end of a list, not a message.
+    last = lines[-1] if len(lines) == 1 or " " in lines[-1] or not lines[-1].isascii() else ""
+    return next((line for sign in signs for line in ordered if sign.search(line)), last)
 
 
 def names_an_error(output: str) -> bool:

@@ -79,6 +79,11 @@ def commit(tool: str, command: str, most: int) -> str:
     return f"{plain_name(tool)} {passage(command, most)}"
 
 
+def in_folder(subject: str, folder: str) -> str:
+    """Only the folder's own name is given, which is enough to tell the packages of a project apart."""
+    return f"{subject} in {quoted(folder.rpartition('/')[2] or folder, _PATH_CHARS)}" if folder else subject
+
+
 def running(job: str) -> str:
     return f"still running, with id {plain_name(job)}"
 

@@ -8,7 +8,7 @@ from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Line, Section
 from turnfold_engine.history import outcomes, voices
 from turnfold_engine.history.conventions import arguments, texts_in
-from turnfold_engine.history.file_changes import changes_of, may_write, without_folder_change
+from turnfold_engine.history.file_changes import changes_of, folder_of, may_write, without_folder_change
 from turnfold_engine.history.turns import Tool, Turn
 from turnfold_engine.model_text import outline_text, wording
 from turnfold_engine.pruning.edits.draft import Draft
@@ -25,7 +25,10 @@ _LISTED_FILES = 4  # A line names this many of the files inside a provider's res
 _JOB_TURNS = 200  # How far back the call that started a job is looked for.
 _PLAN = "plan"  # The subject of every plan, so that the newest replaces the others.
 
-_CHECK = re.compile(r"(?<![\w/.-])(?:\w{0,4}(?:test|lint|check|build)s?|typecheck|tsc|mypy|vet|clippy|make|compile)\b")
+_CHECK = re.compile(
+    r"(?<![\w/.-])(?:\w{0,4}(?:test|lint|check|build)s?|typecheck|tsc|mypy|vet|clippy|make|compile"
+    r"|jest|mocha|rspec|rubocop|phpunit|tox|pyright|flake8)\b"
+)
 # These look for the start of a word after its letters, because a pattern that opens with letters is found much faster.
 _GIT = r"""git(?<!\wgit) (?:-[Cc] (?:[^\s"']|"[^"]{0,99}"|'[^']{0,99}'){1,300}+ ){0,9}"""
 _COMMITS = re.compile(rf"{_GIT}(?:commit|push|merge|rebase|tag)\b|gh(?<!\wgh) (?:pr|issue) (?:create|merge)\b")
@@ -160,6 +163,8 @@ def _work_lines(draft: Draft, tool: Tool, latest: Mapping[str, int]) -> list[Lin
         return lines
 
     subject, section, status = _subject(draft, call), _section(kind, target), _status(result)
+    if section == "check":
+        subject = wording.in_folder(subject, folder_of(conventions, call))
     if result and outcomes.running_job(result):
         section = "job"
     elif result and outcomes.is_unfinished(result) and (ids := _polled_ids(draft, draft.history.parts[at])):
@@ -232,7 +237,9 @@ def _identity(draft: Draft, call: Part) -> str:
     if draft.conventions.kind(call) == "run":
         command = without_folder_change(draft.conventions.target(call))
         if len(command) <= _COMMAND_CHARS and not _COMMITS.search(command):
-            return _AFTER_COMMAND.split(command)[0] if _section("run", command) == "check" else command
+            if _section("run", command) != "check":
+                return command
+            return wording.in_folder(_AFTER_COMMAND.split(command)[0], folder_of(draft.conventions, call))
     return f"{call.name} {call.handle}"
 
 
