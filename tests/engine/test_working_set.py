@@ -6,7 +6,9 @@ import pytest
 from samples import FORMAT_NAMES, Call, Prompt, Step, write
 from tests.hosting import LocalHost, text_of
 from turnfold_engine.formats import FORMATS
+from turnfold_engine.history.file_reads import FileLines
 from turnfold_engine.history.names import Names
+from turnfold_engine.pruning.ladder.known_files import KnownFile
 
 LIMIT = 16_000
 
@@ -144,7 +146,7 @@ def test_a_file_says_when_a_command_may_have_changed_it(host, command, is_doubtf
 @pytest.mark.parametrize(
     ("name", "arguments", "line"),
     [
-        ("bash", {"command": "cd /shop && sed -n '4,270p' src/billing.py"}, "{text}"),
+        ("bash", {"command": "cd src && sed -n '4,270p' billing.py"}, "{text}"),
         ("Read", {"file_path": "src/billing.py"}, "{number:6}→{text}"),
         ("read", {"filePath": "src/billing.py", "offset": 4}, "{number}: {text}"),
     ],
@@ -156,6 +158,23 @@ def test_lines_keep_their_numbers_however_they_were_read(host, name, arguments, 
     excerpts = excerpts_of(working_set(host, script), "src/billing.py")
     assert OLD in excerpts
     assert_lines_of(excerpts, code("billing", 90))
+
+
+@pytest.mark.parametrize(
+    ("first", "shown", "known"),
+    [
+        (3, [5, 6], [5, 6]),
+        (3, [3, 6], [1, 2, 3, 6]),
+        (3, [0, 4], [0, 4, 5, 6, 7, 8]),
+        (2, [2, 0, 4], [1, 2, 0, 4, 5, 6, 7, 8]),
+    ],
+)
+def test_a_read_that_shows_an_unseen_change_is_not_joined_to_lines_that_may_have_moved(first, shown, known):
+    lines = [f"total = apply_rate(row, {number})" for number in range(9)]
+    file = KnownFile("a.py")
+    file.read(FileLines("a.py", 1, lines[1:]), 1)
+    file.read(FileLines("a.py", first, [lines[number] for number in shown]), 2)
+    assert [lines.index(row.text) for _, rows in file.runs() for row in rows] == known
 
 
 def test_a_diff_of_the_working_tree_brings_its_file_up_to_date(host):

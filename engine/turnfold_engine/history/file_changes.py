@@ -55,7 +55,8 @@ def changes_of(conventions: Conventions, call: Part) -> Iterator[Change]:
         if kind == "edit":
             yield from _edit_changes(conventions, inner)
         elif kind == "run":
-            yield from _shell_changes(conventions.target(inner))
+            for change in _shell_changes(conventions.target(inner)):
+                yield change._replace(path=path_from(conventions, inner, change.path))
 
 
 def may_write(command: str) -> bool:
@@ -74,6 +75,12 @@ def folder_of(conventions: Conventions, call: Part) -> str:
     if found := _CHANGE_FOLDER.match(conventions.target(call).lstrip()):
         folder = posixpath.join(folder, found[1].strip("\"'"))
     return "" if (folder := posixpath.normpath(folder)) == "." else folder
+
+
+def path_from(conventions: Conventions, call: Part, path: str) -> str:
+    """A path in a call's command, joined to the folder where that command runs."""
+    folder = "" if path.startswith(("~", "$")) else folder_of(conventions, call)
+    return posixpath.normpath(posixpath.join(folder, path)) if folder else path
 
 
 def _shell_changes(command: str) -> Iterator[Change]:
@@ -126,15 +133,18 @@ def _patch_changes(patch: str) -> Iterator[Change]:
 
 
 def _file_patch_changes(operation: str, path: str, body: str) -> Iterator[Change]:
-    def side(hunk: str, signs: tuple[str, ...]) -> str:
-        return "\n".join(line[1:] for line in hunk.split("\n") if line.startswith(signs))
+    def side(hunk: str, signs: tuple[str, ...]) -> list[str]:
+        return [line[1:] for line in hunk.strip("\n").split("\n") if line[:1] in signs]
 
     if operation != "Update":
-        yield Change(path, None, side(body, ("+",)))
+        yield Change(path, None, "\n".join(side(body, ("+",))))
         return
     if moved := _MOVE.match(body):
         yield Change(path, None, "")
         path, body = moved[1].strip(), body[moved.end() :]
         yield Change(path, "", "")
     for hunk in filter(str.strip, _HUNK_HEADER.split(body)):
-        yield Change(path, side(hunk, (" ", "-")), side(hunk, (" ", "+")))
+        # A blank line of context often lacks its space.
+        old, new = side(hunk, ("", " ", "-")), side(hunk, ("", " ", "+"))
+        # With nothing in their place, the old lines take their last line break with them.
+        yield Change(path, "\n".join(old if new else [*old, ""]), "\n".join(new))

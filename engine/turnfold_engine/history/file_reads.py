@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from turnfold_engine.base.parts import Part
 from turnfold_engine.history.conventions import Conventions, arguments
-from turnfold_engine.history.file_changes import without_folder_change
+from turnfold_engine.history.file_changes import path_from, without_folder_change
 from turnfold_engine.history.outcomes import output_lines
 
 _GUTTER = re.compile(r" *+(\d{1,9})(?:→|\t|(:| ?\|))")  # Only some hosts put a space after a colon or a bar.
@@ -64,7 +64,7 @@ def reads_of(conventions: Conventions, call: Part, result: Part) -> list[FileLin
     command = without_folder_change(target).replace(" 2>/dev/null", "").replace(" 2>&1", "")
     if _is_working_tree_diff(command):
         return list(_new_sides(output_lines(result.text)))
-    ranges = _printed_ranges(command)
+    ranges = [each._replace(path=path_from(conventions, inner, each.path)) for each in _printed_ranges(command)]
     return _shown(ranges, result.text) if ranges else []
 
 

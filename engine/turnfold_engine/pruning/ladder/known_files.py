@@ -11,9 +11,11 @@ from turnfold_engine.history.file_changes import Change
 from turnfold_engine.history.file_reads import FileLines
 
 # Text whose place in its file is unknown is numbered from a multiple of this, so it sorts last and stays together.
-UNPLACED = 10**10
+_UNPLACED = 10**10
+LAST_PLACED = _UNPLACED // 2  # An edit can add lines before such a text.
 _LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, does not tell one place from another.
 _TRIED_PLACES = 5
+_COMPARED_CHARS = 200  # An excerpt may have only the start of a long line.
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -32,27 +34,32 @@ class KnownFile:
         self.rows: dict[int, Row] = {}  # By line number.
 
     def read(self, shown: FileLines, position: int) -> None:
-        if max(self.rows, default=0) >= UNPLACED // 2:
-            self._forget(set(map(str.strip, shown.lines)), UNPLACED)
+        self._forget_moved(shown)
+        if max(self.rows, default=0) > LAST_PLACED:
+            # An edit at an unknown place may have moved the known lines. A read joins only those that it overlaps.
+            last = shown.first + len(shown.lines) - 1
+            for edge, beyond in ((shown.first, shown.first - 1), (last, last + 1)):
+                if edge not in self.rows:
+                    self.rows.pop(beyond, None)
+            self._forget(set(map(str.strip, shown.lines)), 0)
         self.put(shown.first, shown.lines, position)
 
     def change(self, change: Change, position: int) -> None:
-        new = change.new.split("\n")
         if change.old is None or change.is_unknown:
             self.rows = {}
-            self.put(1, new if change.new else [], position)
+            self.put(1, _whole_lines(change.new), position)
             return
-        old = change.old.split("\n")
+        old, new = change.old.split("\n"), change.new.split("\n")
         places = self._places(old) if change.old.strip() else []
         if len(places) > 1 and not change.is_everywhere:
             places = []
         # Where the edit was placed, the same line elsewhere in the file is another line, and stays.
-        is_placed = bool(places) and places[0] < UNPLACED
+        is_placed = bool(places) and places[0] <= LAST_PLACED
         for start in sorted(places, reverse=True):
             self._replace(start, old, new, position)
-        self._forget(removed_lines(change), UNPLACED if is_placed else 0)
+        self._forget(removed_lines(change), LAST_PLACED if is_placed else 0)
         if not places:
-            self.put((max(self.rows, default=0) // UNPLACED + 1) * UNPLACED, new, position)
+            self.put(_next_block(max(self.rows, default=0)), _whole_lines(change.new), position)
 
     def runs(self) -> Iterator[tuple[int, list[Row]]]:
         """Each run of consecutive lines, with the number of its first, in file order."""
@@ -64,6 +71,15 @@ class KnownFile:
 
     def put(self, first: int, lines: list[str], position: int) -> None:
         self.rows.update(enumerate(rows_of(lines, position), first))
+
+    def _forget_moved(self, shown: FileLines) -> None:
+        """If an end of a read contradicts what is known, an unseen change has moved the lines beyond that end."""
+        pairs = zip(map(self.rows.get, count(shown.first)), shown.lines if self.rows else (), strict=False)
+        known = [(row, line) for row, line in pairs if row]
+        if _starts_differently(known):
+            self.rows = {number: row for number, row in self.rows.items() if number >= shown.first}
+        if _starts_differently(known[::-1]):
+            self.rows = {number: row for number, row in self.rows.items() if number < shown.first}
 
     def _numbers_of(self, bare_lines: Container[str]) -> list[int]:
         return list(compress(self.rows, map(bare_lines.__contains__, map(attrgetter("bare"), self.rows.values()))))
@@ -103,7 +119,9 @@ class KnownFile:
         else:
             text = before + "\n".join(new) + after
         lines = text.split("\n")
-        shift, block_end = len(lines) - len(old), (start // UNPLACED + 1) * UNPLACED - UNPLACED // 2
+        shift, block_end = len(lines) - len(old), _next_block(start) - LAST_PLACED
+        if not (last or old[-1] or new[-1]):
+            lines.pop()  # Both texts end where the next line begins, and that line is not known.
         if shift:
             rows = self.rows.items()
             self.rows = {n + shift if end <= n < block_end else n: row for n, row in rows if not start <= n < end}
@@ -121,7 +139,9 @@ class KnownFiles:
         path = path.removeprefix("./")
         namesakes = self._by_name.setdefault(file_name(path), [])
         same = [file for file in namesakes if file.path == path]
-        same = same or [file for file in namesakes if is_same_file(file.path, path)]
+        # Two relative paths that differ, such as `README.md` and `docs/README.md`, are two files.
+        others = (file for file in namesakes if _is_absolute(file.path) != _is_absolute(path))
+        same = same or [file for file in others if is_same_file(file.path, path)]
         if len(same) != 1:
             namesakes.append(KnownFile(path))
             return namesakes[-1]
@@ -130,8 +150,31 @@ class KnownFiles:
 
 
 def is_same_file(path: str, other: str) -> bool:
-    """Whether one path ends with the other, as an absolute and a relative path to one file do."""
+    """Whether one path ends with the other, as a file's path and a mention of its name do."""
     return path == other or path.endswith(f"/{other}") or other.endswith(f"/{path}")
+
+
+def _next_block(number: int) -> int:
+    """The first multiple of `_UNPLACED` after the one that a line number belongs to."""
+    return ((number + LAST_PLACED) // _UNPLACED + 1) * _UNPLACED
+
+
+def _starts_differently(pairs: list[tuple[Row, str]]) -> bool:
+    """Whether a row and its line differ before two agree that are too long to agree by chance."""
+    for row, line in pairs:
+        if row.bare[:_COMPARED_CHARS] != line.strip()[:_COMPARED_CHARS]:
+            return True
+        if len(row.bare) >= _LEAST_LINE_CHARS:
+            break
+    return False
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith(("/", "~")) or path[1:2] == ":"
+
+
+def _whole_lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def file_name(path: str) -> str:

@@ -28,7 +28,14 @@ from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.lines import SHORT_RESULT_CHARS, first_call, is_check
 from turnfold_engine.pruning.edits.ties import can_precede
 from turnfold_engine.pruning.ladder.attention import Attention
-from turnfold_engine.pruning.ladder.known_files import UNPLACED, KnownFiles, Row, bare_lines, rows_of, significant_lines
+from turnfold_engine.pruning.ladder.known_files import (
+    LAST_PLACED,
+    KnownFiles,
+    Row,
+    bare_lines,
+    rows_of,
+    significant_lines,
+)
 from turnfold_engine.pruning.ladder.stage import StageContext
 
 _PIECE_LINES = 12
@@ -346,6 +353,6 @@ def _with_gaps(pieces: Sequence[_Piece]) -> Iterator[str]:
     following = 1
     for piece in pieces:
         if piece.first != following:
-            yield wording.gap(piece.first if piece.path and piece.first < UNPLACED // 2 else None)
+            yield wording.gap(piece.first if piece.path and piece.first <= LAST_PLACED else None)
         yield wording.escape_marks(piece.text)
         following = piece.end
