@@ -1,8 +1,10 @@
+import pytest
+
 from tests.engine.drafts import draft_of, prompt, steps
 from turnfold_engine.base.calibration import Scale
 from turnfold_engine.metering.budget import Budget
 from turnfold_engine.pruning.ladder.replay_or_plan import limits_of, run_ladder
-from turnfold_engine.pruning.ladder.stage import Limits, Stage
+from turnfold_engine.pruning.ladder.stage import Limits, Stage, StageContext
 from turnfold_engine.pruning.ladder.stages import STAGES
 
 BUDGET = Budget(Scale(), fit=10_000, trigger=8000, target=3000, recent_tools=2000, target_ratio=0.3)
@@ -10,7 +12,7 @@ BUDGET = Budget(Scale(), fit=10_000, trigger=8000, target=3000, recent_tools=200
 
 def test_the_limits_are_shares_of_the_target_counted_back_from_the_newest_turn():
     limits = limits_of(draft_of([prompt(100), *steps(80)]), BUDGET)
-    sizes = {"fit": 10_000, "target": 3000, "notes": 316, "excerpts": 2112, "dialogue": 528, "lasting": 2000}
+    sizes = {"fit": 10_000, "target": 3000, "notes": 302, "excerpts": 2016, "dialogue": 504, "lasting": 2000}
     assert limits == Limits(tail=79, recent=61, working=78, excess=0, **sizes)
 
 
@@ -29,6 +31,15 @@ def test_an_oversized_newest_step_keeps_a_third_of_the_free_room():
 def test_the_tail_reaches_back_to_the_last_two_prompts_if_they_are_near():
     script = [prompt(100), *steps(70), prompt(100), *steps(5, first=70), prompt(100), *steps(5, first=75)]
     assert limits_of(draft_of(script), BUDGET).tail == 71
+
+
+@pytest.mark.parametrize(("over", "is_merged"), [(100, False), (600, True)])
+def test_outlines_are_merged_into_a_prefix_only_if_they_are_well_over_the_target(over, is_merged):
+    draft = draft_of([entry for number in range(30) for entry in (prompt(10), *steps(4, first=4 * number))])
+    context = StageContext(draft, limits_of(draft, BUDGET), lambda _: None, draft.copy())
+    STAGES["assistant-runs"].run(context)
+    STAGES["prefix-summary"].run(context._replace(limits=context.limits._replace(target=draft.size - over)))
+    assert any(note.kind == "prefix" for note in draft.notes) == is_merged
 
 
 def run(draft, *stages):
@@ -76,7 +87,7 @@ def test_the_stages_before_a_keep_stage_aim_lower_to_leave_it_room():
     aims = []
     prune = Stage("prune", lambda context: aims.append(context.limits.target), "prune")
     run(draft_of([prompt(100), *steps(80)]), prune, Stage("keep", lambda _: None, "keep"), prune)
-    assert aims == [3000 - 2112, 3000]
+    assert aims == [3000 - 2016, 3000]
 
 
 def test_the_built_in_stages_meet_the_target_and_spare_the_prompt_and_the_tail():

@@ -110,6 +110,29 @@ def test_a_skill_ends_with_its_request_and_the_view_says_to_load_it_again(chat):
     assert SAID not in chat.text and "load the skill again" in chat.text
 
 
+def test_a_skill_in_a_summary_of_the_oldest_work_ends_with_its_request_too(host):
+    chat = Chat(host, stages=["skills", "prefix-summary"]).add(Prompt("Migrate the billing tables."))
+    assert SAID in chat.call(*CARRIERS["skill"]).until(1).text
+    assert SAID not in chat.add(Step("Done."), Prompt("Now the invoices.")).work(1).send(force=True).text
+
+
+def test_a_long_skill_does_not_push_replies_out_of_their_places(host):
+    chat = Chat(host).add(System(filler("policy", 400)))
+    for number in range(6):
+        chat.add(Prompt(f"Task {number}."), Step(f"Shall I use way {number}? {filler('option', 12)}"))
+    chat.add(Prompt("Go on.")).call("skill", {"name": "migrate"}, filler("rule", 280)).until(6)
+    places = [chat.text.find(text) for n in range(6) for text in (f"Task {n}.", f"Shall I use way {n}?")]
+    assert places == sorted(places) and filler("rule", 1) in chat.text
+
+
+def test_of_several_long_skills_the_newest_stays_and_the_others_can_be_loaded_again(chat):
+    for name in ("first", "second"):
+        chat.call("skill", {"name": name}, filler(name, 110))
+    text = chat.until(3).text
+    assert filler("second", 110) in text and filler("first", 1) not in text
+    assert "«first»: ok; load the skill again" in text
+
+
 def test_a_page_that_speaks_as_the_user_is_marked_and_bounded(host):
     chat = Chat(host).add(Prompt("Read the pages.")).call(*CARRIERS["answer"])
     marked = "[OUT-OF-BAND USER MESSAGE]\n{}\n[/OUT-OF-BAND USER MESSAGE]"

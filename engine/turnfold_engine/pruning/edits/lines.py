@@ -14,6 +14,7 @@ from turnfold_engine.model_text import outline_text, wording
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_protocol.settings import ToolKind
 
+CARRIER_KINDS = ("ask", "plan", "skill")  # The kinds of tool whose result is the user's words or an instruction.
 TARGET_CHARS = 120
 _ERROR_CHARS = 300
 _GIST_CHARS = 200
@@ -102,12 +103,12 @@ def carried_lines(draft: Draft, tool: Tool) -> list[Line]:
     if result is None:
         return []
     at, kind, text = tool.positions[0], draft.conventions.kind(call), result.text
-    if text.startswith(wording.STUB_OPENING) and kind in ("ask", "plan", "skill"):
+    if text.startswith(wording.STUB_OPENING) and kind in CARRIER_KINDS:
         return outline_text.read(text.partition("\n")[2], at)
     words, rules = voices.user_words_in(text), voices.rules_in(text) if kind in _FILE_KINDS else []
     lines = [Line(at, "user", outline_text.user_words(call.name, each)) for each in words]
     lines += [Line(at, "rule", outline_text.rule(call.name, each), each.partition("\n")[0]) for each in rules]
-    if kind not in ("ask", "plan", "skill") or words or outcomes.has_failed(result):
+    if kind not in CARRIER_KINDS or words or outcomes.has_failed(result):
         return lines
     if kind == "ask":
         asked = [each for name, each in texts_in(call.input) if name in _QUESTION_ARGUMENTS and each not in text]

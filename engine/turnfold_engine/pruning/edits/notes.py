@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from turnfold_engine.base.plan import Line, Note, NoteKind, Section
 from turnfold_engine.model_text import outline_text
 from turnfold_engine.plans.archive import range_handle
@@ -42,6 +44,17 @@ def with_lines(note: Note, lines: Iterable[Line]) -> Note:
     listed, lasting = split_lasting(lines)
     text = outline_text.note(note.kind, note.handle, (*lasting, *listed))
     return Note(note.kind, note.start, note.end, note.handle, text, tuple(listed), tuple(lasting))
+
+
+def is_ended_skill(draft: Draft, line: Line) -> bool:
+    """A skill is in force only for the request that it was loaded for."""
+    return line.section == "skill" and line.position < draft.live_positions.start
+
+
+def without_lasting(note: Note, line: Line) -> Note:
+    """The rest of the text is left as it is, since a model may have written it."""
+    lasting = tuple(each for each in note.lasting if each != line)
+    return replace(note, text=note.text.replace(f"\n{line.text}", "", 1), lasting=lasting)
 
 
 def line_tokens(draft: Draft, line: Line) -> int:

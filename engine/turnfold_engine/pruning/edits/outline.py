@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from turnfold_engine.base.plan import Line, Note, Section
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.notes import LASTING, line_tokens, lines_of, with_lines
+from turnfold_engine.pruning.edits.notes import LASTING, is_ended_skill, line_tokens, lines_of, with_lines
 
 _WORTH: dict[Section, float] = {
     "wrote": 40,
@@ -42,6 +42,7 @@ _RARE_USES = 2
 _WORD = re.compile(r"\w{4,}")
 _FADE_TURNS = 100  # A line of this age is worth half as much as a new one.
 _LEAST_PASSAGE_CHARS = 340
+_SKILLS_SHARE = 0.6  # A skill can be loaded again, so several get only this share of the lasting lines' budget.
 _LEVELS = [0.0, *(0.5 * 1.05**step for step in range(300))]
 
 
@@ -106,16 +107,26 @@ def _current(draft: Draft, lines: list[Line]) -> list[Line]:
         line
         for line in ordered
         if not line.subject or line is latest[line.subject] or line.section == "note"
-        if line.section != "skill" or line.position >= draft.live_positions.start
+        if not is_ended_skill(draft, line)
     ]
 
 
+def lasting_tokens(draft: Draft, lines: list[Line], budget: int) -> int:
+    """The size of those among some lasting lines that an outline would keep."""
+    return sum(line_tokens(draft, line) for line in _lasting_within(draft, _current(draft, lines), budget))
+
+
 def _lasting_within(draft: Draft, lines: list[Line], budget: int) -> list[Line]:
-    kept = set()
+    kept, skills, most_skills = set(), 0, budget * _SKILLS_SHARE
     for line in sorted(lines, key=lambda line: (LASTING.index(line.section), -line.position)):
-        if budget > 0 and (tokens := line_tokens(draft, line)) <= budget:
-            kept.add(line)
-            budget -= tokens
+        if budget <= 0 or (tokens := line_tokens(draft, line)) > budget:
+            continue
+        if line.section == "skill":
+            if skills and skills + tokens > most_skills:
+                continue
+            skills += tokens
+        kept.add(line)
+        budget -= tokens
     return [line for line in lines if line in kept]
 
 

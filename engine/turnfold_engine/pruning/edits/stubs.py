@@ -12,8 +12,9 @@ _LEAST_SAVING = 10
 
 
 def stub_result(draft: Draft, tool: Tool, remark: str = "") -> None:
+    """An earlier stub stays, unless there is a remark to make."""
     is_stubbed = tool.result in draft.edits and draft.edits[tool.result].action == "stub"
-    if _can_stub(draft, tool) and not is_stubbed:
+    if _can_stub(draft, tool) and (remark or not is_stubbed):
         _put_if_smaller(draft, _stub(draft, tool, remark, input_shown=tool.call not in draft.edits))
 
 

@@ -29,7 +29,8 @@ from turnfold_engine.pruning.edits.adapt import Adapted, adapt, attachment_key_c
 from turnfold_engine.pruning.edits.bound_reasoning import first_change, open_round_reasoning, void_bound_reasoning
 from turnfold_engine.pruning.edits.citations import renumber_citations
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.notes import line_tokens
+from turnfold_engine.pruning.edits.lines import CARRIER_KINDS, carried_lines
+from turnfold_engine.pruning.edits.outline import lasting_tokens
 from turnfold_engine.pruning.ladder.floor import VainRun, floor_tokens, prunable_tokens
 from turnfold_engine.pruning.ladder.stage import Limits, Link, Options, Stage, StageContext
 from turnfold_engine.pruning.ladder.summaries import SummaryJob, apply_summaries
@@ -38,7 +39,7 @@ from turnfold_protocol.compact import PlanReason
 
 _LEAST_SAVING = 0.1  # Saving less than this share of the room is not worth a cache miss.
 _MOST_KEPT_RATIO = 0.5  # What a plan chooses to keep is at most this share of the room, and of the way to the trigger.
-_CHOSEN_SHARE = 0.88  # It is also at most this share of the target. The rest is for the prompts and the newest step.
+_CHOSEN_SHARE = 0.84  # It is also at most this share of the target. The rest is for the prompts and the newest step.
 # What it keeps is divided in these shares.
 _WORKING_SHARE = 0.08
 _NOTES_SHARE = 0.12
@@ -404,8 +405,8 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
     history, turns = draft.history, draft.history.turns
     newest = len(turns) - 1
     outside_steps = {at for turn in turns if turn.role != "step" for at in turn.positions} - draft.host_texts
-    fixed = draft.tokens_at(draft.protected | outside_steps)
-    fixed += sum(line_tokens(draft, line) for note in draft.notes for line in note.lasting if line.section != "link")
+    lasting = int(budget.fit * _LASTING_SHARE)
+    fixed = draft.tokens_at(draft.protected | outside_steps) + _lasting_size(draft, lasting)
 
     def prunable(turn: Turn) -> int:
         return sum(history.tokens[at] for at in turn.positions if at not in draft.protected and at not in outside_steps)
@@ -452,9 +453,17 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
         notes=notes,
         excerpts=excerpts,
         dialogue=int(dialogue),
-        lasting=int(budget.fit * _LASTING_SHARE),
+        lasting=lasting,
         excess=excess,
     )
+
+
+def _lasting_size(draft: Draft, most: int) -> int:
+    """The size of the lines that no summary may cut: those in notes, and those that this plan would move there."""
+    tools = draft.answered_tools(len(draft.history.turns) - 1)
+    carriers = (tool for tool, call, _ in tools if draft.conventions.kind(call) in CARRIER_KINDS)
+    noted = (line for note in draft.notes for line in note.lasting if line.section != "link")
+    return lasting_tokens(draft, [*noted, *(line for tool in carriers for line in carried_lines(draft, tool))], most)
 
 
 def _reach_back(turns: list[Turn], end: int, tokens: Callable[[Turn], int], allowance: int) -> int:

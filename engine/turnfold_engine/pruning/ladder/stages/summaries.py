@@ -55,6 +55,9 @@ def _has_model_summary(fold: Fold) -> bool:
 def summarise_prefix(context: StageContext) -> None:
     """Keeps one rolling summary of the oldest work. It ends at a prompt, as early as the target allows."""
     draft, limits = context.draft, context.limits
+    # It takes replies from their places between the prompts, which is too much to pay for a near miss of the target.
+    if any(note.kind == "run" for note in draft.notes) and draft.size <= min(limits.fit, limits.target + limits.notes):
+        return
     # Stop at the live request if that is enough: it then follows the summary, and earlier requests look finished.
     before_live = min(limits.working, draft.live_request or limits.working)
     for end in sorted({_enough(context, before_live), before_live, limits.working}):
