@@ -78,6 +78,7 @@ class Part(_Remembering, Struct, frozen=True, gc=False):
     hides_past: bool = False  # a compaction before which the provider reads nothing
     ciphertext: int = 0  # the characters of encrypted content that the provider opens for the model
     embedded: tuple[Media, ...] = ()  # images and files inside it that are not parts of their own
+    beside: str = ""  # the JSON of fields elsewhere in the message, which are sent with it and leave with it
 
     # These say what it is tied to.
     hosted: bool = False  # a call that the provider runs, or its result
@@ -107,10 +108,9 @@ class Part(_Remembering, Struct, frozen=True, gc=False):
 
     @property
     def embedded_parts(self) -> "tuple[Part, ...]":
-        """Its text leaves out the files inside it, so each is archived as an attachment with its own handle."""
-        if not self.embedded:
-            return ()
-        return tuple(Part(Kind.ATTACHMENT, self.path, call_id=self.call_id, media=media) for media in self.embedded)
+        """Its text leaves out the files inside it and the fields beside it, so each is archived with its own handle."""
+        files = (Part(Kind.ATTACHMENT, self.path, call_id=self.call_id, media=media) for media in self.embedded)
+        return (*files, Part(Kind.OPAQUE, self.path, self.beside)) if self.beside else tuple(files)
 
 
 def to_json(value: Any) -> str:

@@ -48,6 +48,12 @@ def reclassed(block: Part, **changes: Any) -> Part:
     return replace(block, hashed_as=block, **changes)
 
 
+def with_beside(part: Part, fields: Json) -> Part:
+    """Adds the cost of fields that the model reads. As a part of their own, they would move stored plans' positions."""
+    ciphertext, embedded = part.ciphertext + ciphertext_in(fields), (*part.embedded, *media_in(fields))
+    return replace(part, beside=opaque_text(fields), ciphertext=ciphertext, embedded=embedded)
+
+
 def hosted_call(block: Part, call_id: str, name: str, arguments: Any) -> Part:
     read = call(block.path, call_id, name, arguments, fixed=True, marker=block.marker)
     return replace(read, hosted=True, ciphertext=block.ciphertext, hashed_as=block)

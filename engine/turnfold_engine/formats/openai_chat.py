@@ -13,18 +13,11 @@ from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
-from turnfold_engine.formats.opaque import (
-    ciphertext_in,
-    media_in,
-    objects_in,
-    opaque,
-    opaque_text,
-    reclassed,
-    signature_length,
-)
+from turnfold_engine.formats.opaque import ciphertext_in, objects_in, opaque_text, reclassed, signature_length
 from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
 from turnfold_engine.formats.references import renumber, with_references
 from turnfold_engine.formats.server_tools import CALL_ID_PREFIX, is_server_tool, read_server_tool
+from turnfold_engine.formats.side_fields import remove_side_fields, with_side_fields
 from turnfold_engine.formats.values import call, encoded_call, has_gemini_signature
 
 ROLES: dict[str, Role] = {
@@ -52,7 +45,6 @@ SIGNATURE_FIELDS = (
     ("provider_specific_fields", "thought_signature"),
     ("function", "provider_specific_fields", "thought_signature"),
 )
-LITELLM = "provider_specific_fields"
 # Beside OpenAI's own, these are the blocks that LiteLLM, LangChain and Mistral put in `content`.
 BLOCK_CLASSES = table(
     {
@@ -86,7 +78,8 @@ class OpenAIChat(MarkedFormat):
             raise_bad_field(message, "content", "str | array", ())
         if isinstance(message.get("content"), list):
             parts = [with_references(part, at(message, part.path)) for part in parts]
-        return Reading(role, self.with_message_marker(message, parts))
+        parts = self.with_message_marker(message, parts)
+        return Reading(role, with_side_fields(message, parts) if role == "model" else parts)
 
     def _read_reply(self, message: Json) -> list[Part]:
         calls = [
@@ -105,10 +98,8 @@ class OpenAIChat(MarkedFormat):
             parts += self.read_content(message, "model")
         if parts and (signature := _signature(message)):  # with no call to sign, Gemini signs the text
             parts[-1] = replace(parts[-1], ciphertext=parts[-1].ciphertext or signature_length(signature))
-        for key in filter(message.get, ("refusal", "audio", "images")):
-            field = {key: message[key]}
-            parts.append(Part(Kind.OPAQUE, (key,), opaque_text(field), embedded=media_in(field)))
-        return [*parts, *calls, *_kept_by_litellm(message)]
+        extras = [key for key in ("refusal", "audio") if message.get(key)]
+        return [*parts, *(Part(Kind.OPAQUE, (key,), opaque_text({key: message[key]})) for key in extras), *calls]
 
     def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
         match BLOCK_CLASSES.get(block["type"]), role:
@@ -164,6 +155,8 @@ class OpenAIChat(MarkedFormat):
 
     def remove(self, message: Json, part: Part) -> None:
         signed = part.kind is Kind.CALL and _signed(at(message, part.path))
+        if part.beside:
+            remove_side_fields(message, part)
         super().remove(message, part)
         if part.kind is Kind.REASONING and part.path[0] != "content":
             for path in (*((name,) for name in REASONING_FIELDS), *SIGNED_REASONING_FIELDS):
@@ -211,22 +204,7 @@ def _call(tool_call: Json, path: Path) -> Part:
     if key == "custom":
         return call(path, call_id, name, required(body, "input", str, inner))
     own = encoded_call(path, call_id, name, required(body, "arguments", str, inner))
-    is_hosted = call_id.startswith(CALL_ID_PREFIX) or path[0] == LITELLM
-    return replace(own, hosted=True, fixed=True) if is_hosted else own
-
-
-def _kept_by_litellm(message: Json) -> Iterator[Part]:
-    """The blocks of Anthropic's that LiteLLM keeps beside a reply, and sends back with it."""
-    if not isinstance(fields := message.get(LITELLM), dict):
-        return
-    yield from (_call(node, path) for node, path in optional_objects(fields, "server_tool_calls", (LITELLM,)))
-    for key in ("web_search_results", "tool_results", "compaction_blocks"):
-        for index, block in enumerate(fields[key] if isinstance(fields.get(key), list) else ()):
-            kind = str(get_path(block, "type"))
-            if is_server_tool(kind):
-                yield read_server_tool(opaque((LITELLM, key, index), block), block)
-            elif kind == "compaction":
-                yield replace(opaque((LITELLM, key, index), block), kind=Kind.COMPACTION, ciphertext=0)
+    return replace(own, hosted=True, fixed=True) if call_id.startswith(CALL_ID_PREFIX) else own
 
 
 def _reasoning(message: Json) -> list[Part]:

@@ -13,7 +13,7 @@ from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
 from turnfold_engine.formats.classes import table
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
-from turnfold_engine.formats.opaque import ciphertext_in, opaque, reclassed, signature_length
+from turnfold_engine.formats.opaque import ciphertext_in, opaque, reclassed, signature_length, with_beside
 from turnfold_engine.formats.paths import get_path
 from turnfold_engine.formats.server_tools import read_server_tool
 from turnfold_engine.formats.values import call, has_gemini_signature, never_sent, result, with_exit_code
@@ -138,8 +138,10 @@ class Pi(BlockFormat):
 
 def _with_settings(message: Json, parts: list[Part]) -> list[Part]:
     """A system message may change the prompt's sections or the tools, and then it holds for the rest of the history."""
-    settings = [opaque((key,), {key: message[key]}) for key in SETTING_FIELDS if message.get(key)]
-    return [replace(part, lasting=True, fixed=True) for part in (*parts, *settings)] if settings else parts
+    if not (settings := {key: message[key] for key in SETTING_FIELDS if message.get(key)}):
+        return parts
+    *others, last = parts or [Part(Kind.OPAQUE, ("content",))]
+    return [replace(part, lasting=True, fixed=True) for part in (*others, with_beside(last, settings))]
 
 
 def _decoded(signature: Any) -> Any:

@@ -99,6 +99,8 @@ class Reader(NamedTuple):
         plain, encrypted = text_tokens or self.block_tokens(visible_text(part)), ciphertext_tokens(part)
         # The provider reads reasoning from its ciphertext, of which the text is a copy or a summary.
         own = max(plain, encrypted) if part.kind is Kind.REASONING else plain + encrypted
+        if part.beside:
+            own += self.block_tokens(part.beside)
         return own + sum(map(self._embedded_tokens, part.embedded))
 
     def _embedded_tokens(self, media: Media) -> int:
@@ -121,7 +123,7 @@ class Reader(NamedTuple):
 
 
 def _costs_more_than_text(part: Part) -> bool:
-    return bool(part.ciphertext or part.embedded)
+    return bool(part.ciphertext or part.embedded or part.beside)
 
 
 def _hashed(part: Part, text: str) -> tuple[Kind, str, bool, bytes]:

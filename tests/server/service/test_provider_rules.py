@@ -1,6 +1,7 @@
 """Valid histories with the providers' newer blocks give valid views that fit."""
 
 import json
+import re
 from base64 import b64encode
 
 import pytest
@@ -10,6 +11,8 @@ from tests.engine.formats.examples import says, text
 from tests.hosting import text_of, warning_codes
 from tests.provider_types import assert_provider_accepts
 from turnfold_engine.formats import FORMATS
+from turnfold_engine.history.counting.estimate import ESTIMATE
+from turnfold_engine.history.message import Reader
 
 LIMIT = 8000
 ASK, MORE = ({"role": "user", "content": words} for words in ("Fix the build", "Go on"))
@@ -210,7 +213,7 @@ def search_by_anthropic(n, library):
     return {"role": "assistant", "content": "So", "provider_specific_fields": fields | {"server_tool_calls": calls}}
 
 
-@pytest.mark.parametrize("library", ["LangChain", "LiteLLM", "older LiteLLM"])
+@pytest.mark.parametrize("library", ["LangChain", "older LiteLLM"])
 def test_anthropics_own_tools_are_counted_and_leave_in_openai_chat_too(host, library):
     history = repeated(lambda n: [MORE, search_by_anthropic(n, library)])[:-1]
     assert tokens(host, "openai-chat", history) > 2 * LIMIT
@@ -218,6 +221,30 @@ def test_anthropics_own_tools_are_counted_and_leave_in_openai_chat_too(host, lib
     searches = view.count('"id": "srvtoolu_')
     assert 0 < searches == view.count('"tool_use_id": "srvtoolu_') < 39 == view.count('"So"')
     assert view.count("web_search_result_location") == (searches if library == "LangChain" else 0)
+
+
+def test_searches_that_litellm_keeps_beside_a_text_are_counted_and_leave_with_it(host):
+    history = repeated(lambda n: [MORE, search_by_anthropic(n, "LiteLLM")])[:-1]
+    assert tokens(host, "openai-chat", history) > 2 * LIMIT
+    view = valid_view(host, "openai-chat", history)
+    replies = [message for message in view if message["role"] == "assistant"]
+    assert 0 < len(replies) < 39 and all(reply in history for reply in replies)
+    assert "kb://0" in host.recall(re.search(r"recall (h\d+)", text_of(view))[1])
+
+
+@pytest.mark.parametrize("library", ["LiteLLM", "older LiteLLM"])
+def test_fields_beside_a_text_change_no_digest_so_that_stored_plans_still_match(library):
+    found = search_by_anthropic(0, library) | {"images": [{"url": "data:image/png;base64,QUJD"}]}
+    system = {"role": "system", "content": "Be brief"}
+    pairs = [
+        ("openai-chat", found, {key: found[key] for key in ("role", "content", "tool_calls") if key in found}),
+        ("openai-chat", found | {"content": None, "tool_calls": None}, {"role": "assistant", "content": None}),
+        ("pi", system | {"toolsAdded": [{"name": "read"}]}, system),
+    ]
+    for name, *messages in pairs:
+        full, bare = (Reader(FORMATS[name], ESTIMATE, "claude").read(b"", message) for message in messages)
+        assert (full.digest, len(full.parts)) == (bare.digest, len(bare.parts))
+        assert sum(full.tokens) > sum(bare.tokens)
 
 
 def test_a_compaction_that_litellm_keeps_stays(host):
