@@ -18,11 +18,13 @@ _BYTES_IN = {"bytes": 1, "kb": 1000, "kib": 2**10, "mb": 10**6, "mib": 2**20}
 
 # These read like an overflow, but a shorter history would not help.
 _OTHER_ERROR = re.compile(
-    r"rate.?limit|throttl|too many requests|per (?:min|hour|day)|quota|please wait|overloaded|deadline|timed? ?out"
+    r"rate.?limit|throttl|too many requests|quota|please wait|overloaded|deadline|timed? ?out"
     r"|daily|weekly|monthly|concurren|credit|billing|spend|(?<!token )budget"
-    r"|\btools?[.\[]|\]\.(?:call )?(?:id|name)\b|cache key|(?<!total )image (?:exceeds|is too|size|file)"
+    r"|api key|your (?:team|account)|be cached|minimum token|stop sequence"
+    r"|\btools?[.\[]|\]\.(?:call |function\.)?(?:id|name)\b|cache key|(?<!total )image (?:exceeds|is too|size|file)"
 )
-# These are overflows even beside such words, which a proxy's wrapping or a dump of the headers may have.
+_RATE = re.compile(r"per (?:min|hour|day)")
+# Unless a rate is named, these are overflows even beside such words, which a proxy or a dump of the headers may add.
 _PLAIN_OVERFLOW = re.compile(
     r"(?:prompt|input) (?:is )?too long|context ?(?:length|window) ?exceeded|exceeds the context|maximum context length"
     r"|max tokens must be at least 1, got (?:0|-)"  # A server that gives the reply what is left of the window.
@@ -31,7 +33,8 @@ _REPLY_LIMIT = re.compile(r"\bmax(?:imum)? ?(?:(?:new|output|completion) ?)?toke
 _EXCESS = re.compile(
     r"too (?:long|large|big|many|much)|exceed|(?:longer|greater|larger|more) than|overflow|\bup to\b|at most|must be <"
     r"|(?:max|maximum) ?(?:context|prompt|input|model|sequence|length|of \d)|(?:reduce|shorten) the|range of"
-    r"|\d\)? \w{0,10} ?>=? ?[\dn]|(?:less|fewer) than \d|\bonly (?:\w{1,10} )?\d|(?:limit|context size) is \d"
+    r"|\d\)? \w{0,10} ?>=? ?[\dn]|(?:less|fewer) than \d|(?:limit|context size) is \d"
+    r"|\bonly (?:\w{1,10} )?(?:\d{3}|\d+ (?:images|media))"
     r"|(?:over|beyond|above) the|not fit|out of room|(?:limit|length|window|context) (?:reached|is only|is full)"
     r"|超|[过太]长|초과"
 )
@@ -70,7 +73,7 @@ def parse_overflow(refusal: Refusal) -> Overflow | None:
     text = re.sub(r"(?<=\d),(?=\d{3})", "", refusal.message[:_READ_CHARS].lower().replace("_", " "))
     text = _TAG.sub(" ", text)  # In a proxy's page, the ">" before its status compares nothing.
     is_known = refusal.is_overflow or _PLAIN_OVERFLOW.search(text)
-    is_other = refusal.status == 429 or (_OTHER_ERROR.search(text) and not is_known)
+    is_other = refusal.status == 429 or _RATE.search(text) or (_OTHER_ERROR.search(text) and not is_known)
     is_413 = refusal.status == 413 or _STATUS_413.match(text)
     if is_other and not refusal.is_overflow:
         return None
