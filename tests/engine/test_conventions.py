@@ -100,6 +100,7 @@ def test_a_refusal_of_compress_is_told_from_its_first_line(text, refused):
         ("unstated", "all done", "unstated"),
         ("unstated", '{"error": "card_declined"}', "failed"),
         ("unstated", '{"error": null, "rows": 3}', "unstated"),
+        ("unstated", '[{"result": "a", "success": true}, {"result": "b", "success": null}]', "unstated"),
         ("unstated", '{"success": true, "errors": ["retried"]}', "succeeded"),
         ("unstated", "log\n" * 200 + "Command exited with code 2", "failed"),
         ("unstated", "Script failed\nWall time 0.1 seconds", "failed"),

@@ -38,6 +38,9 @@ def reads(name, arguments, output):
         ("nl -ba a.py | sed -n '1,1p;8,9p'", "  1\tx\n  8\ty\n  9\t z", [("a.py", 1, ["x"]), ("a.py", 8, ["y", " z"])]),
         ("cat -n a.py; cat -n b.py", "  1\tx\n  2\ty\n  1\tz", [("a.py", 1, ["x", "y"]), ("b.py", 1, ["z"])]),
         ("cat a.py", "x\nhalf…900 tokens truncated…way\nz", [("a.py", 1, ["x"])]),
+        ("head -2 a.py && sed -n '20,21p' a.py", "w\nx\ny\nz", [("a.py", 1, ["w", "x"]), ("a.py", 20, ["y", "z"])]),
+        ("cat ids.tsv", "1\tx\n2\ty", [("ids.tsv", 1, ["1\tx", "2\ty"])]),
+        ("cat a.py; sed -n '2,3p' a.py", "x\ny\nz\ny\nz", []),
         # Either file could be the short one.
         ("sed -n '1,2p' a.py; sed -n '1,2p' b.py", "x\ny\nz", []),
         ("cat a.py; cat b.py", "x\ny\nz", []),
@@ -48,14 +51,19 @@ def test_printed_lines_are_placed_only_where_there_is_no_doubt(command, output, 
     assert reads("bash", {"command": command}, output) == expected
 
 
-@pytest.mark.parametrize("command", ["git diff", "cd app && git diff HEAD -- a.py", "git --no-pager diff | head -90"])
+@pytest.mark.parametrize(
+    "command", ["git diff", "cd app && git diff HEAD -- a.py", "git --no-pager diff -U5 main a.py | head -90"]
+)
 def test_a_diff_of_the_working_tree_shows_its_new_side(command):
     assert reads("bash", {"command": command}, DIFF) == [("a.py", 3, ["kept", "new", ""]), ("a.py", 40, ["after"])]
 
 
 @pytest.mark.parametrize(
     "command",
-    ["git diff --cached", "git diff main...HEAD", "git diff main HEAD~2", "git show", "git diff | grep -v x"],
+    [
+        *("git diff --cached", "git diff main...HEAD", "git diff main HEAD~2", "git diff v1.2 feature/x"),
+        *("git show", "git diff | grep -v x", "cd ../other && git diff"),
+    ],
 )
 def test_another_diff_says_nothing_of_the_files_as_they_are(command):
     assert reads("bash", {"command": command}, DIFF) == []
@@ -67,6 +75,7 @@ def test_another_diff_says_nothing_of_the_files_as_they_are(command):
         ("a.py", "1:def f():\n2:  x\n…\n40:def g():", [("a.py", 1, ["def f():", "  x"]), ("a.py", 40, ["def g():"])]),
         ("a.py", "1: def f():\n2:   x\n3: ", [("a.py", 1, ["def f():", "  x", ""])]),
         ("a.py", "1: x\n\n(End of file - total 1 lines)", [("a.py", 1, ["x"])]),
+        ("a.log", "14:05 up\n14:06 down", [("a.log", 1, ["14:05 up", "14:06 down"])]),
         ("a.py:50-51", "x\ny", [("a.py", 50, ["x", "y"])]),
     ],
 )

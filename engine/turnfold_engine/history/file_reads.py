@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, groupby, takewhile
+from itertools import accumulate, groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from turnfold_engine.base.parts import Part
 from turnfold_engine.history.conventions import Conventions, arguments
-from turnfold_engine.history.file_changes import path_from, without_folder_change
+from turnfold_engine.history.file_changes import folder_of, path_from, without_folder_change
 from turnfold_engine.history.outcomes import output_lines
 
 _GUTTER = re.compile(r" *+(\d{1,9})(?:→|\t|(:| ?\|))")  # Only some hosts put a space after a colon or a bar.
@@ -20,15 +20,17 @@ _NEXT_COMMAND = re.compile(r" && |; |\n")
 _PATH = r"""["']?(?P<path>[\w./~@+\[\]-]++)["']?"""
 _SED = r"""sed -n ["']?(?P<ranges>(?:\d{1,9},(?:\d{1,9}|\$)p;?)++)["']?"""
 _RANGE = re.compile(r"(\d++),(\d*+)")
+_HEAD = r"(?P<head>head(?: -n)?(?: -?(?P<count>\d{1,9}))?)"
+_HEAD_LINES = 10
 _PRINTS = [
     re.compile(rf"{_SED} {_PATH}"),
-    re.compile(rf"(?:cat(?: -n)?|nl -ba) {_PATH}(?: \| (?:{_SED}|head(?: -n)? -?\d++))?"),
-    re.compile(rf"head(?: -n)?(?: -?\d++)? {_PATH}"),
+    re.compile(rf"(?:cat|(?P<numbered>cat -n|nl -ba)) {_PATH}(?: \| (?:{_SED}|{_HEAD}))?"),
+    re.compile(rf"{_HEAD} {_PATH}"),
 ]
 _DIFF = re.compile(r"git (?:--no-pager )?diff\b[^;&\n]*+")
 # These compare with something other than the files as they are now, or print no plain lines.
 _OTHER_DIFF = re.compile(r"\.\.|--(?:cached|staged|no-index|color|word)| -R\b|\^!|\| (?!head\b|cat\b)")
-_COMMIT = re.compile(r" (?:HEAD|[0-9a-f]{7,40}\b|main\b|master\b|origin/|v\d|stash)")
+_OPTION_OR_FILE = re.compile(r"-.*|.*(?:\.[A-Za-z]\w*|/)|\.")  # Any other argument may name a commit.
 _HUNK = re.compile(r"@@ -[\d,]++ \+(\d{1,9})")
 
 
@@ -46,6 +48,7 @@ class _Range(NamedTuple):
     path: str
     first: int
     most: int | None = None
+    may_be_numbered: bool = True
 
 
 def reads_of(conventions: Conventions, call: Part, result: Part) -> list[FileLines]:
@@ -62,7 +65,7 @@ def reads_of(conventions: Conventions, call: Part, result: Part) -> list[FileLin
     if convention.kind != "run":
         return []
     command = without_folder_change(target).replace(" 2>/dev/null", "").replace(" 2>&1", "")
-    if _is_working_tree_diff(command):
+    if _is_working_tree_diff(command) and not folder_of(conventions, inner).startswith(".."):
         return list(_new_sides(output_lines(result.text)))
     ranges = [each._replace(path=path_from(conventions, inner, each.path)) for each in _printed_ranges(command)]
     return _shown(ranges, result.text) if ranges else []
@@ -74,8 +77,11 @@ def _printed_ranges(command: str) -> list[_Range]:
     for each in _NEXT_COMMAND.split(command):
         if not (found := next(filter(None, (pattern.fullmatch(each) for pattern in _PRINTS)), None)):
             return []
-        for first, last in _RANGE.findall(found.groupdict().get("ranges") or "1,"):
-            ranges.append(_Range(found["path"], int(first), int(last) - int(first) + 1 if last else None))
+        named = found.groupdict()
+        asked = named.get("ranges") or (f"1,{named['count'] or _HEAD_LINES}" if named.get("head") else "1,")
+        for first, last in _RANGE.findall(asked):
+            most = int(last) - int(first) + 1 if last else None
+            ranges.append(_Range(found["path"], int(first), most, bool(named.get("numbered"))))
     return ranges
 
 
@@ -84,8 +90,7 @@ def _shown(ranges: list[_Range], output: str) -> list[FileLines]:
     lines, is_one_file = output_lines(output), len({each.path for each in ranges}) == 1
     if lines and _HOST_FOOTER.fullmatch(lines[-1]):
         del lines[-2 if lines[-2:-1] == [""] else -1 :]
-    sample = lines[:_SAMPLED_LINES]
-    if sum(map(bool, map(_GUTTER.match, sample))) * 2 > len(sample):
+    if ranges[0].may_be_numbered and _is_numbered(lines[:_SAMPLED_LINES]):
         runs = list(_numbered_runs(lines))
         if is_one_file:
             return [FileLines(ranges[0].path, *run) for run in runs]
@@ -97,12 +102,20 @@ def _shown(ranges: list[_Range], output: str) -> list[FileLines]:
         lines = lines[: next((at for at, line in enumerate(lines) if _is_cut(line)), None)]
     counts = [each.most or len(lines) for each in ranges]
     # A range comes up short where its file ends, and then no later range of that file has any lines.
-    if not (is_one_file and ranges == sorted(ranges, key=lambda each: each.first)) and sum(counts) != len(lines):
+    is_in_order = all(one.most and one.first + one.most <= other.first for one, other in pairwise(ranges))
+    if not (is_one_file and is_in_order) and sum(counts) != len(lines):
         return []
     return [
         FileLines(each.path, each.first, lines[end - count : end])
         for each, count, end in zip(ranges, counts, accumulate(counts), strict=True)
     ]
+
+
+def _is_numbered(sample: list[str]) -> bool:
+    """Lines that begin with a time or an id look alike, but their numbers seldom count up by one."""
+    numbers = [int(gutter[1]) for gutter in map(_GUTTER.match, sample) if gutter]
+    in_sequence = sum(number + 1 == following for number, following in pairwise(numbers))
+    return len(numbers) * 2 > len(sample) and in_sequence * 2 >= len(numbers) - 1
 
 
 def _numbered_runs(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
@@ -119,8 +132,10 @@ def _numbered_runs(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
 
 
 def _is_working_tree_diff(command: str) -> bool:
-    options = command.partition(" -- ")[0]
-    return bool(_DIFF.fullmatch(command)) and not _OTHER_DIFF.search(command) and len(_COMMIT.findall(options)) < 2
+    if not _DIFF.fullmatch(command) or _OTHER_DIFF.search(command):
+        return False
+    given = command.partition(" diff")[2].partition("|")[0].partition(" -- ")[0].split()
+    return sum(not _OPTION_OR_FILE.fullmatch(each.strip("\"'")) for each in given) < 2
 
 
 def _new_sides(diff: list[str]) -> Iterator[FileLines]:

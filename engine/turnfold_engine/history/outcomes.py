@@ -87,7 +87,7 @@ def _read_outcome(result: Part) -> Outcome:
         return "succeeded"
     if reports := _json_reports(_without_header(text)):
         found = set(map(_by_fields, reports))
-        return "failed" if "failed" in found else found.pop()
+        return "failed" if "failed" in found else "unstated" if "unstated" in found else "succeeded"
     if _FAILED_OPENING.match(edges):
         return "failed"
     codes = _EXIT_CODE.findall(edges) if _has_any(edges, ("code", "status")) else []

@@ -16,6 +16,7 @@ _PLANS = [marks for host in HOSTS.values() for marks in host.plans]
 _CLOSINGS = tuple(after for _, after in (*_USER_WORDS, *_RULES) if after)
 
 _TAG = re.compile(r"\s*+<([A-Za-z][\w-]{0,60})[^<>\n]{0,200}>")
+_CLOSING_TAG = re.compile(r"</([\w-]{1,61})[\s>]")
 # These general rules are for any host. They name only what a person is unlikely to type.
 _INSTRUCTION_TAG = re.compile(r"(?:system|environment)[_-].*|.*[_-]reminder")
 _NOTICE_TAG = re.compile(r".*[_-](?:notification|notice)|(?:tool|function)[_-](?:results?|response|output)")
@@ -57,7 +58,10 @@ def host_text(text: str, conventions: Mapping[str, Convention]) -> HostText | No
 def is_wrapped(text: str) -> bool:
     """Whether all of a text is inside tags, as in `<a>…</a> <b>…</b>`."""
     at = 0
-    while (tag := _TAG.match(text, at)) and (close := re.compile(rf"</{tag[1]}[\s>]").search(text, tag.end())):
+    while tag := _TAG.match(text, at):
+        closings = (found for found in _CLOSING_TAG.finditer(text, tag.end()) if found[1] == tag[1])
+        if not (close := next(closings, None)):
+            break
         at = text.find(">", close.start()) + 1 or len(text)
     return at > 0 and not text[at:].strip()
 

@@ -43,6 +43,7 @@ _LEAST_PIECE_LINES = 5
 _OUTPUT_PIECE_LINES = 4
 _MOST_LINE_CHARS = 500
 _MOST_SOURCE_LINES = 2000
+_MOST_SOURCE_RUNS = 100  # Each hunk or range of a result is compared with all that is known of its file.
 _COMMAND_CHARS = 160
 # What a search or a diff puts before a file's line.
 _PREFIX = re.compile(r"^(?:[^\s:]{0,300}?[:-]?\d{1,9}[:\t→-]|[+-])", re.MULTILINE)
@@ -148,7 +149,7 @@ def _gather(context: StageContext, end: int, attention: Attention) -> list[_Piec
         if tool.result in before.edits or wording.is_stub(result.text) or draft.conventions.kind(call) not in _SHOWING:
             continue
         if is_good and (reads := reads_of(draft.conventions, call, result)):
-            for shown in reads:
+            for shown in reads[:_MOST_SOURCE_RUNS]:
                 files.at(shown.path).read(shown._replace(lines=shown.lines[:_MOST_SOURCE_LINES]), tool.result)
         elif len(result.text) > SHORT_RESULT_CHARS:
             others.append((tool.result, tool))
