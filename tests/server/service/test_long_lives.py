@@ -104,7 +104,7 @@ def test_a_block_over_a_rewritten_step_is_undone_and_another_stays(host):
     assert after["plan"]["reason"] == "prefix-changed"
 
 
-@pytest.mark.parametrize("seed", swept(range(6), quick=1))
+@pytest.mark.parametrize("seed", swept([4, 0, 1, 2, 3, 5], quick=1))
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
 def test_views_stay_valid_while_turns_are_deleted_and_replaced(host, format_name, seed):
     chance = random.Random(seed)

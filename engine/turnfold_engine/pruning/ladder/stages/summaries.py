@@ -36,12 +36,16 @@ def summarise_runs(context: StageContext) -> None:
 def _runs(draft: Draft, end: int) -> list[Fold]:
     """The runs before a turn, but for those that are in a prefix or a block, or whose summary a model wrote."""
     history = draft.history
-    settled = [note for note in draft.notes if note.kind in ("prefix", "block")]
-    taken = {number for note in settled for number in range(history.turn_at(note.start), history.turn_at(note.end))}
+    # A prompt that a host inserts can lie inside a note. If it ended a run, two folds would share that note.
+    noted = {
+        n: note.kind for note in draft.notes for n in range(history.turn_at(note.start), history.turn_at(note.end))
+    }
 
     def is_in_run(number: int) -> bool:
+        if number in noted:
+            return noted[number] not in ("prefix", "block")
         turn = history.turns[number]
-        return number not in taken and (turn.role == "step" or draft.is_host_turn(number) or draft.is_gone(turn))
+        return turn.role == "step" or draft.is_host_turn(number) or draft.is_gone(turn)
 
     runs = [list(run) for is_run, run in groupby(range(draft.first_turn, end), is_in_run) if is_run]
     folds = (find_fold(draft, run[0], run[-1] + 1) for run in runs)
