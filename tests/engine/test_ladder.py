@@ -23,6 +23,10 @@ def test_a_large_prompt_raises_the_target_and_shrinks_what_is_kept():
     assert limits.target == 3900 + 100 + 200 + 240 + 1600
 
 
+def test_a_large_newest_step_leaves_the_notes_a_fiftieth_of_the_room():
+    assert limits_of(draft_of([prompt(100), *steps(5), *steps(1, 8500, first=5)]), BUDGET).notes == 200
+
+
 def test_an_oversized_newest_step_keeps_a_third_of_the_free_room():
     limits = limits_of(draft_of([prompt(100), *steps(5), *steps(1, 20_000, first=5)]), BUDGET)
     assert limits.excess == 20_000 - 9900 // 3

@@ -133,6 +133,25 @@ def test_of_several_long_skills_the_newest_stays_and_the_others_can_be_loaded_ag
     assert "«first»: ok; load the skill again" in text
 
 
+def test_a_skill_leaves_if_the_view_would_not_fit_with_it(chat):
+    chat.call("skill", {"name": "migrate"}, filler("rule", 200)).until(2)
+    assert filler("rule", 200) in chat.text
+    assert filler("rule", 1) not in chat.add(System(filler("policy", 1300))).send().text
+
+
+def test_a_job_that_has_ended_is_not_left_running_in_an_older_summary(host):
+    chat = Chat(host, stages=["prefix-summary"]).add(Prompt("Build it."))
+    chat.call(
+        "exec_command", {"cmd": "make"}, f"Wall time: 1 seconds\nProcess running with session ID 41\nOutput:\n{OUTPUT}"
+    )
+    assert "still running, with id 41" in chat.until(1).text
+    chat.params["stages"] = ["assistant-runs"]
+    chat.call(
+        "write_stdin", {"session_id": 41}, f"Wall time: 1 seconds\nProcess exited with code 0\nOutput:\n{OUTPUT}"
+    ).until(3)
+    assert "«make»: ok" in chat.text and "still running" not in chat.text
+
+
 def test_a_page_that_speaks_as_the_user_is_marked_and_bounded(host):
     chat = Chat(host).add(Prompt("Read the pages.")).call(*CARRIERS["answer"])
     marked = "[OUT-OF-BAND USER MESSAGE]\n{}\n[/OUT-OF-BAND USER MESSAGE]"

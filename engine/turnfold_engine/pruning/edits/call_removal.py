@@ -47,6 +47,7 @@ def remove_tool_calls(draft: Draft, turns: Sequence[Turn], line_budget: int, las
         for (start, end), own in zip(spans, owned, strict=True)
     ]
     trial.replace_notes(old, fit_outlines(trial, unwritten, line_budget, lasting_budget))
+    notes.remove_ended_jobs(trial)
     if trial.size < draft.size:
         draft.adopt(trial)
 

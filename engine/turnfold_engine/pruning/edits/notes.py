@@ -51,10 +51,21 @@ def is_ended_skill(draft: Draft, line: Line) -> bool:
     return line.section == "skill" and line.position < draft.live_positions.start
 
 
-def without_lasting(note: Note, line: Line) -> Note:
+def without_lasting(note: Note, lines: Sequence[Line]) -> Note:
     """The rest of the text is left as it is, since a model may have written it."""
-    lasting = tuple(each for each in note.lasting if each != line)
-    return replace(note, text=note.text.replace(f"\n{line.text}", "", 1), lasting=lasting)
+    text = note.text
+    for line in lines:
+        text = text.replace(f"\n{line.text}", "", 1)
+    return replace(note, text=text, lasting=tuple(line for line in note.lasting if line not in lines))
+
+
+def remove_ended_jobs(draft: Draft) -> None:
+    """A note that is not written again must not go on saying that a job runs, once a later note has its outcome."""
+    latest = {line.subject: line for line in lines_of(draft.notes)}
+    for note in list(draft.notes):
+        jobs = (line for line in note.lasting if line.section == "job" and line.subject)
+        if ended := [line for line in jobs if latest.get(line.subject, line).position > line.position]:
+            draft.replace_notes([note], [without_lasting(note, ended)])
 
 
 def line_tokens(draft: Draft, line: Line) -> int:

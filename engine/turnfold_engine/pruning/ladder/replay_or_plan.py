@@ -47,6 +47,7 @@ _EXCERPTS_SHARE = 0.8
 _LEAST_DIALOGUE_SHARE = 0.2  # The dialogue's share comes out of the excerpts', and grows with each exchange.
 _MOST_TO_DIALOGUE = 0.7  # This is the most of the excerpts' share that it may take.
 _EXCHANGE_TOKENS = 110
+_LEAST_NOTES_SHARE = 0.02  # Of the room.
 _LASTING_SHARE = 0.2  # Lines that no summary may cut can fill this share of the room.
 _LAST_STEPS = 2  # These steps before the newest are spared, since a long file is read in pages and then acted on.
 _LAST_STEPS_SHARE = 0.15  # With the newest, they may fill this share of the way to the trigger.
@@ -424,6 +425,8 @@ def limits_of(draft: Draft, budget: Budget) -> Limits:
     wanted = budget.fit * (1 + budget.margin) * min(budget.target_ratio, _MOST_KEPT_RATIO)
     nominal = min(wanted * _CHOSEN_SHARE, ahead * _MOST_KEPT_RATIO)
     working, notes, excerpts = (int(nominal * share) for share in (_WORKING_SHARE, _NOTES_SHARE, _EXCERPTS_SHARE))
+    # A line that is cut never comes back, so one large step must not squeeze the notes to nothing.
+    notes = max(notes, min(int(budget.fit * _LEAST_NOTES_SHARE), (space - kept) // 2))
     for count in range(1, min(_LAST_STEPS, newest) + 1):
         shown = sum(draft.tokens_at(turn.positions) for turn in turns[newest - count : newest] if prunable(turn))
         if kept + shown <= _LAST_STEPS_SHARE * (kept + ahead):

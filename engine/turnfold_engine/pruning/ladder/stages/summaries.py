@@ -5,7 +5,7 @@ from itertools import groupby
 from turnfold_engine.base.plan import Note
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, apply_outline, find_fold, fold_prefix, unwritten_note
-from turnfold_engine.pruning.edits.notes import lines_of, with_lines
+from turnfold_engine.pruning.edits.notes import lines_of, remove_ended_jobs, with_lines
 from turnfold_engine.pruning.edits.outline import fit_outlines
 from turnfold_engine.pruning.ladder.stage import StageContext
 
@@ -31,6 +31,7 @@ def summarise_runs(context: StageContext) -> None:
         budget -= excess + int(budget * _LEAST_CORRECTION) + 1
     for fold, note in smaller:
         apply_outline(draft, fold, note)
+    remove_ended_jobs(draft)
 
 
 def _runs(draft: Draft, end: int) -> list[Fold]:

@@ -1,7 +1,6 @@
 """The stages that shrink tool items and the host's own texts, oldest first."""
 
 from collections.abc import Callable
-from functools import reduce
 
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import DROP
@@ -25,7 +24,7 @@ def stub_skills(context: StageContext) -> None:
             stub_result(draft, tool, wording.SKILL_REMARK)
     for note in list(draft.notes):
         if ended := [line for line in note.lasting if is_ended_skill(draft, line)]:
-            draft.replace_notes([note], [reduce(without_lasting, ended, note)])
+            draft.replace_notes([note], [without_lasting(note, ended)])
     replaced = sorted(at for at in draft.host_texts if parts[at].kind is Kind.SYSTEM and at not in draft.edits)
     if not replaced:
         return
