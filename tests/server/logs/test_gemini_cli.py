@@ -64,3 +64,11 @@ def test_an_image_follows_all_the_results():
     looking = message("2", "gemini", "", call("c1", [response("c1"), image]), call("c2", [response("c2")]))
 
     assert read(HEADER, LOOK, looking).messages[-1]["parts"] == [*BOTH, image]
+
+
+def test_a_message_of_an_unknown_type_is_left_out_with_a_warning():
+    log = read(HEADER | {"messages": [LOOK, message("3", "info", "Saved"), message("4", "aside", "So"), LOOKING]})
+    assert (log.messages, log.warnings) == (
+        CONTENTS,
+        ["Messages in records of the unknown type 'aside' were left out."],
+    )

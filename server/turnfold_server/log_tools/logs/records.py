@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -173,6 +173,11 @@ def _describe(error: json.JSONDecodeError, first_line: int) -> str:
 
 def unknown_type_warnings(records: list[Record], known_types: tuple[str, ...]) -> list[str]:
     """Hosts keep adding types of record. Most can be ignored, but the user is told of any that holds a message."""
-    types = (record.get("type") for record in records if record.child("message").get("role") is not None)
+    spoken = (record for record in records if record.child("message").get("role") is not None)
+    return left_out_warnings(spoken, known_types)
+
+
+def left_out_warnings(messages: Iterable[Record], known_types: tuple[str, ...]) -> list[str]:
+    types = (record.get("type") for record in messages)
     unknown = dict.fromkeys(repr(kind) for kind in types if kind not in known_types)
     return [f"Messages in records of the unknown type {kind} were left out." for kind in unknown]

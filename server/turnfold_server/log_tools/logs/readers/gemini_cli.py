@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from turnfold_engine.base.parts import Json
 from turnfold_server.log_tools.logs.log import Log, usage_from
-from turnfold_server.log_tools.logs.records import Record
+from turnfold_server.log_tools.logs.records import Record, left_out_warnings
 
 _Parts = str | Json | list[str | Json] | None
+_TYPES = ("user", "gemini", "info", "warning", "error")
 _SLASH_COMMAND = re.compile(r"/[a-z][\w:-]*(\s|$)")
 
 
@@ -52,7 +53,8 @@ def read(records: list[Record], format_name: str | None) -> Log:
                 content = {"role": role, "parts": sorted(parts, key=lambda part: not _result_id(part))}
                 contents.append(Record(content, record.line, record.path).as_message("gemini"))
     model = next((message.model for message in reversed(messages) if message.model), None)
-    return Log("Gemini CLI log", "gemini", contents, model=model, usage=usage_from(counts.items()), times=times)
+    warnings = left_out_warnings(held, _TYPES)
+    return Log("Gemini CLI log", "gemini", contents, warnings, model, usage=usage_from(counts.items()), times=times)
 
 
 def _apply_amendments(records: list[Record]) -> list[Record]:
