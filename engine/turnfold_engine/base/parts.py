@@ -109,6 +109,8 @@ class Part(_Remembering, Struct, frozen=True, gc=False):
     @property
     def embedded_parts(self) -> "tuple[Part, ...]":
         """Its text leaves out the files inside it and the fields beside it, so each is archived with its own handle."""
+        if not (self.embedded or self.beside):
+            return ()
         files = (Part(Kind.ATTACHMENT, self.path, call_id=self.call_id, media=media) for media in self.embedded)
         return (*files, Part(Kind.OPAQUE, self.path, self.beside)) if self.beside else tuple(files)
 

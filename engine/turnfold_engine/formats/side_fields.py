@@ -57,9 +57,12 @@ def _call_id(block: Json) -> str:
 
 def _holding(part: Part, blocks: list[Json]) -> Part:
     """A hosted call and its result are read as one result, as they are where a provider reports them as one item."""
-    whole = replace(with_beside(part, {"blocks": blocks}), fixed=part.fixed or part.kind is Kind.CALL)
-    answer = next((block for block in blocks if part.hosted and _call_id(block) == part.call_id), None)
-    if answer is None or part.kind is not Kind.CALL:
+    whole = with_beside(part, {"blocks": blocks})
+    if part.kind is not Kind.CALL:
+        return whole
+    whole = replace(whole, fixed=True)  # A trimmed call would be counted without what it holds.
+    answer = next((block for block in blocks if _call_id(block) == part.call_id), None)
+    if answer is None or not part.hosted:
         return whole
     result = read_server_tool(opaque(part.path, answer), answer)
     return replace(whole, kind=Kind.RESULT, call_id="", outcome=result.outcome, loads=result.loads, hashed_as=part)

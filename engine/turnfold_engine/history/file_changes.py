@@ -12,6 +12,8 @@ _OLD_ARGUMENT = re.compile(r"old|search|find", re.IGNORECASE)
 _NEW_ARGUMENT = re.compile(r"new|replace|content|file_?text|text", re.IGNORECASE)
 _PLACE_ARGUMENTS = ("insert_line", "cell_id")  # With one of these, a new text with no old one is not the whole file.
 _EVERYWHERE = ("replace_all", "replaceAll", "allow_multiple")
+# Several patterns look back for the start of a line or a word after their first characters, which is far faster
+# than opening with `^`, `\b` or a choice of words.
 _PATCH_HEADER = re.compile(r"\*(?<![^\n]\*)\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _MOVE = re.compile(r"\n\*\*\* Move to: (.+)")
 _NEXT_PATH = re.compile(r"[,;] ")
@@ -22,7 +24,6 @@ _OPERATIONS = {"create_file": "Add", "update_file": "Update", "delete_file": "De
 
 _CHANGE_FOLDER = re.compile(r"\Acd ([^\s;&]++) *+(?:&&|;|\n)\s*+")
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "dir_path")
-# A pattern that opens with a word is found far faster than one that opens with `\b` or a choice of words.
 _HERE_DOCUMENT = re.compile(
     r"""cat(?<!\wcat) (?:> ?([^\s<>]{1,300}) )?<< ?["']?(\w{1,40})["']?(?: ?> ?([^\s<>]{1,300}))?\n"""
 )

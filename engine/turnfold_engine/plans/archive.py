@@ -78,7 +78,7 @@ def entry(heading: str, shown: Original) -> str:
 
 
 def _with_embedded(part: Part) -> tuple[Part, ...]:
-    return (part, *part.embedded_parts) if part.embedded or part.beside else (part,)
+    return (part, *part.embedded_parts)
 
 
 def _range(history: History, note: Note, earlier: Mapping[int, Note]) -> Iterator[Original]:

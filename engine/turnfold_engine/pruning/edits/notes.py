@@ -51,21 +51,26 @@ def is_ended_skill(draft: Draft, line: Line) -> bool:
     return line.section == "skill" and line.position < draft.live_positions.start
 
 
-def without_lasting(note: Note, lines: Sequence[Line]) -> Note:
-    """The rest of the text is left as it is, since a model may have written it."""
-    text = note.text
-    for line in lines:
-        text = text.replace(f"\n{line.text}", "", 1)
-    return replace(note, text=text, lasting=tuple(line for line in note.lasting if line not in lines))
+def lasting_lines(draft: Draft, section: Section) -> list[Line]:
+    """Those of one section in all the draft's notes, in order."""
+    return [line for note in draft.notes for line in note.lasting if line.section == section]
+
+
+def remove_lasting(draft: Draft, lines: Sequence[Line]) -> None:
+    """Takes lines out of their notes. The rest of a note's text is left as it is, since a model may have written it."""
+    for note in [note for note in draft.notes if any(line in lines for line in note.lasting)]:
+        text = note.text
+        for line in (line for line in note.lasting if line in lines):
+            text = text.replace(f"\n{line.text}", "", 1)
+        lasting = tuple(line for line in note.lasting if line not in lines)
+        draft.replace_notes([note], [replace(note, text=text, lasting=lasting)])
 
 
 def remove_ended_jobs(draft: Draft) -> None:
     """A note that is not written again must not go on saying that a job runs, once a later note has its outcome."""
-    latest = {line.subject: line for line in lines_of(draft.notes)}
-    for note in list(draft.notes):
-        jobs = (line for line in note.lasting if line.section == "job" and line.subject)
-        if ended := [line for line in jobs if latest.get(line.subject, line).position > line.position]:
-            draft.replace_notes([note], [without_lasting(note, ended)])
+    if jobs := [line for line in lasting_lines(draft, "job") if line.subject]:
+        latest = {line.subject: line for line in lines_of(draft.notes)}
+        remove_lasting(draft, [line for line in jobs if latest[line.subject].position > line.position])
 
 
 def line_tokens(draft: Draft, line: Line) -> int:

@@ -4,7 +4,7 @@ from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import DROP, Edit
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.notes import without_lasting
+from turnfold_engine.pruning.edits.notes import lasting_lines, remove_lasting
 from turnfold_engine.pruning.edits.stubs import shrink, stub_input_and_result
 from turnfold_engine.pruning.ladder.stage import StageContext
 
@@ -29,8 +29,10 @@ def clip(context: StageContext) -> None:
             # The newest output is given up only for an input much larger than a clipped result, or among many calls.
             if draft.tokens_at(at for at in tool.positions if at != tool.result) > 2 * _LEAST_TOKENS or len(tools) > 20:
                 prune(draft, tool)
-    while min_size() > fit and _remove_oldest_skill(draft):
-        pass
+    # A skill can be loaded again, so it goes before any of the user's words do.
+    for skill in lasting_lines(draft, "skill"):
+        if min_size() > fit:
+            remove_lasting(draft, [skill])
     if min_size() > fit and not draft.policy.bypass_summaries:
         _truncate_user_text(draft, min_size() - fit, int(fit * _EXTRA_SHARE))
     if min_size() > fit:
@@ -39,15 +41,6 @@ def clip(context: StageContext) -> None:
         _clip_evenly(draft, [at for at in results if not _is_stub(draft, at)], int((fit - min_size()) * _SPARE_SHARE))
     if draft.size <= fit:
         context.draft.adopt(draft)
-
-
-def _remove_oldest_skill(draft: Draft) -> bool:
-    """A skill can be loaded again, so it goes before any of the user's words do. Gives False if no note has one."""
-    for note in draft.notes:
-        if skill := next((line for line in note.lasting if line.section == "skill"), None):
-            draft.replace_notes([note], [without_lasting(note, [skill])])
-            return True
-    return False
 
 
 def _is_stub(draft: Draft, position: int) -> bool:

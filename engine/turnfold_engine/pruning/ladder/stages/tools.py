@@ -9,7 +9,7 @@ from turnfold_engine.history.turns import Tool, Turn
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.call_removal import removable_positions, removable_turns, remove_tool_calls
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.notes import is_ended_skill, without_lasting
+from turnfold_engine.pruning.edits.notes import is_ended_skill, lasting_lines, remove_lasting
 from turnfold_engine.pruning.edits.stubs import shrink, stub_host_text, stub_input_and_result, stub_result
 from turnfold_engine.pruning.ladder.stage import StageContext
 
@@ -22,9 +22,7 @@ def stub_skills(context: StageContext) -> None:
     for tool, call, _ in draft.answered_tools(min(context.limits.tail, draft.live_request or 0)):
         if draft.conventions.kind(call) == "skill":
             stub_result(draft, tool, wording.SKILL_REMARK)
-    for note in list(draft.notes):
-        if ended := [line for line in note.lasting if is_ended_skill(draft, line)]:
-            draft.replace_notes([note], [without_lasting(note, ended)])
+    remove_lasting(draft, [line for line in lasting_lines(draft, "skill") if is_ended_skill(draft, line)])
     replaced = sorted(at for at in draft.host_texts if parts[at].kind is Kind.SYSTEM and at not in draft.edits)
     if not replaced:
         return
