@@ -39,6 +39,7 @@ def reads(name, arguments, output):
         ("cat -n a.py; cat -n b.py", "  1\tx\n  2\ty\n  1\tz", [("a.py", 1, ["x", "y"]), ("b.py", 1, ["z"])]),
         ("cat a.py", "x\nhalf…900 tokens truncated…way\nz", [("a.py", 1, ["x"])]),
         ("head -2 a.py && sed -n '20,21p' a.py", "w\nx\ny\nz", [("a.py", 1, ["w", "x"]), ("a.py", 20, ["y", "z"])]),
+        ("cd /shop && sed -n '4,5p' src/a.py", "x\ny", [("/shop/src/a.py", 4, ["x", "y"])]),
         ("cat ids.tsv", "1\tx\n2\ty", [("ids.tsv", 1, ["1\tx", "2\ty"])]),
         ("cat a.py; sed -n '2,3p' a.py", "x\ny\nz\ny\nz", []),
         # Either file could be the short one.
@@ -52,7 +53,8 @@ def test_printed_lines_are_placed_only_where_there_is_no_doubt(command, output, 
 
 
 @pytest.mark.parametrize(
-    "command", ["git diff", "cd app && git diff HEAD -- a.py", "git --no-pager diff -U5 main a.py | head -90"]
+    "command",
+    ["git diff", "cd app && git diff HEAD -- a.py", "git --no-pager diff | head -90", "git diff -U5 main a.py"],
 )
 def test_a_diff_of_the_working_tree_shows_its_new_side(command):
     assert reads("bash", {"command": command}, DIFF) == [("a.py", 3, ["kept", "new", ""]), ("a.py", 40, ["after"])]

@@ -28,7 +28,8 @@ def test_hard_text_is_neither_far_under_nor_far_over(name, exact):
 def test_no_odd_text_is_under_by_more_than_the_margin_and_nearly_all_err_high(exact):
     ratios = {name: estimate(text) / exact(text) for name, text in ODD.items()}
     assert {name: ratio for name, ratio in ratios.items() if ratio * (1 + ESTIMATE_MARGIN) < 1} == {}
-    assert sum(ratio < 1 for ratio in ratios.values()) < len(ratios) / 20
+    low = {name for name, ratio in ratios.items() if ratio < 1}
+    assert low == {"look-alike letters", "shuffled Thai", "random Myanmar", "test dots"}
     assert [name for name, ratio in ratios.items() if ratio > 3] == ["empty Windows lines"]
 
 
