@@ -39,7 +39,7 @@ test-packages: .venv/.dev $(call installed,clients/typescript)
 # The Python adapters in their real frameworks, and the manual's examples. They run from the wheel, in a separate environment.
 test-adapters: .venv/adapters/.installed
 	.venv/adapters/bin/pip install --quiet --no-deps --force-reinstall .
-	.venv/adapters/bin/mypy --config-file= --strict --cache-dir .venv/adapters/mypy clients/python/turnfold/adapters examples/sdks
+	.venv/adapters/bin/mypy --config-file= --strict --cache-dir .venv/adapters/mypy clients/python/turnfold/adapters docs/examples
 	.venv/adapters/bin/pytest tests/adapters
 
 # The adapters inside the real pi, OpenCode and AI SDK, and the types of message that those hosts declare.
@@ -57,15 +57,15 @@ test-gateway: .venv/.dev $(call installed,tests/gateway/codex)
 binary:
 	$(PYTHON) -m venv --clear dist/.build
 	dist/.build/bin/pip install --quiet --constraint constraints.txt "pyinstaller>=6.22,<7" ".$(if $(EXTRAS),[$(EXTRAS)])"
-	dist/.build/bin/pyinstaller --log-level WARN --noconfirm --workpath dist/.build/work binary/turnfold.spec
+	dist/.build/bin/pyinstaller --log-level WARN --noconfirm --workpath dist/.build/work tooling/binary/turnfold.spec
 
 # The npm tarball and the VS Code extension in dist/, each with that server inside.
 binary-packages: binary $(call installed,clients/typescript clients/vscode)
-	node binary/pack.mjs
+	node tooling/binary/pack.mjs
 
 test-binary: .venv/.dev binary-packages
-	clients/typescript/node_modules/.bin/biome check --error-on-warnings --config-path clients/typescript binary
-	"$(VENV)/bin/pytest" binary
+	clients/typescript/node_modules/.bin/biome check --error-on-warnings --config-path clients/typescript tooling/binary
+	"$(VENV)/bin/pytest" tooling/binary
 
 # The PostgreSQL store, against a server that the tests start on loopback. If none is installed, micromamba fetches one.
 test-postgres: .venv/.dev

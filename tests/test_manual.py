@@ -9,7 +9,11 @@ from examples import worked_example
 from tests.conftest import ROOT
 
 DOCS = sorted(ROOT.glob("docs/**/*.md"))
-BESIDE_CODE = [*ROOT.glob("clients/*/README.md"), ROOT / "binary/README.md", ROOT / "protocol/conformance/README.md"]
+BESIDE_CODE = [
+    *ROOT.glob("clients/*/README.md"),
+    ROOT / "tooling/binary/README.md",
+    ROOT / "protocol/conformance/README.md",
+]
 PAGES = [ROOT / "README.md", *DOCS, *sorted(BESIDE_CODE)]
 
 

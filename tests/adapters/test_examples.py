@@ -63,7 +63,7 @@ def test_a_frameworks_example_finishes_a_long_task(source, run, provider):
 )
 def test_an_sdks_example_finishes_a_long_task(command, run, provider):
     name, *arguments = command.split()
-    finish_task(run, (ROOT / f"examples/sdks/{name}_agent.py").read_text("utf-8"), provider, TASK, *arguments)
+    finish_task(run, (ROOT / f"docs/examples/{name}_agent.py").read_text("utf-8"), provider, TASK, *arguments)
 
 
 @pytest.mark.parametrize("number", range(len(CLIENT_EXAMPLES)))

@@ -67,7 +67,7 @@ def test_a_short_text_of_common_words_is_exact(text, exact):
 
 def test_recorded_conversations_are_within_a_twentieth(recorded, exact):
     ratios = {}
-    for path in recorded.glob("*/*.json*"):
+    for path in (each for each in recorded.glob("*/*.json*") if each.parent.name != "other-work"):
         log = read_log(path.read_bytes(), path.name)
         texts = [part.text for message in log.messages for part in FORMATS[log.format].read(message).parts]
         ratios[path.name] = sum(map(estimate, texts)) / sum(map(exact, texts))

@@ -8,14 +8,15 @@ language. A long text is counted from a sample.
 
 import re
 from array import array
-from base64 import b64decode
 from collections.abc import Iterator
 from functools import cache
 from math import ceil
+from pkgutil import get_data
 from zlib import crc32
 
+import msgspec
+
 from turnfold_engine.base.tokenizer import Tokenizer
-from turnfold_engine.history.counting.estimate_tables import COMMON, RUNS, WEIGHTS
 from turnfold_engine.history.counting.sampling import sampled
 
 # Every character outside ASCII is taken for a small letter. Lengths are bounded because pieces are cached. Most
@@ -39,8 +40,22 @@ TOKEN = 32  # The weights count in this many parts of a token.
 # The sizes of the n-grams, in bytes. Outside ASCII, a character takes four, of which the first three name its script.
 _ASCII_GRAMS = (2, 3, 5)
 _WIDE_GRAMS = (3, 4, 8, 12, 16)
-_COMMON = b64decode(COMMON)
-_WEIGHTS = array("b", b64decode(WEIGHTS))
+
+
+class Tables(msgspec.Struct, frozen=True):
+    """What `python -m bench.fitting` writes to `TABLES_FILE`."""
+
+    common: bytes
+    """The Bloom filter of the pieces that are one token."""
+    weights: bytes
+    """A signed byte for each slot."""
+    runs: dict[str, float]
+    """The tokens for each repeat in a long run of a character or a pair."""
+
+
+TABLES_FILE = "estimate.msgpack"
+_TABLES = msgspec.msgpack.decode(get_data(__package__, TABLES_FILE) or b"", type=Tables)
+_COMMON, _WEIGHTS, _RUNS = _TABLES.common, array("b", _TABLES.weights), _TABLES.runs
 # In ordinary text, up to this share of the tokens is in pieces that are not common. Any more of them get a margin, so
 # that text unlike all that was fitted errs high.
 _USUAL_UNCOMMON = 0.4
@@ -123,10 +138,10 @@ def _with_repetitions(piece: bytes) -> float:
 
 
 def _run_tokens(unit: str, repeats: int) -> float:
-    if unit not in RUNS:
+    if unit not in _RUNS:
         return repeats * ceil(_weighed(unit.encode()))
     # What is left over after the longest tokens of a run takes about two more.
-    whole, rest = divmod(repeats * RUNS[unit], 1)
+    whole, rest = divmod(repeats * _RUNS[unit], 1)
     return whole + 2 * bool(rest)
 
 

@@ -25,7 +25,7 @@ _THIRD = 1 / 3
 _STEPS = 41
 _REPEATS = 5
 _SPAWNS = 9
-_NODE_SCRIPT = Path(__file__).parent.parent / "clients/typescript/bench/step.mjs"
+_NODE_SCRIPT = Path(__file__).parents[2] / "clients/typescript/bench/step.mjs"
 
 
 def delays(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:

@@ -14,7 +14,11 @@ analysis = Analysis(
     [str(server / "__main__.py")],
     hiddenimports=modules,
     # The metadata has Turnfold's version, and the licence of each package that is bundled.
-    datas=collect_data_files("turnfold_server") + copy_metadata("turnfold", recursive=True),
+    datas=[
+        *collect_data_files("turnfold_engine"),
+        *collect_data_files("turnfold_server"),
+        *copy_metadata("turnfold", recursive=True),
+    ],
     # Nothing here uses these. `readline` would also bring in a library under the GPL.
     excludes=["readline", "setuptools", "tkinter"],
 )

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from examples.demo import FORMAT, SEED, STEPS, WINDOW
 from samples import story, write
 
-PICTURE = Path(__file__).parents[1] / "docs/images/simulate.png"
+PICTURE = Path(__file__).parents[2] / "docs/images/simulate.png"
 _SIZE = (1160, 1270)  # The picture ends below the chart of sizes.
 
 

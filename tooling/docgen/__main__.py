@@ -5,7 +5,7 @@ from pathlib import Path
 from docgen import blocks, openrpc, reference
 from examples import worked_example
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def write(name: str, text: str) -> None:

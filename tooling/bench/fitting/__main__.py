@@ -1,12 +1,10 @@
-"""Fits the estimate's tables to o200k_base's counts of the text in some folders, and writes estimate_tables.py.
+"""Fits the estimate's tables to o200k_base's counts of the text in some folders, and writes estimate.msgpack.
 
 Usage: python -m bench.fitting --tokenizer FILE FOLDER...
 Then run `ruff format` on the result, and raise the revision in estimate.py so that stored counts are not reused.
 """
 
 import argparse
-import base64
-import json
 import string
 from array import array
 from collections import Counter
@@ -15,25 +13,27 @@ from itertools import permutations
 from pathlib import Path
 from random import Random
 
+import msgspec
 import numpy
 from scipy import sparse
 
 from bench.fitting import texts
-from turnfold_engine.history.counting import estimate_tables
+from turnfold_engine.history.counting import estimate
 from turnfold_engine.history.counting.estimate import (
     COMMON_BITS,
     LONG_PIECE,
     PIECE,
     REPETITION,
     SLOTS,
+    TABLES_FILE,
     TOKEN,
+    Tables,
     common_bits,
     hashes,
     starting_tokens,
 )
 from turnfold_server.tokenizers import open_counter
 
-_HEADER = '"""The tables that estimate.py reads. `python -m bench.fitting` writes this file."""'
 _FREQUENCY_POWER = 0.6  # A common piece matters more than a rare one, but not in proportion.
 _SHRINKAGE = 0.5  # It keeps a weight near zero unless several pieces need it.
 _ROUNDS = 400
@@ -101,11 +101,8 @@ def main() -> None:
     for piece in common:
         del ordinary[piece], made_up[piece]
 
-    tables = {"COMMON": bloom_filter(common), "WEIGHTS": fit_weights(ordinary + made_up, count)}
-    encoded = "".join(f'{name} = b"""\n{base64.encodebytes(table).decode()}"""\n' for name, table in tables.items())
-    runs = "".join(f"    {json.dumps(unit)}: {tokens},\n" for unit, tokens in fit_runs(count).items())
-    source = f"{_HEADER}\n\nRUNS = {{\n{runs}}}\n{encoded}"
-    Path(estimate_tables.__file__).write_text(source, encoding="ascii")
+    tables = Tables(bloom_filter(common), fit_weights(ordinary + made_up, count), fit_runs(count))
+    Path(estimate.__file__).with_name(TABLES_FILE).write_bytes(msgspec.msgpack.encode(tables))
 
 
 if __name__ == "__main__":
