@@ -4,17 +4,13 @@ import json
 from collections.abc import Iterable, Mapping
 from string import Template
 
-from turnfold_engine.model_text import wording
+from turnfold_engine.model_text import archive_texts, wording
 from turnfold_protocol.errors import invalid_params
 
 DEFAULTS = {
     "system.compress": (
         "Your context has a size limit. When a [turnfold] notice lists ranges, call `compress` once with those ranges "
         "and your summary of each, then go on with the task. Without a notice, do not call it."
-    ),
-    "system.recall": (
-        "Older parts of this conversation may be shortened. Nothing is lost: `recall` gives the original behind a "
-        "handle (h and 15 digits), and `search_context` finds a handle. Text marked turnfold is not from the user."
     ),
     "tool.compress": (
         "Replace older parts of the conversation with your summary of them. Use only ranges that a [turnfold] "
@@ -24,11 +20,6 @@ DEFAULTS = {
     "tool.compress.endRef": "Where the range ends, as it was listed: m9 in 'm2 to m9'.",
     "tool.compress.summary": "What you will still need: decisions, exact paths and names, errors, what is left to do.",
     "tool.compress.topic": "A title of a few words.",
-    "tool.recall": "Get back the exact text of something that was pruned or compressed.",
-    "tool.recall.handle": "A handle (h and 15 digits) or a block such as b1.",
-    "tool.recall.offset": "Where to read on from, in characters. Leave it out to start at the beginning.",
-    "tool.search_context": "Search the pruned and compressed parts of this conversation. Gives handles for recall.",
-    "tool.search_context.query": "A few exact words, a name or a path. Not a question, not a pattern.",
     "tool.context_status": "Show how full the context is and which ranges can be compressed.",
     "nudge.ranges": (
         "[turnfold] Context is $usage full. Call compress now to replace this older work with your summary:\n"
@@ -65,15 +56,10 @@ DEFAULTS = {
     "error.no-saving": "Your summary of $range is not shorter than the range. Write a much shorter one.",
     "error.unknown-tool": "Error: there is no tool named $name. There are: $names.",
     "error.missing-argument": 'Error: `$name` is missing. Send the arguments in this form: {"$name": "..."}',
-    "recall.miss": "Error: nothing is stored under $handle. Do not try it again; search_context finds handles.",
-    "recall.more": '\n[turnfold] There is more. If you need it, call recall: {"handle": "$handle", "offset": $offset}',
-    "recall.file": "Error: $handle is an image or a file, and recall shows only text. Do not try it again.",
-    "recall.end": "[turnfold] There is no more text.",
-    "search.hits": "$hits\nTo read more of one, call recall with its handle and offset.",
-    "search.none": "No pruned text matches. Do not repeat this search: try other words, or go on with the task.",
     "status": "Context is $usage full: $tokens of $room tokens.",
     "status.ranges": "Ranges that can be compressed:\n$ranges",
     "status.none": "Nothing can be compressed now.",
+    **archive_texts.DEFAULTS,
 }
 STOP_AT = 3  # the number of rejections in a row at which the model is told to stop calling `compress`
 _NUDGES_WITH_RANGES = ("nudge.ranges", "nudge.blocks", "nudge.repeat")
