@@ -11,6 +11,7 @@ collect_ignore = ["host_types"]  # `make test-hosts` installs the hosts, and nam
 def pytest_configure(config):
     for name in ("TURNFOLD_STORE", "TURNFOLD_NAMESPACE"):  # or the servers that tests start would use a real database
         os.environ.pop(name, None)
+    os.environ["TURNFOLD_CONFIG"] = os.devnull  # never this machine's own settings
     config.addinivalue_line("markers", "sweep: a further case of a slow test, which `make test-sweeps` runs")
 
 

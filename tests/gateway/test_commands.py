@@ -100,7 +100,7 @@ def start_error(tmp_path, capsys):
     command = ["gateway", "--upstream", URL, "--limit", "1k", "--state-dir", str(tmp_path), "--tokenizer", "estimate"]
 
     def start_error(*flags):
-        assert main([*command, "--port", "0", *flags]) == 1
+        assert main([*command, "--port", "0", *flags]) == 2
         return capsys.readouterr().err
 
     return start_error
@@ -148,13 +148,13 @@ def test_codex_reaches_the_gateway_without_the_users_proxy(given, direct, monkey
 def test_without_the_extra_the_error_names_it(monkeypatch, capsys):
     monkeypatch.setattr(arguments, "_EXTRA", ("a_module_that_is_missing",))
 
-    assert main(["run", "--", "codex"]) == 1
+    assert main(["run", "--", "codex"]) == 2
     assert "turnfold[gateway]" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("command", "problem"), [([], "Expected `-- codex`"), (["/absent/codex"], "not found")])
 def test_run_starts_only_codex(command, problem, capsys):
-    assert main(["run", "--", *command]) == 1
+    assert main(["run", "--", *command]) == 2
     assert problem in capsys.readouterr().err
 
 

@@ -15,9 +15,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from turnfold_protocol.errors import TurnfoldError
+from turnfold_protocol.errors import InvalidFieldError, TurnfoldError
+from turnfold_server.cli.arguments import UsageError
 
 COMMANDS = {
+    "config": "show the settings in force, and where each came from",
     "serve": "speak JSON-RPC on stdin and stdout, for a host",
     "gateway": "prune a program's requests on their way to its provider",
     "run": "run Codex through a gateway of its own",
@@ -40,7 +42,9 @@ _PACKAGES = {  # of the commands that are not in this one
     "simulate": "turnfold_server.log_tools.commands",
 }
 
-_FAILED = 1
+_HOSTS = {"run": "codex", "gateway": "gateway"}  # whose table of the config file a command reads
+
+_FAILED, _WRONG_ARGUMENTS = 1, 2
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 
@@ -53,8 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", module=r"PIL\b|pypdf\b")
     logging.getLogger("psycopg").setLevel(logging.CRITICAL + 1)  # It would log every attempt to reconnect.
     try:
-        args = _parser(argv[0] if argv else None).parse_args(argv)
-        status: int = args.run(args)
+        status = _run(_parser(argv[0] if argv else None).parse_args(argv), argv)
         sys.stdout.flush()
         return status
     except SystemExit as stop:
@@ -68,7 +71,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         from turnfold_server.cli.terminal import describe
 
         print(f"turnfold: {describe(error)}", file=sys.stderr)
-        return _FAILED
+        return _WRONG_ARGUMENTS if isinstance(error, UsageError) else _FAILED
+
+
+def _run(args: argparse.Namespace, argv: Sequence[str]) -> int:
+    """A command that takes `--state-dir` or `--tokenizer` reads the config file. So `serve` does not."""
+    if "state_dir" not in args and "tokenizer" not in args:
+        return int(args.run(args))
+    from turnfold_server.cli.configured import blamed, configure
+
+    configure(args, _HOSTS.get(argv[0]))
+    try:
+        return int(args.run(args))
+    except InvalidFieldError as error:
+        raise blamed(error, args.config, argv) from None
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:

@@ -1,23 +1,55 @@
 """Arguments that several commands take."""
 
 import argparse
-import re
-from decimal import Decimal
+from collections.abc import Callable
+from typing import TypeVar
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.config.amounts import parse_count, parse_share
 
-_COUNT = re.compile(r"(\d{1,3}(?:[,_]\d{3})+|\d+(?:\.\d+(?=[km]))?)([km]?)", re.ASCII)
-_SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
-_LARGEST_COUNT = 2**53
+_Value = TypeVar("_Value")
+
+# The flag that sets each field, for the service's errors.
+FLAGS = {
+    "contextLimit": "--limit",
+    "format": "--format",
+    "initializationOptions.namespace": "--namespace",
+    "initializationOptions.stateDir": "--state-dir",
+    "initializationOptions.store": "--store",
+    "initializationOptions.tokenizer": "--tokenizer",
+    "limit": "--limit",
+    "maxBytes": "--max-bytes",
+    "pins": "--pin",
+    "reserveTokens": "--reserve",
+    "stages": "--stages",
+    "stateDir": "--state-dir",
+    "store": "--store",
+    "targetRatio": "--target",
+    "triggerRatio": "--trigger",
+}
 
 
-def token_count(text: str) -> int:
-    """An argparse type: `128000`, `128,000`, `128k` or `1.5M`, and zero too."""
-    match = _COUNT.fullmatch(text.strip().lower())
-    count = Decimal(match[1].replace(",", "")) * _SCALES[match[2]] if match else None
-    if count is None or count > _LARGEST_COUNT or count % 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number such as 128000, 128,000 or 128k, not {text!r}")
-    return int(count)
+class UsageError(TurnfoldError):
+    """Arguments that parse but cannot be used. The exit status is 2, as for those that do not parse."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(ErrorCode.INVALID_PARAMS, message)
+
+
+def _argument_type(parse: Callable[[str], _Value]) -> Callable[[str], _Value]:
+    """argparse would replace the message of a `ValueError` with its own."""
+
+    def parsed(text: str) -> _Value:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parsed
+
+
+token_count = _argument_type(parse_count)
+share = _argument_type(parse_share)
 
 
 def positive_token_count(text: str) -> int:
@@ -28,8 +60,7 @@ def positive_token_count(text: str) -> int:
 
 
 def usage_error(message: str) -> TurnfoldError:
-    """The error for arguments that parse but cannot be used."""
-    return TurnfoldError(ErrorCode.INVALID_PARAMS, message)
+    return UsageError(message)
 
 
 def add_state_dir(parser: argparse._ActionsContainer) -> None:
@@ -54,7 +85,6 @@ def add_tokenizer(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--tokenizer",
         metavar="NAME",
-        default="auto",
         help="o200k_base, cl100k_base, the path of either's vocabulary, estimate, "
         "or auto (default): o200k_base if it is installed, else the estimate",
     )

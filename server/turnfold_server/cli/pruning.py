@@ -1,19 +1,22 @@
 """The flags that say what is pruned, for every command that makes views."""
 
 import argparse
-from contextlib import suppress
 from typing import Any, get_args
 
+from msgspec.structs import fields
+
 from turnfold_engine.pruning.ladder.stages import STAGES
+from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.settings import Attachments, Preset
-from turnfold_server.cli.arguments import positive_token_count, token_count
+from turnfold_server.cli.arguments import positive_token_count, share, token_count
 
 
 def add_pruning(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
-    add("--preset", choices=get_args(Preset), default="light", help="how early and how deeply (default: light)")
-    add("--trigger", metavar="RATIO", type=_ratio, help="prune from this share of the room, such as 0.85 or 85%%")
-    add("--target", metavar="RATIO", type=_ratio, help="prune down to this share of the room")
+    preset = next(field.default for field in fields(ProcessParams) if field.name == "preset")
+    add("--preset", choices=get_args(Preset), help=f"how early and how deeply (default: {preset})")
+    add("--trigger", metavar="RATIO", type=share, help="prune from this share of the room, such as 0.85 or 85%%")
+    add("--target", metavar="RATIO", type=share, help="prune down to this share of the room")
     add("--force", action="store_true", help="prune to the target even below the trigger")
     add("--recent-tools", metavar="N", type=token_count, help="tokens of the newest tool results to prune last")
     add("--keep-images", metavar="N", type=token_count, default=2, help="newest images to leave in place (default: 2)")
@@ -25,13 +28,17 @@ def add_pruning(group: argparse._ArgumentGroup) -> None:
         action="append",
         help="keep a message (index from 0), a call (id), an item (handle) or all calls of a tool (name); repeatable",
     )
-    add("--bypass-summaries", action="store_true", help="never summarise or shorten what the user or the model wrote")
+    add(
+        "--bypass-summaries",
+        action=argparse.BooleanOptionalAction,
+        help="never summarise or shorten what the user or the model wrote",
+    )
     add("--stages", metavar="A,B", type=_names, help=f"the stages to run, in order (default: {', '.join(STAGES)})")
 
 
 def pruning_params(args: argparse.Namespace) -> dict[str, Any]:
-    """The fields of `ProcessParams` that those flags set."""
-    return {
+    """The fields of `ProcessParams` that those flags or the config file set. One that neither sets is left out."""
+    flags = {
         "preset": args.preset,
         "trigger_ratio": args.trigger,
         "target_ratio": args.target,
@@ -42,14 +49,7 @@ def pruning_params(args: argparse.Namespace) -> dict[str, Any]:
         "bypass_summaries": args.bypass_summaries,
         "stages": args.stages,
     }
-
-
-def _ratio(text: str) -> float:
-    with suppress(ValueError):
-        ratio = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-        if 0 < ratio <= 1:
-            return ratio
-    raise argparse.ArgumentTypeError(f"expected a share above 0 and up to 1, such as 0.35 or 35%, not {text!r}")
+    return {**args.config.params, **{name: value for name, value in flags.items() if value is not None}}
 
 
 def printable_name(text: str) -> str:

@@ -7,27 +7,11 @@ import msgspec
 from rich.console import Console
 
 from turnfold_protocol.errors import InvalidFieldError, TurnfoldError
+from turnfold_server.cli.arguments import FLAGS
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NAMED_FIELD = re.compile(r"`(\w+)`")
 _PASSWORD = re.compile(r"(postgres(?:ql)?:/+[^\s:@/]*:)\S*(?=@)|([?&]password=)[^\s&]*")
-_FLAGS = {
-    "contextLimit": "--limit",
-    "format": "--format",
-    "initializationOptions.namespace": "--namespace",
-    "initializationOptions.stateDir": "--state-dir",
-    "initializationOptions.store": "--store",
-    "initializationOptions.tokenizer": "--tokenizer",
-    "limit": "--limit",
-    "maxBytes": "--max-bytes",
-    "pins": "--pin",
-    "reserveTokens": "--reserve",
-    "stages": "--stages",
-    "stateDir": "--state-dir",
-    "store": "--store",
-    "targetRatio": "--target",
-    "triggerRatio": "--trigger",
-}
 
 
 class _Console(Console):
@@ -49,7 +33,7 @@ def describe(error: TurnfoldError | OSError) -> str:
     """The failure in one line, naming the flag where the service names its field."""
     if isinstance(error, OSError):
         message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-    elif isinstance(error, InvalidFieldError) and (flag := _FLAGS.get(error.path.partition("[")[0])):
+    elif isinstance(error, InvalidFieldError) and (flag := FLAGS.get(error.path.partition("[")[0])):
         message = with_flags(f"{flag}: {error.problem}")
     else:
         message = with_flags(error.message)
@@ -63,7 +47,7 @@ def without_passwords(message: str) -> str:
 
 def with_flags(message: str) -> str:
     """The service's message, with each field that it mentions replaced by the flag that sets it."""
-    return _NAMED_FIELD.sub(lambda found: _FLAGS.get(found[1], found[0]), message)
+    return _NAMED_FIELD.sub(lambda found: FLAGS.get(found[1], found[0]), message)
 
 
 def counted(number: int, noun: str) -> str:

@@ -26,4 +26,4 @@ def test_no_hit_is_a_failure_as_it_is_for_grep(store):
 def test_too_high_a_limit(store):
     store.add("chat")
     status, _, error = store.run("search", "chat", "wombat", "--limit", "5000")
-    assert status == 1 and "1000" in error
+    assert status == 2 and "1000" in error

@@ -111,7 +111,7 @@ def test_a_file_is_replaced_only_when_asked(compact, log, new):
 
     refused = compact(log, "--limit", "16k", "--write-log", new)
 
-    assert (refused.status, new.read_text()) == (1, "precious")
+    assert (refused.status, new.read_text()) == (2, "precious")
     assert "--overwrite" in refused.err
     assert write_log(compact, log, new, "--limit", "16k", "--overwrite").status == 0
     assert_resumable(new)
@@ -125,7 +125,7 @@ def test_the_input_is_never_written_under_any_name(compact, log, new, flag, link
 
     ran = compact(log, "--limit", "16k", flag, new if link else log, "--overwrite")
 
-    assert (ran.status, log.read_bytes()) == (1, ORIGINAL)
+    assert (ran.status, log.read_bytes()) == (2, ORIGINAL)
     assert "is the input file" in ran.err
 
 
@@ -134,7 +134,7 @@ def test_nor_when_it_comes_on_stdin(compact, log):
     with log.open("rb") as stdin:
         ran = subprocess.run([*command, "--write-log", log, "--overwrite"], stdin=stdin, capture_output=True)
 
-    assert (ran.returncode, log.read_bytes()) == (1, ORIGINAL)
+    assert (ran.returncode, log.read_bytes()) == (2, ORIGINAL)
     assert b"is the input file" in ran.stderr
 
 

@@ -184,7 +184,7 @@ def test_bad_options(simulate, log, monkeypatch, flags, said):
     monkeypatch.chdir(log.parent)
     before = log.read_bytes()
     status, out, err = simulate(log, *flags)
-    assert (status, out, log.read_bytes()) == (1, "", before)
+    assert (status, out, log.read_bytes()) == (2, "", before)
     assert said in err
 
 
