@@ -1,29 +1,21 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
-import {
-  CancellationTokenSource,
-  createMessageConnection,
-  ErrorCodes,
-  type MessageConnection,
-  ProgressType,
-  ResponseError,
-  StreamMessageReader,
-  StreamMessageWriter,
-} from "vscode-jsonrpc/node";
 import { unlessAborted } from "./abort.js";
 import { type Command, launch, notFound } from "./command.js";
-import { ServerUnavailableError, TurnfoldError } from "./errors.js";
+import { ServerUnavailableError, type UnavailableReason } from "./errors.js";
 import { serveHostRequests } from "./host-requests.js";
 import type { CallOptions, Progress, TurnfoldOptions } from "./options.js";
 import { type Capabilities, INITIALIZATION_OPTIONS, type InitializationOptions, PROTOCOL_VERSION } from "./protocol.js";
+import { Connection } from "./rpc.js";
+import { watch } from "./watchdog.js";
 
 const START_TIMEOUT_MS = 30_000;
 const KILL_AFTER_MS = 2000;
 const STUCK_AFTER_MS = 30_000; // a server answers every request, even a cancelled one
 const LAST_OUTPUT_MS = 250;
 const STDERR_KEPT = 2000;
-const LOST: number[] = [ErrorCodes.PendingResponseRejected, ErrorCodes.MessageWriteError];
+const FROZEN_AFTER_MS = 3000;
+const SLOWER_START = 3; // how many times as long as the last start a restart may take
 
 interface InitializeResult {
   capabilities?: { experimental?: { turnfold?: Capabilities } };
@@ -34,31 +26,42 @@ export class Child {
   readonly ready: Promise<Capabilities>;
   /** Resolves, with the reason, when the process is gone. */
   readonly ended: Promise<ServerUnavailableError>;
+  /** How long it took to get ready. */
+  startMs: number | undefined;
   readonly #process: ChildProcessWithoutNullStreams;
-  readonly #connection: MessageConnection;
+  readonly #connection: Connection;
+  readonly #frozenAfterMs: number | null;
+  readonly #listeners = new Map<unknown, CallOptions["onProgress"]>();
+  #lastToken = 0;
   #reason: ServerUnavailableError | undefined;
   #stderr = "";
 
-  constructor(command: Command, options: TurnfoldOptions) {
+  /** With `lastStartMs`, a server that freezes while it starts can be told from a command that is slow to start. */
+  constructor(command: Command, options: TurnfoldOptions, lastStartMs?: number) {
+    this.#frozenAfterMs = options.frozenAfterMs === undefined ? FROZEN_AFTER_MS : options.frozenAfterMs;
     const [program] = command;
     this.#process = launch(command, options.env);
-    const gone = this.#watch(command);
+    const gone = this.#watchForExit(command);
     this.keepHostAlive(false);
     this.#process.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
       options.onLog?.(text);
     });
 
-    const reader = new StreamMessageReader(this.#process.stdout);
-    reader.partialMessageTimeout = 0; // its timer would repeat for ever after a crash in mid-frame
-    reader.onError(() => this.#disown(`\`${program}\` wrote something other than JSON-RPC to stdout.`));
-    this.#connection = createMessageConnection(reader, new StreamMessageWriter(this.#process.stdin));
-    this.#connection.onNotification("window/logMessage", ({ message }) => options.onLog?.(message));
-    this.#connection.onClose(() => this.#killAfter(KILL_AFTER_MS));
-    this.#connection.listen();
+    const { stdin, stdout } = this.#process;
+    const babbled = () => this.#disown(`\`${program}\` wrote something other than JSON-RPC to stdout.`);
+    this.#connection = new Connection(stdout, stdin, babbled);
+    this.#connection.on("window/logMessage", ({ message }: { message: string }) => options.onLog?.(message));
+    this.#connection.on("$/progress", ({ token, value }: { token: unknown; value: Progress }) =>
+      this.#listeners.get(token)?.(value),
+    );
+    // Any failure of the pipes is told as the end of the process.
+    stdin.on("error", () => this.#killAfter(KILL_AFTER_MS));
+    stdout.on("close", () => this.#killAfter(KILL_AFTER_MS));
 
-    this.ended = gone.finally(() => this.#connection.dispose());
-    this.ready = this.#initialize(program, options);
+    this.ended = gone;
+    void gone.then((reason) => this.#connection.end(reason));
+    this.ready = this.#initialize(program, options, lastStartMs);
   }
 
   keepHostAlive(wanted: boolean): void {
@@ -71,43 +74,41 @@ export class Child {
 
   async request<Result>(method: string, params: object, { signal, onProgress }: CallOptions = {}): Promise<Result> {
     signal?.throwIfAborted();
-    const source = new CancellationTokenSource();
-    const send = async () => {
-      if (!onProgress) return this.#connection.sendRequest<Result>(method, params, source.token);
-      const workDoneToken = randomUUID();
-      const listener = this.#connection.onProgress(new ProgressType<Progress>(), workDoneToken, onProgress);
-      const answer = this.#connection.sendRequest<Result>(method, { ...params, workDoneToken }, source.token);
-      return answer.finally(() => listener.dispose());
-    };
-    const answer = this.#explained(send);
+    const workDoneToken = onProgress && ++this.#lastToken;
+    if (onProgress) this.#listeners.set(workDoneToken, onProgress);
+    const { answer, cancel } = this.#connection.request<Result>(method, { ...params, workDoneToken });
+    const stopWatching = this.#watchForFreeze(0);
     try {
       return await unlessAborted(answer, signal);
     } catch (error) {
       if (signal?.aborted && !this.#reason) {
-        source.cancel();
+        cancel();
         const deadline = this.#killAfter(STUCK_AFTER_MS);
         void Promise.allSettled([answer]).then(() => clearTimeout(deadline));
       }
       throw error;
+    } finally {
+      stopWatching?.();
+      this.#listeners.delete(workDoneToken);
     }
   }
 
-  notify(method: string, params: object): Promise<void> {
-    return this.#explained(() => this.#connection.sendNotification(method, params));
+  notify(method: string, params: object): void {
+    this.#connection.notify(method, params);
   }
 
   /** Asks the server to exit, and kills it if it does not. */
   async stop(reason: ServerUnavailableError): Promise<void> {
     this.#reason ??= reason;
     this.#killAfter(KILL_AFTER_MS);
-    await this.#explained(async () => {
-      await this.#connection.sendRequest("shutdown");
-      await this.#connection.sendNotification("exit");
-    }).catch(() => this.#process.stdin.end());
+    await this.#connection.request("shutdown").answer.then(
+      () => this.#connection.notify("exit"),
+      () => this.#process.stdin.end(),
+    );
     await this.ended;
   }
 
-  async #initialize(program: string, options: TurnfoldOptions): Promise<Capabilities> {
+  async #initialize(program: string, options: TurnfoldOptions, lastStartMs?: number): Promise<Capabilities> {
     const { processId = process.pid } = options;
     const host = serveHostRequests(this.#connection, options);
     const given: InitializationOptions = { ...options, host };
@@ -115,12 +116,15 @@ export class Child {
     const wait = options.startTimeoutMs ?? START_TIMEOUT_MS;
     const deadline = setTimeout(() => this.#disown(`\`${program}\` gave no answer in ${wait} ms.`), wait);
     deadline.unref();
+    const began = performance.now();
+    const stopWatching = lastStartMs === undefined ? undefined : this.#watchForFreeze(SLOWER_START * lastStartMs);
     try {
       const params = { processId, rootUri: null, capabilities: {}, initializationOptions };
-      const answer = await this.request<InitializeResult | null>("initialize", params);
+      const answer = await this.#connection.request<InitializeResult | null>("initialize", params).answer;
       const capabilities = answer?.capabilities?.experimental?.turnfold;
       if (capabilities?.protocolVersion !== PROTOCOL_VERSION) throw mismatch(program, capabilities);
-      await this.notify("initialized", {});
+      this.notify("initialized", {});
+      this.startMs = performance.now() - began;
       return capabilities;
     } catch (error) {
       this.#disown((error as Error).message);
@@ -128,23 +132,18 @@ export class Child {
       throw error;
     } finally {
       clearTimeout(deadline);
+      stopWatching?.();
     }
   }
 
-  /** The server's refusals become ours. Any failure of the pipes is told as the end of the process. */
-  async #explained<Result>(send: () => Promise<Result>): Promise<Result> {
-    try {
-      return await send();
-    } catch (error) {
-      if (error instanceof ResponseError && !LOST.includes(error.code)) {
-        throw new TurnfoldError(error.code, error.message);
-      }
-      this.#killAfter(KILL_AFTER_MS);
-      throw await this.ended;
-    }
+  #watchForFreeze(extraMs: number): (() => void) | undefined {
+    if (this.#frozenAfterMs === null) return undefined;
+    return watch(this.#connection, this.#process.pid, this.#frozenAfterMs + extraMs, () =>
+      this.#disown("The Turnfold server froze, and was stopped.", "frozen"),
+    );
   }
 
-  #watch(command: Command): Promise<ServerUnavailableError> {
+  #watchForExit(command: Command): Promise<ServerUnavailableError> {
     return new Promise((resolve) => {
       const end = (reason: ServerUnavailableError) => {
         this.#reason ??= reason;
@@ -164,8 +163,8 @@ export class Child {
     });
   }
 
-  #disown(message: string): void {
-    this.#reason ??= new ServerUnavailableError("incompatible", message);
+  #disown(message: string, reason: UnavailableReason = "incompatible"): void {
+    this.#reason ??= new ServerUnavailableError(reason, message);
     this.#process.kill("SIGKILL");
   }
 

@@ -6,6 +6,7 @@ import type * as wire from "./protocol.js";
 import { ErrorCode } from "./protocol.js";
 import { snapshot } from "./snapshot.js";
 import { Supervisor } from "./supervisor.js";
+import { telemetry } from "./telemetry.js";
 
 const HELD_SESSIONS = 64;
 /** These are about one moment, so they are cleared when a call is sent again to a restarted server. */
@@ -42,6 +43,7 @@ export type Replay<Message> =
 /** The last history processed under a key, and the call that would give its view again. */
 interface Held {
   revision: Revision;
+  sizes: Pick<wire.ProcessResult, "tokens" | "fits" | "needsNativeCompaction">;
   method: ViewMethod;
   params: Omit<wire.ProcessParams, "messages">;
 }
@@ -53,13 +55,10 @@ export class Turnfold {
   readonly #bypassing = new Set<string>();
 
   constructor(options: TurnfoldOptions = {}) {
-    this.#supervisor = new Supervisor(options, (child) =>
-      Promise.all(
-        [...this.#bypassing].map((key) =>
-          child.notify("compact/configure", { sessionKey: key, bypassSummaries: true }),
-        ),
-      ),
-    );
+    this.#supervisor = new Supervisor(options, (child) => {
+      for (const sessionKey of this.#bypassing)
+        child.notify("compact/configure", { sessionKey, bypassSummaries: true });
+    });
   }
 
   /** Starts the server now, if it is not running, and says what it can do. */
@@ -78,6 +77,20 @@ export class Turnfold {
     options?: CallOptions,
   ): Promise<WithView<wire.TurnResult, Message>> {
     return this.#view("kernel/processTurn", params, options);
+  }
+
+  /**
+   * For when `process` has failed: the last view, with the new messages after it but not in its `tokens`. It needs no
+   * server. Undefined if nothing was pruned, or if what was pruned has changed since.
+   */
+  lastView<Message>({
+    sessionKey,
+    format,
+    messages,
+  }: Pick<WithHistory<wire.ProcessParams, Message>, "sessionKey" | "format" | "messages">): View<Message> | undefined {
+    const held = this.#held.get(sessionKey);
+    const extended = held && new Exchange(format, messages, held.revision).lastViewExtended();
+    return extended && { ...held.sizes, ...extended, outcome: "replayed", revision: held.revision.name, warnings: [] };
   }
 
   /** Previews a view. Writes nothing and calls nobody. */
@@ -107,9 +120,9 @@ export class Turnfold {
 
   /** Sets `bypassSummaries` for calls under way and later ones. It outlasts a restart of the server. */
   configure({ sessionKey, bypassSummaries }: wire.ConfigureParams): Promise<void> {
-    return this.#supervisor.use((child) => {
+    return this.#supervisor.use(async (child) => {
       this.#bypassing[bypassSummaries ? "add" : "delete"](sessionKey);
-      return child.notify("compact/configure", { sessionKey, bypassSummaries });
+      child.notify("compact/configure", { sessionKey, bypassSummaries });
     });
   }
 
@@ -184,7 +197,9 @@ export class Turnfold {
     const { exchange, result, sent } = await this.#exchange(method, params, options);
     const revision = exchange.revision(result.revision, result);
     if (!sent.ephemeral) {
-      this.#hold(sent.sessionKey, { revision, method, params: { ...sent, ...SAID_ONCE } });
+      const { tokens, fits, needsNativeCompaction } = result;
+      const sizes = { tokens: { ...tokens }, fits, needsNativeCompaction };
+      this.#hold(sent.sessionKey, { revision, sizes, method, params: { ...sent, ...SAID_ONCE } });
     }
     return withView(result, exchange, revision);
   }
@@ -227,16 +242,16 @@ export class Turnfold {
     return this.#call(method, snapshot(params) as Params<M>, { signal: options?.signal });
   }
 
-  /** A call that a crash cuts short is sent once more. Each commits whole or not at all. */
-  async #call<M extends Method>(method: M, params: Params<M>, options?: CallOptions): Promise<Result<M>> {
+  /** A call that a crash or a freeze cuts short is sent once more. Each commits whole or not at all. */
+  #call<M extends Method>(method: M, params: Params<M>, options?: CallOptions): Promise<Result<M>> {
     const send = () =>
       this.#supervisor.use((child) => child.request<Result<M>>(method, params, options), options?.signal);
-    try {
-      return await send();
-    } catch (error) {
-      if (error instanceof ServerUnavailableError && error.reason === "crashed") return send();
-      throw error;
-    }
+    const insist = () =>
+      send().catch((error) => {
+        if (error instanceof ServerUnavailableError && ["crashed", "frozen"].includes(error.reason)) return send();
+        throw error;
+      });
+    return telemetry.current?.call(method, Object(params).sessionKey, insist) ?? insist();
   }
 
   #hold(sessionKey: string, held: Held): void {

@@ -13,10 +13,11 @@ export class TurnfoldError extends Error {
  * - `not-found`: the command could not be run. Each call looks again.
  * - `incompatible`: it speaks another protocol version, is not a Turnfold server, or did not answer in time.
  * - `crashed`: it exited. The message ends with the last of its stderr.
+ * - `frozen`: it stopped answering, and was killed.
  * - `gave-up`: `maxRestarts` is used up. Calls fail at once until the oldest failure is three minutes old.
  * - `closed`: `close()` was called.
  */
-export type UnavailableReason = "not-found" | "incompatible" | "crashed" | "gave-up" | "closed";
+export type UnavailableReason = "not-found" | "incompatible" | "crashed" | "frozen" | "gave-up" | "closed";
 
 /** There is no server to answer. */
 export class ServerUnavailableError extends Error {

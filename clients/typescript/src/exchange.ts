@@ -51,8 +51,19 @@ export class Exchange<Message> {
     return { name, format: this.#format, history: this.#history, view };
   }
 
+  /** The base's view with this history's new messages. Its unedited end is taken afresh, so that may have changed. */
+  lastViewExtended(): { messages: Message[]; origins: Origin[] } | undefined {
+    if (!this.#base) return undefined;
+    const view = [...this.#base.view];
+    let covered = this.#base.history.length;
+    for (; view.at(-1) === covered - 1; covered--) view.pop();
+    if (covered === 0 || covered > this.#keep) return undefined;
+    for (let index = covered; index < this.#own.length; index++) view.push(index);
+    return this.handBack({ view });
+  }
+
   /** The host's own objects wherever they are unedited. The others are fresh copies, so it may change them. */
-  handBack({ view }: Revision): { messages: Message[]; origins: Origin[] } {
+  handBack({ view }: Pick<Revision, "view">): { messages: Message[]; origins: Origin[] } {
     const edited = (message: object) => (this.#format === "ai-sdk" ? withUrls(snapshot(message)) : snapshot(message));
     return {
       messages: view.map((entry) => (typeof entry === "number" ? this.#own[entry] : edited(entry)) as Message),

@@ -3,3 +3,4 @@ export { type Replay, Turnfold, type View, type WithHistory, type WithView } fro
 export { ServerUnavailableError, TurnfoldError, type UnavailableReason } from "./errors.js";
 export type { CallOptions, HostCallback, Progress, TurnfoldOptions } from "./options.js";
 export * from "./protocol.js";
+export type { Unpruned } from "./telemetry.js";

@@ -22,6 +22,8 @@ export interface TurnfoldOptions extends Omit<InitializationOptions, "host"> {
   maxRestarts?: number;
   /** The wait for a new server's first answer. Default: 30,000. */
   startTimeoutMs?: number;
+  /** A server that neither answers nor works for this long is replaced. Null never does so. Default: 3,000. */
+  frozenAfterMs?: number | null;
   /** Asks a model for a summary, and gives its text. */
   summarize?: HostCallback<SummarizeParams, string>;
   /** Stores a file durably, and gives its link. */

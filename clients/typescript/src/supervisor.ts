@@ -3,21 +3,23 @@ import { Child } from "./child.js";
 import { serverCommand } from "./command.js";
 import { ServerUnavailableError } from "./errors.js";
 import type { TurnfoldOptions } from "./options.js";
+import { telemetry } from "./telemetry.js";
 
 const MAX_RESTARTS = 4;
 const RESTART_WINDOW_MS = 3 * 60_000;
 
-/** Starts a server when one is needed, and again after a crash, but not without end. */
+/** Starts a server when one is needed, and again after a crash or a freeze, but not without end. */
 export class Supervisor {
   readonly #options: TurnfoldOptions;
-  readonly #prepare: (child: Child) => Promise<unknown>;
+  readonly #prepare: (child: Child) => void;
   #running: { child: Child; prepared: Promise<unknown> } | undefined;
   #failures: { at: number; error: Error }[] = [];
   #closed: ServerUnavailableError | undefined;
   #users = 0;
+  #lastStartMs: number | undefined;
 
   /** `prepare` runs on each new server, ahead of any call. */
-  constructor(options: TurnfoldOptions, prepare: (child: Child) => Promise<unknown>) {
+  constructor(options: TurnfoldOptions, prepare: (child: Child) => void) {
     this.#options = options;
     this.#prepare = prepare;
   }
@@ -57,9 +59,12 @@ export class Supervisor {
       const message = `The Turnfold server failed ${this.#failures.length} time(s) in three minutes. ${last.error.message}`;
       throw new ServerUnavailableError("gave-up", message, { cause: last.error });
     }
-    const child = new Child(serverCommand(this.#options.command), this.#options);
+    const child = new Child(serverCommand(this.#options.command), this.#options, this.#lastStartMs);
     void child.ended.then((error) => {
       this.#running = undefined;
+      // A start that was cut short for being slow gets its full time at the next try.
+      this.#lastStartMs = child.startMs;
+      if (!this.#closed) telemetry.current?.serverFailed(error.reason);
       // Looking for a missing program costs nothing, and the user may install it at any time.
       if (error.reason !== "not-found") this.#failures.push({ at: performance.now(), error });
     });

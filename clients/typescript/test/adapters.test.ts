@@ -1,12 +1,14 @@
 /** What the real hosts in hosts/ cannot be made to show. */
 import assert from "node:assert/strict";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { createPruner } from "../src/adapters/ai-sdk.js";
 import { Bridge } from "../src/adapters/bridge.js";
 import opencode from "../src/adapters/opencode.js";
 import { createExtension } from "../src/adapters/pi.js";
 import type { CompactAnswer, Message } from "../src/adapters/pi-api.js";
-import type { AdapterOptions, View } from "../src/index.js";
+import { type AdapterOptions, Turnfold, type Unpruned, type View } from "../src/index.js";
 import { CHAT, chat, fixture, open, output } from "./support.js";
 
 function openBridge(t: TestContext, options: AdapterOptions = {}) {
@@ -78,10 +80,30 @@ test("each problem is told once, and a cancelled request is none", async (t) => 
 
 test("the agent does not wait for ever on a server that hangs", async (t) => {
   const { turnfold } = open(t, { command: fixture("faulty", "hangs") });
-  const { bridge, told } = openBridge(t, { client: turnfold, timeoutMs: 50 });
+  const onUnpruned = t.mock.fn((_: Unpruned) => undefined);
+  const { bridge, told } = openBridge(t, { client: turnfold, timeoutMs: 50, onUnpruned });
   assert.equal(await bridge.view({ ...CHAT, messages: chat(1) }), undefined);
+  assert.equal(onUnpruned.mock.calls[0]?.arguments[0].reason, "timeout");
   await assert.rejects(bridge.runTool({ sessionKey: "chat", name: "recall", arguments: {} }), /not available/);
   assert.deepEqual(told, ["Turnfold is not pruning this conversation. No answer in 50 ms."]);
+});
+
+test("when the server is lost, each request is reported, and gets the last view while the history continues it", async (t) => {
+  const unpruned: Unpruned[] = [];
+  const { bridge, turnfold, told } = openBridge(t, { onUnpruned: (request) => unpruned.push(request) });
+  const last = await bridge.view({ ...CHAT, messages: chat(30) });
+  assert.equal(last?.outcome, "planned");
+  t.mock.method(turnfold, "process", () => Promise.reject(new Error("Out of order.")));
+
+  const marked = chat(32).with(60, { ...chat(30)[60], cache_control: {} } as never);
+  const extended = await bridge.view({ ...CHAT, messages: marked });
+  assert.deepEqual(extended?.messages, [...last.messages.slice(0, -1), ...marked.slice(60)]);
+  const edited = chat(32).with(0, { role: "user", content: "Fix the tests" });
+  for (const messages of [edited, chat(2)]) assert.equal(await bridge.view({ ...CHAT, messages }), undefined);
+
+  const common = { sessionKey: "chat", reason: "error", message: "Out of order." };
+  const expected = ["last-view", "history", "history"].map((sent) => ({ ...common, sent }));
+  assert.deepEqual([unpruned, told.length], [expected, 1]);
 });
 
 /** A host with the events of Oh My Pi, which has no `reason` and no projection. */
@@ -242,3 +264,54 @@ test("AI SDK: a signal ends one step's wait, and the pruner goes on", async (t) 
   assert.equal(await prepareStep(step, { signal: AbortSignal.abort() }), undefined);
   assert.ok(await prepareStep(step));
 });
+
+test("AI SDK: a long chat fits by default", async (t) => {
+  const views: View<unknown>[] = [];
+  const options = { sessionKey: "chat", contextLimit: 8000, client: open(t).turnfold };
+  const { prepareStep } = await createPruner({ ...options, onView: (view) => views.push(view) });
+  const messages = Array.from({ length: 41 }, (_, n) =>
+    n % 2 ? { role: "assistant", content: `Part ${n} is like this. `.repeat(150) } : { role: "user", content: "Next" },
+  );
+  await prepareStep({ model: "m", messages, steps: [] });
+  assert.deepEqual([views[0]?.outcome, views[0]?.fits], ["planned", true]);
+});
+
+test("AI SDK: the host's tools are counted, with MCP's hint that one only reads", async (t) => {
+  const { turnfold, sent } = open(t);
+  const parameters = { type: "object" };
+  const tools = {
+    lookup: { inputSchema: { jsonSchema: parameters }, metadata: { annotations: { readOnlyHint: true } } },
+    refund: { description: "Pays.", inputSchema: { "~standard": { jsonSchema: { input: () => parameters } } } },
+  };
+  const { prepareStep } = await createPruner({ sessionKey: "chat", contextLimit: 8000, client: turnfold, tools });
+  await prepareStep({ model: "m", messages: [{ role: "user", content: "Go" }], steps: [] });
+  const [lookup, refund, ...ours] = sent("compact/process")[0].tools;
+  assert.deepEqual(lookup, { name: "lookup", parameters, annotations: { readOnlyHint: true } });
+  assert.deepEqual([refund, ours.length], [{ name: "refund", description: "Pays.", parameters }, 2]);
+});
+
+for (const kernel of [false, true]) {
+  test(`AI SDK: a pruner made with no server offers its tools once there is one (kernel: ${kernel})`, async (t) => {
+    const { settings, folder, turnfold } = open(t);
+    const options = { sessionKey: "chat", contextLimit: 8000, kernel, onWarning: () => undefined };
+    const late = new Turnfold({ ...settings, command: settings.command.with(0, join(folder, "node")) });
+    const pruner = await createPruner({ ...options, client: late });
+    const [tools, instructions] = [{ ...pruner.tools }, pruner.instructions("Be brief.")];
+    symlinkSync(process.execPath, join(folder, "node"));
+    const step = { model: "m", messages: [{ role: "user", content: "Go" }], steps: [], instructions };
+    const prepared = await pruner.prepareStep(step);
+    await late.close();
+
+    const timely = await createPruner({ ...options, client: turnfold });
+    const { tools: offered } = await turnfold.tools({
+      format: "pi",
+      names: kernel ? null : ["recall", "search_context"],
+    });
+    const shown = Object.entries(tools).map(([name, { description, inputSchema }]) => ({
+      name,
+      description,
+      parameters: inputSchema["~standard"].jsonSchema.input(),
+    }));
+    assert.deepEqual([shown, prepared?.instructions], [offered, timely.instructions("Be brief.")]);
+  });
+}

@@ -5,10 +5,10 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { serverCommand } from "../src/command.js";
 import { PROTOCOL_VERSION, type TurnfoldOptions } from "../src/index.js";
-import { fixture, isRunning, open, until } from "./support.js";
+import { CHAT, chat, fixture, isRunning, open, until } from "./support.js";
 
 const KEY = { sessionKey: "any" };
 
@@ -162,4 +162,38 @@ test("TURNFOLD_COMMAND is a path or a JSON array, and the option wins", (t) => {
   assert.deepEqual(given('["uvx", "turnfold", "serve"]'), ["uvx", "turnfold", "serve"]);
   assert.deepEqual(given("ignored", ["mine"]), ["mine"]);
   for (const bad of ["[", "[]", "[1]"]) assert.throws(() => given(bad), /TURNFOLD_COMMAND is not a valid array/);
+});
+
+test("a frozen server is replaced, and the call gets its view", { skip: process.platform === "win32" }, async (t) => {
+  let pid = 0;
+  const command = ["sh", "-c", 'echo $$ >&2; exec "$@"', "sh", ...serverCommand(undefined)];
+  const { turnfold } = open(t, { command, frozenAfterMs: 1000, onLog: (text) => (pid ||= Number(text)) });
+  const before = await turnfold.process({ ...CHAT, messages: chat(30) });
+  assert.ok(pid > 0);
+  process.kill(pid, "SIGSTOP");
+  const after = await turnfold.process({ ...CHAT, messages: chat(31) });
+  assert.deepEqual([after.outcome, after.messages.slice(0, -2), isRunning(pid)], ["replayed", before.messages, false]);
+});
+
+test("a call that freezes the new server too fails", async (t) => {
+  const { turnfold, pids } = openFaulty(t, "freezes", { frozenAfterMs: 500 });
+  await assert.rejects(turnfold.status(KEY), { reason: "frozen" });
+  assert.deepEqual(pids().map(isRunning), [false, false]);
+});
+
+test("a server that waits for a summary is not frozen, nor is it when the host is blocked", async (t) => {
+  async function summarize() {
+    await setTimeout(2500);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2500);
+    return null;
+  }
+  let slow: Promise<null> | undefined;
+  const { turnfold, pids, sent } = open(t, { summarize: () => (slow ??= summarize()), frozenAfterMs: 2000 });
+  await turnfold.process({ ...CHAT, messages: chat(30, "I will think about the next unit at length. ".repeat(80)) });
+  assert.deepEqual([pids().length, sent("$/ping").length > 0], [1, true]);
+});
+
+test("a server that is silent because it works is not frozen", { skip: process.platform !== "linux" }, async (t) => {
+  const { turnfold, pids } = openFaulty(t, "toils", { frozenAfterMs: 1500 });
+  assert.deepEqual([await turnfold.status(KEY), pids().length], ["done", 1]);
 });

@@ -1,11 +1,13 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { devNull, tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { serverCommand } from "../src/command.js";
 import { Turnfold, type TurnfoldOptions } from "../src/index.js";
+
+process.env.TURNFOLD_CONFIG = devNull; // the adapters for coding agents read the user's settings
 
 export function fixture(name: string, ...args: string[]): string[] {
   return [process.execPath, fileURLToPath(new URL(`fixtures/${name}.js`, import.meta.url)), ...args];

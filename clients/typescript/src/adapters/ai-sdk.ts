@@ -1,8 +1,12 @@
 /** A `prepareStep` and tools for Vercel's AI SDK. */
+import { unlessAborted } from "../abort.js";
 import { Turnfold } from "../client.js";
 import type { CallOptions } from "../options.js";
 import type { Refusal } from "../protocol.js";
-import { type AdapterOptions, Bridge, type Request, type ToolDefinition } from "./bridge.js";
+import { definitionsOf, isToolSet, type PrunerTool, toolOf } from "./ai-sdk-tools.js";
+import { type AdapterOptions, Bridge, type Request } from "./bridge.js";
+
+export type { PrunerTool };
 
 export interface PrunerOptions extends AdapterOptions {
   /** Your name for the conversation. */
@@ -11,6 +15,8 @@ export interface PrunerOptions extends AdapterOptions {
   contextLimit: number;
   /** Default: one client for the whole process. */
   client?: Turnfold;
+  /** Your own tools, as you give them to the SDK, which does not show them to `prepareStep`. */
+  tools?: unknown;
 }
 
 /** What the adapter reads of the argument of `prepareStep`. */
@@ -26,29 +32,13 @@ export interface Pruner {
   prepareStep<Message>(
     step: Step<Message>,
     options?: Pick<CallOptions, "signal">,
-  ): Promise<{ messages: Message[] } | undefined>;
-  /** Spread them into your own. Empty if the server cannot be had. */
+  ): Promise<{ messages: Message[]; instructions?: string } | undefined>;
+  /** Spread them into your own. Until a server can be had, they say that they are not available. */
   tools: Record<string, PrunerTool>;
   /** Your instructions, with a short section about those tools. */
   instructions(own: string): string;
   /** After a call has thrown: if the request was too large and can be made smaller, the messages to call again with. */
   recover<Message = never>(error: unknown): Promise<Message[] | undefined>;
-}
-
-export interface PrunerTool {
-  description: string;
-  inputSchema: UncheckedSchema;
-  execute(input: unknown, options: { toolCallId: string; abortSignal?: AbortSignal }): Promise<string>;
-}
-
-/** A Standard Schema that accepts any input, since the server repairs what it can. */
-interface UncheckedSchema {
-  "~standard": {
-    version: 1;
-    vendor: string;
-    validate(value: unknown): { value: unknown };
-    jsonSchema: Record<"input" | "output", () => Record<string, unknown>>;
-  };
 }
 
 /** A step that was prepared. */
@@ -61,34 +51,58 @@ interface Prepared {
   number: number;
 }
 
-const sharedClient = new Turnfold();
+const sharedClient = new Turnfold({ recovery: { files: false } });
+const RECOVERY_TOOLS = ["recall", "search_context"];
+const KERNEL_TOOLS = ["compress", ...RECOVERY_TOOLS, "context_status"];
 const sharedWarnings = new Set<string>();
 
 /** One for each conversation. It serves one call at a time. */
 export async function createPruner({ sessionKey, ...options }: PrunerOptions): Promise<Pruner> {
-  const bridge = new Bridge("ai-sdk", { ...options, client: options.client ?? sharedClient }, warnOnce);
-  const { tools = [], systemPrompt } = (await bridge.toolset()) ?? {};
+  const own = isToolSet(options.tools) ? await definitionsOf(options.tools) : undefined;
+  const settings = {
+    ...options,
+    client: options.client ?? sharedClient,
+    tools: own ? undefined : options.tools,
+    bypassSummaries: options.bypassSummaries ?? null, // the server's default, since the SDK has no compaction
+  };
+  const bridge = new Bridge("ai-sdk", settings, warnOnce);
+  let toolset = await bridge.toolset();
+  let owesInstructions = false;
   let last: Prepared | undefined;
 
+  const toolNamed = (name: string) =>
+    toolOf(
+      () => toolset?.tools.find((tool) => tool.name === name),
+      (input, { toolCallId, abortSignal }) =>
+        bridge.runTool({ sessionKey, name, arguments: input, toolCallId }, abortSignal),
+    );
+
   return {
-    tools: Object.fromEntries(tools.map((tool) => [tool.name, toolOf(tool, sessionKey, bridge)])),
-    instructions: (own) => [own, systemPrompt].filter(Boolean).join("\n\n"),
+    tools: Object.fromEntries((options.kernel ? KERNEL_TOOLS : RECOVERY_TOOLS).map((name) => [name, toolNamed(name)])),
+
+    instructions(own) {
+      owesInstructions ||= !toolset;
+      return withSection(own, toolset?.systemPrompt);
+    },
 
     async prepareStep(step, { signal } = {}) {
+      toolset ??= await unlessAborted(bridge.toolset(), signal).catch(() => undefined);
+      const isOwed = owesInstructions && typeof step.instructions === "string";
+      const late = isOwed ? { instructions: withSection(step.instructions as string, toolset?.systemPrompt) } : {};
       const request = {
         sessionKey,
         messages: historyOf(step, last),
         model: typeof step.model === "string" ? step.model : step.model.modelId,
         contextLimit: options.contextLimit,
-        system: step.instructions,
-        tools,
+        system: late.instructions ?? step.instructions,
+        tools: [...(own ?? []), ...(toolset?.tools ?? [])],
       };
       const { steps } = step;
       const promptTokens = last && (steps.length ? steps : last.steps)[last.number]?.usage.inputTokens;
       const view = await bridge.view({ ...request, lastReply: { at: Date.now(), promptTokens }, signal });
       const given = [...step.messages];
       last = { request, given, sent: [...(view?.messages ?? given)], steps, number: steps.length };
-      return view && { messages: view.messages };
+      return view && { messages: view.messages, ...late };
     },
 
     async recover<Message>(error: unknown) {
@@ -126,13 +140,6 @@ function refusalOf(error: unknown): Refusal {
   return { message: [message ?? error, responseBody].filter(Boolean).join("\n"), status: statusCode };
 }
 
-function toolOf({ name, description, schema }: ToolDefinition, sessionKey: string, bridge: Bridge): PrunerTool {
-  const json = () => structuredClone(schema);
-  const jsonSchema = { input: json, output: json };
-  return {
-    description,
-    inputSchema: { "~standard": { version: 1, vendor: "turnfold", validate: (value) => ({ value }), jsonSchema } },
-    execute: (input, { toolCallId, abortSignal }) =>
-      bridge.runTool({ sessionKey, name, arguments: input, toolCallId }, abortSignal),
-  };
+function withSection(own: string, section = ""): string {
+  return own.includes(section) ? own : [own, section].filter(Boolean).join("\n\n");
 }

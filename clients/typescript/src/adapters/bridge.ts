@@ -2,6 +2,7 @@ import { Turnfold, type View } from "../client.js";
 import { ServerUnavailableError, TurnfoldError } from "../errors.js";
 import type { TurnfoldOptions } from "../options.js";
 import type { CallToolResult, HandoverResult, KernelSettings, ProcessParams, Refusal } from "../protocol.js";
+import { telemetry, type Unpruned } from "../telemetry.js";
 
 const TIMEOUT_MS = 120_000;
 const BYTES_A_TOKEN = 4;
@@ -27,8 +28,8 @@ type PerCall =
 export interface AdapterOptions extends Partial<Omit<ProcessParams, PerCall>> {
   /** Lets the model compress its own context, with the `compress` and `context_status` tools. Default: false. */
   kernel?: boolean | KernelSettings;
-  /** Lose no assistant text or user prose. Default: true. */
-  bypassSummaries?: boolean;
+  /** Lose no assistant text or user prose. Default: true for a host that has a compaction of its own to fall back on. */
+  bypassSummaries?: boolean | null;
   /** How long the provider's prompt cache lasts when idle. A longer pause may bring pruning forward. */
   cacheMinutes?: number;
   /** A client to share, or the options for a new one. */
@@ -39,7 +40,11 @@ export interface AdapterOptions extends Partial<Omit<ProcessParams, PerCall>> {
   onWarning?: (message: string) => void;
   /** Gets each view that the model is about to be sent. */
   onView?: (view: View<unknown>) => void;
+  /** Gets each request for which there was no view. */
+  onUnpruned?: (request: Unpruned) => void;
 }
+
+type Failure = Pick<Unpruned, "reason" | "message">;
 
 /** How the provider answered a request. */
 export interface Reply {
@@ -82,13 +87,16 @@ export class Bridge {
   readonly #timeoutMs: number;
   readonly #onWarning: (message: string) => void;
   readonly #onView: AdapterOptions["onView"];
+  readonly #onUnpruned: AdapterOptions["onUnpruned"];
   readonly #told = new Set<unknown>();
   /** By session. With no revision, the host sent its own messages. */
   readonly #lastServed = new Map<string, { at: number; revision?: string }>();
   #toolset: Toolset | undefined;
 
   constructor(format: string, options: AdapterOptions, warn: (message: string) => void) {
-    const { client, kernel, cacheMinutes, timeoutMs = TIMEOUT_MS, onWarning = warn, onView, ...settings } = options;
+    const { client, kernel, cacheMinutes, timeoutMs = TIMEOUT_MS, onWarning = warn, onView, ...rest } = options;
+    const { onUnpruned, ...settings } = rest;
+    this.#onUnpruned = onUnpruned;
     this.#format = format;
     // Not `instanceof`: a host's loader may give the adapter its own copy of the class.
     this.#client = client && "process" in client ? client : new Turnfold(client);
@@ -126,20 +134,24 @@ export class Bridge {
     return result.text;
   }
 
-  /** The view for the model's next request. */
+  /** The view for the model's next request, or after a failure the last one, extended. With none, the host sends its history. */
   async view<Message>(request: Request<Message>): Promise<View<Message> | undefined> {
-    const view = await this.#attempt(request.signal, (signal) => {
+    let failure: Failure | undefined;
+    const ask = (signal: AbortSignal) => {
       const cacheExpired = this.#idleMinutes(request) > this.#cacheMinutes || undefined;
       const params = { ...this.#params(request), ...this.#feedback(request), cacheExpired };
       // A model that was never given `compress` must not be nudged to call it.
       return this.#kernel && this.#toolset
         ? this.#client.processTurn({ ...params, kernel: this.#kernel }, { signal })
         : this.#client.process(params, { signal });
+    };
+    const view = await this.#attempt(request.signal, ask, (failed) => {
+      failure = failed;
     });
     this.#lastServed.set(request.sessionKey, { at: Date.now(), revision: view?.revision });
-    if (!view) return undefined;
+    if (!view) return failure && this.#goOn(request, failure);
     for (const { code, message } of view.warnings) {
-      if (WORTH_TELLING.includes(code)) this.#tell(code, `Turnfold: ${message}`);
+      if (WORTH_TELLING.includes(code)) this.warnOnce(code, `Turnfold: ${message}`);
     }
     this.#onView?.(view);
     return view;
@@ -177,8 +189,27 @@ export class Bridge {
     await this.#attempt(undefined, (signal) => this.#client.delete({ sessionKey }, { signal }));
   }
 
+  warnOnce(kind: unknown, message: string): void {
+    if (this.#told.has(kind)) return;
+    this.#told.add(kind);
+    this.#onWarning(message);
+  }
+
   async close(): Promise<void> {
     if (this.#ownsClient) await this.#client.close();
+  }
+
+  #goOn<Message>({ sessionKey, messages }: Request<Message>, failure: Failure): View<Message> | undefined {
+    let last: View<Message> | undefined;
+    try {
+      last = this.#client.lastView({ sessionKey, format: this.#format, messages });
+    } catch {
+      // The messages are no JSON, which is the failure that has been told.
+    }
+    const unpruned: Unpruned = { sessionKey, ...failure, sent: last ? "last-view" : "history" };
+    telemetry.current?.unpruned(unpruned);
+    this.#onUnpruned?.(unpruned);
+    return last;
   }
 
   #params<Message>({ lastReply: _, signal: __, ...request }: Request<Message>) {
@@ -210,6 +241,7 @@ export class Bridge {
   async #attempt<T>(
     signal: AbortSignal | undefined,
     call: (signal: AbortSignal) => Promise<T>,
+    onFailure?: (failure: Failure) => void,
   ): Promise<T | undefined> {
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(new Error(`No answer in ${this.#timeoutMs} ms.`)), this.#timeoutMs);
@@ -220,18 +252,14 @@ export class Bridge {
         const cause = error instanceof Error ? error.message : String(error);
         const kind =
           error instanceof ServerUnavailableError ? error.name : error instanceof TurnfoldError ? error.code : cause;
-        this.#tell(kind, `Turnfold is not pruning this conversation. ${cause}`);
+        this.warnOnce(kind, `Turnfold is not pruning this conversation. ${cause}`);
+        const reason = error instanceof ServerUnavailableError ? "unavailable" : "error";
+        onFailure?.({ reason: late.signal.aborted ? "timeout" : reason, message: cause });
       }
       return undefined;
     } finally {
       clearTimeout(timer);
     }
-  }
-
-  #tell(kind: unknown, message: string): void {
-    if (this.#told.has(kind)) return;
-    this.#told.add(kind);
-    this.#onWarning(message);
   }
 }
 
