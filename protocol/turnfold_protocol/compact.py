@@ -103,6 +103,8 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     fork_of: Annotated[str | None, Meta(description="The key of the conversation that this one was forked from.")] = (
         None
     )
+    host_name: Annotated[str | None, Meta(description="For `turnfold stats`. Default: `clientInfo.name`.")] = None
+    project: Annotated[str | None, Meta(description="Its folder, for `turnfold stats`. Default: `rootUri`.")] = None
     return_snapshot: Annotated[bool, Meta(description="Adds `snapshot` to the result.")] = False
     work_done_token: Annotated[int | str | None, Meta(description="Asks for `$/progress` on summaries.")] = None
 

@@ -16,6 +16,17 @@ class HostOffers(Wire, kw_only=True, frozen=True):
     price_attachment: bool = False
 
 
+class Retention(Wire, kw_only=True, frozen=True):
+    """What the server deletes as it runs. By default, nothing."""
+
+    max_age: Annotated[str | None, Meta(description="What has been unused for this long, such as `30d` or `12h`.")] = (
+        None
+    )
+    max_size: Annotated[
+        str | None, Meta(description="The longest unused, until the namespace is within this, such as `2GB`.")
+    ] = None
+
+
 class InitializationOptions(Wire, kw_only=True, frozen=True):
     """The `initializationOptions` of `initialize`."""
 
@@ -40,6 +51,7 @@ class InitializationOptions(Wire, kw_only=True, frozen=True):
     host_timeout_ms: Annotated[int, Meta(ge=1, le=3_600_000, description="The wait for one `host/…` answer.")] = 45_000
     models: Annotated[tuple[ModelRule, ...], Meta(description="Tried ahead of the built-in rules.")] = ()
     recovery: Recovery = Recovery()
+    retention: Retention = Retention()
 
 
 class Capabilities(Wire, kw_only=True, frozen=True):

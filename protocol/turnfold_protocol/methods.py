@@ -39,8 +39,18 @@ EXPLAIN = Method(
     session.ExplainParams,
     session.ExplainResult,
 )
+LIST = Method("session/list", "List the stored conversations.", session.ListParams, session.ListResult)
 DELETE = Method(
-    "session/delete", "Remove all that is stored for a conversation.", session.SessionParams, session.DeleteResult
+    "session/delete",
+    "Remove all that is stored for a conversation and its subagents.",
+    session.SessionParams,
+    session.DeleteResult,
+)
+DELETE_PREFIX = Method(
+    "session/deletePrefix",
+    "Remove every conversation whose key starts with a prefix.",
+    session.DeletePrefixParams,
+    session.DeletePrefixResult,
 )
 PROCESS_TURN = Method(
     "kernel/processTurn",

@@ -48,6 +48,36 @@ class DeleteResult(Wire, kw_only=True, frozen=True):
     warnings: list[Notice]
 
 
+class DeletePrefixParams(Wire, kw_only=True, frozen=True):
+    prefix: Annotated[str, Meta(min_length=1, description="Plain text, so `user-4` also covers `user-42`.")]
+
+
+class DeletePrefixResult(Wire, kw_only=True, frozen=True):
+    deleted: Annotated[list[str], Meta(description="Their keys.")]
+    warnings: list[Notice]
+
+
+class ListParams(Wire, kw_only=True, frozen=True):
+    prefix: Annotated[str, Meta(description="Only keys that start with this.")] = ""
+    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 1000
+
+
+class ListedSession(Wire, kw_only=True, frozen=True):
+    session_key: str
+    last_used: Annotated[int, Meta(description="In seconds since 1970, UTC, to within a minute.")]
+    bytes: int
+    host_name: str | None = None
+    project: str | None = None
+    first_prompt: Annotated[str | None, Meta(description="Its start, with credentials masked.")] = None
+
+
+class ListResult(Wire, kw_only=True, frozen=True):
+    sessions: Annotated[list[ListedSession], Meta(description="In the order of their keys.")]
+    warnings: list[Notice]
+    next: Annotated[str | None, Meta(description="Present when there are more.")] = None
+
+
 class ExplainParams(SessionParams, kw_only=True, frozen=True):
     query: Annotated[str, Meta(description="A handle, a block's name, or words to search the archive for.")] = ""
     limit: Annotated[int, Meta(ge=1, le=1000, description="The most items to explain.")] = 10

@@ -43,7 +43,7 @@ def without_path_sizes(value):
         return list(map(without_path_sizes, value))
     if not isinstance(value, dict):
         return value
-    varying = ("after", "tokensAfter", "viewTokens", "turnfold", "revision", "madeAt")
+    varying = ("after", "tokensAfter", "viewTokens", "turnfold", "revision", "madeAt", "lastUsed", "bytes")
     return {key: type(inner) if key in varying else without_path_sizes(inner) for key, inner in value.items()}
 
 

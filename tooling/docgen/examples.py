@@ -92,7 +92,9 @@ EXAMPLES = {
     "archive/search": Example("Where the error was", {**_SESSION, "query": "main.c error"}, after=_PRUNED),
     "session/status": Example("After one plan", _SESSION, after=_PRUNED),
     "session/explain": Example("Where the build log went", {**_SESSION, "query": _HANDLE}, after=_PRUNED),
+    "session/list": Example("One conversation is stored", {"prefix": _SESSION["sessionKey"]}, after=_PRUNED),
     "session/delete": Example("The conversation is over", _SESSION, after=_PRUNED),
+    "session/deletePrefix": Example("A user leaves", {"prefix": _SESSION["sessionKey"]}, after=_PRUNED),
     "kernel/processTurn": Example("Too early for a nudge", _TURN),
     "kernel/applyCompression": Example("One step becomes a block", _COMPRESS, after=[("kernel/processTurn", _TURN)]),
     "kernel/rejectionFeedback": Example(

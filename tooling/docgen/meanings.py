@@ -61,6 +61,8 @@ METHOD_NOTES = {
         "`compress` is a summary that the model wrote in the kernel. `upkeep` is an edit that no stage chose, such as "
         "removing reasoning that another change made invalid. `turnfold explain --json` prints the same result."
     ),
+    "session/list": "A conversation is stored from its first plan, or its first report of usage.",
+    "session/delete": "A subagent is any conversation whose key is this one, then `/`, then anything.",
     "host/storeAttachment": "After null, an error or a time-out, the file gets no link.",
     "host/priceAttachment": "After null, an error or a time-out, the built-in rule is used.",
 }

@@ -1,14 +1,17 @@
-"""The real server, except that its transcripts appear to be under `/state`, and its clock stands still.
+"""The real server, except that its transcripts appear to be under `/state`, and its times and sizes are fixed.
 
 A view cites its transcript's path, so with a real folder the token counts would differ from one machine to the next.
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
 
 from docgen.examples import STATE_DIR
 from turnfold_protocol.lifecycle import InitializationOptions
+from turnfold_protocol.session import ListedSession
 from turnfold_server.lsp import serve
 from turnfold_server.service import Host, Resources, Service
 from turnfold_server.stores.sqlite.files import Folders
@@ -17,6 +20,7 @@ from turnfold_server.stores.sqlite.records import SqliteRecords
 from turnfold_server.tokenizers import open_counter
 
 _NOW = 1_800_000_000
+_BYTES = 40_000
 
 
 class _NeutralFolders(Folders):
@@ -34,10 +38,15 @@ class _NeutralFolders(Folders):
         self._real.append_entries(key, entries)
 
 
+class _NeutralRecords(SqliteRecords):
+    def describe(self, keys: Sequence[str]) -> list[ListedSession]:
+        return [replace(each, last_used=_NOW, bytes=_BYTES) for each in super().describe(keys)]
+
+
 def _open_service(options: InitializationOptions, host: Host) -> Service:
     folder = resolve_state_dir(options.state_dir)
     counter = open_counter(options.tokenizer)
-    return Service(Resources(SqliteRecords(folder), _NeutralFolders(folder), counter, host, clock=lambda: _NOW))
+    return Service(Resources(_NeutralRecords(folder), _NeutralFolders(folder), counter, host, clock=lambda: _NOW))
 
 
 if __name__ == "__main__":

@@ -77,11 +77,25 @@ export interface ServerMethods {
     result: ExplainResult;
   };
   /**
-   * Remove all that is stored for a conversation.
+   * List the stored conversations.
+   */
+  "session/list": {
+    params: ListParams;
+    result: ListResult;
+  };
+  /**
+   * Remove all that is stored for a conversation and its subagents.
    */
   "session/delete": {
     params: SessionParams;
     result: DeleteResult;
+  };
+  /**
+   * Remove every conversation whose key starts with a prefix.
+   */
+  "session/deletePrefix": {
+    params: DeletePrefixParams;
+    result: DeletePrefixResult;
   };
   /**
    * Give the view, with a nudge to compress when one is due.
@@ -249,6 +263,14 @@ export interface ProcessParams {
    * The key of the conversation that this one was forked from.
    */
   forkOf?: string | null;
+  /**
+   * For `turnfold stats`. Default: `clientInfo.name`.
+   */
+  hostName?: string | null;
+  /**
+   * Its folder, for `turnfold stats`. Default: `rootUri`.
+   */
+  project?: string | null;
   /**
    * Adds `snapshot` to the result.
    */
@@ -828,11 +850,60 @@ export interface ExplainedItem {
    */
   excerpted?: boolean;
 }
+export interface ListParams {
+  /**
+   * Only keys that start with this.
+   */
+  prefix?: string;
+  /**
+   * The `next` of the page before.
+   */
+  after?: string;
+  limit?: number;
+}
+export interface ListResult {
+  /**
+   * In the order of their keys.
+   */
+  sessions: ListedSession[];
+  warnings: Notice[];
+  /**
+   * Present when there are more.
+   */
+  next?: string | null;
+}
+export interface ListedSession {
+  sessionKey: string;
+  /**
+   * In seconds since 1970, UTC, to within a minute.
+   */
+  lastUsed: number;
+  bytes: number;
+  hostName?: string | null;
+  project?: string | null;
+  /**
+   * Its start, with credentials masked.
+   */
+  firstPrompt?: string | null;
+}
 export interface DeleteResult {
   /**
    * False when there was nothing under the key.
    */
   deleted: boolean;
+  warnings: Notice[];
+}
+export interface DeletePrefixParams {
+  /**
+   * Plain text, so `user-4` also covers `user-42`.
+   */
+  prefix: string;
+}
+export interface DeletePrefixResult {
+  /**
+   * Their keys.
+   */
+  deleted: string[];
   warnings: Notice[];
 }
 export interface TurnParams {
@@ -958,6 +1029,14 @@ export interface TurnParams {
    * The key of the conversation that this one was forked from.
    */
   forkOf?: string | null;
+  /**
+   * For `turnfold stats`. Default: `clientInfo.name`.
+   */
+  hostName?: string | null;
+  /**
+   * Its folder, for `turnfold stats`. Default: `rootUri`.
+   */
+  project?: string | null;
   /**
    * Adds `snapshot` to the result.
    */
@@ -1375,6 +1454,7 @@ export interface InitializationOptions {
    */
   models?: ModelRule[];
   recovery?: Recovery;
+  retention?: Retention;
 }
 /**
  * The `host/…` requests that the host answers.
@@ -1420,6 +1500,19 @@ export interface Recovery {
   files?: boolean;
 }
 /**
+ * What the server deletes as it runs. By default, nothing.
+ */
+export interface Retention {
+  /**
+   * What has been unused for this long, such as `30d` or `12h`.
+   */
+  maxAge?: string | null;
+  /**
+   * The longest unused, until the namespace is within this, such as `2GB`.
+   */
+  maxSize?: string | null;
+}
+/**
  * `capabilities.experimental.turnfold` in the answer to `initialize`.
  */
 export interface Capabilities {
@@ -1440,6 +1533,7 @@ export const INITIALIZATION_OPTIONS = [
   "hostTimeoutMs",
   "models",
   "recovery",
+  "retention",
 ] as const;
 
 export const ErrorCode = {

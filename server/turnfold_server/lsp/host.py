@@ -14,7 +14,7 @@ from turnfold_server.lsp.endpoint import Endpoint
 from turnfold_server.service.host import Host
 
 
-def remote_host(endpoint: Endpoint, options: InitializationOptions) -> Host:
+def remote_host(endpoint: Endpoint, options: InitializationOptions, name: str | None, project: str | None) -> Host:
     def callback(method: methods.Method, offered: bool) -> Callable[[Wire], Awaitable[Any]] | None:
         return partial(_ask, endpoint, method) if offered else None
 
@@ -24,6 +24,8 @@ def remote_host(endpoint: Endpoint, options: InitializationOptions) -> Host:
         price_attachment=callback(methods.PRICE_ATTACHMENT, options.host.price_attachment),
         progress=partial(_report_progress, endpoint),
         timeout_seconds=options.host_timeout_ms / 1000,
+        name=name,
+        project=project,
     )
 
 

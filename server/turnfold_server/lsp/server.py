@@ -13,6 +13,7 @@ from lsprotocol import types as lsp
 from lsprotocol.converters import get_converter
 from msgspec import Raw
 from pygls.server import JsonRPCServer
+from pygls.uris import to_fs_path
 
 from turnfold_protocol.base import PROTOCOL_VERSION, Notice, Wire
 from turnfold_protocol.decoding import decode_params, shorten
@@ -61,15 +62,30 @@ class _InitializeParams(Wire, kw_only=True, frozen=True):
 
     process_id: int = 0
     initialization_options: InitializationOptions = InitializationOptions()
+    client_info: Any = None
+    root_uri: Any = None
+    workspace_folders: Any = None
     # The rest of LSP's fields, so that only a field that nobody knows is warned of.
     capabilities: Raw = Raw()
-    client_info: Raw = Raw()
     locale: Raw = Raw()
     root_path: Raw = Raw()
-    root_uri: Raw = Raw()
     trace: Raw = Raw()
     work_done_token: Raw = Raw()
-    workspace_folders: Raw = Raw()
+
+    @property
+    def host_name(self) -> str | None:
+        match self.client_info:
+            case {"name": str(name)}:
+                return name
+        return None
+
+    @property
+    def project(self) -> str | None:
+        match self.root_uri, self.workspace_folders:
+            case (str(uri), _) | (_, [{"uri": str(uri)}, *_]):
+                with suppress(ValueError):
+                    return to_fs_path(uri) or uri
+        return None
 
 
 class _CancelParams(Wire, kw_only=True, frozen=True):
@@ -172,7 +188,8 @@ class Server(JsonRPCServer):
         params, notices = decode_params(_InitializeParams, raw)
         self._log_notices(lsp.INITIALIZE, notices)
         options = params.initialization_options
-        self._service = self._open_service(options, remote_host(self.protocol, options))
+        host = remote_host(self.protocol, options, params.host_name, params.project)
+        self._service = self._open_service(options, host)
         if params.process_id > 0:
             reason = f"the client's process ({params.process_id}) is gone"
             watch_parent(params.process_id, partial(self.from_thread, self.abandon, reason))

@@ -21,10 +21,14 @@ class Conversation:
         self.lock = anyio.Lock(fast_acquire=True)  # Calls that change the record run in order.
         self.calls = 0
         self.used_at = 0.0
-        self.bypass_summaries = False
         self.configured = 0  # How many times `compact/configure` has been called.
         self.summary_waits: set[anyio.CancelScope] = set()
         self.summary_locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+        self.reset()
+
+    def reset(self) -> None:
+        """As if it were new, but for the calls under way."""
+        self.bypass_summaries = False
         self.summary_failures = 0
         self.cool_until = 0.0
         self.forget()
@@ -48,6 +52,9 @@ class Conversations:
 
     def peek(self, key: str | None) -> Conversation:
         return self._held.get(key or "") or Conversation()
+
+    def keys(self, prefix: str) -> list[str]:
+        return [key for key in self._held if key.startswith(prefix)]
 
     @contextmanager
     def using(self, key: str) -> Iterator[Conversation]:

@@ -17,6 +17,9 @@ class Host:
     # (token, done, total): first with none done, and last with all done, even when the call is cancelled.
     progress: Callable[[int | str, int, int], None] | None = None
     timeout_seconds: float = InitializationOptions().host_timeout_ms / 1000
+    # These stand in for a call's `hostName` and `project`.
+    name: str | None = None
+    project: str | None = None
 
     @property
     def round_seconds(self) -> float:

@@ -8,22 +8,17 @@ from anyio import to_thread
 
 from turnfold_engine import serving
 from turnfold_engine.serving import FORMATS, TOOL_NAMES, Method, Texts, definitions, format_named, system_prompt
-from turnfold_protocol import compact, kernel, methods
+from turnfold_protocol import compact, kernel, methods, session
 from turnfold_protocol.archive import RecallParams, RecallResult, SearchParams, SearchResult
-from turnfold_protocol.base import Notice
-from turnfold_protocol.errors import invalid_params
+from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_protocol.session import DeleteResult, ExplainParams, ExplainResult, SessionParams, StatusResult
 from turnfold_server.service import archive
 from turnfold_server.service.conversations import Conversation, Conversations
+from turnfold_server.service.deletion import delete
 from turnfold_server.service.driver import P, R, drive
 from turnfold_server.service.explain import explain
 from turnfold_server.service.resources import Resources
-from turnfold_server.service.storage import UNSAVED, Saved
-
-_KEPT_FOR_FORK = Notice(
-    code="kept-for-fork",
-    message="A fork cites this conversation's transcript and attachments, so they stay until its last fork is deleted.",
-)
+from turnfold_server.service.storage import SUBAGENT, UNSAVED, Catalog, Saved
 
 
 class Service:
@@ -42,7 +37,9 @@ class Service:
             methods.SEARCH.name: self.search,
             methods.STATUS.name: self.status,
             methods.EXPLAIN.name: self.explain,
+            methods.LIST.name: self.list_sessions,
             methods.DELETE.name: self.delete,
+            methods.DELETE_PREFIX.name: self.delete_prefix,
             methods.PROCESS_TURN.name: self.process_turn,
             methods.APPLY_COMPRESSION.name: self.apply_compression,
             methods.REJECTION_FEEDBACK.name: self.rejection_feedback,
@@ -107,20 +104,26 @@ class Service:
         # A return to an earlier plan is not written to the store, so only this process may know of it.
         return await to_thread.run_sync(explain, self._records, params, in_use if saved is known else saved.record)
 
+    async def list_sessions(self, params: session.ListParams) -> session.ListResult:
+        catalog = self._catalog()
+
+        def read() -> session.ListResult:
+            keys = catalog.keys(params.prefix, params.after, params.limit + 1)
+            page = keys[: params.limit]
+            more = page[-1] if len(keys) > len(page) else None
+            return session.ListResult(sessions=catalog.describe(page), next=more, warnings=[])
+
+        return await to_thread.run_sync(read)
+
     async def delete(self, params: SessionParams) -> DeleteResult:
         key = params.session_key
+        deleted, warnings = await delete(self._resources, self._conversations, key + SUBAGENT, first=key)
+        return DeleteResult(deleted=bool(deleted), warnings=warnings)
 
-        def remove() -> tuple[bool, bool]:
-            # The record goes first, so that a failure never leaves a plan whose files are gone.
-            return self._records.delete(key) | self._files.delete(key), self._files.has_transcript(key)
-
-        with self._conversations.using(key) as conversation:
-            async with conversation.lock:
-                was_stored, has_files_left = await to_thread.run_sync(remove)
-                was_held = bool(conversation.cache.views)
-                conversation.forget()
-                conversation.bypass_summaries, conversation.summary_failures, conversation.cool_until = False, 0, 0
-        return DeleteResult(deleted=was_stored or was_held, warnings=[_KEPT_FOR_FORK] if has_files_left else [])
+    async def delete_prefix(self, params: session.DeletePrefixParams) -> session.DeletePrefixResult:
+        self._catalog()
+        deleted, warnings = await delete(self._resources, self._conversations, params.prefix)
+        return session.DeletePrefixResult(deleted=deleted, warnings=warnings)
 
     async def process_turn(self, params: kernel.TurnParams) -> kernel.TurnResult:
         return await self._run(serving.process_turn, params, in_order=not params.ephemeral)
@@ -168,6 +171,11 @@ class Service:
             configured = conversation.configured
             async with conversation.lock if in_order else nullcontext():
                 return await drive(self._resources, conversation, method, params, configured)
+
+    def _catalog(self) -> Catalog:
+        if not isinstance(self._records, Catalog):
+            raise TurnfoldError(ErrorCode.METHOD_NOT_FOUND, "This server's store cannot list its conversations.")
+        return self._records
 
     async def _load(self, key: str, conversation: Conversation) -> Saved:
         return await to_thread.run_sync(self._records.load, key, conversation.records[0])

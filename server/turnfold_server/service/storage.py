@@ -1,11 +1,15 @@
 """What the service needs from its stores. Methods block, are called from worker threads, and raise `TurnfoldError`."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from turnfold_engine.base.record import Record
 from turnfold_engine.serving import Original
 from turnfold_protocol.host import AttachmentInfo
+from turnfold_protocol.session import ListedSession
+from turnfold_server.service.activity import Activity
+
+SUBAGENT = "/"  # A subagent's key is its parent's, then this, then any name.
 
 
 class Saved(NamedTuple):
@@ -63,6 +67,20 @@ class SummaryClaims(Protocol):
         """False while another server has the job. A claim lapses after `seconds`, in case its server has died."""
 
     def release_summary(self, key: str, job: str) -> None: ...
+
+
+@runtime_checkable
+class Catalog(Protocol):
+    """A `RecordStore` may also have these, for listing, deleting by prefix and `turnfold stats`. None counts as use."""
+
+    def keys(self, prefix: str = "", after: str = "", limit: int | None = None) -> list[str]:
+        """The stored keys that start with `prefix` and sort after `after`, by code point."""
+
+    def describe(self, keys: Sequence[str]) -> list[ListedSession]:
+        """In the same order, leaving out any that is not stored."""
+
+    def add_activity(self, activities: Mapping[str, Activity]) -> None:
+        """By key. It skips a key that is not stored, and need not be durable."""
 
 
 class FileStore(Protocol):

@@ -12,7 +12,7 @@ from turnfold_engine.plans.archive import Original, members
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 2  # A change to it needs a migration in each store.
+FORMAT_VERSION = 3  # A change to it needs a migration in each store.
 
 
 class Damaged(Exception):

@@ -6,7 +6,7 @@ from typing import IO
 import msgspec
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.stores.encoding import FORMAT_VERSION, Damaged, check_members, encoded, is_intact
+from turnfold_server.stores.encoding import FORMAT_VERSION, Damaged, check_members, decoded, encoded
 from turnfold_server.stores.store import Contents
 
 _LONGEST_HEADER = 1000
@@ -69,9 +69,7 @@ def _check_header(line: bytes) -> None:
 
 
 def _contents(entry: _Conversation) -> Contents:
-    if not is_intact(entry.checksum, bytes(entry.contents)):
-        raise Damaged("its checksum")
-    contents = msgspec.json.decode(entry.contents, type=Contents)
+    contents = decoded((entry.checksum, bytes(entry.contents)), Contents)
     check_members(contents.originals, {each.handle for each in contents.originals})
     return contents
 

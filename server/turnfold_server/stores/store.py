@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from turnfold_engine.base.record import Record
 from turnfold_engine.plans.archive import Original
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.service.storage import FileStore, RecordStore
+from turnfold_protocol.session import ListedSession
+from turnfold_server.service.activity import NO_ACTIVITY, Activity
+from turnfold_server.service.storage import Catalog, FileStore, RecordStore
+from turnfold_server.stores.encoding import is_intact
 
 if TYPE_CHECKING:
     from turnfold_server.stores.collection import Collection
@@ -42,11 +46,27 @@ class Stored(Struct, kw_only=True, rename="camel"):
     transcript_path: str | None = None
     stages: tuple[str, ...] = ()  # of the latest plan
     problem: str | None = None
+    host_name: str | None = None
+    project: str | None = None
+    first_prompt: str | None = None
 
     @property
     def is_leftover(self) -> bool:
         """Whether it has files but no record: kept for a fork, left by a crash, or written just before a commit."""
         return self.session_key is None and self.problem is None
+
+    def add(self, activity: Activity) -> None:
+        self.host_name, self.project, self.first_prompt = activity.host_name, activity.project, activity.first_prompt
+
+    def listed(self, key: str) -> ListedSession:
+        return ListedSession(
+            session_key=key,
+            last_used=int(self.last_used.timestamp()),
+            bytes=self.bytes,
+            host_name=self.host_name,
+            project=self.project,
+            first_prompt=self.first_prompt,
+        )
 
 
 class Contents(Struct, kw_only=True, frozen=True, rename="camel"):
@@ -58,11 +78,15 @@ class Contents(Struct, kw_only=True, frozen=True, rename="camel"):
     originals: list[Original]  # the oldest first
     summaries: dict[str, str]  # by job
     files: dict[str, dict[str, bytes]] = {}  # by folder, then by name: a fork also cites its parent's
+    activity: Activity = NO_ACTIVITY
 
 
 class Finding(NamedTuple):
     level: Literal["ok", "warning", "error"]
     message: str
+
+
+class Records(RecordStore, Catalog, Protocol): ...
 
 
 class Store(Protocol):
@@ -76,13 +100,19 @@ class Store(Protocol):
         """Where it is, for people. It holds no secret."""
 
     @property
-    def records(self) -> RecordStore: ...
+    def records(self) -> Records: ...
 
     @property
     def files(self) -> FileStore: ...
 
     def survey(self) -> list[Stored]:
         """Every conversation, the most recently used first."""
+
+    def activities(self) -> list[Activity]:
+        """Those of all the conversations that can be read."""
+
+    def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
+        """As `records.search`, which counts as use."""
 
     def find(self, key_or_id: str) -> Stored | None: ...
 
@@ -113,3 +143,8 @@ def look_up(store: Store, key_or_id: str) -> Stored:
 
 def store_failure(location: object, cause: str, remedy: str) -> TurnfoldError:
     return TurnfoldError(ErrorCode.STORE_FAILED, f"Cannot use the store in {location}: {cause}. {remedy}")
+
+
+def read_activity(crc: int | None, body: bytes | None) -> Activity:
+    """Damage counts as none, since a conversation loses nothing without its statistics."""
+    return msgspec.json.decode(body, type=Activity) if body and is_intact(crc, body) else NO_ACTIVITY

@@ -9,13 +9,15 @@ import pytest
 from msgspec.structs import replace
 
 from tests.hosting import LocalHost
-from tests.resilience.chats import chat, handles_in, output, process, recall
+from tests.resilience.chats import chat, delete, handles_in, output, process, recall
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
 from turnfold_engine.plans.archive import Original
+from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.assembly import open_store
 from turnfold_server.cli import doctor, main
+from turnfold_server.service.activity import Activity, Bill, Label, Tally
 from turnfold_server.service.storage import UNSAVED, Change, Conflict
 from turnfold_server.stores.store import Contents
 
@@ -153,6 +155,55 @@ class Contract:
         assert {each.session_key for each in store.survey()} == set(ODD_KEYS)
         assert [store.find(store.find(key).id).session_key for key in ODD_KEYS] == ODD_KEYS
 
+    def test_keys_are_listed_by_prefix_and_in_pages(self, store, one, other):
+        keys = sorted([*ODD_KEYS, "a/b", "a%", "a_", "k" * 300, "k" * 300 + "/x", "会", "😀", "\uffff"])
+        for key in keys:
+            one.commit(key, Change(record("a"), None))
+        for prefix in ("", "a", "a/", "a%", "a_", "a\0", "会", "k" * 250, "k" * 300 + "/", "absent"):
+            for after in ("", "a", "k" * 300, "会"):
+                expected = [key for key in keys if key.startswith(prefix) and key > after]
+                assert (other.keys(prefix, after), other.keys(prefix, after, 2)) == (expected, expected[:2])
+        one.delete("a/b")
+        assert other.keys("a/") == []
+
+    def test_a_host_lists_conversations_without_using_them(self, store, host):
+        for key in ("u1/b", "u1/a", "u1/c", "u2"):
+            store.write(replace(unused_for(3, key), activity=Activity("pi", "/app", "Fix it")), replace=False)
+        first = host.request("session/list", {"prefix": "u1/", "limit": 2})
+        last = host.request("session/list", {"prefix": "u1/", "limit": 2, "after": first["next"]})
+        assert [each["sessionKey"] for each in first["sessions"] + last["sessions"]] == ["u1/a", "u1/b", "u1/c"]
+        stored = store.find("u1/c")
+        assert "next" not in last and datetime.now(UTC) - stored.last_used > timedelta(days=2)
+        described = {"hostName": "pi", "project": "/app", "firstPrompt": "Fix it", "bytes": stored.bytes}
+        assert last["sessions"] == [{"sessionKey": "u1/c", "lastUsed": stored.last_used.timestamp()} | described]
+
+    def test_deleting_takes_subagents_and_spares_keys_that_only_look_alike(self, store, host, other):
+        spared = ["user-4", "user-42-b", "user-421", "user-421/a", "x/user-42/a"]
+        assert other.keys() == []
+        for key in ("user-42", "user-42/a", "user-42/a/b", *spared):
+            process(host, key, chat("wombat"))
+        assert delete(host, "user-42") and not delete(host, "user-42")
+        assert [each.session_key for each in sorted(store.survey(), key=lambda each: each.session_key)] == spared
+        assert not host.request("session/status", {"sessionKey": "user-42/a"})["exists"]
+        assert host.request("session/deletePrefix", {"prefix": "user-42"})["deleted"] == spared[1:4]
+        assert other.keys() == ["user-4", "x/user-42/a"]
+        with pytest.raises(TurnfoldError, match="prefix"):
+            host.request("session/deletePrefix", {"prefix": ""})
+
+    def test_activity_adds_up_across_servers_and_makes_no_conversation(self, store, one, other):
+        label, tally = Label("2026-01-02", "pi", None, "m"), Tally(1, 2, 3, Bill(4, 5, 6), Bill(7, 8, 9))
+        version = one.commit("chat", Change(record("a"), None))
+        one.add_activity({"chat": Activity("pi", "/a", "First \0", ((label, tally),)), "absent": Activity("pi")})
+        other.add_activity({"chat": Activity(None, "/b", "Later", ((label, tally),))})
+        doubled = Tally(2, 4, 6, Bill(8, 10, 12), Bill(14, 16, 18))
+        assert store.activities() == [Activity("pi", "/b", "First \0", ((label, doubled),))]
+        assert one.load("chat").version == version
+
+    def test_a_search_by_the_store_is_no_use(self, store):
+        store.write(contents := unused_for(3, "chat"), replace=False)
+        assert store.search("chat", ["line"], 1) == [TEXT]
+        assert store.find("chat").last_used == contents.last_used
+
     def test_namespaces_see_nothing_of_each_other(self, opener, store):
         ours, theirs = opener("Acme"), opener("../acme's %s")
         ours.records.commit("chat", Change(record("a"), None, [TEXT]))
@@ -160,6 +211,7 @@ class Contract:
         for outside in (store, theirs):
             records = outside.records
             assert (outside.survey(), outside.find("chat"), records.load("chat")) == ([], None, UNSAVED)
+            assert records.keys() == records.describe(["chat"]) == outside.activities() == []
             assert not (records.originals("chat", ["h1"]) or records.search("chat", ["line"], 5))
             assert not (records.summary("chat", "job") or records.delete("chat"))
             records.commit("fork", Change(record("b"), None, inherit="chat"))
@@ -203,7 +255,9 @@ class Contract:
         assert one.search("chat", terms, 5) == [originals[number] for number in expected]
 
     def test_a_conversation_is_written_and_read_whole(self, store):
-        contents = replace(unused_for(3, "chat", [TEXT, RANGE]), summaries={"job": "A summary"})
+        contents = replace(
+            unused_for(3, "chat", [TEXT, RANGE]), summaries={"job": "A summary"}, activity=Activity("pi")
+        )
         assert store.write(contents, replace=False)
         [stored] = store.survey()
         assert replace(store.read(stored), files={}) == contents

@@ -1,15 +1,17 @@
 """Records, the archive and summaries in PostgreSQL."""
 
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
 from psycopg import errors
 
 from turnfold_engine.plans.archive import Original
+from turnfold_protocol.session import ListedSession
+from turnfold_server.service.activity import Activity
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved
-from turnfold_server.stores.postgres import tables
+from turnfold_server.stores.postgres import inventory, tables
 from turnfold_server.stores.postgres.database import Connection, Database
 from turnfold_server.stores.postgres.index import ScanningIndex
 from turnfold_server.stores.postgres.schema import read_version
@@ -72,7 +74,10 @@ class PostgresRecords:
         return self._use(key, lambda db, name: tables.read_originals(db, name, handles)) if handles else {}
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self._use(key, lambda db, name: search(ScanningIndex(db, name, terms), terms, limit))
+        return self._use(key, lambda db, name: _search(db, name, terms, limit))
+
+    def search_unnoticed(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
+        return self._database.run(lambda db: _search(db, self._name(key), terms, limit))
 
     def summary(self, key: str, job: str) -> str | None:
         return self._database.run(lambda db: tables.read_summaries(db, self._name(key), job)).get(job)
@@ -99,6 +104,21 @@ class PostgresRecords:
         [(items, characters)] = self._database.run(lambda db: db.execute(query, self._name(key).params()).fetchall())
         return items, characters or 0
 
+    def keys(self, prefix: str = "", after: str = "", limit: int | None = None) -> list[str]:
+        return self._database.run(lambda db: tables.read_keys(db, self._namespace, prefix, after, limit))
+
+    def describe(self, keys: Sequence[str]) -> list[ListedSession]:
+        names = {id_of(key): key for key in keys}
+        found = inventory.named(self._database, self._namespace, list(names))
+        return [found[name].listed(key) for name, key in names.items() if name in found]
+
+    def add_activity(self, activities: Mapping[str, Activity]) -> None:
+        def add(db: Connection) -> None:
+            with db.transaction():
+                tables.add_activity(db, self._namespace, {id_of(key): each for key, each in activities.items()})
+
+        self._database.run(add)
+
     def delete(self, key: str) -> bool:
         def remove(db: Connection) -> bool:
             read_version(db)
@@ -120,3 +140,7 @@ class PostgresRecords:
             return read(db, self._name(key))
 
         return self._database.run(marked)
+
+
+def _search(db: Connection, name: Name, terms: Sequence[str], limit: int) -> list[Original]:
+    return search(ScanningIndex(db, name, terms), terms, limit)

@@ -64,6 +64,11 @@ MIGRATIONS = [
     EXCEPTION WHEN feature_not_supported THEN NULL;
     END $$;
     """,
+    # Format version 3. A key may be too long for an index, so only its start is in one.
+    """
+    ALTER TABLE turnfold_conversations ADD activity_checksum bigint, ADD activity bytea;
+    CREATE INDEX turnfold_keys ON turnfold_conversations (namespace, substring(key FOR 200));
+    """,
 ]
 
 MIGRATIONS_TABLE = "CREATE TABLE IF NOT EXISTS turnfold_migrations (version integer PRIMARY KEY)"

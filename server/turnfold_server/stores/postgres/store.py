@@ -1,14 +1,15 @@
 """The `Store` in one namespace of a database."""
 
 import uuid
-from collections.abc import Iterator
-from datetime import UTC
+from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
 from psycopg import Rollback
 
+from turnfold_engine.plans.archive import Original
+from turnfold_server.service.activity import Activity
 from turnfold_server.stores.encoding import Damaged, cited_handles
-from turnfold_server.stores.postgres import tables
+from turnfold_server.stores.postgres import inventory, tables
 from turnfold_server.stores.postgres.address import read_address
 from turnfold_server.stores.postgres.collection import RowCollection
 from turnfold_server.stores.postgres.database import Connection, Database
@@ -16,25 +17,7 @@ from turnfold_server.stores.postgres.files import NoFiles
 from turnfold_server.stores.postgres.records import PostgresRecords
 from turnfold_server.stores.postgres.schema import MIGRATIONS
 from turnfold_server.stores.postgres.tables import NAMED, Name
-from turnfold_server.stores.store import Contents, Finding, Stored, id_of
-
-_PAGE = 500  # A listing is read in pages, so that no query takes longer as the store grows.
-
-# A size is that of the values as they are stored, compressed. Taking it reads none of them.
-_DESCRIBED = """
-SELECT name, key, date_trunc('second', last_used), cardinality(plan_ids), blocks, stages, items, characters, media,
-    coalesce(pg_column_size(record), 0) + coalesce(archive.bytes, 0)
-    + (SELECT coalesce(sum(pg_column_size(body)), 0) FROM turnfold_plans WHERE conversation = c.id)
-    + (SELECT coalesce(sum(pg_column_size(text)), 0) FROM turnfold_summaries WHERE conversation = c.id)
-FROM turnfold_conversations c, LATERAL (
-    SELECT count(*) FILTER (WHERE kind != 'range') AS items,
-        coalesce(sum(characters) FILTER (WHERE kind != 'range'), 0) AS characters,
-        count(*) FILTER (WHERE kind = 'media') AS media,
-        sum(pg_column_size(text) + coalesce(pg_column_size(searched), 0)) AS bytes
-    FROM turnfold_originals WHERE conversation = c.id
-) archive
-WHERE namespace = %s
-"""
+from turnfold_server.stores.store import Contents, Finding, Stored, id_of, read_activity
 
 
 class PostgresStore:
@@ -47,14 +30,18 @@ class PostgresStore:
         self.records, self.files = PostgresRecords(self._database, namespace), NoFiles()
 
     def survey(self) -> list[Stored]:
-        found: list[Stored] = []
-        while page := self._described(f"name > %s ORDER BY name LIMIT {_PAGE}", found[-1].id if found else ""):
-            found += page
-        return sorted(found, key=lambda stored: stored.last_used, reverse=True)
+        return inventory.survey(self._database, self._namespace)
+
+    def activities(self) -> list[Activity]:
+        return inventory.activities(self._database, self._namespace)
+
+    def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
+        return self.records.search_unnoticed(key, terms, limit)
 
     def find(self, key_or_id: str) -> Stored | None:
         names = [id_of(key_or_id), *([key_or_id] if key_or_id.isalnum() else [])]
-        return next((stored for name in names for stored in self._described("name = %s", name)), None)
+        found = inventory.named(self._database, self._namespace, names)
+        return next(filter(None, map(found.get, names)), None)
 
     def collection(self) -> RowCollection:
         return RowCollection(self._database, self._namespace, self.survey())
@@ -99,6 +86,7 @@ class PostgresStore:
                     raise Rollback  # A conversation that is skipped has not been used.
                 tables.write_originals(db, held, contents.originals)
                 tables.write_summaries(db, held, contents.summaries)
+                tables.write_activities(db, {held.id: contents.activity})
                 if contents.record:
                     tables.write_record(db, held, contents.record, version)
                 if made.rowcount:
@@ -112,31 +100,12 @@ class PostgresStore:
     def close(self) -> None:
         self._database.close()
 
-    def _described(self, condition: str, value: str) -> list[Stored]:
-        rows = self._database.run(
-            lambda db: db.execute(f"{_DESCRIBED} AND {condition}", [self._namespace, value]).fetchall()
-        )
-        return [
-            Stored(
-                id=name,
-                session_key=key.decode(errors="replace"),
-                last_used=last_used.astimezone(UTC),
-                bytes=size,
-                plans=plans,
-                blocks=blocks,
-                archived_items=items,
-                archived_characters=characters,
-                attachments=media,
-                stages=tuple(stages),
-            )
-            for name, key, last_used, plans, blocks, stages, items, characters, media, size in rows
-        ]
-
     def _read(self, db: Connection, stored: Stored) -> Contents | None:
         name = Name(self._namespace, stored.id)
         with db.transaction():
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            row = db.execute(f"SELECT key FROM turnfold_conversations WHERE {NAMED}", name.params()).fetchone()
+            query = f"SELECT key, activity_checksum, activity FROM turnfold_conversations WHERE {NAMED}"
+            row = db.execute(query, name.params()).fetchone()
             if row is None:
                 return None
             if id_of(key := row[0].decode(errors="replace")) != stored.id:
@@ -148,4 +117,5 @@ class PostgresStore:
                 record=record if version else None,
                 originals=tables.read_archive(db, name),
                 summaries=tables.read_summaries(db, name),
+                activity=read_activity(*row[1:]),
             )

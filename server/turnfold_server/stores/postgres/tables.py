@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
 from turnfold_engine.plans.archive import Original, members
+from turnfold_server.service.activity import Activity
 from turnfold_server.service.storage import UNSAVED, Saved
 from turnfold_server.stores.encoding import Damaged, RecordRow, check_members, checksum, decoded, encoded, is_intact
 from turnfold_server.stores.postgres.database import Connection
 from turnfold_server.stores.postgres.schema import MIGRATIONS, VERSION, check_version
-from turnfold_server.stores.store import USE_RESOLUTION_SECONDS
+from turnfold_server.stores.store import USE_RESOLUTION_SECONDS, read_activity
 
 NAMED = "namespace = %(namespace)s AND name = %(name)s"
 OWNED = f"conversation = (SELECT id FROM turnfold_conversations WHERE {NAMED})"
@@ -199,3 +200,35 @@ def copy_archive(db: Connection, parent: Name, held: Locked) -> str | None:
         rows = f"SELECT %s, {columns} FROM {table} WHERE conversation = %s ORDER BY {order}"
         db.execute(f"INSERT INTO {table} (conversation, {columns}) {rows} ON CONFLICT DO NOTHING", [held.id, source])
     return str(version) if version else None
+
+
+def read_keys(db: Connection, namespace: str, prefix: str, after: str, limit: int | None) -> list[str]:
+    """No UTF-8 has the byte 255, so it ends the range of a prefix."""
+    query = """
+        SELECT key FROM turnfold_conversations
+        WHERE namespace = %(namespace)s AND key >= %(first)b AND key < %(end)b
+            AND substring(key FOR 200) BETWEEN substring(%(first)b FOR 200) AND substring(%(end)b FOR 200)
+        ORDER BY substring(key FOR 200), key LIMIT %(limit)s
+    """
+    first, end = max(prefix.encode(), after.encode() + b"\0"), prefix.encode() + b"\xff"
+    rows = db.execute(query, {"namespace": namespace, "first": first, "end": end, "limit": limit}, binary=True)
+    return [key.decode(errors="replace") for (key,) in rows]
+
+
+def add_activity(db: Connection, namespace: str, by_name: Mapping[str, Activity]) -> None:
+    """Rows are locked in one order, so that two servers cannot deadlock."""
+    query = f"""
+        SELECT id, name, activity_checksum, activity FROM turnfold_conversations
+        WHERE namespace = %s AND name = ANY (%s) AND {VERSION} = {len(MIGRATIONS)} ORDER BY id FOR NO KEY UPDATE
+    """
+    rows = db.execute(query, [namespace, list(by_name)]).fetchall()
+    write_activities(db, {row: read_activity(crc, body).plus(by_name[name]) for row, name, crc, body in rows})
+
+
+def write_activities(db: Connection, by_row: Mapping[int, Activity]) -> None:
+    query = """
+        UPDATE turnfold_conversations c SET activity_checksum = new.checksum, activity = new.body
+        FROM unnest(%s::bigint[], %s::bigint[], %b::bytea[]) new (id, checksum, body) WHERE c.id = new.id
+    """
+    if values := list(map(encoded, by_row.values())):
+        db.execute(query, [list(by_row), [crc for crc, _ in values], [body for _, body in values]])

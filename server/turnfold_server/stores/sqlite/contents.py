@@ -24,6 +24,7 @@ def read_contents(state_dir: Path, stored: Stored) -> Contents | None:
             record=record if version else None,
             originals=list(tables.read_originals(db, tables.read_handles(db)).values()),
             summaries=tables.read_summaries(db),
+            activity=tables.read_activity(db),
             # Files are written before the record that cites them, so reading them after it misses none.
             files=_read_files(folder),
         )
@@ -44,13 +45,15 @@ def write_contents(state_dir: Path, contents: Contents, *, replace: bool) -> boo
         tables.write_originals(db, contents.originals)
         for job, text in contents.summaries.items():
             tables.write_summary(db, job, text)
+        tables.write_activity(db, contents.activity)
         if contents.record:
             tables.write_record(db, contents.record)
         return True
 
     is_new = not layout.database_path(folder).exists()
     with closing(Databases()) as databases:
-        is_written = databases.write(folder, contents.session_key, write, durable=True)
+        size = sum(len(each.text) for each in contents.originals)
+        is_written = databases.write(folder, contents.session_key, write, durable=True, size=size)
     if is_new:
         with suppress(OSError):
             os.utime(folder, (contents.last_used.timestamp(),) * 2)

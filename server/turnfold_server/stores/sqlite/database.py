@@ -63,14 +63,22 @@ class Databases:
                     check_version(db, folder)
                     return work(db)
 
-    def write(self, folder: Path, key: str, work: Work[T], *, durable: bool) -> T:
-        """A write that is not durable survives a killed process, though perhaps not a power cut."""
+    def write(self, folder: Path, key: str, work: Work[T], *, durable: bool, size: int = 0) -> T:
+        """A write that is not durable survives a killed process, though perhaps not a power cut. `size` is a hint."""
         with failures_named(folder):
             while True:
                 try:
                     return self._run(folder, "BEGIN IMMEDIATE", work, "FULL" if durable else "NORMAL")
                 except _Absent:
-                    write_in(folder, lambda: _create(folder, key))
+                    write_in(folder, lambda: _create(folder, key, size))
+
+    def amend(self, folder: Path, work: Work[T], absent: T) -> T:
+        """A write that is not durable, and makes no file."""
+        with failures_named(folder):
+            try:
+                return self._run(folder, "BEGIN IMMEDIATE", work, "NORMAL")
+            except _Absent:
+                return absent
 
     def update(self, folder: Path, work: Work[T], absent: T) -> T:
         """For work whose writes are only a cache. Where the file cannot take them, they go to a copy in memory."""
@@ -172,12 +180,12 @@ def _inode(folder: Path) -> int | None:
         return None
 
 
-def _create(folder: Path, key: str) -> None:
+def _create(folder: Path, key: str, size: int) -> None:
     """It appears whole, by a rename. Of servers that start together, one wins."""
     path = database_path(folder)
     with scratch_folder(folder) as draft:
         try:
-            create_database(draft / path.name, key)
+            create_database(draft / path.name, key, size)
             sync_folder(draft)
             draft.rename(path.parent)
         except (OSError, sqlite3.Error) as error:

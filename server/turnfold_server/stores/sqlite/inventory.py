@@ -3,11 +3,12 @@
 import os
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from turnfold_protocol.errors import TurnfoldError
+from turnfold_server.service.activity import NO_ACTIVITY, Activity
 from turnfold_server.stores.encoding import Damaged, cited_handles
 from turnfold_server.stores.sqlite import layout, tables
 from turnfold_server.stores.sqlite.database import Databases
@@ -20,17 +21,26 @@ from turnfold_server.stores.store import Stored, store_failure
 def survey(state_dir: Path) -> list[Stored]:
     """Every stored conversation, the most recently used first."""
     with failures_named(state_dir):
-        found = filter(None, map(_describe, layout.conversation_folders(state_dir)))
+        found = filter(None, map(describe, layout.conversation_folders(state_dir)))
         return sorted(found, key=lambda stored: stored.last_used, reverse=True)
 
 
 def find(state_dir: Path, key_or_id: str) -> Stored | None:
     with failures_named(state_dir):
-        by_id = (folder for folder in layout.conversation_folders(state_dir) if folder.name == key_or_id)
-        return _describe(layout.folder_of(state_dir, key_or_id)) or next(map(_describe, by_id), None)
+        by_id = state_dir / key_or_id if layout.is_conversation(state_dir, key_or_id) else None
+        return describe(layout.folder_of(state_dir, key_or_id)) or (describe(by_id) if by_id else None)
 
 
-def _describe(folder: Path) -> Stored | None:
+def activities(state_dir: Path) -> list[Activity]:
+    found = []
+    with failures_named(state_dir):
+        for folder in layout.conversation_folders(state_dir):
+            with suppress(TurnfoldError), closing(Databases()) as databases:
+                found.append(databases.read(folder, tables.read_activity, NO_ACTIVITY))
+    return found
+
+
+def describe(folder: Path) -> Stored | None:
     try:
         stored = Stored(id=folder.name, last_used=datetime.fromtimestamp(int(layout.last_used(folder)), UTC))
     except FileNotFoundError:
@@ -48,6 +58,7 @@ def _describe(folder: Path) -> Stored | None:
 
 def _add_record(stored: Stored, db: sqlite3.Connection) -> None:
     stored.session_key = tables.read_key(db)
+    stored.add(tables.read_activity(db))
     stored.archived_items, stored.archived_characters = tables.read_archive_size(db)
     record = tables.read_record(db).record
     stored.plans, stored.blocks = len(record.plans), len(record.kernel.blocks)

@@ -26,6 +26,7 @@ RECORD = "record"
 FORKS = "forks"
 PART = ".part"  # ends the name of what is half written or half removed
 
+_DATABASE = "record.sqlite3"
 _REMEMBERED_PATHS = 256  # Every step needs its conversation's paths, and pathlib is slow to make one.
 _NAME = re.compile(r"[0-9a-f]{24}")
 FolderName = Annotated[str, Meta(pattern=rf"\A{_NAME.pattern}\Z")]
@@ -64,13 +65,29 @@ def transcript_in(folder: Path) -> Path:
 
 @lru_cache(_REMEMBERED_PATHS)
 def database_path(folder: Path) -> Path:
-    return folder / RECORD / "record.sqlite3"
+    return folder / RECORD / _DATABASE
+
+
+def folder_names(state_dir: Path) -> list[str]:
+    """The names that could be conversations'. This and the next avoid pathlib, which is slow over thousands."""
+    try:
+        return list(filter(_NAME.fullmatch, os.listdir(state_dir)))  # noqa: PTH208
+    except FileNotFoundError:
+        return []
+
+
+def has_database(state_dir: Path, name: str) -> bool:
+    return os.path.exists(f"{state_dir}/{name}/{RECORD}/{_DATABASE}")  # noqa: PTH110
 
 
 def conversation_folders(state_dir: Path) -> list[Path]:
     """`stateDir` may hold other things too, which are left alone."""
-    named = (entry for entry in entries(state_dir) if _NAME.fullmatch(entry.name))
-    return [folder for folder in named if folder.is_dir() and not folder.is_symlink() and _is_ours(folder)]
+    return [state_dir / name for name in sorted(folder_names(state_dir)) if is_conversation(state_dir, name)]
+
+
+def is_conversation(state_dir: Path, name: str) -> bool:
+    folder = state_dir / name
+    return bool(_NAME.fullmatch(name)) and folder.is_dir() and not folder.is_symlink() and _is_ours(folder)
 
 
 def is_attachment(path: Path) -> bool:

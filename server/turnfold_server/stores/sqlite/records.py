@@ -1,24 +1,29 @@
 """Records, the archive and summaries in SQLite."""
 
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from turnfold_engine.plans.archive import Original
 from turnfold_protocol.errors import TurnfoldError
+from turnfold_protocol.session import ListedSession
+from turnfold_server.service.activity import Activity
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved
 from turnfold_server.stores.search import search
-from turnfold_server.stores.sqlite import shared_files, tables
+from turnfold_server.stores.sqlite import inventory, shared_files, tables
 from turnfold_server.stores.sqlite.database import Databases
 from turnfold_server.stores.sqlite.failures import NewerStore, failures_named
 from turnfold_server.stores.sqlite.index import TrigramIndex
+from turnfold_server.stores.sqlite.keys import Keys
 from turnfold_server.stores.sqlite.layout import folder_of, mark_used
 
 
 class SqliteRecords:
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
-        self._databases = Databases()
+        self._databases, self._keys = Databases(), Keys(state_dir)
 
     def load(self, key: str, known: Saved = UNSAVED) -> Saved:
         absent = known if known.version is None else UNSAVED
@@ -35,13 +40,19 @@ class SqliteRecords:
             tables.write_originals(db, change.originals)
             return tables.write_record(db, change.record) if change.record else change.expected
 
-        return self._databases.write(self._used(key), key, apply, durable=bool(change.originals or change.inherit))
+        durable, size = bool(change.originals or change.inherit), sum(len(each.text) for each in change.originals)
+        return self._databases.write(self._used(key), key, apply, durable=durable, size=size)
 
     def originals(self, key: str, handles: Collection[str]) -> dict[str, Original]:
         return self._databases.read(self._used(key), lambda db: tables.read_originals(db, handles), {})
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self._databases.update(self._used(key), lambda db: search(TrigramIndex(db), terms, limit), [])
+        self._used(key)
+        return self.search_unnoticed(key, terms, limit)
+
+    def search_unnoticed(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
+        folder = folder_of(self._state_dir, key)
+        return self._databases.update(folder, lambda db: search(TrigramIndex(db), terms, limit), [])
 
     def summary(self, key: str, job: str) -> str | None:
         return self._databases.read(self._used(key), lambda db: tables.read_summary(db, job), None)
@@ -51,6 +62,22 @@ class SqliteRecords:
 
     def archive_size(self, key: str) -> tuple[int, int]:
         return self._databases.read(self._used(key), tables.read_archive_size, (0, 0))
+
+    def keys(self, prefix: str = "", after: str = "", limit: int | None = None) -> list[str]:
+        return [key for key in self._keys.starting_with(prefix) if key > after][:limit]
+
+    def describe(self, keys: Sequence[str]) -> list[ListedSession]:
+        with failures_named(self._state_dir):
+            found = ((key, inventory.describe(folder_of(self._state_dir, key))) for key in keys)
+            return [stored.listed(key) for key, stored in found if stored and not stored.is_leftover]
+
+    def add_activity(self, activities: Mapping[str, Activity]) -> None:
+        def add(activity: Activity, db: sqlite3.Connection) -> None:
+            tables.write_activity(db, tables.read_activity(db).plus(activity))
+
+        for key, activity in activities.items():
+            with suppress(TurnfoldError):  # One that is damaged must not cost the others theirs.
+                self._databases.amend(folder_of(self._state_dir, key), partial(add, activity), None)
 
     def delete(self, key: str) -> bool:
         return delete_record(self._databases, folder_of(self._state_dir, key))

@@ -8,13 +8,15 @@ from turnfold_server.stores.encoding import FORMAT_VERSION, Damaged
 from turnfold_server.stores.sqlite.disk import append
 from turnfold_server.stores.sqlite.failures import NewerStore
 
-_PAGE_BYTES = 8192  # Writing an archive takes half as long as with the default, which is half of this.
+# Each table and index takes a page, so small pages suit a conversation that may stay short. Large ones are written in
+# half the time, which shows only when a long history is archived at once.
+_SMALL_PAGE_BYTES, _LARGE_PAGE_BYTES = 1024, 8192
+_LARGE_WRITE_BYTES = 500_000
 _SCHEMA = f"""
-PRAGMA page_size = {_PAGE_BYTES};
 PRAGMA synchronous = OFF;
 PRAGMA journal_mode = OFF;
 BEGIN;
-CREATE TABLE conversation (key TEXT NOT NULL);
+CREATE TABLE conversation (key TEXT NOT NULL, checksum INTEGER, activity BLOB);
 CREATE TABLE record (version TEXT NOT NULL, checksum INTEGER NOT NULL, body BLOB NOT NULL);
 CREATE TABLE plans (id TEXT PRIMARY KEY, checksum INTEGER NOT NULL, body BLOB NOT NULL);
 CREATE TABLE originals (
@@ -27,12 +29,13 @@ COMMIT;
 """
 
 
-def create_database(path: Path, key: str) -> None:
+def create_database(path: Path, key: str, first_bytes: int = 0) -> None:
     """At a path that nobody else knows yet, so it needs no journal, and one sync at the end."""
     path.touch(mode=0o600)  # SQLite gives its log the mode of this file
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.executescript(_SCHEMA)
-        db.execute("INSERT INTO conversation VALUES (?)", [key])
+        page_bytes = _LARGE_PAGE_BYTES if first_bytes >= _LARGE_WRITE_BYTES else _SMALL_PAGE_BYTES
+        db.executescript(f"PRAGMA page_size = {page_bytes}; {_SCHEMA}")
+        db.execute("INSERT INTO conversation (key) VALUES (?)", [key])
         db.execute("PRAGMA journal_mode = WAL")
     append(path, b"")
 
@@ -46,5 +49,10 @@ def check_version(db: sqlite3.Connection, folder: Path) -> None:
 
 
 def upgrade(db: sqlite3.Connection) -> None:
-    """Each version so far only adds optional fields, so the number is all that has to change before a write."""
-    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    """Within a write of anything that an earlier version lacks. Reads take the old tables as they are."""
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version < 3:
+        db.execute("ALTER TABLE conversation ADD checksum INTEGER")
+        db.execute("ALTER TABLE conversation ADD activity BLOB")
+    if version < FORMAT_VERSION:
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
 from turnfold_engine.plans.archive import Original, members
+from turnfold_server.service.activity import NO_ACTIVITY, Activity
 from turnfold_server.service.storage import UNSAVED, Saved
+from turnfold_server.stores import store
 from turnfold_server.stores.encoding import Damaged, RecordRow, checksum, decoded, encoded, is_intact
 from turnfold_server.stores.sqlite.schema import upgrade
 
@@ -19,6 +21,16 @@ def read_key(db: sqlite3.Connection) -> str:
     if not isinstance(key, str):
         raise Damaged("its key")
     return key
+
+
+def read_activity(db: sqlite3.Connection) -> Activity:
+    _, *row = db.execute("SELECT * FROM conversation").fetchone() or [None]  # Before version 3 it has only the key.
+    return store.read_activity(*row) if row else NO_ACTIVITY
+
+
+def write_activity(db: sqlite3.Connection, activity: Activity) -> None:
+    upgrade(db)
+    db.execute("UPDATE conversation SET checksum = ?, activity = ?", encoded(activity))
 
 
 def read_version(db: sqlite3.Connection) -> str | None:
