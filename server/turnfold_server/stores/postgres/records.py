@@ -100,7 +100,7 @@ class PostgresRecords:
         self._database.run(lambda db: db.execute(query, self._name(key).params(job=job, holder=self._holder)))
 
     def archive_size(self, key: str) -> tuple[int, int]:
-        query = f"SELECT count(*), sum(characters) FROM turnfold_originals WHERE {OWNED} AND kind != 'range'"
+        query = f"SELECT count(*), sum(characters) FROM turnfold_originals WHERE {OWNED} AND kind IN ('text', 'media')"
         [(items, characters)] = self._database.run(lambda db: db.execute(query, self._name(key).params()).fetchall())
         return items, characters or 0
 

@@ -87,7 +87,9 @@ def write_originals(db: sqlite3.Connection, originals: Iterable[Original]) -> No
 
 
 def read_archive_size(db: sqlite3.Connection) -> tuple[int, int]:
-    items, characters = db.execute("SELECT count(*), total(characters) FROM originals WHERE kind != 'range'").fetchone()
+    items, characters = db.execute(
+        "SELECT count(*), total(characters) FROM originals WHERE kind IN ('text', 'media')"
+    ).fetchone()
     return items, int(characters)
 
 
