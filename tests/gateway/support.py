@@ -75,6 +75,15 @@ def history(format_name, topic, steps, prompt=None):
     return samples.write(format_name, script)
 
 
+def chat(topic, replies):
+    """A script with no tools. Each reply adds about 500 tokens."""
+    script = [samples.Prompt(f"Tell me about {topic}.")]
+    for number in range(replies):
+        words = random.Random(f"{topic} {number}").choices(WORDS, k=400)
+        script += [samples.Step(" ".join(words)), samples.Prompt(f"Go on with part {number}.")]
+    return script
+
+
 def stored_bytes(state_dir):
     """SQLite's shared-memory files change on a read too."""
     files = (path for path in state_dir.rglob("*") if path.is_file() and not path.name.endswith("-shm"))

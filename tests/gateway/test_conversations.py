@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.gateway.support import FITS, LIMIT, TOO_LONG, Gateway, body_of, history, stored_bytes
+import samples
+from tests.gateway.support import FITS, LIMIT, TOO_LONG, Gateway, body_of, chat, history, stored_bytes
 
 
 def begins_with(later, earlier):
@@ -62,7 +63,7 @@ def test_views_hold_across_a_restart_and_a_new_token(provider, tmp_path):
     for steps in (TOO_LONG, TOO_LONG + 3):
         with Gateway(provider.url, tmp_path / "state") as gateway:
             for format_name, headers in hosts:
-                token = {"authorization": f"Bearer {steps}"}
+                token = {"authorization": f"Bearer {steps if headers else 'the same'}"}
                 gateway.ask(format_name, history(format_name, "restarts", steps), headers | token)
         outputs.append(gateway.output)
 
@@ -78,7 +79,8 @@ def test_views_hold_across_a_restart_and_a_new_token(provider, tmp_path):
     ids=["cache markers", "a fresh reminder"],
 )
 def test_a_conversation_is_recognised_though_its_host_rewrites_the_end(rewritten, gateway, topic):
-    gateway.ask("anthropic", rewritten(history("anthropic", topic, TOO_LONG)))
+    for steps in (0, 1, 2, 3, 4, TOO_LONG - 3, TOO_LONG - 2, TOO_LONG - 1, TOO_LONG):
+        gateway.ask("anthropic", rewritten(history("anthropic", topic, steps)))
     output, folders = gateway.output, set(gateway.state_dir.iterdir())
 
     for steps in range(TOO_LONG + 1, TOO_LONG + 4):
@@ -87,15 +89,59 @@ def test_a_conversation_is_recognised_though_its_host_rewrites_the_end(rewritten
     assert (gateway.output, set(gateway.state_dir.iterdir())) == (output, folders)
 
 
-@pytest.mark.parametrize("header", ["thread-id", "x-claude-code-session-id", "x-unknown"])
-def test_a_fork_starts_from_its_parents_view(header, gateway, provider, topic):
-    for steps in (TOO_LONG, TOO_LONG + 4):
-        gateway.ask("anthropic", history("anthropic", topic, steps), {header: f"{topic} parent"})
-    fork = [*history("anthropic", topic, TOO_LONG + 1), {"role": "user", "content": "Try another way."}]
+@pytest.mark.parametrize(("format_name", "role"), [("openai-chat", "system"), ("openai-responses", "developer")])
+@pytest.mark.parametrize("place", ["first", "before the last"])
+def test_a_clock_in_a_system_message_makes_no_new_conversation(place, format_name, role, gateway, provider, topic):
+    output = gateway.output
+    for steps in range(TOO_LONG):
+        messages = samples.write(format_name, chat(topic, steps))
+        clock = {"role": role, "content": f"It is 12:{steps:02}."}
+        messages.insert(0 if place == "first" else -1, clock)
+        gateway.ask(format_name, messages)
 
-    gateway.ask("anthropic", fork, {header: f"{topic} fork"})
+    assert len(set(re.findall(r"(\S+): pruned", gateway.output.removeprefix(output)))) == 1
+    assert provider.seen[-1].messages[0 if place == "first" else -2] == clock
+    assert provider.seen[-1].tokens < len(json.dumps(messages)) / 8
+
+
+@pytest.mark.parametrize(
+    ("parent", "fork"),
+    [
+        ({"thread-id": "P"}, {"thread-id": "F", "x-codex-turn-metadata": '{"forked_from_thread_id": "P"}'}),
+        ({"thread-id": "P"}, {"thread-id": "F", "session-id": "P", "x-codex-parent-thread-id": "P"}),
+        ({"x-claude-code-session-id": "P"}, {"x-claude-code-session-id": "P", "x-claude-code-agent-id": "F"}),
+    ],
+    ids=["fork", "subagent", "claude-code"],
+)
+def test_a_fork_that_its_host_declares_starts_from_its_parents_view(parent, fork, gateway, provider, topic):
+    def named(headers):
+        return {name: re.sub("[PF]", rf"{topic}\g<0>", value) for name, value in headers.items()}
+
+    for steps in (TOO_LONG, TOO_LONG + 4):
+        gateway.ask("anthropic", history("anthropic", topic, steps), named(parent))
+    messages = [*history("anthropic", topic, TOO_LONG + 1), {"role": "user", "content": "Try another way."}]
+
+    gateway.ask("anthropic", messages, named(fork))
 
     assert begins_with(provider.seen[2], provider.seen[0])
+
+
+def test_a_program_can_name_a_conversation_whose_start_it_drops(gateway, topic):
+    output, messages = gateway.output, samples.write("openai-chat", chat(topic, TOO_LONG + 5))
+
+    for start in range(0, 10, 2):
+        gateway.ask("openai-chat", messages[start : start + 2 * TOO_LONG + 1], {"x-turnfold-conversation": topic})
+
+    assert re.findall(r"(\S+): pruned", gateway.output.removeprefix(output)) == [f"named-{topic}"]
+
+
+def test_a_pin_counts_the_system_message(provider, tmp_path):
+    messages = [{"role": "system", "content": "Be brief."}, *history("openai-chat", "pins", TOO_LONG)]
+    with Gateway(provider.url, tmp_path / "state", "--pin", "0", "--pin", "5") as gateway:
+        gateway.ask("openai-chat", messages)
+
+    sent = provider.seen[0].body.decode()
+    assert [index for index in (0, 3, 5, 7) if json.dumps(messages[index]["content"])[1:-1] in sent] == [0, 5]
 
 
 def test_a_subagent_has_a_conversation_of_its_own(gateway, provider, topic):
@@ -105,7 +151,7 @@ def test_a_subagent_has_a_conversation_of_its_own(gateway, provider, topic):
     gateway.ask("anthropic", history("anthropic", "child", TOO_LONG), session | {"x-claude-code-agent-id": "a1"})
 
     assert "parent 0" not in transcript(provider.seen[1])
-    assert f"{topic}-a1: pruned" in gateway.output
+    assert f"{topic}/a1: pruned" in gateway.output
 
 
 @pytest.mark.parametrize(
@@ -202,6 +248,21 @@ def test_a_message_that_turnfold_cannot_read_goes_after_the_last_view(gateway, p
     gateway.ask("openai-chat", [*messages, unknown])
 
     assert provider.seen[1].messages == [*provider.seen[0].messages, unknown]
+
+
+@pytest.mark.parametrize("change", ["rewound", "edited early", "edited late"])
+def test_after_a_failure_no_view_is_sent_that_the_history_does_not_continue(change, gateway, provider, topic):
+    messages, headers = history("openai-chat", topic, TOO_LONG + 3), {"thread-id": topic}
+    for end in (-6, None):
+        gateway.ask("openai-chat", messages[:end], headers)
+    changed = [*(messages[:-4] if change == "rewound" else messages), {"role": "narrator", "content": "Later."}]
+    if change != "rewound":
+        index = 2 if change == "edited early" else -4
+        changed[index] = changed[index] | {"content": "Something else."}
+
+    gateway.ask("openai-chat", changed, headers)
+
+    assert provider.seen[-1].messages == changed
 
 
 @pytest.mark.sweep

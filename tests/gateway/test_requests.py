@@ -103,6 +103,16 @@ def test_why_requests_are_not_pruned_is_said_once_and_they_are_in_the_total():
     ]
 
 
+def test_a_credential_in_a_warning_is_masked():
+    report, key = Report((lines := []).append), "ghp_" + "a1B2c3" * 6
+
+    report.warn("a-key", f"Expected a role, not {key}, in postgresql://me:hunter2@127.0.0.1/db")
+
+    assert "Expected a role" in lines[0]
+    assert key not in lines[0]
+    assert "hunter2" not in lines[0]
+
+
 def test_half_a_surrogate_pair_does_not_stop_the_pruning(gateway, provider, topic):
     gateway.ask("anthropic", history("anthropic", topic, TOO_LONG, prompt="Cut \ud83d short"))
 

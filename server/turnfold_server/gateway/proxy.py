@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from turnfold_server.gateway.callers import caller_of
 from turnfold_server.gateway.compression import Decoder, TooLarge, Undecodable
 from turnfold_server.gateway.pruner import Outgoing, Pruner
 from turnfold_server.gateway.replies import Feedback, Reply
@@ -75,7 +76,7 @@ class Proxy:
             return None
         try:
             document = Decoder(request.headers.get("content-encoding")).decode(body, MAX_REQUEST_BYTES)
-            model_request = read_request(*endpoint, request.headers, document)
+            model_request = read_request(*endpoint, caller_of(request.headers, request.query_params), document)
             return await self._pruner.prune(model_request) if model_request else None
         except TooLarge:
             raise

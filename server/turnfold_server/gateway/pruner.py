@@ -1,9 +1,7 @@
 """Finds a request's conversation, and asks Turnfold for its view."""
 
 import operator
-import sqlite3
 import time
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count
@@ -13,9 +11,9 @@ import anyio
 from msgspec.structs import replace
 
 from turnfold import AsyncClient, AsyncSession, Preview, Reasoning, TurnfoldError, View
+from turnfold_server.gateway.conversations import Conversations
 from turnfold_server.gateway.histories import (
     DIGEST_BYTES,
-    KnownHistories,
     continues,
     digests_of,
     shared_messages,
@@ -55,25 +53,22 @@ class Outgoing(NamedTuple):
 
 
 class Pruner:
-    def __init__(self, client: AsyncClient, known: KnownHistories, settings: Settings, report: Report) -> None:
+    def __init__(self, client: AsyncClient, known: Conversations, settings: Settings, report: Report) -> None:
         self._client, self._known, self._settings, self._report = client, known, settings, report
         self._last_turns: dict[str, Call] = {}  # Each has a view. The least recently used comes first.
 
     async def prune(self, request: ModelRequest) -> Outgoing | None:
         """None for a request that is none of Turnfold's business."""
         digests = self._digests(request)
-        key = request.key or self._known.continued_by(digests) or f"gateway-{uuid.uuid4().hex[:12]}"
-        earlier = self._known.get(key)
         if request.purpose is None:
             # In the same session, a classifier or a web search has neither the agent's tools nor its messages.
+            earlier = self._known.named(request.caller.key or "")
             is_side = earlier is not None and not request.offers_own_tools and not shared_messages(digests, earlier)
             request = request._replace(purpose="side" if is_side else "turn")
+        key, earlier, fork_of = self._known.find(request, digests, is_turn=request.purpose == "turn")
         # A side request that carries the whole conversation, as for the host's own summary, would not fit unpruned.
         if request.purpose == "side" and not (earlier and continues(digests, earlier)):
             return None
-        fork_of = self._known.parent_of(digests) if earlier is None else None
-        if request.purpose == "turn":
-            self._remember(key, digests)
 
         last = self._last_turns.get(key)
         if last and last.request.api != request.api:
@@ -132,7 +127,8 @@ class Pruner:
             "attachments": replace(attachments, max_bytes=attachments.max_bytes or request.api.max_bytes),
             "reserve_tokens": max(reserve, settings.reserve_tokens),
             "model": request.model,
-            "system": request.system,
+            "system": request.whole_system,
+            "pins": _without_preamble(settings.pruning["pins"], len(request.preamble)),
             "tools": request.tools,
             "reasoning": Reasoning(required=True) if request.requires_reasoning else None,
         }
@@ -150,12 +146,6 @@ class Pruner:
         same, digests = max(found, default=(0, b""))
         return digests[: same * DIGEST_BYTES] + digests_of(request.api.format, request.messages[same:])
 
-    def _remember(self, key: str, digests: bytes) -> None:
-        try:
-            self._known.save(key, digests)
-        except sqlite3.Error as error:
-            self._report.warn(key, f"It may not be recognised after a restart: {error}.")
-
     def _hold(self, turn: Call) -> None:
         turns = self._last_turns
         turns.pop(turn.session.key, None)
@@ -164,19 +154,25 @@ class Pruner:
         turns[turn.session.key] = turn
 
 
+def _without_preamble(pins: Sequence[int | str], length: int) -> tuple[int | str, ...]:
+    """The user counts messages from the start of the request."""
+    return tuple(pin if isinstance(pin, str) else pin - length for pin in pins if isinstance(pin, str) or pin >= length)
+
+
 def _with_view(call: Call, view: View | Preview) -> Outgoing:
     is_history = view.origins == list(range(len(call.request.messages)))
     return Outgoing(call, None if is_history else call.request.with_messages(view.messages))
 
 
 def _last_view_extended(last: Call, call: Call) -> list[Any] | None:
-    """The last view with the new messages. None if nothing was pruned, or if what was pruned has changed since."""
+    """The last view with the new messages. None if nothing was pruned, or if the history no longer continues it."""
     assert last.view is not None
     shown, covered = list(zip(last.view.messages, last.view.origins, strict=True)), len(last.request.messages)
     while shown and shown[-1][1] == covered - 1:
         shown.pop()
         covered -= 1
-    if not covered or shared_messages(last.digests, call.digests) < covered:
+    # A note may tell of any message that the history had, so only the last, and only if it passed whole, may differ.
+    if not covered or shared_messages(last.digests, call.digests) < max(covered, len(last.request.messages) - 1):
         return None
     # The host has moved its cache markers, and the provider would refuse the old ones on top of the new.
     history = call.request.messages

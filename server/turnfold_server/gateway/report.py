@@ -1,10 +1,11 @@
-"""Tells the user what the gateway did. No header, address or body of a request is ever printed."""
+"""Tells the user what the gateway did. A request's address and body are never printed, and credentials are masked."""
 
 from collections import Counter
 from collections.abc import Callable
 
 from turnfold import Preview, View
-from turnfold_server.cli.terminal import counted, one_line, with_flags
+from turnfold_engine.base.credentials import mask
+from turnfold_server.cli.terminal import counted, one_line, with_flags, without_passwords
 
 
 class Report:
@@ -16,7 +17,7 @@ class Report:
         self._history_tokens = self._view_tokens = 0
 
     def say(self, text: str) -> None:
-        self._write_line(f"turnfold: {one_line(text)}")
+        self._write_line(f"turnfold: {one_line(mask(without_passwords(text)))}")
 
     def warn(self, key: str, message: str, kind: str | None = None) -> None:
         """A conversation's warning is printed once, however many requests it holds for."""

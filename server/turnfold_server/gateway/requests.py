@@ -1,15 +1,14 @@
 """Reads what Turnfold needs from a request to a provider, and puts a view in the place of its messages."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
 
 from turnfold_protocol.surrogates import mend
-
-# A turn is a step of the conversation. A count asks for a turn's size. A side request is any other, as for a title.
-Purpose = Literal["turn", "count", "side"]
+from turnfold_server.gateway.callers import Caller, Purpose
 
 
 class Api(NamedTuple):
@@ -29,7 +28,6 @@ _BY_END_OF_PATH: dict[str, tuple[Api, Purpose]] = {
     "/messages/count_tokens": (_ANTHROPIC, "count"),
     "/chat/completions": (_CHAT, "turn"),
 }
-_CLAUDE_CODE_TURNS = ("main", "subagent", "workflow")
 _BILLING_BLOCK = "x-anthropic-billing-header:"
 
 
@@ -49,8 +47,17 @@ class _Body(Struct):
     max_output_tokens: int | None = None
     previous_response_id: Any = None
     conversation: Any = None
+    user: Any = None
+    safety_identifier: Any = None
+    metadata: Any = None
 
 
+class _Head(Struct):
+    role: str = ""
+    type: str = "message"
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
 _decode_body = msgspec.json.Decoder(_Body, strict=False).decode  # Some providers take 1024.0 or "1024" as a limit.
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
@@ -62,8 +69,10 @@ class KeptByProvider(Exception):
 class ModelRequest(NamedTuple):
     api: Api
     purpose: Purpose | None  # None when a host that names its conversations has not said.
-    key: str | None  # The host's name for the conversation.
+    caller: Caller
+    end_user: Any  # Whom the program says that it is asking for.
     document: bytes
+    preamble: list[Raw]  # Messages that go before the view. Turnfold counts them as `system`, and never stores them.
     messages: list[Raw]
     model: str | None
     system: Any
@@ -72,20 +81,24 @@ class ModelRequest(NamedTuple):
     requires_reasoning: bool
 
     @property
+    def whole_system(self) -> Any:
+        return [self.system, *self.preamble] if self.preamble else self.system
+
+    @property
     def offers_own_tools(self) -> bool:
         """In Anthropic's API, a tool that the provider defines, such as its web search, has a type of its own."""
         return any(tool.get("type") in (None, "custom") for tool in self.tools or ())
 
     def with_messages(self, view: Sequence[Any]) -> bytes:
         """Every other field keeps its place and its bytes."""
-        return msgspec.json.encode(_decode_fields(self.document) | {self.api.messages_field: view})
+        return msgspec.json.encode(_decode_fields(self.document) | {self.api.messages_field: [*self.preamble, *view]})
 
 
 def endpoint_of(path: str) -> tuple[Api, Purpose] | None:
     return next((found for end, found in _BY_END_OF_PATH.items() if path.rstrip("/").endswith(end)), None)
 
 
-def read_request(api: Api, purpose: Purpose, headers: Mapping[str, str], document: bytes) -> ModelRequest | None:
+def read_request(api: Api, purpose: Purpose, caller: Caller, document: bytes) -> ModelRequest | None:
     """None if the body has no list of messages. A malformed body raises the decoder's error."""
     try:
         body = _decode_body(document)
@@ -96,13 +109,17 @@ def read_request(api: Api, purpose: Purpose, headers: Mapping[str, str], documen
     messages = getattr(body, api.messages_field)
     if not messages or isinstance(messages, str):
         return None
-    key, stated_purpose = _stated_by_host(headers)
+    # A system prompt may hold a clock, or facts about one user. So it is no part of a history that has no name.
+    preamble = [] if caller.key else list(takewhile(is_system_message, messages[:-1]))
+    metadata = body.metadata if isinstance(body.metadata, dict) else {}
     return ModelRequest(
         api=api,
-        purpose=stated_purpose if purpose == "turn" else purpose,
-        key=key,
+        purpose=caller.purpose if purpose == "turn" else purpose,
+        caller=caller,
+        end_user=[body.user, body.safety_identifier, metadata.get("user_id")],
         document=document,
-        messages=messages,
+        preamble=preamble,
+        messages=messages[len(preamble) :],
         model=body.model,
         system=_without_billing(body.system or body.instructions),
         tools=body.tools or body.functions,
@@ -111,25 +128,12 @@ def read_request(api: Api, purpose: Purpose, headers: Mapping[str, str], documen
     )
 
 
-def _stated_by_host(headers: Mapping[str, str]) -> tuple[str | None, Purpose | None]:
-    """The conversation's key and the request's purpose. A subagent has a conversation of its own."""
-    if thread := headers.get("thread-id"):
-        is_turn = _codex_request_kind(headers) == "turn" and headers.get("x-openai-subagent") != "guardian"
-        return f"codex-{thread}", "turn" if is_turn else "side"
-    if session := headers.get("x-claude-code-session-id"):
-        key = "-".join(filter(None, ["claude-code", session, headers.get("x-claude-code-agent-id")]))
-        # Claude Code sends this header only with CLAUDE_CODE_GATEWAY_HINT_HEADERS=1.
-        if request_class := headers.get("x-claude-code-request-class"):
-            return key, "turn" if request_class in _CLAUDE_CODE_TURNS else "side"
-        return key, None
-    return None, "turn"
-
-
-def _codex_request_kind(headers: Mapping[str, str]) -> object:
+def is_system_message(message: Raw) -> bool:
     try:
-        return msgspec.json.decode(headers["x-codex-turn-metadata"], type=dict[str, Any])["request_kind"]
-    except (KeyError, msgspec.DecodeError):
-        return "turn"
+        head = _decode_head(message)
+    except msgspec.ValidationError:
+        return False
+    return head.role in ("system", "developer") and head.type == "message"
 
 
 def _without_billing(system: Any) -> Any:

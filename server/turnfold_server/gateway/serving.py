@@ -22,7 +22,7 @@ from turnfold_server.assembly import SQLITE
 from turnfold_server.cli.arguments import usage_error
 from turnfold_server.cli.pruning import pruning_params
 from turnfold_server.cli.stored import store_options
-from turnfold_server.gateway.histories import KnownHistories
+from turnfold_server.gateway.conversations import Conversations
 from turnfold_server.gateway.proxy import Proxy
 from turnfold_server.gateway.pruner import Pruner, Settings
 from turnfold_server.gateway.report import Report
@@ -73,7 +73,7 @@ async def _proxy(args: argparse.Namespace, upstream: str, settings: Settings, re
         http = await stack.enter_async_context(_http_client())
         client = await stack.enter_async_context(_client(args, report))
         await _check_settings(client, settings)
-        known = stack.enter_context(closing(_open_histories(args.state_dir)))
+        known = stack.enter_context(closing(_open_conversations(args.state_dir, report)))
         yield Proxy(httpx.URL(upstream), http, Pruner(client, known, settings, report), report)
 
 
@@ -118,10 +118,10 @@ async def _check_settings(client: AsyncClient, settings: Settings) -> None:
         raise invalid_params(path.removesuffix("`"), problem) if path else error from None
 
 
-def _open_histories(state_dir: str | None) -> KnownHistories:
+def _open_conversations(state_dir: str | None, report: Report) -> Conversations:
     path = resolve_state_dir(state_dir) / "gateway.sqlite3"
     try:
-        return KnownHistories(path)
+        return Conversations(path, lambda problem: report.say(f"{path}: {problem}"))
     except sqlite3.Error as error:
         problem = f"{path}: {error}. Deleting it loses no original, but some conversations will be planned afresh."
         raise TurnfoldError(ErrorCode.STORE_FAILED, problem) from None
