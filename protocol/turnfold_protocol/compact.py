@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from turnfold_protocol.base import Count, FormatName, Messages, Notice, Positive, Ratio, SessionKey, Wire
 from turnfold_protocol.host import AttachmentInfo, SummarizeParams
-from turnfold_protocol.settings import Attachments, Convention, Pin, Preset, Reasoning
+from turnfold_protocol.settings import Attachments, Convention, Pin, Preset, Reasoning, Recovery
 
 Outcome = Literal["unchanged", "replayed", "planned"]
 PlanReason = Literal[
@@ -79,8 +79,9 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     ] = None
     overflow_error: Refusal | None = None
     preset: Annotated[
-        Preset, Meta(description="Defaults for the next four fields. `max` prunes soonest and deepest.")
-    ] = "light"
+        Preset,
+        Meta(description="Defaults for the next four fields. `auto` prunes when that pays, and `max` the deepest."),
+    ] = "auto"
     trigger_ratio: Annotated[
         Ratio | None, Meta(description="Plan from this share of the room: the window less the reserve.")
     ] = None
@@ -91,6 +92,9 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     summary_concurrency: Annotated[Positive | None, Meta(description="How many summaries are asked for at once.")] = (
         None
     )
+    max_request_tokens: Annotated[
+        Positive | None, Meta(description="Prune before a request reaches this size, however large the window is.")
+    ] = None
     summary_guidance: Annotated[str, Meta(description="Added to every summary prompt.")] = ""
     summaries_allowed: Annotated[bool, Meta(description="False writes outlines and calls no model.")] = True
     stages: Annotated[tuple[str, ...] | None, Meta(description="The stages to run, in order.")] = None
@@ -105,6 +109,7 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     )
     host_name: Annotated[str | None, Meta(description="For `turnfold stats`. Default: `clientInfo.name`.")] = None
     project: Annotated[str | None, Meta(description="Its folder, for `turnfold stats`. Default: `rootUri`.")] = None
+    recovery: Annotated[Recovery | None, Meta(description="For this call, in place of the server's option.")] = None
     return_snapshot: Annotated[bool, Meta(description="Adds `snapshot` to the result.")] = False
     work_done_token: Annotated[int | str | None, Meta(description="Asks for `$/progress` on summaries.")] = None
 

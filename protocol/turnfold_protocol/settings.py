@@ -6,10 +6,10 @@ from msgspec import Meta
 
 from turnfold_protocol.base import Count, Positive, Wire
 
-Preset = Literal["light", "moderate", "max"]
+Preset = Literal["auto", "light", "moderate", "max"]
 ToolKind = Literal[
     "read", "edit", "run", "skill", "todo", "task-create", "task-update", "other",
-    "search", "ask", "plan", "agent", "poll", "script", "instruction", "notice",
+    "search", "ask", "tell", "plan", "agent", "poll", "script", "instruction", "notice",
 ]  # fmt: skip
 ImageRule = Literal[
     "claude", "claude-4.7", "gpt-4o", "gpt-5", "gpt-5.2", "gpt-5.5", "gpt-5.6", "gemini-2.5", "gemini-3"
@@ -29,7 +29,7 @@ class ModelRule(Wire, kw_only=True, frozen=True):
     pattern: Annotated[str, Meta(description="A regular expression, searched for in `model`, ignoring case.")]
     bound: bool | None = None
     required: bool | None = None
-    alternate: Annotated[bool | None, Meta(description="Its template refuses two user messages in a row.")] = None
+    alternate: Annotated[bool | None, Meta(description="It has no effect: every view keeps the order of roles.")] = None
     images: ImageRule | None = None
 
 
@@ -40,7 +40,7 @@ class Convention(Wire, kw_only=True, frozen=True):
     target: Annotated[str | None, Meta(description="The argument that names what it works on.")] = None
     offset: Annotated[str, Meta(description="For a read, the argument with its first line.")] = "offset"
     limit: Annotated[str, Meta(description="For a read, the argument with its number of lines.")] = "limit"
-    note: Annotated[bool, Meta(description="Its line outlives the summary of its run.")] = False
+    note: Annotated[bool, Meta(description="Each call is recorded as an act, whatever its kind.")] = False
 
 
 class Pin(Wire, kw_only=True, frozen=True):

@@ -151,6 +151,7 @@ def typescript(root):
     package = root / "clients/typescript"
     for entry, built in json.loads(read(package / "package.json"))["exports"].items():
         yield f"npm {entry}", "is an entry point"
+        built = built if isinstance(built, str) else built["default"]
         if built.endswith(".js"):
             source = package / built.replace("./dist/", "src/")
             yield from ((f"npm {entry}", f"exports {name}") for name in typescript_exports(source))

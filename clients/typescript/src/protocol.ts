@@ -216,9 +216,9 @@ export interface ProcessParams {
   reportedFor?: string | null;
   overflowError?: Refusal | null;
   /**
-   * Defaults for the next four fields. `max` prunes soonest and deepest.
+   * Defaults for the next four fields. `auto` prunes when that pays, and `max` the deepest.
    */
-  preset?: "light" | "max" | "moderate";
+  preset?: "auto" | "light" | "max" | "moderate";
   /**
    * Plan from this share of the room: the window less the reserve.
    */
@@ -235,6 +235,10 @@ export interface ProcessParams {
    * How many summaries are asked for at once.
    */
   summaryConcurrency?: number | null;
+  /**
+   * Prune before a request reaches this size, however large the window is.
+   */
+  maxRequestTokens?: number | null;
   /**
    * Added to every summary prompt.
    */
@@ -271,6 +275,10 @@ export interface ProcessParams {
    * Its folder, for `turnfold stats`. Default: `rootUri`.
    */
   project?: string | null;
+  /**
+   * For this call, in place of the server's option.
+   */
+  recovery?: Recovery | null;
   /**
    * Adds `snapshot` to the result.
    */
@@ -313,6 +321,7 @@ export interface Convention {
     | "skill"
     | "task-create"
     | "task-update"
+    | "tell"
     | "todo";
   /**
    * The argument that names what it works on.
@@ -327,7 +336,7 @@ export interface Convention {
    */
   limit?: string;
   /**
-   * Its line outlives the summary of its run.
+   * Each call is recorded as an act, whatever its kind.
    */
   note?: boolean;
 }
@@ -377,6 +386,23 @@ export interface Refusal {
    * The host knows that the request was too large, whatever the wording.
    */
   isOverflow?: boolean;
+}
+/**
+ * The ways in which the agent can get back what was pruned. A view names only these.
+ */
+export interface Recovery {
+  /**
+   * It has the `recall` tool.
+   */
+  tool?: boolean;
+  /**
+   * It can run this shell command, such as `turnfold recall`, with a key and a handle after it.
+   */
+  command?: string | null;
+  /**
+   * It can read the files in `stateDir`.
+   */
+  files?: boolean;
 }
 export interface ProcessResult {
   /**
@@ -982,9 +1008,9 @@ export interface TurnParams {
   reportedFor?: string | null;
   overflowError?: Refusal | null;
   /**
-   * Defaults for the next four fields. `max` prunes soonest and deepest.
+   * Defaults for the next four fields. `auto` prunes when that pays, and `max` the deepest.
    */
-  preset?: "light" | "max" | "moderate";
+  preset?: "auto" | "light" | "max" | "moderate";
   /**
    * Plan from this share of the room: the window less the reserve.
    */
@@ -1001,6 +1027,10 @@ export interface TurnParams {
    * How many summaries are asked for at once.
    */
   summaryConcurrency?: number | null;
+  /**
+   * Prune before a request reaches this size, however large the window is.
+   */
+  maxRequestTokens?: number | null;
   /**
    * Added to every summary prompt.
    */
@@ -1037,6 +1067,10 @@ export interface TurnParams {
    * Its folder, for `turnfold stats`. Default: `rootUri`.
    */
   project?: string | null;
+  /**
+   * For this call, in place of the server's option.
+   */
+  recovery?: Recovery | null;
   /**
    * Adds `snapshot` to the result.
    */
@@ -1453,7 +1487,7 @@ export interface InitializationOptions {
    * Tried ahead of the built-in rules.
    */
   models?: ModelRule[];
-  recovery?: Recovery;
+  recovery?: Recovery1;
   retention?: Retention;
 }
 /**
@@ -1475,7 +1509,7 @@ export interface ModelRule {
   bound?: boolean | null;
   required?: boolean | null;
   /**
-   * Its template refuses two user messages in a row.
+   * It has no effect: every view keeps the order of roles.
    */
   alternate?: boolean | null;
   images?:
@@ -1485,7 +1519,7 @@ export interface ModelRule {
 /**
  * The ways in which the agent can get back what was pruned. A view names only these.
  */
-export interface Recovery {
+export interface Recovery1 {
   /**
    * It has the `recall` tool.
    */

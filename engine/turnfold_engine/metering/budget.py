@@ -21,6 +21,7 @@ class Defaults(NamedTuple):
 
 
 PRESETS: dict[Preset, Defaults] = {
+    "auto": Defaults(0.85, 0.3, 40_000, 4),
     "light": Defaults(0.85, 0.3, 40_000, 4),
     "moderate": Defaults(0.75, 0.22, 30_000, 6),
     "max": Defaults(0.6, 0.15, 12_000, 8),
@@ -53,6 +54,7 @@ class Budget(NamedTuple):
 def window_of(params: ProcessParams) -> Window:
     preset, room = PRESETS[params.preset], params.context_limit - params.reserve_tokens
     trigger = params.trigger_ratio or preset.trigger_ratio
+    trigger = min(trigger, params.max_request_tokens / max(1, room)) if params.max_request_tokens else trigger
     target = params.target_ratio or preset.target_ratio * min(1.0, trigger / preset.trigger_ratio)
     if target >= trigger:
         raise invalid_params("targetRatio", f"Expected less than the trigger ratio ({trigger})")

@@ -49,7 +49,7 @@ class Setup(NamedTuple):
                 problem = f"Unknown stage {name!r}; expected one of {', '.join(self.stages)}"
                 raise invalid_params(f"stages[{at}]", problem)
         overhead = params.overhead_tokens or prefix_of(params, self.tokenizer).tokens
-        recovery = self.recovery
+        recovery = params.recovery or self.recovery
         if recovery.command:
             key = shlex.quote(params.session_key)
             recovery = replace(recovery, command=f"{recovery.command} {'-- ' if key.startswith('-') else ''}{key}")
