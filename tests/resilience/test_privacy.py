@@ -46,7 +46,7 @@ def test_every_key_has_a_folder_of_its_own(host, tmp_path):
     for number, key in enumerate(keys):
         assert Path(results[number]["plan"]["transcriptPath"]).parents[1] == host.state_dir
         assert_whole(host, key, results[number], f"secret{number}x")
-        assert delete(host, key)
+    assert all(delete(host, key) for key in reversed(keys))  # `../outside` is a subagent of `..`
     assert not list(host.state_dir.iterdir())
 
 

@@ -171,11 +171,12 @@ def test_random_damage_gives_the_right_answer_or_a_store_error(tmp_path, planned
         originals = {handle: recall(host, "chat", handle) for handle in handles_in(planned)}
         host.restart()
         sound, codes = path.read_bytes(), set()
+        size = int.from_bytes(sound[16:18])  # of a page
         for _ in range(60):
             damaged = bytearray(sound)
             for _ in range(8):
-                page = random.randrange(0, len(sound), 4096)
-                damaged[page + random.choice([random.randrange(128), 4095 - random.randrange(1024)])] ^= 0xFF
+                page = random.randrange(0, len(sound), size)
+                damaged[page + random.choice([random.randrange(32), size - 1 - random.randrange(256)])] ^= 0xFF
             path.write_bytes(damaged)
             for handle in [*originals, None]:
                 try:

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from turnfold_engine.serving import Attachment, NeedLinks, NeedPrices, content
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.host import AttachmentInfo, PriceAttachmentParams, StoreAttachmentParams
+from turnfold_protocol.settings import Recovery
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.host import Host
 from turnfold_server.service.resources import Resources
@@ -22,11 +23,12 @@ _AT_ONCE = 4
 class Attachments:
     """Answers one call's needs. Every result is by attachment id."""
 
-    def __init__(self, resources: Resources, conversation: Conversation, key: str) -> None:
+    def __init__(self, resources: Resources, conversation: Conversation, key: str, recovery: Recovery | None) -> None:
         self._host, self._files, self._conversation, self._key = resources.host, resources.files, conversation, key
         self._host_links: dict[str, str | None] = {}
         self._host_is_silent = False
-        self._can_link = resources.recovery.files or resources.host.store_attachment is not None
+        self.written: list[Attachment] = []  # to the server's own files
+        self._can_link = (recovery or resources.recovery).files or resources.host.store_attachment is not None
 
     def known_prices(self, need: NeedPrices) -> dict[str, int | None]:
         reader, prices = self._conversation.prices
@@ -76,6 +78,7 @@ class Attachments:
             self._files.write_attachment(self._key, attachment.info, content(attachment.media) or b"")
         except TurnfoldError:
             return None
+        self.written.append(attachment)
         return self._files.attachment_path(self._key, attachment.info)
 
 

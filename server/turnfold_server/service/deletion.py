@@ -1,12 +1,14 @@
 """Deletes conversations from the store and from memory."""
 
+from contextlib import nullcontext
+
 from anyio import to_thread
 
 from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.conversations import Conversations
 from turnfold_server.service.resources import Resources
-from turnfold_server.service.storage import Catalog
+from turnfold_server.service.storage import Catalog, SharedFiles
 
 _KEPT_FOR_FORK = Notice(
     code="kept-for-fork",
@@ -47,10 +49,13 @@ async def delete(
     if failures:
         raise failures[0]
     asked = deleted if first is None else [first, *deleted]
-    has_files_left = await to_thread.run_sync(lambda: any(map(files.has_transcript, asked)))
+    is_left = files.keeps_for_fork if isinstance(files, SharedFiles) else files.has_transcript
+    has_files_left = await to_thread.run_sync(lambda: any(map(is_left, asked)))
     return deleted, [_KEPT_FOR_FORK] if has_files_left else []
 
 
 def _remove_stored(resources: Resources, key: str) -> bool:
     """The record goes first, so that a failure never leaves a plan whose files are gone."""
-    return resources.records.delete(key) | resources.files.delete(key)
+    files = resources.files
+    with files.locked(key, create=False) if isinstance(files, SharedFiles) else nullcontext(True) as has_files:
+        return resources.records.delete(key) | (has_files and files.delete(key))

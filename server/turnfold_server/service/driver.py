@@ -34,7 +34,7 @@ async def drive(
     key, files = params.session_key, resources.files
     transaction = RecordTransaction(resources, conversation, key, getattr(params, "fork_of", None))
     attachments, summaries = (
-        Attachments(resources, conversation, key),
+        Attachments(resources, conversation, key, getattr(params, "recovery", None)),
         Summaries(resources.host, conversation, transaction),
     )
     paths = Paths(files.transcript_path(key), attachments.path)
@@ -65,7 +65,7 @@ async def drive(
                 operation.receive_summaries(*await (summaries.stored(event) if is_preview else summaries.write(event)))
             else:
                 try:
-                    await transaction.commit(event.update)
+                    await transaction.commit(event.update, attachments.written)
                 except Conflict:
                     conflicts, is_starting = conflicts + 1, True
                     continue

@@ -1,6 +1,7 @@
 """What the service needs from its stores. Methods block, are called from worker threads, and raise `TurnfoldError`."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from turnfold_engine.base.record import Record
@@ -100,6 +101,17 @@ class FileStore(Protocol):
     def write_attachment(self, key: str, info: AttachmentInfo, content: bytes) -> None: ...
 
     def delete(self, key: str) -> bool: ...
+
+
+@runtime_checkable
+class SharedFiles(Protocol):
+    """A `FileStore` that several servers and forks share may also have these."""
+
+    def locked(self, key: str, *, create: bool) -> AbstractContextManager[bool]:
+        """Held over a commit with its files, and over a deletion. Without `create`, False means that it has none."""
+
+    def keeps_for_fork(self, key: str) -> bool:
+        """Whether files of a deleted conversation are still there."""
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """One call's reading and writing of a conversation's record."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import cast
@@ -8,11 +9,11 @@ from anyio import to_thread
 
 from turnfold_engine.base.hashing import digest
 from turnfold_engine.base.record import Record
-from turnfold_engine.serving import TranscriptUpdate, Update
+from turnfold_engine.serving import Attachment, TranscriptUpdate, Update, content
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.resources import Resources
-from turnfold_server.service.storage import UNSAVED, Change, Saved, SummaryClaims, TranscriptEntries
+from turnfold_server.service.storage import UNSAVED, Change, Saved, SharedFiles, SummaryClaims, TranscriptEntries
 
 
 class RecordTransaction:
@@ -54,7 +55,7 @@ class RecordTransaction:
             with suppress(TurnfoldError):  # The claim will lapse.
                 self._records.release_summary(self._key, job)
 
-    async def commit(self, update: Update | None) -> None:
+    async def commit(self, update: Update | None, attachments: Sequence[Attachment]) -> None:
         """Raises `Conflict` if another server has changed the record since `load`."""
         if update is None:
             return
@@ -63,10 +64,20 @@ class RecordTransaction:
         changed = record if record and (self._parent_key or record.needs_saving(saved.record)) else None
         if changed or parent or update.originals or update.transcript:
             change = Change(changed, saved.version, update.originals, parent and self._parent_key, parent)
-            version = await to_thread.run_sync(self._write, change, update)
+            version = await to_thread.run_sync(self._write_locked, change, update, attachments)
             saved = Saved(changed, version) if changed else saved
         if record:
             self._conversation.records = (saved, record)
+
+    def _write_locked(self, change: Change, update: Update, attachments: Sequence[Attachment]) -> str | None:
+        """Another server may have deleted the conversation since this call wrote its attachments."""
+        key, files = self._key, self._files
+        if not ((update.transcript or attachments) and isinstance(files, SharedFiles)):
+            return self._write(change, update)
+        with files.locked(key, create=True):
+            for each in attachments:
+                files.write_attachment(key, each.info, content(each.media) or b"")
+            return self._write(change, update)
 
     def _write(self, change: Change, update: Update) -> str | None:
         """The transcript is written first, since the plan cites it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -110,9 +110,6 @@ class Store(Protocol):
 
     def activities(self) -> list[Activity]:
         """Those of all the conversations that can be read."""
-
-    def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        """As `records.search`, which counts as use."""
 
     def find(self, key_or_id: str) -> Stored | None: ...
 

@@ -79,7 +79,7 @@ def test_a_named_folder_overrides_the_environments_store_but_not_its_namespace(t
     store.add("chat")
     monkeypatch.setenv("TURNFOLD_STORE", "not a store")
     assert store.keys() == ["chat"]
-    assert main(["status"]) == 1 and "--store" in capsys.readouterr().err
+    assert main(["status"]) == 1 and "TURNFOLD_STORE" in capsys.readouterr().err
     monkeypatch.setenv("TURNFOLD_NAMESPACE", "other")
     assert store.keys() == []
     assert json.loads(store.run("status", "--namespace", "default", "--json")[1])["conversations"]

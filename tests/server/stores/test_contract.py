@@ -199,11 +199,6 @@ class Contract:
         assert store.activities() == [Activity("pi", "/b", "First \0", ((label, doubled),))]
         assert one.load("chat").version == version
 
-    def test_a_search_by_the_store_is_no_use(self, store):
-        store.write(contents := unused_for(3, "chat"), replace=False)
-        assert store.search("chat", ["line"], 1) == [TEXT]
-        assert store.find("chat").last_used == contents.last_used
-
     def test_namespaces_see_nothing_of_each_other(self, opener, store):
         ours, theirs = opener("Acme"), opener("../acme's %s")
         ours.records.commit("chat", Change(record("a"), None, [TEXT]))

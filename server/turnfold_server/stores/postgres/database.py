@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Self, TypeVar
 
 import psycopg
-from psycopg import errors
+from psycopg import Transaction, errors
 from psycopg.abc import PQGen
+from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from turnfold_server.stores.encoding import Damaged
@@ -23,20 +24,46 @@ _IDLE_SECONDS = 60
 _RECONNECT_SECONDS = 0.25
 _DATABASE_SHARE = 0.9  # The database's own time-outs come a little sooner, because it can name the cause.
 
-# The second time-out frees the locks of a server that froze, or lost its network, in a transaction.
-_SETTINGS = """
-SELECT set_config('statement_timeout', %(ms)s, false),
-    set_config('idle_in_transaction_session_timeout', %(ms)s, false),
-    set_config('default_transaction_isolation', 'read committed', false),
-    set_config('jit', 'off', false),
-    CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END
-"""
-
 
 class Connection(psycopg.Connection[tuple[Any, ...]]):
-    """Stops waiting at a deadline. The database's own time-out does not help when it is frozen or cut off."""
+    """Stops waiting at a deadline. The database's own time-out does not help when it is frozen or cut off.
+
+    Behind a pooler, each transaction may get another session, which other programs also use. So there it prepares no
+    statement, and every statement runs in a transaction to which the settings are local.
+    """
 
     deadline = math.inf
+    _local_settings = b""
+
+    def configure(self, timeout_ms: int) -> None:
+        query = "SELECT pg_backend_pid(), current_setting('synchronous_commit')"
+        [(backend, synchronous_commit)] = self.execute(query, prepare=False)
+        is_pooled = backend != self.info.backend_pid  # A pooler makes up the process id that it tells its clients.
+        settings = [
+            f"statement_timeout = {timeout_ms}",
+            # This frees the locks of a server that froze, or lost its network, in a transaction.
+            f"idle_in_transaction_session_timeout = {timeout_ms}",
+            f"{'' if is_pooled else 'default_'}transaction_isolation = 'read committed'",
+            "jit = off",
+            *(["synchronous_commit = on"] if synchronous_commit == "off" else []),
+        ]
+        script = "; ".join(f"SET {'LOCAL' if is_pooled else 'SESSION'} {each}" for each in settings).encode()
+        if is_pooled:
+            self.prepare_threshold, self._local_settings = None, script
+        else:
+            self.execute(script)
+
+    @contextmanager
+    def transaction(self, savepoint_name: str | None = None, force_rollback: bool = False) -> Iterator[Transaction]:
+        with super().transaction(savepoint_name, force_rollback) as transaction:
+            if self._local_settings:
+                super().execute(self._local_settings)
+            yield transaction
+
+    def execute(self, *args: Any, **kwargs: Any) -> psycopg.Cursor[tuple[Any, ...]]:
+        is_alone = self._local_settings and self.pgconn.transaction_status == TransactionStatus.IDLE
+        with self.transaction() if is_alone else nullcontext():
+            return super().execute(*args, **kwargs)
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         if self.deadline < math.inf:
@@ -128,4 +155,4 @@ class Database:
 
     def _configure(self, db: Connection) -> None:
         db.deadline = time.monotonic() + self._seconds
-        db.execute(_SETTINGS, {"ms": str(math.ceil(self._seconds * _DATABASE_SHARE * 1000))})
+        db.configure(math.ceil(self._seconds * _DATABASE_SHARE * 1000))

@@ -17,8 +17,8 @@ SELECT name, key, activity_checksum, activity,
     + (SELECT coalesce(sum(pg_column_size(body)), 0) FROM turnfold_plans WHERE conversation = c.id)
     + (SELECT coalesce(sum(pg_column_size(text)), 0) FROM turnfold_summaries WHERE conversation = c.id)
 FROM turnfold_conversations c, LATERAL (
-    SELECT count(*) FILTER (WHERE kind IN ('text', 'media')) AS items,
-        coalesce(sum(characters) FILTER (WHERE kind IN ('text', 'media')), 0) AS characters,
+    SELECT count(*) FILTER (WHERE kind NOT IN ('range', 'sources')) AS items,
+        coalesce(sum(characters) FILTER (WHERE kind NOT IN ('range', 'sources')), 0) AS characters,
         count(*) FILTER (WHERE kind = 'media') AS media,
         sum(pg_column_size(text) + coalesce(pg_column_size(searched), 0)) AS bytes
     FROM turnfold_originals WHERE conversation = c.id

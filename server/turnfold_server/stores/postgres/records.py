@@ -74,10 +74,7 @@ class PostgresRecords:
         return self._use(key, lambda db, name: tables.read_originals(db, name, handles)) if handles else {}
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self._use(key, lambda db, name: _search(db, name, terms, limit))
-
-    def search_unnoticed(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self._database.run(lambda db: _search(db, self._name(key), terms, limit))
+        return self._use(key, lambda db, name: search(ScanningIndex(db, name, terms), terms, limit))
 
     def summary(self, key: str, job: str) -> str | None:
         return self._database.run(lambda db: tables.read_summaries(db, self._name(key), job)).get(job)
@@ -100,9 +97,10 @@ class PostgresRecords:
         self._database.run(lambda db: db.execute(query, self._name(key).params(job=job, holder=self._holder)))
 
     def archive_size(self, key: str) -> tuple[int, int]:
-        query = f"SELECT count(*), sum(characters) FROM turnfold_originals WHERE {OWNED} AND kind IN ('text', 'media')"
-        [(items, characters)] = self._database.run(lambda db: db.execute(query, self._name(key).params()).fetchall())
-        return items, characters or 0
+        items = f"{OWNED} AND kind NOT IN ('range', 'sources')"
+        query = f"SELECT count(*), sum(characters) FROM turnfold_originals WHERE {items}"
+        [(count, characters)] = self._database.run(lambda db: db.execute(query, self._name(key).params()).fetchall())
+        return count, characters or 0
 
     def keys(self, prefix: str = "", after: str = "", limit: int | None = None) -> list[str]:
         return self._database.run(lambda db: tables.read_keys(db, self._namespace, prefix, after, limit))
@@ -140,7 +138,3 @@ class PostgresRecords:
             return read(db, self._name(key))
 
         return self._database.run(marked)
-
-
-def _search(db: Connection, name: Name, terms: Sequence[str], limit: int) -> list[Original]:
-    return search(ScanningIndex(db, name, terms), terms, limit)

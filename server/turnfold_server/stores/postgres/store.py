@@ -1,12 +1,11 @@
 """The `Store` in one namespace of a database."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Final
 
 from psycopg import Rollback
 
-from turnfold_engine.plans.archive import Original
 from turnfold_server.service.activity import Activity
 from turnfold_server.stores.encoding import Damaged, cited_handles
 from turnfold_server.stores.postgres import inventory, tables
@@ -34,9 +33,6 @@ class PostgresStore:
 
     def activities(self) -> list[Activity]:
         return inventory.activities(self._database, self._namespace)
-
-    def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self.records.search_unnoticed(key, terms, limit)
 
     def find(self, key_or_id: str) -> Stored | None:
         names = [id_of(key_or_id), *([key_or_id] if key_or_id.isalnum() else [])]

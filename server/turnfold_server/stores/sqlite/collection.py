@@ -8,6 +8,7 @@ from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.stores.collection import IN_USE, Collection
 from turnfold_server.stores.sqlite import shared_files
 from turnfold_server.stores.sqlite.database import Databases
+from turnfold_server.stores.sqlite.disk import locked
 from turnfold_server.stores.sqlite.failures import failures_named
 from turnfold_server.stores.sqlite.layout import last_used
 from turnfold_server.stores.sqlite.records import delete_record
@@ -44,7 +45,12 @@ class FolderCollection(Collection):
     def _delete(self, stored: Stored) -> bool:
         """False if a server has used it since it was looked at."""
         folder = self._state_dir / stored.id
-        with failures_named(folder), closing(Databases()) as databases, suppress(FileNotFoundError):
+        with (
+            failures_named(folder),
+            locked(folder, create=False),
+            closing(Databases()) as databases,
+            suppress(FileNotFoundError),
+        ):
             if int(last_used(folder)) > stored.last_used.timestamp():
                 return False
             delete_record(databases, folder)

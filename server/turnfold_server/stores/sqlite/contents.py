@@ -4,6 +4,7 @@ import os
 import sqlite3
 from contextlib import closing, suppress
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
@@ -65,7 +66,8 @@ def _read_files(folder: Path) -> dict[str, dict[str, bytes]]:
     for owner, sizes in shared_files.read_manifest(folder).items():
         held = (path for path in layout.cited_files(folder.parent / owner) if path.name in sizes)
         files[owner] = {path.name: path.read_bytes()[: sizes[path.name]] for path in held}
-    return files | {folder.name: {path.name: path.read_bytes() for path in layout.cited_files(folder)}}
+    own = {path.name: path.read_bytes() for path in layout.own_files(folder)}
+    return files | {folder.name: own}
 
 
 def _write_files(folder: Path, files: dict[str, dict[str, bytes]]) -> None:
@@ -73,11 +75,27 @@ def _write_files(folder: Path, files: dict[str, dict[str, bytes]]) -> None:
     for owner, held in files.items():
         for name, content in held.items():
             path = folder.parent / owner / name
-            write = _restore_transcript if name == layout.TRANSCRIPT else write_whole
-            write_in(path.parent, partial(write, path, content))
-            if owner != folder.name:
+            if owner == folder.name:
+                path = _made_own(path, content)
+            else:
                 borrowed.setdefault(owner, {})[name] = len(content)
+                if not path.exists():  # Until its owner is imported, it belongs to no conversation.
+                    shared_files.orphan(path)
+            write = write_whole if layout.is_attachment(path) else _restore_transcript
+            write_in(path.parent, partial(write, path, content))
     shared_files.borrow(folder, borrowed)
+
+
+def _made_own(path: Path, content: bytes) -> Path:
+    """A transcript keeps its name, which views cite, unless that of another conversation has it."""
+    if not layout.is_attachment(path):
+        present = path.read_bytes() if layout.is_orphan(path) and path.exists() else b""
+        if not (content.startswith(present) or present.startswith(content)):
+            return layout.transcript_in(path.parent)
+        for earlier in takewhile(lambda each: each != path, layout.transcripts_in(path.parent)):
+            shared_files.orphan(earlier)
+    shared_files.adopt(path)
+    return path
 
 
 def _restore_transcript(path: Path, content: bytes) -> None:

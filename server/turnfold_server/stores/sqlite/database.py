@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from turnfold_server.stores.encoding import Damaged
+from turnfold_server.stores.sqlite import disk
 from turnfold_server.stores.sqlite.disk import remove, scratch_folder, set_aside, size_of, sync_folder, write_in
 from turnfold_server.stores.sqlite.failures import failures_named, primary_code
 from turnfold_server.stores.sqlite.layout import RECORD, database_path, entries
@@ -22,11 +23,14 @@ from turnfold_server.stores.sqlite.schema import check_version, create_database
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 
-_BUSY_SECONDS = 30
 _HEADER_BYTES = 100
 _MOST_IDLE = 32  # each holds three descriptors, and macOS allows 256
 _KEPT_STATEMENTS = 4  # enough for a step; each keeps a copy of its last arguments, which may be a whole plan
-_SETTINGS = "PRAGMA cache_size = -512; PRAGMA journal_size_limit = 1048576; PRAGMA temp_store = MEMORY"
+_MOST_LOG_BYTES = 8 * 2**20
+_CHECKPOINT_WAIT_SECONDS = 1
+_SETTINGS = """
+PRAGMA cache_size = -512; PRAGMA journal_size_limit = 1048576; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 0
+"""
 _CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
 
 
@@ -129,7 +133,7 @@ class Databases:
                 path = database_path(folder)
                 db = sqlite3.connect(
                     path,
-                    timeout=_BUSY_SECONDS,
+                    timeout=disk.BUSY_SECONDS,
                     isolation_level=None,
                     check_same_thread=False,
                     cached_statements=_KEPT_STATEMENTS,
@@ -143,6 +147,8 @@ class Databases:
                 if synchronous and _inode(folder) != inode:  # the log that it has opened may be the next database's
                     raise _Absent
                 result = work(db)
+            if synchronous:
+                _checkpoint_if_due(db, database_path(folder))
             if synchronous == "FULL":  # The archive's pages are seldom read again, and many connections stay open.
                 db.execute("PRAGMA shrink_memory")
             if _inode(folder) != inode:
@@ -171,6 +177,21 @@ class Databases:
             oldest = self._idle.pop(0) if len(self._idle) > _MOST_IDLE else None
         if oldest:
             oldest.connection.close()
+
+
+def _checkpoint_if_due(db: sqlite3.Connection, path: Path) -> None:
+    """Moves a long log into the database, while a second connection holds the write lock.
+
+    Before 3.51.3, SQLite can lose commits if one connection restarts the log just as another begins a checkpoint (its
+    "WAL-reset bug"). Only a writer restarts the log, and automatic checkpoints do not keep writers out, so they are
+    off. The one at the last close has an exclusive lock.
+    """
+    with suppress(OSError, sqlite3.OperationalError):  # The write is committed, and the next one tries again.
+        if os.path.getsize(f"{path}-wal") > _MOST_LOG_BYTES:  # noqa: PTH202  # pathlib is slow for every step
+            uri = f"{path.as_uri()}?mode=rw"
+            with closing(sqlite3.connect(uri, timeout=_CHECKPOINT_WAIT_SECONDS, uri=True)) as guard:
+                guard.execute("BEGIN IMMEDIATE")
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
 
 def _inode(folder: Path) -> int | None:

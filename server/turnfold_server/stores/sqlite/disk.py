@@ -1,16 +1,23 @@
 """Files that are private to the user, and that a crash leaves whole or absent."""
 
+import errno
 import os
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from turnfold_server.stores.sqlite.layout import PART, entries
 
+if sys.platform != "win32":
+    import fcntl
+
+BUSY_SECONDS = 30
 _MOST_TRIES = 10
+_POLL_SECONDS = 0.005
 
 
 def _make_private_folder(folder: Path) -> None:
@@ -90,6 +97,39 @@ def write_in(folder: Path, write: Callable[[], None]) -> None:
         except FileNotFoundError:
             if not tries_left:
                 raise
+
+
+@contextmanager
+def locked(folder: Path, *, create: bool) -> Iterator[bool]:
+    """Keeps out other threads and processes. Gives False if there is no folder, and so no lock.
+
+    It needs no file, so it works on a full disk. Windows cannot lock a folder, but nor can it delete an open database.
+    """
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        if create:
+            write_in(folder, lambda: None)
+        if sys.platform == "win32":
+            yield folder.exists()
+            return
+        with ExitStack() as stack:
+            try:
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_held = os.path.samestat(os.fstat(descriptor), folder.stat())
+            except BlockingIOError:
+                is_held = False
+            except FileNotFoundError:
+                if not create:
+                    break
+                is_held = False
+            if is_held:
+                yield True
+                return
+        if time.monotonic() > deadline:
+            raise TimeoutError(errno.ETIMEDOUT, os.strerror(errno.ETIMEDOUT))
+        time.sleep(_POLL_SECONDS)
+    yield False
 
 
 def size_of(path: Path) -> int:

@@ -23,6 +23,7 @@ _READ_ONLY = ("it is read-only", _ALLOW_WRITES)
 _FORBIDDEN = ("permission is denied", f"{_ALLOW_WRITES} On Windows, close any other program that has it open.")
 _NO_SEARCH = ("search needs SQLite 3.34 or later, with FTS5", "Install Turnfold under a newer Python.")
 _NO_FOLDER = ("a file is in the place of a folder", "Move that file away, or set another `stateDir`.")
+_LOCKED = ("another process keeps it locked", "Try again, or end that process.")
 _BY_ERRNO = {
     errno.ENOSPC: _FULL,
     errno.EDQUOT: ("the disk quota is used up", _FREE_SPACE),
@@ -31,6 +32,7 @@ _BY_ERRNO = {
     errno.EACCES: _FORBIDDEN,
     errno.EPERM: _FORBIDDEN,
     errno.ENOTDIR: _NO_FOLDER,
+    errno.ETIMEDOUT: _LOCKED,
 }
 _BY_SQLITE_CODE = {
     sqlite3.SQLITE_FULL: _FULL,
@@ -38,7 +40,7 @@ _BY_SQLITE_CODE = {
     sqlite3.SQLITE_PERM: _FORBIDDEN,
     sqlite3.SQLITE_CANTOPEN: ("its database cannot be opened", _ALLOW_WRITES),
     sqlite3.SQLITE_IOERR: ("reading or writing failed, as it does when a disk is full", _CHECK_DISK),
-    sqlite3.SQLITE_BUSY: ("another process keeps it locked", "Try again, or end that process."),
+    sqlite3.SQLITE_BUSY: _LOCKED,
     sqlite3.SQLITE_PROTOCOL: ("its file system does not lock files properly", "Set a `stateDir` on a local disk."),
 }
 

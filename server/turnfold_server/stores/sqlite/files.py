@@ -1,14 +1,15 @@
 """Transcripts and attachments, in a folder for each conversation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
 from turnfold_protocol.host import AttachmentInfo
-from turnfold_server.stores.sqlite.disk import append, size_of, sync_folder, write_in, write_whole
+from turnfold_server.stores.sqlite.disk import append, locked, size_of, sync_folder, write_in, write_whole
 from turnfold_server.stores.sqlite.failures import failures_named
-from turnfold_server.stores.sqlite.layout import folder_of, transcript_in
-from turnfold_server.stores.sqlite.shared_files import clear_folder
+from turnfold_server.stores.sqlite.layout import cited_files, folder_of, is_orphan, transcript_in
+from turnfold_server.stores.sqlite.shared_files import adopt, clear_folder
 
 # A suffix lets the agent's tools know the file. The system's table differs between machines, and would let a message
 # choose one that runs when it is opened.
@@ -67,6 +68,18 @@ class Folders:
         with failures_named(path.parent):
             if size_of(path) != len(content) or not path.is_file():
                 write_in(path.parent, lambda: write_whole(path, content))
+            adopt(path)
+
+    @contextmanager
+    def locked(self, key: str, *, create: bool) -> Iterator[bool]:
+        folder = folder_of(self._state_dir, key)
+        with failures_named(folder), locked(folder, create=create) as exists:
+            yield exists
+
+    def keeps_for_fork(self, key: str) -> bool:
+        folder = folder_of(self._state_dir, key)
+        with failures_named(folder):
+            return any(map(is_orphan, cited_files(folder)))
 
     def delete(self, key: str) -> bool:
         folder = folder_of(self._state_dir, key)

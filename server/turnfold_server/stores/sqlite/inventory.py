@@ -49,7 +49,7 @@ def describe(folder: Path) -> Stored | None:
         with failures_named(folder), closing(Databases()) as databases:
             files, stored.bytes = layout.cited_files(folder), size_of(folder)
             stored.attachments = sum(map(layout.is_attachment, files))
-            stored.transcript_path = str(folder / layout.TRANSCRIPT) if folder / layout.TRANSCRIPT in files else None
+            stored.transcript_path = str(transcript) if (transcript := layout.transcript_in(folder)) in files else None
             databases.read(folder, lambda db: _add_record(stored, db), None)
     except TurnfoldError as error:
         stored.problem = error.message

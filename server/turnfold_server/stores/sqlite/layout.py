@@ -5,14 +5,18 @@
 <name>/record/record.sqlite3
 <name>/record/borrowed.json    the files of other conversations that a fork cites
 <name>/forks/<name>            empty: that fork may cite files here
+<name>/forks/<file>            empty: that file's conversation was deleted, and only its forks may cite it
+<name>/transcript2.md          the transcript of the next conversation under the same key, and so on
 namespace-<name>/              the same again, for each namespace but the default
 """
 
 import os
 import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +34,7 @@ _DATABASE = "record.sqlite3"
 _REMEMBERED_PATHS = 256  # Every step needs its conversation's paths, and pathlib is slow to make one.
 _NAME = re.compile(r"[0-9a-f]{24}")
 FolderName = Annotated[str, Meta(pattern=rf"\A{_NAME.pattern}\Z")]
+_TRANSCRIPT = re.compile(r"transcript(?:[2-9]|[1-9]\d{1,3})?\.md", re.ASCII)
 _ATTACHMENT = re.compile(r"[0-9a-f]{16}\.\w+")
 
 
@@ -58,9 +63,28 @@ def folder_of(state_dir: Path, key: str) -> Path:
     return state_dir / id_of(key)
 
 
-@lru_cache(_REMEMBERED_PATHS)
 def transcript_in(folder: Path) -> Path:
-    return folder / TRANSCRIPT
+    """That of the conversation which now has the folder."""
+    return next(path for path in transcripts_in(folder) if not is_orphan(path))
+
+
+def transcripts_in(folder: Path) -> Iterator[Path]:
+    return (_transcript(folder, number) for number in count(1))
+
+
+@lru_cache(_REMEMBERED_PATHS)
+def _transcript(folder: Path, number: int) -> Path:
+    return folder / (TRANSCRIPT if number == 1 else f"transcript{number}.md")
+
+
+@lru_cache(_REMEMBERED_PATHS)
+def orphan_mark(file: Path) -> Path:
+    return file.parent / FORKS / file.name
+
+
+def is_orphan(file: Path) -> bool:
+    """Whether the file outlived its conversation."""
+    return os.access(orphan_mark(file), os.F_OK)
 
 
 @lru_cache(_REMEMBERED_PATHS)
@@ -96,12 +120,17 @@ def is_attachment(path: Path) -> bool:
 
 def is_cited_file(folder: str, name: str) -> bool:
     """Whether these could name a conversation's folder and a file that its views cite."""
-    return bool(_NAME.fullmatch(folder) and (name == TRANSCRIPT or _ATTACHMENT.fullmatch(name)))
+    return bool(_NAME.fullmatch(folder) and (_TRANSCRIPT.fullmatch(name) or _ATTACHMENT.fullmatch(name)))
 
 
 def cited_files(folder: Path) -> list[Path]:
-    """The files that a view can cite: the transcript and the attachments."""
-    return [entry for entry in entries(folder) if entry.name == TRANSCRIPT or is_attachment(entry)]
+    """The files that a view can cite: transcripts and attachments."""
+    return [entry for entry in entries(folder) if is_cited_file(folder.name, entry.name)]
+
+
+def own_files(folder: Path) -> list[Path]:
+    """Those of the conversation which now has the folder."""
+    return [file for file in cited_files(folder) if not is_orphan(file)]
 
 
 def entries(folder: Path) -> list[Path]:
@@ -125,7 +154,7 @@ def last_used(folder: Path) -> float:
 def _is_ours(folder: Path) -> bool:
     try:
         return database_path(folder).exists() or all(
-            entry.name in (TRANSCRIPT, RECORD, FORKS) or entry.suffix == PART or is_attachment(entry)
+            entry.name in (RECORD, FORKS) or entry.suffix == PART or is_cited_file(folder.name, entry.name)
             for entry in entries(folder)
         )
     except PermissionError:  # as after a run under sudo: its user should hear of it

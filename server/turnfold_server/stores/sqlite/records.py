@@ -47,12 +47,7 @@ class SqliteRecords:
         return self._databases.read(self._used(key), lambda db: tables.read_originals(db, handles), {})
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        self._used(key)
-        return self.search_unnoticed(key, terms, limit)
-
-    def search_unnoticed(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        folder = folder_of(self._state_dir, key)
-        return self._databases.update(folder, lambda db: search(TrigramIndex(db), terms, limit), [])
+        return self._databases.update(self._used(key), lambda db: search(TrigramIndex(db), terms, limit), [])
 
     def summary(self, key: str, job: str) -> str | None:
         return self._databases.read(self._used(key), lambda db: tables.read_summary(db, job), None)
@@ -111,7 +106,7 @@ def delete_record(databases: Databases, folder: Path) -> bool:
     with failures_named(folder):
         manifest = shared_files.read_manifest_or_empty(folder)
         deleted = databases.delete(folder)
-        shared_files.clear_unshared(folder.parent, manifest)
+        shared_files.clear_unshared(folder, manifest)
     return deleted
 
 

@@ -12,8 +12,17 @@ from pathlib import Path
 import msgspec
 
 from turnfold_server.stores.encoding import Damaged
-from turnfold_server.stores.sqlite.disk import remove, size_of, write_in, write_whole
-from turnfold_server.stores.sqlite.layout import FORKS, RECORD, FolderName, cited_files, entries
+from turnfold_server.stores.sqlite.disk import locked, remove, size_of, sync_folder, write_in, write_whole
+from turnfold_server.stores.sqlite.layout import (
+    FORKS,
+    RECORD,
+    FolderName,
+    cited_files,
+    entries,
+    is_orphan,
+    orphan_mark,
+    own_files,
+)
 
 SharedFiles = dict[FolderName, dict[str, int]]  # for each folder and file name, the number of bytes that are cited
 
@@ -37,7 +46,7 @@ def read_manifest_or_empty(fork: Path) -> SharedFiles:
 
 
 def share_with_fork(fork: Path, parent: Path) -> None:
-    own = {path.name: size_of(path) for path in cited_files(parent)}
+    own = {path.name: size_of(path) for path in own_files(parent)}
     borrow(fork, merged([read_manifest(parent), {parent.name: own} if own else {}]))
 
 
@@ -59,12 +68,24 @@ def merged(several: Iterable[SharedFiles]) -> SharedFiles:
     return result
 
 
+def orphan(file: Path) -> None:
+    """Keeps a later conversation under the same key from reading the file or adding to it."""
+    mark = orphan_mark(file)
+    write_in(mark.parent, partial(mark.touch, 0o600))
+    sync_folder(mark.parent)
+
+
+def adopt(file: Path) -> None:
+    if is_orphan(file):
+        orphan_mark(file).unlink(missing_ok=True)
+
+
 def clear_folder(folder: Path) -> bool:
     """Removes a deleted conversation's files, except those that a fork cites. Says whether it removed any."""
-    shared = merged(read_manifest_or_empty(folder.parent / fork.name) for fork in entries(folder / FORKS))
-    cited, cleared = shared.get(folder.name, {}), False
+    cited, cleared = _cited_in(folder), False
     spared = (RECORD, FORKS) if cited else (RECORD,)
-    for entry in entries(folder):
+    # The marks go last, so that no orphan is ever without one.
+    for entry in sorted(entries(folder), key=lambda entry: entry.name == FORKS):
         if entry.name in cited and not entry.is_symlink():
             if size_of(entry) > cited[entry.name]:
                 with suppress(FileNotFoundError):
@@ -73,13 +94,26 @@ def clear_folder(folder: Path) -> bool:
         elif entry.name not in spared:
             remove(entry)
             cleared = True
+    for file in own_files(folder):
+        orphan(file)
     with suppress(OSError):  # it is not empty
         folder.rmdir()
     return cleared
 
 
-def clear_unshared(state_dir: Path, released: SharedFiles) -> None:
-    """After a fork is deleted, clears each folder that it cited and whose own conversation is already deleted."""
-    for owner in released:
-        if not (state_dir / owner / RECORD).exists():
-            clear_folder(state_dir / owner)
+def clear_unshared(fork: Path, released: SharedFiles) -> None:
+    """After a fork is deleted, removes the files of deleted conversations that it alone cited."""
+    for folder in (fork.parent / owner for owner in released if owner != fork.name):
+        with locked(folder, create=False) as exists:
+            if exists and not (folder / RECORD).exists():
+                clear_folder(folder)
+            elif orphans := list(filter(is_orphan, cited_files(folder))):
+                cited = _cited_in(folder)
+                for file in orphans:
+                    if file.name not in cited:
+                        remove(file)
+
+
+def _cited_in(folder: Path) -> dict[str, int]:
+    shared = merged(read_manifest_or_empty(folder.parent / fork.name) for fork in entries(folder / FORKS))
+    return shared.get(folder.name, {})

@@ -2,11 +2,10 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
-from turnfold_engine.plans.archive import Original
 from turnfold_server.service.activity import Activity
 from turnfold_server.stores.sqlite import inventory
 from turnfold_server.stores.sqlite.collection import FolderCollection
@@ -31,9 +30,6 @@ class SqliteStore:
 
     def activities(self) -> list[Activity]:
         return inventory.activities(self._state_dir)
-
-    def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self.records.search_unnoticed(key, terms, limit)
 
     def find(self, key_or_id: str) -> Stored | None:
         return inventory.find(self._state_dir, key_or_id)

@@ -88,7 +88,7 @@ def write_originals(db: sqlite3.Connection, originals: Iterable[Original]) -> No
 
 def read_archive_size(db: sqlite3.Connection) -> tuple[int, int]:
     items, characters = db.execute(
-        "SELECT count(*), total(characters) FROM originals WHERE kind IN ('text', 'media')"
+        "SELECT count(*), total(characters) FROM originals WHERE kind NOT IN ('range', 'sources')"
     ).fetchone()
     return items, int(characters)
 
