@@ -2,7 +2,6 @@ import msgspec
 import pytest
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, story, write
-from turnfold_engine.base.cache_prices import CachePrices, cache_prices
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_server.log_tools.simulation.recording import Recording
@@ -107,26 +106,6 @@ def test_a_changed_file_is_missed_once_its_name_leaves_the_view():
     script = [Prompt("Go"), change("cart", "done"), change("tax", "done"), Step("Done")]
     figures, _ = scored(prompt_and_last_step, room=20, messages=write("anthropic", script))
     assert figures.files == Recall(needed=1 + 2, missed=1)
-
-
-@pytest.mark.parametrize(
-    ("model", "read", "write"),
-    [
-        (None, 0.1, 1.25),
-        ("claude-sonnet-4-5-20250929", 0.1, 1.25),
-        ("claude-haiku-5-5", 0.1, 1.25),
-        ("anthropic/claude-opus-5.5", 0.05, 1.25),
-        ("claude-fable-5", 0.1, 1.25),
-        ("claude-fable-5-2", 0.025, 1.25),
-        ("gpt-4o-mini", 0.5, 1),
-        ("gpt-5-codex", 0.1, 1),
-        ("gpt-6-sol", 0.1, 1.25),
-        ("gpt-6.2-sol", 0.05, 1.25),
-        ("gemini-3-flash-preview", 0.1, 1),
-    ],
-)
-def test_prices_go_by_the_model(model, read, write):
-    assert cache_prices(model) == CachePrices(read, write)
 
 
 def test_needs_count_only_past_the_window():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from turnfold_engine.base.cache_prices import CachePrices, cache_prices
 from turnfold_engine.base.parts import Role
@@ -101,7 +102,9 @@ class Setup(_Result, frozen=True):
 
     def prices_for(self, model: str | None) -> CachePrices:
         listed, read, write = cache_prices(model), self.cache_read_price, self.cache_write_price
-        return CachePrices(listed.read if read is None else read, listed.write if write is None else write)
+        return replace(
+            listed, read=listed.read if read is None else read, write=listed.write if write is None else write
+        )
 
 
 class Miss(_Result, frozen=True):
