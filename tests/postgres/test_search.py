@@ -29,6 +29,23 @@ def test_ranking_in_a_long_conversation(new_host):
     assert compare(hosts, queries) > 0.6 * len(queries)
 
 
+def test_a_servers_copy_follows_what_another_adds_and_deletes(new_host):
+    reader, writer = new_host(), new_host()
+
+    def found():
+        return sorted(hit["snippet"] for hit in search(reader, "chat", "kestrel"))
+
+    agent = archived(Agent(writer), ["kestrel one"])
+    assert found() == ["kestrel one"]
+    archived(agent, ["kestrel two"])
+    assert found() == ["kestrel one", "kestrel two"]
+    agent.request("session/delete")
+    archived(Agent(writer), ["kestrel anew"])
+    assert found() == ["kestrel anew"]
+    agent.request("session/delete")
+    assert found() == []
+
+
 def compare(hosts, queries):
     """Gives the number of queries that found something."""
     found = 0

@@ -708,14 +708,51 @@ export interface SearchResult {
    */
   hits: Hit[];
   warnings: Notice[];
+  /**
+   * There are more hits than `limit`.
+   */
+  more?: boolean;
 }
 export interface Hit {
   handle: string;
+  /**
+   * The line or the record that matches.
+   */
   snippet: string;
   /**
    * Where the snippet begins in the original.
    */
   offset: number;
+  /**
+   * For a text of no tool: `user`, `assistant` or `host`.
+   */
+  speaker?: string | null;
+  /**
+   * Equal texts share a handle, so there may be several.
+   */
+  calls?: HitCall[];
+  /**
+   * How many are not listed.
+   */
+  moreCalls?: number;
+}
+/**
+ * A tool call whose input or result a hit is.
+ */
+export interface HitCall {
+  tool: string;
+  /**
+   * The start of its file, command or query.
+   */
+  target: string;
+  /**
+   * Its handle, if it has been archived.
+   */
+  input?: string | null;
+  /**
+   * Its handle, if it has been archived.
+   */
+  result?: string | null;
 }
 export interface SessionParams {
   /**

@@ -25,7 +25,11 @@ def definitions(format_: Format, names: Sequence[ToolName], texts: Texts) -> lis
             handle=_string(texts("tool.recall.handle")),
             offset={"type": "integer", "description": texts("tool.recall.offset")},
         ),
-        "search_context": _object(["query"], query=_string(texts("tool.search_context.query"))),
+        "search_context": _object(
+            ["query"],
+            query=_string(texts("tool.search_context.query")),
+            offset={"type": "integer", "description": texts("tool.search_context.offset")},
+        ),
         "context_status": _object([]),
     }
     return [format_.tool(name, texts(f"tool.{name}"), schemas[name]) for name in dict.fromkeys(names)]

@@ -3,10 +3,11 @@
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.counting.media import content
 from turnfold_engine.history.message import Attachment, Reader
+from turnfold_engine.model_text.archive_texts import hit_line, readable, source_of
 from turnfold_engine.model_text.kernel_texts import Texts
 from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt
 from turnfold_engine.model_text.wording import plain_name, quoted
-from turnfold_engine.plans.archive import Original, members, recalled
+from turnfold_engine.plans.archive import SOURCES_TERM, Original, Source, Sources, members, recalled
 from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.kernel.repair import named_arguments, normalize_ref
 from turnfold_engine.pruning.ladder.stage import Stage, StageContext, Stages

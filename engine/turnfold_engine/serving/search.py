@@ -1,17 +1,25 @@
-"""Splits a search into terms, ranks its hits, and makes a snippet for each."""
+"""Splits a search into terms, ranks its hits, and says of each what matched and where it came from."""
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from bisect import insort
+from collections.abc import Container, Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 
-from turnfold_engine.plans.archive import Original
-from turnfold_protocol.archive import Hit
+from turnfold_engine.plans.archive import Original, Source, Sources
+from turnfold_protocol.archive import Hit, HitCall
 
 _MOST_TERMS = 16
 _MOST_TERM_CHARS = 200
 _MOST_COMPARED = 2000
 _CONTEXT_CHARS = 100
+_LINE_CHARS = 400  # Of a longer line, only the words around the match are shown.
+_RECORD_CHARS = 1200
+_MOST_PLACES = 50  # of one term in one text
+_MOST_CALLS = 3
+_BRACE = re.compile(r"[{}]")
+_RECORD_START = re.compile(r"""\{(?:\s|\\+n)*\\*["']""")
 _QUOTES = "\"'`«»“”「」"
 _PUNCTUATION = ".,:;?!。、，？"
 
@@ -23,42 +31,139 @@ def search_terms(query: str) -> list[str]:
     return list(dict.fromkeys(word[:_MOST_TERM_CHARS] for word in bare))[:_MOST_TERMS]
 
 
-def spellings(term: str) -> list[str]:
+@lru_cache(64)
+def spellings(term: str) -> tuple[str, ...]:
     """A call's input is archived as JSON, where a Windows path or a Japanese word may be escaped."""
-    return list(dict.fromkeys([term, json.dumps(term, ensure_ascii=False)[1:-1], json.dumps(term)[1:-1]]))
+    return tuple(dict.fromkeys([term, json.dumps(term, ensure_ascii=False)[1:-1], json.dumps(term)[1:-1]]))
 
 
 def has_term(text: str, term: str) -> bool:
+    return has_all(text, [term])
+
+
+def has_all(text: str, terms: Sequence[str]) -> bool:
     lowered = text.lower()
-    return any(spelling.lower() in lowered for spelling in spellings(term))
+    return all(any(spelling.lower() in lowered for spelling in spellings(term)) for term in terms)
 
 
 def best(candidates: Iterable[Original], terms: Sequence[str], limit: int) -> list[Original]:
-    """Rank texts with the whole phrase first, then whole words before parts of words. Ties keep the order given."""
+    """Rank texts with the whole phrase first, then whole words before parts of words.
+
+    The candidates with the phrase must come first. Ties keep the order given.
+    """
     phrase = " ".join(terms).lower()
     whole_phrase, words = _whole(phrase), [_whole(term.lower()) for term in terms]
     ranked: list[tuple[tuple[bool, bool, int], Original]] = []
+    seen = set()
     for found in islice(candidates, _MOST_COMPARED):
+        if found.handle in seen:
+            continue
+        seen.add(found.handle)
         text = found.text.lower()
-        penalties = (not whole_phrase.search(text), phrase not in text, sum(not word.search(text) for word in words))
-        if all(found.handle != held.handle for _, held in ranked):
-            ranked = sorted([*ranked, (penalties, found)], key=lambda pair: pair[0])[:limit]
-        whole_phrase_in_all = not any(lacks_phrase for (lacks_phrase, _, _), _ in ranked)
-        if len(ranked) == limit and whole_phrase_in_all:
-            break
-    return [found for _, found in ranked]
+        lacks_phrase = phrase not in text
+        penalties = (not whole_phrase.search(text), lacks_phrase, sum(not word.search(text) for word in words))
+        insort(ranked, (penalties, found), key=lambda pair: pair[0])
+        if len(ranked) >= limit and ranked[limit - 1][0] <= (lacks_phrase, lacks_phrase, 0):
+            break  # None of the rest can be better.
+    return [found for _, found in ranked[:limit]]
 
 
-def hit(found: Original, terms: list[str]) -> Hit:
-    """The snippet shows the whole phrase if the text has it, or else the longest term that it has."""
-    phrases = [each for term in (" ".join(terms), *sorted(terms, key=len, reverse=True)) for each in spellings(term)]
-    patterns = (pattern for phrase in phrases for pattern in (_whole(phrase).pattern, re.escape(phrase)))
-    matches = (re.search(pattern, found.text, re.IGNORECASE) for pattern in patterns)
-    first, last = next((match.span() for match in matches if match), (0, 0))
-    start = max(0, first - _CONTEXT_CHARS)
-    return Hit(handle=found.handle, snippet=found.text[start : last + _CONTEXT_CHARS], offset=start)
+def calls_named(sources: Sources, terms: Sequence[str]) -> tuple[list[Source], list[Source]]:
+    """The calls that have a term in their tool's name, and the others in their target, the newest first.
+
+    Those whose whole name was given, with or without a host's prefix, are listed apart from the rest.
+    """
+    lowered = [term.lower() for term in terms]
+    names = sorted(name for name in sources.tools if any(term in name.lower() for term in lowered))
+    whole = {name for name in names if {name.lower(), re.split(r"__|[./:]", name.lower())[-1]} & {*lowered}}
+    calls = [each for name in names for each in reversed(sources.having(name)) if each.input is not None]
+    calls = [each for each in calls if has_all(described([each]), lowered)]
+    words = [_whole(term) for term in lowered]
+    calls.sort(key=lambda each: sum(not word.search(each.target.lower()) for word in words))
+    return [each for each in calls if each.name in whole], [each for each in calls if each.name not in whole]
 
 
+def described(sources: Iterable[Source]) -> str:
+    return " ".join(f"{each.name} {each.target}" for each in sources if each.input is not None)
+
+
+def calls_to_show(sources: Sequence[Source], terms: Sequence[str]) -> list[Source]:
+    """Of one text's sources, those that the query names, then one for each tool, then the newest."""
+    calls = [each for each in reversed(sources) if each.input is not None]
+    newest = {each.name: each for each in reversed(calls)}
+    words = [_whole(term.lower()) for term in terms]
+
+    def penalties(call: Source) -> tuple[int, bool]:
+        return sum(not word.search(described([call]).lower()) for word in words), newest[call.name] is not call
+
+    return sorted(calls, key=penalties)[:_MOST_CALLS]
+
+
+def hit(found: Original, terms: Sequence[str], sources: Sequence[Source] = (), held: Container[str] = ()) -> Hit:
+    """`sources` are the original's, the oldest first. `held` has those of their handles that can be recalled."""
+    start, end = matching_span(found.text, terms)
+    calls = tuple(
+        HitCall(
+            tool=each.name,
+            target=each.target,
+            input=each.input if each.input and each.input in held else None,
+            result=each.output if each.output in held else None,
+        )
+        for each in calls_to_show(sources, terms)
+    )
+    return Hit(
+        handle=found.handle,
+        snippet=found.text[start:end],
+        offset=start,
+        speaker=sources[-1].name if sources and not calls else None,
+        calls=calls,
+        more_calls=sum(each.input is not None for each in sources) - len(calls),
+    )
+
+
+def matching_span(text: str, terms: Sequence[str]) -> tuple[int, int]:
+    """The record or the line that has the whole phrase, or else the rarest term and the most of the others."""
+    lowered = text.replace("İ", "i").lower()  # That is the one letter which grows when it is lowered.
+    places = [found for term in terms if (found := _places(lowered, term))]
+    anchors = _places(lowered, " ".join(terms))[:1] or min(places, key=len, default=[(0, 0)])
+    units = (_unit(text, *anchor) for anchor in anchors)
+    start, end = max(units, key=lambda unit: sum(has_term(text[slice(*unit)], term) for term in terms))
+    for term in terms:  # In a record of several lines, a field mostly follows the id.
+        if not has_term(text[start:end], term) and (later := _places(lowered[end : start + _LINE_CHARS], term)):
+            end = _unit(text, end + later[0][0], end + later[0][1])[1]
+    return start, end
+
+
+def _places(lowered: str, term: str) -> list[tuple[int, int]]:
+    """Where a term is a whole word, or else a part of one."""
+    forms = [each for each in map(str.lower, spellings(term)) if each in lowered]
+    patterns = (*map(_whole, forms), *(re.compile(re.escape(each)) for each in forms))
+    matches = ([match.span() for match in islice(each.finditer(lowered), _MOST_PLACES)] for each in patterns)
+    return next(filter(None, matches), [])
+
+
+def _unit(text: str, first: int, last: int) -> tuple[int, int]:
+    """The record around a match, or else its line. A small record gives way to the one that it is a field of."""
+    opened: list[int] = []
+    record = None
+    for brace in _BRACE.finditer(text, max(0, first - _RECORD_CHARS), last + _RECORD_CHARS):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        elif opened and (start := opened.pop()) <= first < brace.end() and _RECORD_START.match(text, start):
+            if brace.end() - start > _RECORD_CHARS:
+                break
+            record = start, brace.end()
+            if not text[max(0, start - 20) : start].rstrip().endswith(":") and brace.end() - start > _CONTEXT_CHARS:
+                break
+    start, end = text.rfind("\n", 0, first) + 1, text.find("\n", last) % (len(text) + 1)
+    if record and (record[1] - record[0] > end - start or end - start > _LINE_CHARS):
+        return record
+    if end - start <= _LINE_CHARS:
+        return start, end
+    return max(start, first - _CONTEXT_CHARS), min(end, last + _CONTEXT_CHARS)
+
+
+@lru_cache(64)
 def _whole(term: str) -> re.Pattern[str]:
     """Match the term as a whole word. The lookbehind comes last, since a leading literal is many times faster."""
     literal = re.escape(term)

@@ -75,8 +75,7 @@ class Service:
         return await to_thread.run_sync(archive.recall, self._records, key, handle, params.offset, params.limit)
 
     async def search(self, params: SearchParams) -> SearchResult:
-        hits = await to_thread.run_sync(archive.search, self._records, params.session_key, params.query, params.limit)
-        return SearchResult(hits=hits, warnings=[])
+        return await to_thread.run_sync(archive.answer, self._records, params)
 
     async def status(self, params: SessionParams) -> StatusResult:
         key, conversation = params.session_key, self._conversations.peek(params.session_key)

@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import islice
 from typing import Protocol
 
-from turnfold_engine.plans.archive import Original
+from turnfold_engine.plans.archive import SOURCES_TERM, Original
 from turnfold_engine.serving.search import best, has_term
 
 TRIGRAM = 3  # Texts are ranked by their trigrams, which find parts of names, and CJK words.
@@ -22,9 +22,14 @@ class Index(Protocol):
     def newest(self, terms: Sequence[str]) -> Texts:
         """The texts with any of these short terms, the newest first. It may give other texts too."""
 
+    def sources(self) -> Texts:
+        """The originals of the kind "sources", the oldest first."""
+
 
 def search(index: Index, terms: Sequence[str], limit: int) -> list[Original]:
     """The texts with every term. Only if there are none, those with any."""
+    if list(terms) == [SOURCES_TERM]:
+        return list(index.sources())
     with closing(_with_every(index, terms)) as candidates:
         if (found := best(candidates, terms, limit)) or len(terms) == 1:
             return found

@@ -27,3 +27,26 @@ def test_too_high_a_limit(store):
     store.add("chat")
     status, _, error = store.run("search", "chat", "wombat", "--limit", "5000")
     assert status == 2 and "1000" in error
+
+
+def test_all_finds_every_copy_and_says_whose_it_is(store):
+    secret = "gh" + "p_" + "a1B2" * 9
+    for key, word in (("chat", secret), ("other", "numbat"), ("third", secret)):
+        store.add(key, word)
+    found = store.json("search", "--all", secret, "step0", "--limit", "100")
+    assert {hit["sessionKey"] for hit in found["hits"]} == {"chat", "third"}
+    assert "transcript.md" in {hit["place"] for hit in found["hits"]}
+    assert secret in store.run("recall", found["hits"][0]["sessionKey"], found["hits"][0]["place"])[1]
+    for key in ("--all", "chat"):
+        status, shown, said = store.run("search", key, secret, "--limit", "1")
+        assert (status, secret in shown, "[masked]" in shown, "more hits" in said) == (0, False, True, True)
+    assert store.run("search", "--all", "numbat", secret) == (1, "", "turnfold: nothing that is stored matches\n")
+
+
+def test_all_goes_on_past_a_conversation_that_cannot_be_read(store):
+    store.add("chat")
+    store.add("other", "numbat")
+    store.damage("chat")
+    status, shown, said = store.run("search", "--all", "numbat")
+    assert (status, shown.startswith("other  h")) == (0, True)
+    assert f"{store.folder('chat').name} was not searched" in said

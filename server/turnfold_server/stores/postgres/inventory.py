@@ -20,7 +20,7 @@ FROM turnfold_conversations c, LATERAL (
     SELECT count(*) FILTER (WHERE kind NOT IN ('range', 'sources')) AS items,
         coalesce(sum(characters) FILTER (WHERE kind NOT IN ('range', 'sources')), 0) AS characters,
         count(*) FILTER (WHERE kind = 'media') AS media,
-        sum(pg_column_size(text) + coalesce(pg_column_size(searched), 0)) AS bytes
+        sum(pg_column_size(text)) AS bytes
     FROM turnfold_originals WHERE conversation = c.id
 ) archive
 WHERE namespace = %s

@@ -13,7 +13,7 @@ from turnfold_server.service.activity import Activity
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved
 from turnfold_server.stores.postgres import inventory, tables
 from turnfold_server.stores.postgres.database import Connection, Database
-from turnfold_server.stores.postgres.index import ScanningIndex
+from turnfold_server.stores.postgres.index import Copies
 from turnfold_server.stores.postgres.schema import read_version
 from turnfold_server.stores.postgres.tables import MARK_USED, NAMED, OWNED, Name
 from turnfold_server.stores.search import search
@@ -34,6 +34,7 @@ class PostgresRecords:
     def __init__(self, database: Database, namespace: str) -> None:
         self._database, self._namespace = database, namespace
         self._holder = uuid.uuid4().hex
+        self._copies = Copies()
 
     def load(self, key: str, known: Saved = UNSAVED) -> Saved:
         """One query, which also marks the conversation as used."""
@@ -74,7 +75,7 @@ class PostgresRecords:
         return self._use(key, lambda db, name: tables.read_originals(db, name, handles)) if handles else {}
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        return self._use(key, lambda db, name: search(ScanningIndex(db, name, terms), terms, limit))
+        return self._use(key, lambda db, name: search(self._copies.index(db, name), terms, limit))
 
     def summary(self, key: str, job: str) -> str | None:
         return self._database.run(lambda db: tables.read_summaries(db, self._name(key), job)).get(job)
@@ -123,6 +124,7 @@ class PostgresRecords:
             query = f"DELETE FROM turnfold_conversations WHERE {NAMED}"
             return db.execute(query, self._name(key).params()).rowcount == 1
 
+        self._copies.forget(self._name(key))
         return self._database.run(remove)
 
     def close(self) -> None:

@@ -68,6 +68,8 @@ MIGRATIONS = [
     """
     ALTER TABLE turnfold_conversations ADD activity_checksum bigint, ADD activity bytea;
     CREATE INDEX turnfold_keys ON turnfold_conversations (namespace, substring(key FOR 200));
+    ALTER TABLE turnfold_originals DROP searched;
+    CREATE INDEX turnfold_sequence ON turnfold_originals (conversation, sequence);
     """,
 ]
 

@@ -125,7 +125,7 @@ def _columns(record: Record, version: str) -> dict[str, object]:
 def read_originals(db: Connection, name: Name, handles: Collection[str]) -> dict[str, Original]:
     possible = [handle for handle in handles if "\0" not in handle]
     query = f"SELECT handle, kind, checksum, text FROM turnfold_originals WHERE {OWNED} AND handle = ANY (%(handles)s)"
-    found = [_original(*row) for row in db.execute(query, name.params(handles=possible), binary=True)]
+    found = [checked_original(*row) for row in db.execute(query, name.params(handles=possible), binary=True)]
     if listed := [member.handle for each in found for member in members(each)]:
         # The ranges are looked for again, so that a deletion in between is not taken for damage.
         query = f"SELECT handle FROM turnfold_originals WHERE {OWNED} AND handle = ANY (%(handles)s)"
@@ -138,12 +138,12 @@ def read_originals(db: Connection, name: Name, handles: Collection[str]) -> dict
 def read_archive(db: Connection, name: Name) -> list[Original]:
     """The oldest first."""
     query = f"SELECT handle, kind, checksum, text FROM turnfold_originals WHERE {OWNED} ORDER BY sequence"
-    found = [_original(*row) for row in db.execute(query, name.params(), binary=True)]
+    found = [checked_original(*row) for row in db.execute(query, name.params(), binary=True)]
     check_members(found, {each.handle for each in found})
     return found
 
 
-def _original(handle: str, kind: str, crc: int, text: bytes) -> Original:
+def checked_original(handle: str, kind: str, crc: int, text: bytes) -> Original:
     if not is_intact(crc, text, f"{handle} {kind}"):
         raise Damaged(f"the original {handle}")
     return Original(handle, kind, text.decode())  # type: ignore[arg-type]  # The checksum covers the kind.
@@ -160,17 +160,12 @@ def write_originals(db: Connection, held: Locked, originals: Sequence[Original])
     query = "SELECT handle FROM turnfold_originals WHERE conversation = %s AND handle = ANY (%s)"
     for (handle,) in db.execute(query, [held.id, list(fresh)]):
         del fresh[handle]
-    columns = "conversation, handle, kind, characters, checksum, text, searched"
+    columns = "conversation, handle, kind, characters, checksum, text"
     with db.cursor().copy(f"COPY turnfold_originals ({columns}) FROM STDIN (FORMAT BINARY)") as copy:
-        copy.set_types(["int8", "text", "text", "int4", "int8", "bytea", "text"])
+        copy.set_types(["int8", "text", "text", "int4", "int8", "bytea"])
         for handle, kind, text in fresh.values():
-            content, searched = text.encode(), folded(text) if kind == "text" else None
-            copy.write_row((held.id, handle, kind, len(text), checksum(content, f"{handle} {kind}"), content, searched))
-
-
-def folded(text: str) -> str:
-    """Text as a search compares it. Python folds the case, since the database's locale may know only ASCII."""
-    return text.lower().replace("ς", "σ").replace("\0", " ")
+            content = text.encode()
+            copy.write_row((held.id, handle, kind, len(text), checksum(content, f"{handle} {kind}"), content))
 
 
 def read_summaries(db: Connection, name: Name, job: str | None = None) -> dict[str, str]:
@@ -194,7 +189,7 @@ def copy_archive(db: Connection, parent: Name, held: Locked) -> str | None:
     query = f"SELECT id, version FROM turnfold_conversations WHERE {NAMED} FOR KEY SHARE"
     source, version = db.execute(query, parent.params()).fetchone() or (None, None)
     for table, columns, order in (
-        ("turnfold_originals", "handle, kind, characters, checksum, text, searched", "sequence"),
+        ("turnfold_originals", "handle, kind, characters, checksum, text", "sequence"),
         ("turnfold_summaries", "job, checksum, text", "job"),
     ):
         rows = f"SELECT %s, {columns} FROM {table} WHERE conversation = %s ORDER BY {order}"
