@@ -1,5 +1,7 @@
 """The one way into the engine. Start at `operation.py`; the rest of these names serve the methods that only read."""
 
+from turnfold_engine.base.originals import SOURCES_TERM, Original, Source, Sources, members
+from turnfold_engine.base.search import hit, search_terms
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.counting.media import content
 from turnfold_engine.history.message import Attachment, Reader
@@ -7,7 +9,7 @@ from turnfold_engine.model_text.archive_texts import hit_line, readable, source_
 from turnfold_engine.model_text.kernel_texts import Texts
 from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt
 from turnfold_engine.model_text.wording import plain_name, quoted
-from turnfold_engine.plans.archive import SOURCES_TERM, Original, Source, Sources, members, recalled
+from turnfold_engine.plans.archive import recalled
 from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.kernel.repair import named_arguments, normalize_ref
 from turnfold_engine.pruning.ladder.stage import Stage, StageContext, Stages
@@ -27,5 +29,4 @@ from turnfold_engine.serving.operation import (
     Update,
 )
 from turnfold_engine.serving.results import calibration_status, view_status
-from turnfold_engine.serving.search import hit, search_terms
 from turnfold_engine.serving.setup import Setup, format_named

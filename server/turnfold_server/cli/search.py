@@ -8,7 +8,7 @@ import msgspec
 
 from turnfold_engine import serving
 from turnfold_engine.base.credentials import mask
-from turnfold_engine.serving.search import has_all
+from turnfold_engine.base.search import has_all
 from turnfold_protocol.archive import SearchParams
 from turnfold_protocol.decoding import decode_params
 from turnfold_protocol.errors import TurnfoldError

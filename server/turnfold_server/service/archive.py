@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnfold_engine import serving
+from turnfold_engine.base import search as ranking
 from turnfold_engine.base.credentials import MARKER, mask
-from turnfold_engine.serving import search as ranking
 from turnfold_protocol.archive import Hit, RecallResult, SearchParams, SearchResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.kernel import CallToolParams, CallToolResult

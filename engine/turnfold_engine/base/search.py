@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from turnfold_engine.plans.archive import Original, Source, Sources
+from turnfold_engine.base.originals import Original, Source, Sources
 from turnfold_protocol.archive import Hit, HitCall
 
 _MOST_TERMS = 16
