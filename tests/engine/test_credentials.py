@@ -73,6 +73,8 @@ def test_only_the_value_is_masked(form, secret):
         'if password == "abcdef":',
         '"password": "Enter your password"',
         "the password must be changed",
+        "PQneedsPassword = pq.PQneedsPassword",
+        "socks5://<username>:<password>@proxy-host",
         "PWD=/home/ann/project2",
         "--- PASS: TestKeepsLocaleToC (0.00s)",
         "max_tokens=128000, token: 123456789012345",

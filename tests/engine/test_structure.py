@@ -41,6 +41,7 @@ def test_a_wrapper_loses_nothing_that_it_says():
     assert unwrapped(json.dumps([{"type": "text", "text": each} for each in "ab"])) == "a\nb"
     assert unwrapped(as_json("No.", isError=True)).startswith('No.\n"isError": true')
     assert unwrapped(as_json(TEXT, structuredContent={"result": TEXT})) == TEXT
+    assert '"paid": false' in unwrapped(as_json("Done.", paid=False))
     assert "K-1" in unwrapped(as_json("Done.", structuredContent={"id": "K-1"}))
     assert unwrapped(as_repr(as_json("first\n" + "x" * 900))[:500]).startswith("first\nxxx")
 
@@ -90,7 +91,9 @@ def test_json_that_was_cut_off_does_not_look_whole():
     assert "|Z01147" in short and short.endswith("cut off here]")
 
 
-@pytest.mark.parametrize(("form", "kept"), [("{},{},x", "K-31,1147,x"), ("| {:9} | {:9} |", "|K-31|1147|")])
+@pytest.mark.parametrize(
+    ("form", "kept"), [("{},{},x", "K-31,1147,x"), ("{};{}", "K-31;1147"), ("| {:9} | {:9} |", "|K-31|1147|")]
+)
 def test_a_row_keeps_its_header(form, kept):
     rows = [form.format("name", "size"), *(form.format(f"K-{n}", n * 37) for n in range(90))]
     short = shortened("\n".join([*["Some words first."] * 50, *rows, *["Some words after."] * 50]), 250, {"K-31"})

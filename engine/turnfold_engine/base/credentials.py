@@ -105,7 +105,8 @@ def _named(text: str, lowered: bytes) -> Iterator[_Span]:
             before, sign = text[max(0, found.start() - 40) : found.start(1)], found[1].decode()
             if found.start() < end or (sign in " >" and not _is_flag_or_tag(before, sign)):
                 continue
-            if value := _compiled(_VALUE).match(text, found.end()):
+            value = _compiled(_VALUE).match(text, found.end())
+            if value and (sign != ">" or text.startswith("</", value.end())):
                 group, name = 2 if value[2] else 3, _compiled(r"\\[nrt]|[^\w.-]").split(before)[-1]
                 if _is_secret(name, value[group], is_literal=bool(value[2]) or _is_setting(name, sign)):
                     yield value.span(group)
@@ -126,6 +127,9 @@ def _is_setting(name: str, sign: str) -> bool:
 def _is_secret(name: str, value: str, *, is_literal: bool) -> bool:
     lowered = name.lower()
     if _compiled(_PLACEHOLDER).match(value) or _compiled(_NAMES_AN_ID).search(lowered):
+        return False
+    is_name = not is_literal and value.replace(".", "").replace("_", "").isalpha()
+    if is_name and value.lower().endswith(lowered.rpartition(".")[2].lstrip("_")):  # `password = self.password`
         return False
     is_words = bool(_compiled(_WORDS).fullmatch(value))
     if _compiled(r"pass(?:word|wd|phrase)$|[_.-](?:pass|pwd)$|secret(?:_?key)?$").search(lowered):

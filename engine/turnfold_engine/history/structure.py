@@ -26,7 +26,7 @@ _DECODER = json.JSONDecoder(parse_float=Raw, parse_constant=Raw, strict=False)  
 _STRING = r"""(?P<quote>["'])(?P<text>(?:[^"'\\]++|\\.|(?!(?P=quote))["'])*+)(?P<end>(?P=quote)|\\?\Z)"""
 _FILLER = (
     r"""(?:[\s,()\[\]{}]++|\w++\(|["']?(?:content["']?\s*[:=]|type["']?\s*[:=]\s*["']text["']"""
-    r"""|\w++["']?\s*[:=]\s*(?:None|null|[Ff]alse)))*+"""
+    r"""|\w++["']?\s*[:=]\s*(?:None|null)|is_?[Ee]rror["']?\s*[:=]\s*[Ff]alse))*+"""
 )
 _BLOCK = re.compile(rf"""{_FILLER}["']?text["']?\s*[:=]\s*{_STRING}""", re.DOTALL)
 _TEXT_TYPE = re.compile(r"""type["']?\s*[:=]\s*["']text["']""")
@@ -195,7 +195,7 @@ def _lines(text: str, limit: int, wanted: Container[str]) -> str:
     split = re.compile(rf"(?s).{{1,{width}}}(?:\Z|(?<=[ ,;。，]))|.{{1,{width}}}").findall
     lines = [each for line in text.splitlines(True) for each in (split(line) if len(line) > longest else [line])]
     headers, at = dict[int, int](), 0
-    for shape, run in groupby(lines, lambda line: line.count("|") or line.count("\t") or line.count(",")):
+    for shape, run in groupby(lines, lambda line: next(filter(None, map(line.count, "|\t;,")), 0)):
         length = len(list(run))
         if shape and length > 3:
             headers |= dict.fromkeys(range(at + 1, at + length), at)
