@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from turnfold_engine.base.calibration import Calibration, Scale
 from turnfold_engine.base.tokenizer import Tokenizer
+from turnfold_engine.metering.margin import dense_fit, may_be_dense, usual_margin
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import Preset
 
-ESTIMATE_MARGIN = 0.10
-CALIBRATED_MARGIN = 0.03  # Once calibrated, only the newest step is still a guess.
 _MOST_RECENT_SHARE = 0.2  # In a small window, a preset's tool budget shrinks to this share of the room.
 
 
@@ -37,6 +36,11 @@ class Window(NamedTuple):
     trigger_ratio: float
     target_ratio: float
     recent_tool_tokens: int
+    model: str | None = None
+
+    @property
+    def reserve(self) -> int:
+        return self.context_limit - self.room
 
 
 class Budget(NamedTuple):
@@ -63,15 +67,19 @@ def window_of(params: ProcessParams) -> Window:
     recent = params.recent_tool_tokens
     if recent is None:
         recent = min(preset.recent_tool_tokens, int(_MOST_RECENT_SHARE * room))
-    return Window(params.context_limit, room, params.overhead_tokens, trigger, target, recent)
+    return Window(params.context_limit, room, params.overhead_tokens, trigger, target, recent, params.model)
 
 
-def budget_of(window: Window, calibration: Calibration, tokenizer: Tokenizer) -> Budget:
-    room, scale = window.room, calibration.scale(window.room, window.overhead)
-    if calibration.ceiling and calibration.ceiling[0] == window.context_limit:
-        room = min(room, scale.real(calibration.ceiling[1]) * room // window.context_limit)
-    margin = CALIBRATED_MARGIN if calibration.samples else 0 if tokenizer.exact else ESTIMATE_MARGIN
+def budget_of(window: Window, calibration: Calibration, tokenizer: Tokenizer, tokens: int) -> Budget:
+    """`tokens` is the size of the view before any new plan."""
+    limit, room, scale = window.context_limit, window.room, calibration.scale(window.room, window.overhead)
+    if calibration.ceiling and calibration.ceiling[0] == limit:
+        limit = min(limit, scale.real(calibration.ceiling[1]))
+        room = min(room, limit - min(window.reserve, limit // 2))  # The reserve was set for a larger window.
+    margin = usual_margin(calibration, tokenizer)
     fit = int(scale.count(room) / (1 + margin))
+    if may_be_dense(window.model, limit, window.reserve):
+        fit = min(fit, dense_fit(room, scale, calibration, tokens))
     trigger = min(fit, scale.count(room * window.trigger_ratio))
     target = min(trigger, scale.count(room * window.target_ratio))
     recent_tools = int(window.recent_tool_tokens / scale.slope)

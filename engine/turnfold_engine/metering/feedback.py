@@ -103,9 +103,23 @@ def learn(calibration: Calibration, feedback: Feedback, views: Candidates, windo
     lasting = calibration
     if (limits := _size_limits(calibration.size_limits, overflow, views)) != calibration.size_limits:
         lasting = replace(calibration, size_limits=limits, attributed=True)
-    lowered = replace(lasting, ceiling=(window.context_limit, int(refused * overflow.share)), attributed=True)
+    ceiling = (window.context_limit, _ceiling(calibration, overflow, refused, window))
+    lowered = replace(lasting, ceiling=ceiling, attributed=True)
     is_large = refused >= _LEAST_REFUSED * (min(window.room, overflow.limit or window.room) - window.overhead)
     return Learnt(lowered if overflow.unit == "tokens" and is_large else lasting, lowered, refused, warnings)
+
+
+def _ceiling(calibration: Calibration, overflow: Overflow, refused: int, window: Window) -> int:
+    """The size of the view that would fill the provider's window, with no room for a reply."""
+    in_proportion, limit = int(refused * overflow.share), overflow.limit
+    if overflow.unit != "tokens" or not limit:
+        return in_proportion
+    # The budget takes the reserve from the ceiling. If the provider counted a longer reply, the rest is taken here.
+    usable = limit - max(0, overflow.reply - min(window.reserve, limit // 2))
+    if overflow.prompt and overflow.prompt <= calibration.most_plausible(refused, 0, limit, window.overhead):
+        counted = calibration.with_sample(refused, overflow.prompt, window.overhead)
+        return max(0, counted.scale(limit, window.overhead).count(usable))
+    return max(0, min(in_proportion, calibration.scale(window.room, window.overhead).count(usable)))
 
 
 def _size_limits(known: SizeLimits, overflow: Overflow, views: Candidates) -> SizeLimits:

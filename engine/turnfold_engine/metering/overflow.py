@@ -13,6 +13,7 @@ Unit: TypeAlias = Literal["tokens", "bytes", "images"]
 _READ_CHARS = 4000
 _GUESSED_SHARE = 0.9
 _MOST_EXCESS = 50  # A number more than this many times the limit is no size, but an id or a time.
+_LEAST_WINDOW = 2048  # A smaller number, with no size to compare it with, may be a status or a year.
 _MANY_IMAGES = 20  # Above this many images, Anthropic allows only smaller ones.
 _BYTES_IN = {"bytes": 1, "kb": 1000, "kib": 2**10, "mb": 10**6, "mib": 2**20}
 
@@ -51,6 +52,7 @@ _TAG = re.compile(r"</?[a-z][^<>]{0,100}>")
 
 _NUMBER = re.compile(r"(?<![\w.-])\d{1,10}(?![\w-]|\.\d)")
 _SUM = re.compile(r"\b(\d{1,10}) \+ (\d{1,10})\b")
+_REPLY = re.compile(r"\b(\d{1,10}) (?:tokens )?(?:(?:in|for) the (?:completion|output)|(?:output|completion) tokens)")
 _LIMITS = [
     re.compile(pattern.replace("NUMBER", f"({_NUMBER.pattern})"))
     for pattern in (
@@ -67,6 +69,8 @@ class Overflow(NamedTuple):
     unit: Unit
     limit: int | None = None  # The most that the provider takes, if it says.
     share: float = _GUESSED_SHARE  # It will take at most this share of the refused view's tokens.
+    prompt: int | None = None  # Its count of the refused request, if it says.
+    reply: int = 0  # What it counted against the limit for the reply, if it says.
 
 
 def parse_overflow(refusal: Refusal) -> Overflow | None:
@@ -79,6 +83,7 @@ def parse_overflow(refusal: Refusal) -> Overflow | None:
         return None
     # "Too many tokens" is about the input, unless the text names only the limit on the reply.
     about_input = _INPUT.search(text) or ("token" in text and not _REPLY_LIMIT.search(text))
+    said_of_reply = _REPLY.search(text)
     text = _REPLY_LIMIT.sub("", text) if _INPUT.search(text) else text
     in_excess = _EXCESS.search(text)
     if in_excess and _IMAGES.search(text) and "token" not in text and not _BYTE_SIZE.search(text):
@@ -88,10 +93,19 @@ def parse_overflow(refusal: Refusal) -> Overflow | None:
         return Overflow("bytes", _limit(text) if ">" in text and not sizes else min(sizes, default=None))
     if not (is_known or is_413 or (in_excess and about_input and _LENGTH.search(text))):
         return None
+    return _token_overflow(text, int(said_of_reply[1]) if said_of_reply else 0)
+
+
+def _token_overflow(text: str, reply: int) -> Overflow:
     limit = _limit(text)
-    numbers = [*map(int, _NUMBER.findall(text)), *(int(first) + int(second) for first, second in _SUM.findall(text))]
+    sums = {int(first) + int(second): int(second) for first, second in _SUM.findall(text)}
+    numbers = [*map(int, _NUMBER.findall(text)), *sums]
     sent = max((number for number in numbers if limit and limit < number < _MOST_EXCESS * limit), default=None)
-    return Overflow("tokens", limit, limit / sent) if limit and sent else Overflow("tokens")
+    if not (limit and sent):
+        return Overflow("tokens", limit if limit and limit >= _LEAST_WINDOW else None)
+    reply = reply or sums.get(sent, 0)
+    reply = reply if reply < limit else 0  # No view could make room for a longer one.
+    return Overflow("tokens", limit, limit / sent, sent - reply, reply)
 
 
 def _image_limit(text: str) -> int | None:

@@ -29,7 +29,25 @@ def parsed(message, status=400, **more):
     ],
 )
 def test_sizes_are_read_however_they_are_worded(message, limit, share):
-    assert parsed(message) == Overflow("tokens", limit, share)
+    assert parsed(message)[:3] == ("tokens", limit, share)
+
+
+@pytest.mark.parametrize(
+    ("message", "reply"),
+    [
+        ("prompt is too long: 9000 tokens > 8192 maximum", 0),
+        ("input length and `max_tokens` exceed context limit: 9000 + 3000 > 8192", 3000),
+        ("maximum context length is 8192. You requested 12000 (9000 in the messages, 3000 in the completion)", 3000),
+        ("maximum context length is 8192. You requested 3000 output tokens and 9000 of input, 12000 in all", 3000),
+    ],
+)
+def test_the_prompt_is_told_from_the_reply(message, reply):
+    assert (parsed(message).prompt, parsed(message).reply) == (9000, reply)
+
+
+@pytest.mark.parametrize(("number", "limit"), [(8192, 8192), (400, None)])
+def test_a_number_that_stands_alone_is_a_limit_only_if_it_could_be_a_window(number, limit):
+    assert parsed(f"The prompt exceeds the context window ({number})") == Overflow("tokens", limit)
 
 
 @pytest.mark.parametrize(

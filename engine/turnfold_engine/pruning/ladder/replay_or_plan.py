@@ -138,7 +138,7 @@ def assess(options: Options, history: History, record: Record, feedback: Feedbac
     views = Candidates(history, served.revision, adapted.plan.length, sizes, images, lambda: served.view.bytes)
     learnt = learn(calibration, feedback, views, options.window)
     options = options._replace(policy=replace(options.policy, size_limits=learnt.lasting.size_limits))
-    budget = budget_of(options.window, learnt.for_this_call, tokenizer)
+    budget = budget_of(options.window, learnt.for_this_call, tokenizer, served.view.tokens)
     record = replace(record, calibration=learnt.lasting)
     return CallState(options, record, stored, adapted, served, budget, learnt.refused, learnt.warnings)
 
