@@ -4,6 +4,7 @@ import json
 from itertools import pairwise
 
 from tests.adapters.provider import ANSWER, READS, WINDOW, read_file
+from turnfold import InProcessTransport
 
 
 class Watch:
@@ -13,6 +14,13 @@ class Watch:
         self.views, self.warnings = [], []
         listeners = {"on_view": self.views.append, "on_warning": self.warnings.append}
         self.options = {"client": client, "context_limit": WINDOW} | listeners | more
+
+    def check_late(self, provider, answer):
+        """The server came after the first request. The task needs the tools, and their instructions."""
+        first, last = (json.dumps(provider.requests[at]).count("search_context") for at in (0, -1))
+        assert (answer, provider.faults, len(self.warnings)) == (ANSWER, [], 1) and (first, last > 2) == (0, True)
+        system = provider.requests[-1].get("instructions") or provider.requests[-1]["messages"][:2]
+        assert "search_context" in json.dumps(system)
 
     def check_task(self, provider, answer, stored_results):
         """`stored_results` are the texts of the tools' results in the framework's own history."""
@@ -35,6 +43,28 @@ class Watch:
         first = json.dumps(provider.requests[0])
         assert first.count("search_context") >= 2 and "Be brief." in first
         assert views[0].tokens.after > 200  # the instructions and tools are counted
+
+
+class LateServer:
+    """A transport that has no server until the provider has had its first request."""
+
+    def __init__(self, provider):
+        self.provider = provider
+
+    def open(self):
+        if not self.provider.requests:
+            raise FileNotFoundError("not installed yet")
+        return InProcessTransport().open()
+
+
+def hints_in(traffic):
+    """By name, what the server was told of each tool in the first request."""
+    tools = next(each.params["tools"] for each in traffic if each.method == "compact/process")
+    return {tool["name"]: tool["annotations"] for tool in tools if "annotations" in tool}
+
+
+def keys_in(traffic):
+    return list(dict.fromkeys(each.params["sessionKey"] for each in traffic if each.method == "compact/process"))
 
 
 def check_apart(provider, answers, warnings):

@@ -4,16 +4,20 @@ from base64 import b64encode
 from copy import deepcopy
 
 import pytest
+from deepagents import HarnessProfile, create_deep_agent, register_harness_profile
 from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_anthropic import ChatAnthropic
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.tools import StructuredTool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import MessagesState, StateGraph
 from pydantic import BaseModel
 
-from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned
+from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned, hints_in, keys_in
 from tests.adapters.pictures import picture
 from tests.adapters.provider import ANSWER, OTHER_TASK, TASK, read_file
 from turnfold import Attachments, Client
@@ -150,6 +154,74 @@ def test_a_subagent_has_a_key_of_its_own(provider, client):
     outer.set_entry_point("delegate").compile().invoke(START, {"configurable": {"thread_id": "parent"}})
     sessions = [client.session(key, format="ai-sdk", context_limit=1) for key in ("parent", "parent/first")]
     assert [session.status().exists for session in sessions] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "config", "parent"),
+    [({}, {}, "task"), ({}, {"thread_id": "thread"}, "thread"), ({"session_key": "user"}, {"thread_id": "1"}, "user")],
+)
+def test_the_key_of_a_subagent_that_a_tool_runs_is_under_its_parents(
+    keywords, config, parent, provider, client, traffic
+):
+    def delegate() -> str:
+        """Ask another agent."""
+        return inner.invoke({"messages": [HumanMessage(OTHER_TASK, id="job")]})["messages"][-1].text
+
+    provider.reads, provider.other.reads, provider.extra_calls = 0, 0, {0: ("delegate", {})}
+    middleware = TurnfoldMiddleware(**keywords, **Watch(client).options)
+    inner, outer = (create_agent(MODELS["chat"](), tools, middleware=[middleware]) for tools in ([], [delegate]))
+    outer.invoke({"messages": [HumanMessage(TASK, id="task")]}, {"configurable": config})
+    assert keys_in(traffic) == [parent, f"{parent}/job"]
+    searches = [each.params["sessionKey"] for each in traffic if each.method == "kernel/callTool"]
+    assert searches == [f"{parent}/job", parent]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_tools_are_offered_once_there_is_a_server(is_async, provider, late_client):
+    watch = Watch(late_client)
+    agent = agent_of(MODELS["chat"](), TurnfoldMiddleware(**watch.options))
+    result = asyncio.run(agent.ainvoke(START)) if is_async else agent.invoke(START)
+    watch.check_late(provider, result["messages"][-1].text)
+
+
+def test_mcps_hint_that_a_tool_only_reads_is_passed_on(provider, client, traffic):
+    metadata = {
+        "nested": {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}},
+        "flat": {"readOnlyHint": False},
+        "silent": {"mcp": {"server": {}}},
+    }
+    tools = [StructuredTool.from_function(read_file, name=name, metadata=each) for name, each in metadata.items()]
+    provider.reads = 0
+    create_agent(MODELS["chat"](), tools, middleware=[TurnfoldMiddleware(**Watch(client).options)]).invoke(START)
+    assert hints_in(traffic) == {"nested": {"readOnlyHint": True}, "flat": {"readOnlyHint": False}}
+
+
+def test_a_needless_summary_by_langchain_is_told_once(provider, client):
+    provider.refused_step, watch = None, Watch(client)
+    summariser = SummarizationMiddleware(FakeListChatModel(responses=["A summary."]), trigger=("messages", 24))
+    create_agent(MODELS["chat"](), [read_file], middleware=[summariser, TurnfoldMiddleware(**watch.options)]).invoke(
+        START
+    )
+    assert len(watch.warnings) == 1 and "Remove `SummarizationMiddleware`" in watch.warnings[0]
+
+
+def test_a_needless_summary_by_deep_agents_is_told_once_and_the_advice_stops_it(provider, client):
+    def read_log(path: str) -> str:
+        """Read a log."""
+        return read_file(path)
+
+    def warnings_of_a_run():
+        provider.step, watch = 0, Watch(client, context_limit=30_000)
+        model = MODELS["chat"](profile={"max_input_tokens": 30_000})
+        create_deep_agent(model, [read_log], middleware=[TurnfoldMiddleware(**watch.options)]).invoke(START)
+        return watch.warnings
+
+    provider.reads, provider.refused_step, provider.window = 0, None, 100_000
+    provider.extra_calls = {step: ("read_log", {"path": f"{step}.log"}) for step in range(16)}
+    [warning] = warnings_of_a_run()
+    advice = warning.split("`")[-2].replace("PROVIDER", "'openai:gpt-4.1'")
+    exec(advice, {"register_harness_profile": register_harness_profile, "HarnessProfile": HarnessProfile})
+    assert warnings_of_a_run() == []
 
 
 def test_an_unknown_window_is_learnt_from_the_overflow(provider, client):

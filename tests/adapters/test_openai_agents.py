@@ -1,13 +1,26 @@
 import asyncio
+import inspect
 import json
 from contextvars import ContextVar
 
 import pytest
-from agents import Agent, OpenAIChatCompletionsModel, Runner, SQLiteSession, function_tool
+from agents import (
+    Agent,
+    Model,
+    ModelSettings,
+    ModelTracing,
+    OpenAIChatCompletionsModel,
+    Runner,
+    SQLiteSession,
+    function_tool,
+)
+from agents.mcp import MCPServerStdio, MCPUtil
+from agents.models import _run_context
+from mcp.types import Tool, ToolAnnotations
 from openai import AsyncOpenAI
 from pydantic import BaseModel
 
-from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned
+from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned, hints_in
 from tests.adapters.provider import ANSWER, OTHER_TASK, TASK, read_file
 from turnfold import AsyncClient, Client
 from turnfold.adapters.openai_agents import TurnfoldModel
@@ -116,6 +129,53 @@ def test_a_history_that_openai_holds_is_passed_on_with_a_warning(run, provider, 
     provider.reads, watch = 2, Watch(client)
     run(agent_of("responses", "held", watch), previous_response_id="resp_0")
     check_held(provider, watch, "previous_response_id")
+
+
+def test_the_tools_are_offered_once_there_is_a_server(provider, late_client):
+    watch = Watch(late_client)
+    watch.check_late(provider, run_async(agent_of("responses", "late", watch)).final_output)
+
+
+def test_the_whole_model_interface_reaches_the_wrapped_model(client):
+    names = [name for name, member in vars(Model).items() if inspect.isfunction(member) and name[:2] != "__"]
+    wrapped = type("Wrapped", (Model,), {name: lambda _, name=name: name for name in names})()
+    model = TurnfoldModel(wrapped, session_key="key", **Watch(client).options)
+    forwarded = sorted(set(names) - {"get_response", "stream_response"})
+    assert [getattr(model, name)() for name in forwarded] == forwarded and "_get_request_settings" in forwarded
+
+
+@pytest.mark.skipif(not hasattr(Model, "_reports_dispatch"), reason="this release of the SDK charges a turn up front")
+@pytest.mark.parametrize("is_stream", [False, True])
+def test_the_runner_hears_when_the_wrapped_model_sends(is_stream, provider, client):
+    model, sent = TurnfoldModel("gpt-5", session_key="dispatch", **Watch(client).options), []
+    arguments = (None, TASK, ModelSettings(), [], None, [], ModelTracing.DISABLED)
+
+    async def main():
+        assert model._reports_dispatch(stream=is_stream)
+        _run_context.defer_model_dispatch(model, lambda: sent.append(len(provider.requests)))
+        return (
+            [_ async for _ in model.stream_response(*arguments)] if is_stream else await model.get_response(*arguments)
+        )
+
+    asyncio.run(main())
+    assert sent == [0]
+
+
+def test_mcps_hint_that_a_tool_only_reads_is_passed_on(provider, client, traffic):
+    listed = Tool(name="lookup", input_schema={"type": "object"}, annotations=ToolAnnotations(read_only_hint=True))
+    tool = MCPUtil.to_function_tool(listed, MCPServerStdio({"command": "never-started"}), False)
+    provider.reads = 0
+    run_async(agent_of("responses", "hint", Watch(client)).clone(tools=[tool]))
+    assert hints_in(traffic) == {"lookup": {"readOnlyHint": True}}
+
+
+def test_a_needless_compaction_is_told(provider, client):
+    provider.reads, watch = 0, Watch(client)
+    agent = agent_of("responses", "compacted", watch)
+    run_async(agent)
+    compacted = [{"type": "compaction", "id": "cmp_1", "encrypted_content": "x"}, {"role": "user", "content": TASK}]
+    asyncio.run(Runner.run(agent, compacted))
+    assert len(watch.warnings) == 1 and "OpenAIResponsesCompactionSession" in watch.warnings[0]
 
 
 def test_a_missing_window_or_a_misspelt_option_is_refused():

@@ -2,9 +2,10 @@ import asyncio
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, BinaryContent, ImageUrl, messages
+from pydantic_ai import Agent, BinaryContent, ImageUrl, Tool, messages
 from pydantic_ai.messages import (
     CachePoint,
+    CompactionPart,
     ModelRequest,
     ModelResponse,
     SystemPromptPart,
@@ -15,8 +16,9 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.tools import ToolAnnotations
 
-from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned
+from tests.adapters.checks import Watch, check_apart, check_held, check_unpruned, hints_in, keys_in
 from tests.adapters.pictures import picture
 from tests.adapters.provider import ANSWER, OTHER_TASK, TASK, read_file
 from turnfold import AsyncClient, Attachments, Client
@@ -189,3 +191,36 @@ def test_a_providers_own_tools_and_its_compaction_are_understood(client):
 
     history += [ModelResponse([messages.CompactionPart("We searched.", provider_name="anthropic")]), go_on]
     assert session.plan(project(history).messages).tokens.before < 100
+
+
+def test_the_tools_are_offered_once_there_is_a_server(provider, late_client):
+    watch = Watch(late_client)
+    watch.check_late(provider, run_async(agent_of(MODELS[1], watch.options)).output)
+
+
+def test_the_hint_that_a_tool_only_reads_is_passed_on(provider, client, traffic):
+    provider.reads, tool = 0, Tool(read_file, annotations=ToolAnnotations(read_only=True))
+    run_async(Agent(MODELS[1], tools=[tool], capabilities=[Turnfold(**Watch(client).options)]))
+    assert hints_in(traffic) == {"read_file": {"readOnlyHint": True}}
+
+
+@pytest.mark.parametrize(("keywords", "parent"), [({}, "task"), ({"session_key": "user"}, "user")])
+def test_the_key_of_a_subagent_that_a_tool_runs_is_under_its_parents(keywords, parent, provider, client, traffic):
+    async def delegate() -> str:
+        """Ask another agent."""
+        return (await Agent(MODELS[1], capabilities=[turnfold]).run(OTHER_TASK, conversation_id="job")).output
+
+    provider.reads, provider.other.reads, provider.extra_calls = 0, 0, {0: ("delegate", {})}
+    turnfold = Turnfold(**keywords, **Watch(client).options)
+    asyncio.run(Agent(MODELS[1], tools=[delegate], capabilities=[turnfold]).run(TASK, conversation_id="task"))
+    assert keys_in(traffic) == [parent, f"{parent}/job"]
+    searches = [each.params["sessionKey"] for each in traffic if each.method == "kernel/callTool"]
+    assert searches == [f"{parent}/job", parent]
+
+
+def test_a_needless_compaction_is_told(provider, client):
+    provider.reads, watch = 0, Watch(client, session_key="compacted")
+    agent = agent_of(MODELS[0], watch.options)
+    summary = ModelResponse([CompactionPart("We read.", provider_name="anthropic")])
+    asyncio.run(agent.run("Go on.", message_history=[*run_async(agent).all_messages(), summary]))
+    assert len(watch.warnings) == 1 and "was small" in watch.warnings[0]

@@ -1,5 +1,9 @@
 """Small `openai-chat` histories, and a summary for them."""
 
+from types import SimpleNamespace
+
+from turnfold.adapters.pruner import Framework
+
 
 def step(number):
     function = {"name": "bash", "arguments": f'{{"command":"make part{number}"}}'}
@@ -25,3 +29,8 @@ def talking(turns=8):
 
 def summary(job):
     return "\n".join(f"{section}\nSaid by the summariser." for section in job.sections)
+
+
+def plain_framework(format="openai-chat"):
+    """One whose messages are in a format that the server reads."""
+    return Framework("plain", format, lambda history: SimpleNamespace(messages=history, restore=list), (), "Stop it.")

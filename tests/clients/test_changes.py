@@ -95,9 +95,9 @@ def test_failed_calls_previews_and_side_requests_leave_the_base(session, traffic
     assert traffic[-1].params["messages"] == step(3)
 
 
-def test_a_base_that_the_server_has_lost_is_sent_whole(client, session, traffic):
+def test_a_base_that_the_server_has_lost_is_sent_whole(session, traffic):
     session.process(building(3))
-    client.session(session.key, format="openai-chat", context_limit=1).delete()
+    traffic[-1].connection.request("session/delete", {"sessionKey": session.key})
     assert session.process(building(4)).messages == building(4)
     assert [len(each.params["messages"]) for each in traffic[-2:]] == [2, 9]
 

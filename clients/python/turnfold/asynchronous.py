@@ -15,6 +15,7 @@ from turnfold.options import ClientOptions, SessionOptions
 from turnfold.session import Session
 from turnfold_protocol.host import PriceAttachmentParams, StoreAttachmentParams, SummarizeParams
 from turnfold_protocol.lifecycle import Capabilities
+from turnfold_protocol.session import DeletePrefixResult, ListResult
 
 Arguments = ParamSpec("Arguments")
 Params = TypeVar("Params")
@@ -76,6 +77,7 @@ class AsyncSession:
         self._session, self._bridge = session, bridge
 
     process = _awaitable(Session.process)
+    last_view = _awaitable(Session.last_view)
     plan = _awaitable(Session.plan)
     replay = _awaitable(Session.replay)
     handover = _awaitable(Session.handover)
@@ -115,6 +117,12 @@ class AsyncClient:
     def session(self, key: str, *, format: str, context_limit: int, **defaults: Unpack[SessionOptions]) -> AsyncSession:
         session = self._client.session(key, format=format, context_limit=context_limit, **defaults)
         return AsyncSession(session, self._bridge)
+
+    async def list(self, prefix: str = "", *, after: str = "", limit: int = 1000) -> ListResult:
+        return await self._bridge.run(partial(self._client.list, prefix, after=after, limit=limit))
+
+    async def delete_prefix(self, prefix: str) -> DeletePrefixResult:
+        return await self._bridge.run(partial(self._client.delete_prefix, prefix))
 
     async def start(self) -> Capabilities:
         return await self._bridge.run(self._client.start)

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 import msgspec
 
 from turnfold.callbacks import ProgressRouter, answering, log_message
 from turnfold.connection import Connection
-from turnfold.exchange import Exchange
+from turnfold.exchange import Exchange, Exchanges
 from turnfold.options import ClientOptions, SessionOptions, check_names
 from turnfold.session import Session
 from turnfold.supervisor import Supervisor
@@ -17,8 +17,10 @@ from turnfold.transports import DEFAULT_COMMAND, InProcessTransport, StdioTransp
 from turnfold_protocol import methods
 from turnfold_protocol.host import PriceAttachmentParams, StoreAttachmentParams, SummarizeParams
 from turnfold_protocol.lifecycle import Capabilities, InitializationOptions
+from turnfold_protocol.session import DeletePrefixParams, DeletePrefixResult, ListParams, ListResult
 
 _MAX_RESTARTS = 4
+_FROZEN_SECONDS = 3
 
 
 class Client:
@@ -55,13 +57,30 @@ class Client:
             handlers=handlers,
             process_id=options.get("process_id", msgspec.UNSET),
         )
-        self._supervisor = Supervisor(connect, options.get("max_restarts", _MAX_RESTARTS), options.get("timeout"))
+        restarts, frozen_after = (
+            options.get("max_restarts", _MAX_RESTARTS),
+            options.get("frozen_after", _FROZEN_SECONDS),
+        )
+        self._supervisor = Supervisor(connect, restarts, options.get("timeout"), frozen_after)
+        self._exchanges = Exchanges()
 
     def session(self, key: str, *, format: str, context_limit: int, **defaults: Unpack[SessionOptions]) -> Session:
         """The conversation that the host calls `key`. What is stored under that key outlives the client."""
         check_names(defaults, SessionOptions)
         settings = {"session_key": key, "format": format, "context_limit": context_limit, **defaults}
-        return Session(key, Exchange(self._supervisor, self._progress, settings))
+        return Session(key, Exchange(self._supervisor, self._progress, settings), self._exchanges)
+
+    def list(self, prefix: str = "", *, after: str = "", limit: int = 1000) -> ListResult:
+        """A page of the stored conversations whose keys start with `prefix`. Give its `next` as `after` for more."""
+        params = ListParams(prefix=prefix, after=after, limit=limit)
+        return cast(ListResult, self._supervisor.request(methods.LIST.name, params, ListResult))
+
+    def delete_prefix(self, prefix: str) -> DeletePrefixResult:
+        """Removes all that is stored for every conversation whose key starts with `prefix`."""
+        params = DeletePrefixParams(prefix=prefix)
+        result = self._supervisor.request(methods.DELETE_PREFIX.name, params, DeletePrefixResult)
+        self._exchanges.forget(lambda key: key.startswith(prefix))
+        return cast(DeletePrefixResult, result)
 
     def start(self) -> Capabilities:
         """Starts the server now, if it is not running, so that the first call does not wait for it."""

@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import logging
+import math
 import os
 import subprocess
 import threading
@@ -20,6 +21,7 @@ from turnfold.cancellation import Cancellation
 from turnfold.errors import ServerUnavailableError
 from turnfold.transports import DEFAULT_COMMAND, ChildProcess, StdioTransport, Transport
 from turnfold.values import encode
+from turnfold.watchdog import wait_for
 from turnfold_protocol.base import PROTOCOL_VERSION
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.frames import BrokenFrame
@@ -28,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 _HOST_PREFIX = "host/"
 _CANCEL = "$/cancelRequest"
+_PING = b'{"jsonrpc":"2.0","id":"ping","method":"$/ping"}'  # LSP has every server refuse an unknown `$/` request
 _START_SECONDS = 60
 _ABORT_SECONDS = 5
 _STUCK_SECONDS = 30  # a server answers every request, even a cancelled one
@@ -53,7 +56,8 @@ class Connection:
     what the server sends, by method. A `host/…` handler is offered to the server, and each call of it has its own
     thread. A notification's handler runs before any later answer is delivered, so it must not wait for one.
 
-    A `transport` takes the place of `command` and `env`. Only a child process is told `process_id`.
+    A `transport` takes the place of `command` and `env`. Only a child process is told `process_id`. With
+    `start_patience`, a server that is silent and idle for that many seconds while it starts counts as frozen.
     """
 
     def __init__(
@@ -65,6 +69,7 @@ class Connection:
         env: Mapping[str, str] | None = None,
         process_id: int | UnsetType | None = UNSET,
         transport: Transport | None = None,
+        start_patience: float | None = None,
     ) -> None:
         self._handlers = dict(handlers or {})
         self._ids = itertools.count(1)
@@ -72,6 +77,8 @@ class Connection:
         self._host_calls: dict[object, Cancellation] = {}
         self._end_reason: str | None = None
         self._pending_lock = threading.Lock()
+        self._heard_at = 0.0
+        self.has_frozen = False
         # Only one thread writes, so no caller is ever stuck on a full pipe, or interrupted after half a frame.
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         self._owner = os.getpid()
@@ -82,7 +89,9 @@ class Connection:
         if not isinstance(self._channel, ChildProcess):
             process_id = None
         try:
-            self.capabilities = self._initialize(options or {}, self._owner if process_id is UNSET else process_id)
+            self.capabilities = self._initialize(
+                options or {}, self._owner if process_id is UNSET else process_id, start_patience
+            )
         except BaseException:
             self.close(timeout=0)
             raise
@@ -143,6 +152,24 @@ class Connection:
         self.check_owner()
         self._outbox.put(_encode_call(method, params))
 
+    def is_silent_since(self, moment: float) -> bool:
+        return self._heard_at < moment
+
+    def ping(self) -> None:
+        self._outbox.put(_PING)
+
+    def processor_seconds(self) -> float:
+        """What the server has used. Unless it is a child, it may be a thread of this process."""
+        return self._channel.processor_seconds() if isinstance(self._channel, ChildProcess) else time.process_time()
+
+    def abandon(self, reason: str) -> None:
+        """Kills a frozen server, and fails its calls without waiting for it to go."""
+        if self.is_open:
+            logger.warning("Turnfold: %s.", reason)
+            self.has_frozen = True
+            self._fail_pending(reason)
+            self._channel.abort()
+
     def close(self, timeout: float = 5) -> None:
         """Shuts the server down, and kills it if it has not exited within `timeout` seconds."""
         if self.is_inherited:
@@ -164,16 +191,14 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _initialize(self, options: Mapping[str, Any], process_id: int | None) -> dict[str, Any]:
+    def _initialize(self, options: Mapping[str, Any], process_id: int | None, patience: float | None) -> dict[str, Any]:
         offers = {name.removeprefix(_HOST_PREFIX): True for name in self._handlers if name.startswith(_HOST_PREFIX)}
         params = {"processId": process_id, "capabilities": {}, "initializationOptions": {"host": offers, **options}}
-        try:
-            answer = self.submit("initialize", params).result(_START_SECONDS)
-        except TimeoutError:
-            raise ServerUnavailableError(
-                f"The server did not answer `initialize` in {_START_SECONDS} seconds"
-            ) from None
-        capabilities = _capabilities_in(answer)
+        answer = self.submit("initialize", params)
+        wait_for([answer], self, _START_SECONDS, patience)
+        if not answer.done():
+            raise ServerUnavailableError(f"The server did not answer `initialize` in {_START_SECONDS} seconds")
+        capabilities = _capabilities_in(answer.result())
         self.notify("initialized", {})
         return capabilities
 
@@ -190,7 +215,9 @@ class Connection:
         reason = "The server has exited"
         try:
             while (body := self._channel.receive()) is not None:
+                self._heard_at = math.inf  # nothing can be heard while a handler holds up this thread
                 self._receive(msgspec.json.decode(body, type=_Incoming))
+                self._heard_at = time.monotonic()
         except (BrokenFrame, msgspec.DecodeError, RecursionError, OSError) as error:
             reason = f"The server's output cannot be read: {error}"
             self._channel.abort()
@@ -199,7 +226,7 @@ class Connection:
 
     def _fail_pending(self, reason: str) -> None:
         with self._pending_lock:
-            self._end_reason = reason
+            self._end_reason = self._end_reason or reason
             pending, self._pending = self._pending, {}
         for future, _ in pending.values():
             future.set_exception(ServerUnavailableError(reason))

@@ -1,12 +1,15 @@
 """Sends one conversation's requests. Each carries only what changed, unless the server has lost the history."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from turnfold.callbacks import ProgressRouter
 from turnfold.mirror import Sent, Shown, delta_of
+from turnfold.results import View
 from turnfold.supervisor import Supervisor
 from turnfold_protocol.compact import Base, ProcessResult, ReplayResult, ViewResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
@@ -18,7 +21,7 @@ _SAID_ONCE = ("usage", "provider_reported_tokens", "reported_for", "overflow_err
 class _Held(NamedTuple):
     """The last history that was processed. It is replaced whole, so calls may overlap and fail."""
 
-    revision: str
+    result: ProcessResult  # with no messages
     sent: Sent
     shown: Shown
     method: Method
@@ -51,7 +54,7 @@ class Exchange:
         except TurnfoldError as error:
             if error.code != ErrorCode.HISTORY_NOT_HELD or (held := self._held) is None:
                 raise
-            if fields.get("revision") not in (None, held.revision):
+            if fields.get("revision") not in (None, held.result.revision):
                 raise  # Another server gave that view, and this history would pass for a rewind.
         lasting = {name: value for name, value in held.options.items() if name not in _SAID_ONCE}
         self.request(held.method, messages=held.sent.since(0), **lasting)
@@ -66,7 +69,7 @@ class Exchange:
 
         keep = held.sent.shared_with(history, append_only=append_only) if held else 0
         sent = (held.sent if held else Sent([], 0)).followed_by(keep, history)
-        base = Base(revision=held.revision, keep=keep) if held and keep else None
+        base = Base(revision=held.result.revision, keep=keep) if held and keep else None
         with self._progress.token_for(listener) as token:
             result = self._send_changes(method, sent, base, work_done_token=token, **options)
         if not isinstance(result, ViewResult):
@@ -74,8 +77,29 @@ class Exchange:
 
         shown = (held.shown if held else Shown([], [])).after(delta_of(result))
         if isinstance(result, ProcessResult) and not options.get("ephemeral"):
-            self._held = _Held(result.revision, sent, shown, method, options)
+            self._held = _Held(
+                replace(result, messages=None, origins=None, delta=None, snapshot=None), sent, shown, method, options
+            )
         return asdict(result) | {"messages": shown.messages(history), "origins": shown.origins.copy(), "delta": None}
+
+    def last_view(self, history: Sequence[Any]) -> View | None:
+        _check_history(history)
+        if (held := self._held) is None:
+            return None
+        unchanged = held.sent.shared_with(history, append_only=False)
+        if (shown := held.shown.extended(held.sent.length, unchanged, len(history))) is None:
+            return None
+        last = held.result
+        return View(
+            outcome="replayed",
+            messages=shown.messages(history),
+            origins=shown.origins,
+            revision=last.revision,
+            tokens=last.tokens,
+            fits=last.fits,
+            needs_native_compaction=last.needs_native_compaction,
+            warnings=[],
+        )
 
     def send_whole(self, method: Method, history: Sequence[Any], options: Mapping[str, Any]) -> dict[str, Any]:
         """Send the whole history, for `compact/replay`, which takes no base."""
@@ -92,6 +116,24 @@ class Exchange:
                 if error.code != ErrorCode.HISTORY_NOT_HELD:
                     raise
         return self.request(method, messages=sent.since(0), **fields)
+
+
+class Exchanges:
+    """Those of one client, so that it keeps no copy of a conversation that has been deleted."""
+
+    def __init__(self) -> None:
+        self._live: WeakSet[Exchange] = WeakSet()
+        self._lock = threading.Lock()
+
+    def add(self, exchange: Exchange) -> None:
+        with self._lock:
+            self._live.add(exchange)
+
+    def forget(self, is_deleted: Callable[[str], bool]) -> None:
+        with self._lock:
+            for exchange in self._live:
+                if is_deleted(exchange.settings["session_key"]):
+                    exchange.forget()
 
 
 def _check_history(history: object) -> None:

@@ -67,6 +67,16 @@ class Shown(NamedTuple):
         new = [Edited(bytes(raw)) if origin is None else origin for raw, origin in pairs]
         return Shown(self.sources[: delta.keep] + new, self.origins[: delta.keep] + delta.origins)
 
+    def extended(self, old_length: int, unchanged: int, length: int) -> "Shown | None":
+        """For a later history, whose first messages are `unchanged`. The view's unedited end is taken afresh."""
+        end, covered = len(self.origins), old_length
+        while end and self.origins[end - 1] == covered - 1:
+            end, covered = end - 1, covered - 1
+        if not 0 < covered <= unchanged:
+            return None
+        new = range(covered, length)
+        return Shown([*self.sources[:end], *new], [*self.origins[:end], *new])
+
     def messages(self, history: Sequence[Any]) -> list[Any]:
         return [history[source] if isinstance(source, int) else source.intact() for source in self.sources]
 

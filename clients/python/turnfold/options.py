@@ -8,6 +8,7 @@ from turnfold.results import Progress
 from turnfold.transports import Transport
 from turnfold_protocol.compact import Refusal
 from turnfold_protocol.kernel import HostState, KernelSettings
+from turnfold_protocol.lifecycle import Retention
 from turnfold_protocol.settings import Attachments, Convention, ModelRule, Pin, Preset, Reasoning, Recovery
 
 
@@ -17,6 +18,7 @@ class ClientOptions(TypedDict, total=False):
     namespace: str | None
     tokenizer: str
     recovery: Recovery
+    retention: Retention
     host_timeout_ms: int
     models: Sequence[ModelRule]
     in_process: bool  # runs the server in a thread of this process
@@ -26,6 +28,7 @@ class ClientOptions(TypedDict, total=False):
     process_id: int | None  # the server exits when it dies; by default, this process
     max_restarts: int  # the most restarts allowed within three minutes
     timeout: float | None  # the seconds that a call waits for its answer
+    frozen_after: float | None  # a server that neither answers nor works for this many seconds is replaced; default 3
 
 
 class PolicyOptions(TypedDict, total=False):
@@ -53,6 +56,8 @@ class LadderOptions(PolicyOptions, total=False):
     summaries_allowed: bool
     stages: Sequence[str] | None
     fork_of: str | None
+    host_name: str | None
+    project: str | None
     return_snapshot: bool
     append_only: bool  # the host has changed no message since the last call, so the client compares none
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Unpack, cast
 
-from turnfold.exchange import Exchange
+from turnfold.exchange import Exchange, Exchanges
 from turnfold.options import ProcessOptions, ReplayOptions, TextOptions, ToolOptions, TurnOptions
 from turnfold.results import Preview, Replay, TurnView, View
 from turnfold_protocol import methods
@@ -23,13 +23,21 @@ from turnfold_protocol.session import DeleteResult, ExplainResult, StatusResult
 class Session:
     """Made by `Client.session`. Keep it for the conversation's life: it remembers what the server has been sent."""
 
-    def __init__(self, key: str, exchange: Exchange) -> None:
+    def __init__(self, key: str, exchange: Exchange, siblings: Exchanges) -> None:
         self.key = key
-        self._exchange = exchange
+        self._exchange, self._siblings = exchange, siblings
+        siblings.add(exchange)
 
     def process(self, history: Sequence[Any], **options: Unpack[ProcessOptions]) -> View:
         """The view to send in place of the history, which is left as it is."""
         return View(**self._exchange.send(methods.PROCESS, history, options))
+
+    def last_view(self, history: Sequence[Any]) -> View | None:
+        """For when `process` has failed: the last view, with the new messages after it but not in its `tokens`.
+
+        It needs no server. It is None if nothing was pruned, or if what was pruned has changed since.
+        """
+        return self._exchange.last_view(history)
 
     def plan(self, history: Sequence[Any], **options: Unpack[ProcessOptions]) -> Preview:
         """Previews `process`, with the jobs that it would need. It stores nothing and calls no callback."""
@@ -65,8 +73,8 @@ class Session:
         return cast(ExplainResult, self._exchange.request(methods.EXPLAIN, query=query, limit=limit))
 
     def delete(self) -> DeleteResult:
-        """Removes all that is stored for the conversation."""
-        self._exchange.forget()
+        """Removes all that is stored for the conversation, and for its subagents, whose keys are `KEY/…`."""
+        self._siblings.forget(lambda key: f"{key}/".startswith(f"{self.key}/"))
         return cast(DeleteResult, self._exchange.request(methods.DELETE))
 
     def process_turn(self, history: Sequence[Any], **options: Unpack[TurnOptions]) -> TurnView:

@@ -1,23 +1,32 @@
-"""Keeps one server running for a client: started on first use, and again after a crash."""
+"""Keeps one server running for a client: started on first use, and again after a crash or a freeze."""
 
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, wait
+from functools import partial
 from typing import Any
 
+from turnfold import telemetry
 from turnfold.cancellation import Cancellation
 from turnfold.connection import Connection
 from turnfold.errors import ServerUnavailableError
+from turnfold.watchdog import wait_for
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 
 _RESTART_WINDOW_SECONDS = 180
+_SLOWER_START = 3  # how many times as long as the last start a restart may take
 
 
 class Supervisor:
-    def __init__(self, connect: Callable[[], Connection], max_restarts: int, timeout: float | None) -> None:
-        self._connect, self._max_restarts, self._timeout = connect, max_restarts, timeout
+    """`connect` takes a connection's `start_patience`."""
+
+    def __init__(
+        self, connect: Callable[..., Connection], max_restarts: int, timeout: float | None, frozen_after: float | None
+    ) -> None:
+        self._connect, self._max_restarts = connect, max_restarts
+        self._timeout, self._frozen_after = timeout, frozen_after
+        self._start_patience: float | None = None  # a command that has never started may just be slow to
         self._lock = threading.Lock()
         self._connection: Connection | None = None
         self._starts: deque[float] = deque()
@@ -33,12 +42,17 @@ class Supervisor:
             if self._connection and not self._connection.is_open:
                 self._connection.close(timeout=0)
                 self._last_failure = _how_it_ended(self._connection)
+                telemetry.current.server_failed("frozen" if self._connection.has_frozen else "crashed")
                 self._connection = None
             self._connection = self._connection or self._start()
             return self._connection
 
     def request(self, method: str, params: Any, result_type: Any) -> Any:
-        """A call that a crash interrupts is made once more, to a new server."""
+        key = getattr(params, "session_key", None)
+        return telemetry.current.call(method, key, partial(self._insist, method, params, result_type))
+
+    def _insist(self, method: str, params: Any, result_type: Any) -> Any:
+        """A call that a crash or a freeze interrupts is made once more, to a new server."""
         connection = self.connection()
         try:
             return self._ask(connection, method, params, result_type)
@@ -64,21 +78,27 @@ class Supervisor:
                 f"and is not restarted for now. {self._last_failure}"
             )
         self._starts.append(now)
+        patience, self._start_patience = self._start_patience, None
         try:
-            return self._connect()
+            connection = self._connect(start_patience=patience)
         except OSError as error:
             self._last_failure = f"The server cannot be started: {error}"
+            telemetry.current.server_failed("not-found")
             raise ServerUnavailableError(self._last_failure) from error
         except TurnfoldError as error:
             self._last_failure = error.message
+            telemetry.current.server_failed("incompatible")
             raise
+        if self._frozen_after is not None:
+            self._start_patience = self._frozen_after + _SLOWER_START * (time.monotonic() - now)
+        return connection
 
     def _ask(self, connection: Connection, method: str, params: Any, result_type: Any) -> Any:
         cancellation = Cancellation.current()
         if not cancellation.cancelled:
             answer = connection.submit(method, params, result_type)
             try:
-                wait((answer, cancellation.signal), self._timeout, FIRST_COMPLETED)
+                wait_for((answer, cancellation.signal), connection, self._timeout, self._frozen_after)
                 if answer.done():
                     return answer.result()
             finally:
@@ -89,6 +109,8 @@ class Supervisor:
 
 
 def _how_it_ended(connection: Connection) -> str:
+    if connection.has_frozen:
+        return "It froze"
     if hasattr(connection, "process"):
         return f"It exited with code {connection.process.returncode}"
     return "The connection to it was lost"

@@ -1,6 +1,7 @@
 """The ways to reach a server. A client takes any object with the methods of `Transport`."""
 
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -92,7 +93,18 @@ class ChildProcess:
         self._to_server.close()
 
     def abort(self) -> None:
+        if sys.platform != "win32" and self.process.poll() is None:
+            with suppress(OSError):  # the command may be a wrapper, which would leave the server behind
+                os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()
+
+    def processor_seconds(self) -> float:
+        import psutil  # only a slow call pays for it
+
+        try:
+            return sum(psutil.Process(self.process.pid).cpu_times()[:2])
+        except psutil.Error:
+            return 0
 
     def wait(self, timeout: float) -> bool:
         with suppress(subprocess.TimeoutExpired):

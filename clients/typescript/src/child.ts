@@ -1,7 +1,7 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Socket } from "node:net";
 import { unlessAborted } from "./abort.js";
-import { type Command, launch, notFound } from "./command.js";
+import { type Command, kill, launch, notFound } from "./command.js";
 import { ServerUnavailableError, type UnavailableReason } from "./errors.js";
 import { serveHostRequests } from "./host-requests.js";
 import type { CallOptions, Progress, TurnfoldOptions } from "./options.js";
@@ -165,11 +165,11 @@ export class Child {
 
   #disown(message: string, reason: UnavailableReason = "incompatible"): void {
     this.#reason ??= new ServerUnavailableError(reason, message);
-    this.#process.kill("SIGKILL");
+    kill(this.#process);
   }
 
   #killAfter(ms: number): NodeJS.Timeout {
-    return setTimeout(() => this.#process.kill("SIGKILL"), ms).unref();
+    return setTimeout(() => kill(this.#process), ms).unref();
   }
 }
 

@@ -146,11 +146,22 @@ export class Turnfold {
     return this.#plainCall("session/explain", params, options);
   }
 
-  /** Removes all that is stored for a conversation. */
+  /** Gives a page of the stored conversations. Give its `next` as `after` for more. */
+  list(params: wire.ListParams = {}, options?: Signal): Promise<wire.ListResult> {
+    return this.#plainCall("session/list", params, options);
+  }
+
+  /** Removes all that is stored for a conversation, and for its subagents, whose keys are `KEY/…`. */
   async delete(params: wire.SessionParams, options?: Signal): Promise<wire.DeleteResult> {
     const result = await this.#plainCall("session/delete", params, options);
-    this.#held.delete(params.sessionKey);
-    this.#bypassing.delete(params.sessionKey);
+    this.#forget((key) => `${key}/`.startsWith(`${params.sessionKey}/`));
+    return result;
+  }
+
+  /** Removes all that is stored for every conversation whose key starts with a prefix. */
+  async deletePrefix(params: wire.DeletePrefixParams, options?: Signal): Promise<wire.DeletePrefixResult> {
+    const result = await this.#plainCall("session/deletePrefix", params, options);
+    this.#forget((key) => key.startsWith(params.prefix));
     return result;
   }
 
@@ -252,6 +263,12 @@ export class Turnfold {
         throw error;
       });
     return telemetry.current?.call(method, Object(params).sessionKey, insist) ?? insist();
+  }
+
+  #forget(isDeleted: (key: string) => boolean): void {
+    for (const keyed of [this.#held, this.#bypassing]) {
+      for (const key of keyed.keys()) if (isDeleted(key)) keyed.delete(key);
+    }
   }
 
   #hold(sessionKey: string, held: Held): void {

@@ -33,6 +33,16 @@ export function launch(command: Command, env: Record<string, string> | undefined
   }
 }
 
+/** The command may be a wrapper, which would leave the server behind, so its whole group goes. */
+export function kill(child: ChildProcessWithoutNullStreams): void {
+  if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
+  try {
+    process.kill(-child.pid, "SIGKILL");
+  } catch {
+    child.kill("SIGKILL"); // Windows has no groups
+  }
+}
+
 export function notFound([program]: Command, cause: Error): ServerUnavailableError {
   const message =
     `Could not run the Turnfold server \`${program}\` (${cause.message}). ` +

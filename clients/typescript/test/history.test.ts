@@ -218,3 +218,16 @@ test("a request's own fields, the store's options, a pin by handle and explain a
   const { store, namespace, recovery } = sent("initialize")[0].initializationOptions;
   assert.deepEqual([store, namespace, recovery], ["sqlite", "tenant", { files: false }]);
 });
+
+test("conversations are listed and deleted by prefix, and a subagent's goes with its parent's", async (t) => {
+  const { turnfold } = open(t);
+  const keys = ["user-4", "user-4/helper", "user-42", "visitor"];
+  for (const sessionKey of keys) await turnfold.process({ ...CHAT, sessionKey, messages: chat(30) });
+  const stored = async () => (await turnfold.list()).sessions.map(({ sessionKey }) => sessionKey);
+  const held = () => keys.filter((sessionKey) => turnfold.lastView({ ...CHAT, sessionKey, messages: chat(30) }));
+  assert.deepEqual([await stored(), held()], [keys, keys]);
+  await turnfold.delete({ sessionKey: "user-4" });
+  assert.deepEqual([await stored(), held()], [keys.slice(2), keys.slice(2)]);
+  assert.deepEqual((await turnfold.deletePrefix({ prefix: "user-" })).deleted, ["user-42"]);
+  assert.deepEqual([await stored(), held()], [["visitor"], ["visitor"]]);
+});

@@ -165,14 +165,13 @@ test("TURNFOLD_COMMAND is a path or a JSON array, and the option wins", (t) => {
 });
 
 test("a frozen server is replaced, and the call gets its view", { skip: process.platform === "win32" }, async (t) => {
-  let pid = 0;
-  const command = ["sh", "-c", 'echo $$ >&2; exec "$@"', "sh", ...serverCommand(undefined)];
-  const { turnfold } = open(t, { command, frozenAfterMs: 1000, onLog: (text) => (pid ||= Number(text)) });
+  const { turnfold, pids } = open(t, { frozenAfterMs: 1000 });
   const before = await turnfold.process({ ...CHAT, messages: chat(30) });
-  assert.ok(pid > 0);
+  const pid = pids()[0] as number;
   process.kill(pid, "SIGSTOP");
   const after = await turnfold.process({ ...CHAT, messages: chat(31) });
-  assert.deepEqual([after.outcome, after.messages.slice(0, -2), isRunning(pid)], ["replayed", before.messages, false]);
+  assert.deepEqual([after.outcome, after.messages.slice(0, -2), pids().length], ["replayed", before.messages, 2]);
+  await until(() => !isRunning(pid));
 });
 
 test("a call that freezes the new server too fails", async (t) => {

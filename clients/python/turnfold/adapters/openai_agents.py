@@ -1,7 +1,9 @@
 """A model for the OpenAI Agents SDK, which prunes what it sends to the model that it wraps."""
 
+import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing
+from operator import attrgetter
 from typing import Any, Unpack, cast
 
 from agents import (
@@ -18,12 +20,12 @@ from agents import (
     TResponseInputItem,
 )
 from agents.items import TResponseStreamEvent
+from agents.models import _run_context
 from agents.models.fake_id import FAKE_RESPONSES_ID
-from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 from agents.tool_context import ToolContext
 from openai.types.responses import Response
 
-from turnfold.adapters.pruner import AdapterOptions, Pruner, Request, ToolDefinition
+from turnfold.adapters.pruner import AdapterOptions, Framework, Pruner, Request, definition
 
 __all__ = ["TurnfoldModel"]
 
@@ -31,6 +33,7 @@ __all__ = ["TurnfoldModel"]
 _BEFORE_OUTPUT = ("response.created", "response.queued", "response.in_progress", "response.failed", "error")
 _HOLDING_SETTINGS = ("previous_response_id", "conversation_id")
 _PROVIDER_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
+_SUMMARY_ADVICE = "Use a plain `Session` in place of `OpenAIResponsesCompactionSession`, and no `context_management`."
 
 
 class TurnfoldModel(Model):
@@ -46,8 +49,8 @@ class TurnfoldModel(Model):
             raise TypeError("Give `context_limit`: the Agents SDK does not know a model's window")
         self._wrapped = MultiProvider().get_model(wrapped) if isinstance(wrapped, str) else wrapped
         self._key = session_key if callable(session_key) else lambda: session_key
-        self._pruner = Pruner("openai-responses", _Items, options)
-        self.tools: list[Tool] = [self._tool(definition) for definition in self._pruner.tools]
+        self._pruner = Pruner(Framework("openai-agents", "openai-responses", _Items, (), _SUMMARY_ADVICE), options)
+        self.tools: list[Tool] = [self._tool(name) for name in self._pruner.tool_names]
 
     async def get_response(
         self,
@@ -62,6 +65,7 @@ class TurnfoldModel(Model):
     ) -> ModelResponse:
         rest = (model_settings, tools, output_schema, handoffs, tracing)
         system = self._with_instructions(system_instructions, tools)
+        self._pass_on_dispatch()
         return await self._pruner.acall(
             self._describe(system, input, model_settings, tools, handoffs, keywords),
             lambda view: self._wrapped.get_response(system, view, *rest, **keywords),
@@ -82,6 +86,7 @@ class TurnfoldModel(Model):
         rest = (model_settings, tools, output_schema, handoffs, tracing)
         system = self._with_instructions(system_instructions, tools)
         request = self._describe(system, input, model_settings, tools, handoffs, keywords)
+        self._pass_on_dispatch()
         attempt = await self._pruner.in_thread(self._pruner.prepare, request)
         while True:
             waiting: list[TResponseStreamEvent] = []
@@ -109,26 +114,20 @@ class TurnfoldModel(Model):
         if failure:
             raise failure
 
-    def get_default_model_settings(self) -> ModelSettings | None:
-        return self._wrapped.get_default_model_settings()
-
-    def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
-        return self._wrapped.get_retry_advice(request)
-
-    async def close(self) -> None:
-        await self._wrapped.close()
-
-    async def _cleanup_on_run_end(self, owner: object) -> None:
-        await self._wrapped._cleanup_on_run_end(owner)
-
     def __getattr__(self, name: str) -> Any:
         """The SDK looks for optional members, such as the one that turns on `prompt_cache_key`."""
         if name == "_wrapped":
             raise AttributeError(name)
         return getattr(self._wrapped, name)
 
+    def _pass_on_dispatch(self) -> None:
+        """The runner leaves a callback for this model, and only the wrapped one can tell when to call it."""
+        take = getattr(_run_context, "take_model_dispatch", None)
+        if take and (on_dispatch := take(self)):
+            vars(_run_context)["defer_model_dispatch"](self._wrapped, on_dispatch)
+
     def _with_instructions(self, own: str | None, tools: list[Tool]) -> str | None:
-        if not {tool.name for tool in self.tools} & {tool.name for tool in tools}:
+        if not set(self._pruner.tool_names) & {tool.name for tool in tools}:
             return own
         return f"{own}\n\n{self._pruner.instructions}" if own else self._pruner.instructions
 
@@ -142,10 +141,7 @@ class TurnfoldModel(Model):
         keywords: dict[str, Any],
     ) -> Request:
         definitions: list[object] = [_definition(tool) for tool in tools]
-        definitions += [
-            {"name": each.tool_name, "description": each.tool_description, "parameters": each.input_json_schema}
-            for each in handoffs
-        ]
+        definitions += [definition(each.tool_name, each.tool_description, each.input_json_schema) for each in handoffs]
         name = getattr(self._wrapped, "model", None)
         return Request(
             key=self._key(),
@@ -155,14 +151,46 @@ class TurnfoldModel(Model):
             tools=definitions,
             reserve_tokens=settings.max_tokens,
             held_by=next((name for name in _HOLDING_SETTINGS if keywords.get(name)), None),
+            summary=None if isinstance(input, str) else _summary(input),
         )
 
-    def _tool(self, definition: ToolDefinition) -> FunctionTool:
+    def _tool(self, name: str) -> FunctionTool:
+        """An agent takes its tools once, so one that no server has defined yet is handed over disabled."""
+
         async def run(context: ToolContext[Any], arguments: str) -> str:
-            call = (self._key(), definition.name, arguments, context.tool_call_id)
+            call = (self._key(), name, arguments, context.tool_call_id)
             return (await self._pruner.in_thread(self._pruner.run_tool, *call)).text
 
-        return FunctionTool(*definition, on_invoke_tool=run, strict_json_schema=False)
+        def define() -> bool:
+            for own in self._pruner.tools:
+                if own.name == name:
+                    tool.description, tool.params_json_schema, tool.is_enabled = own.description, own.schema, True
+            return tool.is_enabled is True
+
+        async def define_late(*_: object) -> bool:
+            if not self._pruner.tools:
+                await self._pruner.in_thread(self._pruner.fetch_tools)
+            return define()
+
+        schema = {"type": "object", "properties": {}}
+        tool = FunctionTool(name, "", schema, on_invoke_tool=run, strict_json_schema=False, is_enabled=define_late)
+        define()
+        return tool
+
+
+def _forward_the_rest() -> None:
+    """`__getattr__` misses what the base class defines, and each release of the SDK defines more."""
+    for name, member in vars(Model).items():
+        if inspect.isfunction(member) and not name.startswith("__") and name not in vars(TurnfoldModel):
+            setattr(TurnfoldModel, name, property(attrgetter(f"_wrapped.{name}")))
+
+
+_forward_the_rest()
+
+
+def _summary(history: list[Any]) -> str | None:
+    found = (item for item in reversed(history) if isinstance(item, dict) and item.get("type") == "compaction")
+    return next((item.get("id") or item.get("encrypted_content") for item in found), None)
 
 
 def _prompt_size(response: ModelResponse | Response) -> int:
@@ -174,7 +202,9 @@ def _prompt_size(response: ModelResponse | Response) -> int:
 def _definition(tool: Tool) -> dict[str, Any]:
     if not isinstance(tool, FunctionTool):
         return {"name": tool.name}
-    fields = {"name": tool.name, "description": tool.description, "parameters": tool.params_json_schema}
+    hints = getattr(tool, "mcp_annotations", None)  # version 1 of MCP's SDK spells the hint as the protocol does
+    read_only = getattr(hints, "read_only_hint", getattr(hints, "readOnlyHint", None))
+    fields = definition(tool.name, tool.description, tool.params_json_schema, read_only)
     return fields | {"defer_loading": True} if tool.defer_loading else fields
 
 

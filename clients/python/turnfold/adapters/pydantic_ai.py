@@ -1,6 +1,6 @@
 """A capability for Pydantic AI."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self, Unpack
@@ -8,14 +8,35 @@ from typing import Any, Self, Unpack
 from pydantic_ai import FunctionToolset, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ModelContextWindowExceededError, RetryModelRequest, ToolFailed
-from pydantic_ai.messages import ModelResponse, NativeToolCallPart
+from pydantic_ai.messages import CompactionPart, ModelMessage, ModelResponse, NativeToolCallPart
 from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import ToolsetTool
 
 from turnfold.adapters import projection
-from turnfold.adapters.pruner import AdapterOptions, Attempt, Pruner, Request, ToolDefinition
+from turnfold.adapters.pruner import AdapterOptions, Attempt, Framework, Pruner, Request, ToolDefinition, definition
 from turnfold.adapters.pydantic_ai_messages import project, stateful_tools
+from turnfold.adapters.subagents import running_tool_of, subagent_key
 
 __all__ = ["Turnfold"]
+
+_SUMMARY_ADVICE = "Remove the capability or the model setting that compacts, or raise its threshold."
+_FRAMEWORK = Framework("pydantic-ai", projection.FORMAT, project, (ModelContextWindowExceededError,), _SUMMARY_ADVICE)
+
+
+class _Tools(FunctionToolset[Any]):
+    """It is empty until a server can be had."""
+
+    def __init__(self, pruner: Pruner, make: Callable[[ToolDefinition], Tool[Any]]) -> None:
+        super().__init__([make(each) for each in pruner.tools], id="turnfold")
+        self._pruner, self._make = pruner, make
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        if not self._pruner.tools:
+            await self._pruner.in_thread(self._pruner.fetch_tools)
+        if not self.tools:
+            for each in self._pruner.tools:
+                self.add_tool(self._make(each))
+        return await super().get_tools(ctx)
 
 
 class Turnfold(AbstractCapability[Any]):
@@ -25,8 +46,8 @@ class Turnfold(AbstractCapability[Any]):
         self, *, session_key: str | Callable[[RunContext[Any]], str] | None = None, **options: Unpack[AdapterOptions]
     ) -> None:
         self._session_key = session_key
-        self._pruner = Pruner(projection.FORMAT, project, options, (ModelContextWindowExceededError,))
-        self._toolset = FunctionToolset([self._tool(definition) for definition in self._pruner.tools], id="turnfold")
+        self._pruner = Pruner(_FRAMEWORK, options)
+        self._toolset = _Tools(self._pruner, self._tool)
         self._attempt: Attempt | None = None
         self._retry: Attempt | None = None
 
@@ -38,8 +59,8 @@ class Turnfold(AbstractCapability[Any]):
         """It sees the request as the other capabilities leave it, and an error before they do."""
         return CapabilityOrdering(position="innermost")
 
-    def get_instructions(self) -> str | None:
-        return self._pruner.instructions or None
+    def get_instructions(self) -> str | Callable[[], str]:
+        return self._pruner.instructions or (lambda: self._pruner.instructions)
 
     def get_toolset(self) -> FunctionToolset[Any]:
         return self._toolset
@@ -74,6 +95,14 @@ class Turnfold(AbstractCapability[Any]):
             self._pruner.report(self._attempt, response.usage.input_tokens)
         return response
 
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, call: Any, tool_def: Any, args: Any, handler: Callable[[Any], Awaitable[Any]]
+    ) -> Any:
+        if tool_def.name in self._pruner.tool_names:
+            return await handler(args)
+        with running_tool_of(self._key(ctx)):
+            return await handler(args)
+
     def _describe(self, ctx: RunContext[Any], request: ModelRequestContext) -> Request:
         parameters, settings = request.model_request_parameters, request.model_settings or {}
         tools = parameters.declared_tool_defs.values()
@@ -83,7 +112,12 @@ class Turnfold(AbstractCapability[Any]):
             model=request.model.model_name,
             system=[part.content for part in parameters.instruction_parts or ()],
             tools=[
-                {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
+                definition(
+                    tool.name,
+                    tool.description,
+                    tool.parameters_json_schema,
+                    tool.annotations and tool.annotations.read_only,
+                )
                 for tool in tools
             ],
             context_limit=request.model.context_window,
@@ -91,20 +125,25 @@ class Turnfold(AbstractCapability[Any]):
             protected_tools=stateful_tools(request.messages),
             # With `openai_previous_response_id`, the framework sends a view whole whenever a plan has changed it.
             held_by="openai_conversation_id" if settings.get("openai_conversation_id") else None,
+            summary=_summary(request.messages),
         )
 
     def _key(self, ctx: RunContext[Any]) -> str:
-        if callable(self._session_key):
-            return self._session_key(ctx)
-        return self._session_key or str(ctx.conversation_id)
+        chosen = self._session_key(ctx) if callable(self._session_key) else self._session_key or None
+        return subagent_key(ctx.conversation_id, chosen) or chosen or str(ctx.conversation_id)
 
-    def _tool(self, definition: ToolDefinition) -> Tool[Any]:
+    def _tool(self, own: ToolDefinition) -> Tool[Any]:
         async def run(ctx: RunContext[Any], /, **arguments: object) -> str:
-            call = (self._key(ctx), definition.name, arguments, ctx.tool_call_id)
+            call = (self._key(ctx), own.name, arguments, ctx.tool_call_id)
             result = await self._pruner.in_thread(self._pruner.run_tool, *call)
             if result.is_error:
                 raise ToolFailed(result.text)
             return result.text
 
-        tool: Tool[Any] = Tool.from_schema(run, *definition, takes_ctx=True)
+        tool: Tool[Any] = Tool.from_schema(run, *own, takes_ctx=True)
         return tool
+
+
+def _summary(history: list[ModelMessage]) -> str | None:
+    parts = (part for message in reversed(history) for part in message.parts if isinstance(part, CompactionPart))
+    return next((part.id or str(part.content) for part in parts), None)

@@ -91,6 +91,7 @@ export async function createPruner({ sessionKey, ...options }: PrunerOptions): P
       const late = isOwed ? { instructions: withSection(step.instructions as string, toolset?.systemPrompt) } : {};
       const request = {
         sessionKey,
+        hostName: "ai-sdk",
         messages: historyOf(step, last),
         model: typeof step.model === "string" ? step.model : step.model.modelId,
         contextLimit: options.contextLimit,

@@ -55,7 +55,8 @@ export interface Reply {
 }
 
 /** What an adapter knows about the request that its host is about to make. */
-export interface Request<Message> extends Pick<ProcessParams, "sessionKey" | "model" | "forkOf" | "system" | "tools"> {
+export interface Request<Message>
+  extends Pick<ProcessParams, "sessionKey" | "model" | "forkOf" | "system" | "tools" | "hostName" | "project"> {
   messages: readonly Message[];
   contextLimit: number | undefined;
   reserveTokens?: number;

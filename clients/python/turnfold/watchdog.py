@@ -1,0 +1,45 @@
+"""Tells a frozen server from a busy one.
+
+A server answers a ping while it plans or waits for a summary, so one that does not, and uses no processor time either,
+is frozen. Silence is counted in ticks and not by the clock, so a host that was itself suspended blames nobody.
+"""
+
+import math
+from collections.abc import Collection
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from time import monotonic
+from typing import Any, Protocol
+
+_TICK_SECONDS = 0.25
+_LEAST_WORK_SECONDS = 0.015
+_BUSY_FACTOR = 10  # a server that keeps the processor busy may be silent this many times as long
+
+
+class Watched(Protocol):
+    def is_silent_since(self, moment: float) -> bool: ...
+
+    def ping(self) -> None: ...
+
+    def processor_seconds(self) -> float: ...
+
+    def abandon(self, reason: str) -> None: ...
+
+
+def wait_for(futures: Collection[Future[Any]], server: Watched, timeout: float | None, patience: float | None) -> None:
+    """Waits for the first of the futures. After `patience` seconds of silence it abandons the server."""
+    if patience is None:
+        wait(futures, timeout, FIRST_COMPLETED)
+        return
+    ticks, silent_ticks, worked = max(math.ceil(patience / _TICK_SECONDS), 2), 0, 0.0
+    deadline = math.inf if timeout is None else monotonic() + timeout
+    while (began := monotonic()) < deadline:
+        if wait(futures, min(_TICK_SECONDS, deadline - began), FIRST_COMPLETED).done:
+            return
+        silent_ticks = silent_ticks + 1 if server.is_silent_since(began) else 0
+        if silent_ticks == math.ceil(ticks / 3):
+            server.ping()
+            worked = server.processor_seconds()
+        elif silent_ticks and silent_ticks % ticks == 0:
+            before, worked = worked, server.processor_seconds()
+            if worked - before < _LEAST_WORK_SECONDS or silent_ticks >= _BUSY_FACTOR * ticks:
+                server.abandon("The server froze, and was stopped")
