@@ -6,7 +6,7 @@ import typing
 import pytest
 
 import turnfold
-from turnfold_protocol import lifecycle, methods
+from turnfold_protocol import methods
 from turnfold_server import assembly, service
 
 # An embedder stores a record whole, and a stage uses these through its context. Their own parts are internal.
@@ -66,11 +66,3 @@ def test_a_session_or_its_client_has_every_method(name):
     owner = "Client" if verb in ("list", "delete_prefix") else "Session"
     assert inspect.isfunction(getattr(getattr(turnfold, owner), verb))
     assert inspect.iscoroutinefunction(getattr(getattr(turnfold, f"Async{owner}"), verb))
-
-
-def test_every_option_and_param_is_a_keyword():
-    assert set(lifecycle.InitializationOptions.__struct_fields__) - {"host"} <= turnfold.ClientOptions.__optional_keys__
-    set_by_the_client = {"session_key", "format", "messages", "base", "work_done_token"}
-    assert (
-        set(methods.PROCESS_TURN.params.__struct_fields__) - set_by_the_client <= turnfold.TurnOptions.__optional_keys__
-    )

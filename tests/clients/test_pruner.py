@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import StatusCode
 
 from tests.clients.histories import building, plain_framework, talking
-from turnfold import Client, otel
+from turnfold import Client, Recovery, otel
 from turnfold.adapters import pruner
 
 
@@ -94,3 +94,15 @@ def test_opentelemetry_gets_calls_savings_failures_and_unpruned_requests_but_no_
         "turnfold.requests.unpruned": [1],
         "turnfold.server.failures": [1],
     }
+
+
+@pytest.mark.parametrize(("own", "shows_path"), [({}, False), ({"recovery": Recovery()}, True)])
+def test_a_view_shows_no_path_on_the_server_unless_the_client_was_told_to(own, shows_path, options, tmp_path):
+    with Client(in_process=True, **own, **options) as client:
+        attempt = pruner_of(client)[0].prepare(request_of(building(20)))
+    assert (attempt.view.outcome, tmp_path.name in str(attempt.messages)) == ("planned", shows_path)
+
+
+def test_a_limit_on_a_requests_size_is_passed_on(client):
+    view = pruner_of(client, max_request_tokens=9000)[0].prepare(request_of(building(6), "limited")).view
+    assert view.tokens.before > 9000 > view.tokens.after

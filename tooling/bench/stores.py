@@ -153,7 +153,7 @@ def _copy_rows(execute: Callable[[str], object], count: int) -> None:
     """)
     for table, columns in (
         ("turnfold_plans", ["id", "checksum", "body"]),
-        ("turnfold_originals", ["handle", "kind", "characters", "checksum", "text", "searched"]),
+        ("turnfold_originals", ["handle", "kind", "characters", "checksum", "text"]),
     ):
         execute(f"""
             INSERT INTO {table} (conversation, {", ".join(columns)})

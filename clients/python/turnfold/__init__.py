@@ -17,7 +17,7 @@ from turnfold.options import (
 from turnfold.results import Preview, Progress, Replay, TurnView, View
 from turnfold.session import Session
 from turnfold.transports import Channel, InProcessTransport, StdioTransport, Transport
-from turnfold_protocol.archive import Hit, RecallResult, SearchResult
+from turnfold_protocol.archive import Hit, HitCall, RecallResult, SearchResult
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import Delta, HandoverResult, PlanReport, Refusal, StageSaving, Tokens
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
@@ -83,6 +83,7 @@ __all__ = [
     "FeedbackResult",
     "HandoverResult",
     "Hit",
+    "HitCall",
     "HostState",
     "InProcessTransport",
     "KernelSettings",

@@ -38,6 +38,7 @@ class Client:
         **options: Unpack[ClientOptions],
     ) -> None:
         check_names(options, ClientOptions)
+        self.recovery = options.get("recovery")  # an adapter has a default of its own, which this replaces
         self._progress = ProgressRouter()
         handlers: dict[str, Callable[[Any], Any]] = {
             "$/progress": self._progress.receive,
@@ -68,7 +69,7 @@ class Client:
         """The conversation that the host calls `key`. What is stored under that key outlives the client."""
         check_names(defaults, SessionOptions)
         settings = {"session_key": key, "format": format, "context_limit": context_limit, **defaults}
-        return Session(key, Exchange(self._supervisor, self._progress, settings), self._exchanges)
+        return Session(key, Exchange(self._supervisor, self._progress, self._exchanges, settings))
 
     def list(self, prefix: str = "", *, after: str = "", limit: int = 1000) -> ListResult:
         """A page of the stored conversations whose keys start with `prefix`. Give its `next` as `after` for more."""

@@ -29,10 +29,14 @@ class _Held(NamedTuple):
 
 
 class Exchange:
-    def __init__(self, supervisor: Supervisor, progress: ProgressRouter, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, supervisor: Supervisor, progress: ProgressRouter, siblings: "Exchanges", settings: dict[str, Any]
+    ) -> None:
         self._supervisor, self._progress = supervisor, progress
         self.settings = self._defaults = settings
         self._held: _Held | None = None
+        self.siblings = siblings
+        siblings.add(self)
 
     def forget(self) -> None:
         """Drops the history, and what `configure` set, as the server does when the conversation is deleted."""

@@ -47,6 +47,7 @@ class PolicyOptions(TypedDict, total=False):
 class LadderOptions(PolicyOptions, total=False):
     reserve_tokens: int
     overhead_tokens: int
+    max_request_tokens: int | None
     preset: Preset
     trigger_ratio: float | None
     target_ratio: float | None
@@ -58,6 +59,7 @@ class LadderOptions(PolicyOptions, total=False):
     fork_of: str | None
     host_name: str | None
     project: str | None
+    recovery: Recovery | None
     return_snapshot: bool
     append_only: bool  # the host has changed no message since the last call, so the client compares none
 

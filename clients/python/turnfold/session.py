@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Unpack, cast
 
-from turnfold.exchange import Exchange, Exchanges
+from turnfold.exchange import Exchange
 from turnfold.options import ProcessOptions, ReplayOptions, TextOptions, ToolOptions, TurnOptions
 from turnfold.results import Preview, Replay, TurnView, View
 from turnfold_protocol import methods
@@ -23,10 +23,9 @@ from turnfold_protocol.session import DeleteResult, ExplainResult, StatusResult
 class Session:
     """Made by `Client.session`. Keep it for the conversation's life: it remembers what the server has been sent."""
 
-    def __init__(self, key: str, exchange: Exchange, siblings: Exchanges) -> None:
+    def __init__(self, key: str, exchange: Exchange) -> None:
         self.key = key
-        self._exchange, self._siblings = exchange, siblings
-        siblings.add(exchange)
+        self._exchange = exchange
 
     def process(self, history: Sequence[Any], **options: Unpack[ProcessOptions]) -> View:
         """The view to send in place of the history, which is left as it is."""
@@ -74,7 +73,7 @@ class Session:
 
     def delete(self) -> DeleteResult:
         """Removes all that is stored for the conversation, and for its subagents, whose keys are `KEY/…`."""
-        self._siblings.forget(lambda key: f"{key}/".startswith(f"{self.key}/"))
+        self._exchange.siblings.forget(lambda key: f"{key}/".startswith(f"{self.key}/"))
         return cast(DeleteResult, self._exchange.request(methods.DELETE))
 
     def process_turn(self, history: Sequence[Any], **options: Unpack[TurnOptions]) -> TurnView:

@@ -50,11 +50,14 @@ interface Held {
 
 /** A Turnfold server, started on first use. One client serves any number of conversations. */
 export class Turnfold {
+  /** As it was given. The AI SDK adapter has a default of its own, which this replaces. */
+  readonly recovery: TurnfoldOptions["recovery"];
   readonly #supervisor: Supervisor;
   readonly #held = new Map<string, Held>();
   readonly #bypassing = new Set<string>();
 
   constructor(options: TurnfoldOptions = {}) {
+    this.recovery = options.recovery;
     this.#supervisor = new Supervisor(options, (child) => {
       for (const sessionKey of this.#bypassing)
         child.notify("compact/configure", { sessionKey, bypassSummaries: true });

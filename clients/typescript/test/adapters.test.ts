@@ -1,7 +1,7 @@
 /** What the real hosts in hosts/ cannot be made to show. */
 import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { createPruner } from "../src/adapters/ai-sdk.js";
 import { Bridge } from "../src/adapters/bridge.js";
@@ -315,3 +315,17 @@ for (const kernel of [false, true]) {
     assert.deepEqual([shown, prepared?.instructions], [offered, timely.instructions("Be brief.")]);
   });
 }
+
+test("AI SDK: a view shows no path on the server, unless the client was told to", async (t) => {
+  const shown = [];
+  for (const options of [{}, { recovery: { files: true } }]) {
+    const { turnfold, folder } = open(t, options);
+    const { prepareStep } = await createPruner({ sessionKey: "chat", contextLimit: 20_000, client: turnfold });
+    const messages = [
+      { role: "user", content: "Go" },
+      ...Array.from({ length: 30 }, (_, n) => sdkStep(`c${n}`)).flat(),
+    ];
+    shown.push(JSON.stringify(await prepareStep({ model: "m", messages, steps: [] })).includes(basename(folder)));
+  }
+  assert.deepEqual(shown, [false, true]);
+});

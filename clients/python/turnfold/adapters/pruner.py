@@ -271,6 +271,7 @@ class Pruner:
             "context_limit": context_limit,
             # Catalogues often give a model's whole window as its longest reply.
             "reserve_tokens": min(request.reserve_tokens or 0, context_limit // 2),
+            "recovery": self._current_client().recovery or _NO_PATHS,
             "host_name": self._framework.name,
         }
         protected = [*(self._settings.get("protected_tools") or ()), *request.protected_tools]
@@ -336,4 +337,4 @@ def _reason(error: Exception) -> UnprunedReason:
 @cache
 def _shared_client(_process_id: int) -> Client:
     """A forked worker gets a client of its own."""
-    return Client(timeout=_TIMEOUT_SECONDS, recovery=_NO_PATHS)
+    return Client(timeout=_TIMEOUT_SECONDS)

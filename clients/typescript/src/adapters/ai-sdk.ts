@@ -51,7 +51,7 @@ interface Prepared {
   number: number;
 }
 
-const sharedClient = new Turnfold({ recovery: { files: false } });
+const sharedClient = new Turnfold();
 const RECOVERY_TOOLS = ["recall", "search_context"];
 const KERNEL_TOOLS = ["compress", ...RECOVERY_TOOLS, "context_status"];
 const sharedWarnings = new Set<string>();
@@ -62,6 +62,7 @@ export async function createPruner({ sessionKey, ...options }: PrunerOptions): P
   const settings = {
     ...options,
     client: options.client ?? sharedClient,
+    recovery: options.recovery ?? options.client?.recovery ?? { files: false }, // no tool reads the server's files
     tools: own ? undefined : options.tools,
     bypassSummaries: options.bypassSummaries ?? null, // the server's default, since the SDK has no compaction
   };
