@@ -14,6 +14,7 @@ from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.settings import Recovery
 from turnfold_server.service import Host, Resources, Service
+from turnfold_server.stores.retention import sweeper
 from turnfold_server.stores.sqlite.layout import namespace_folder, resolve_state_dir
 from turnfold_server.stores.sqlite.store import SqliteStore
 from turnfold_server.stores.store import DEFAULT_NAMESPACE, POSTGRES_SCHEMES, Store
@@ -78,7 +79,10 @@ def open_resources(options: InitializationOptions, host: Host) -> Resources:
     """The built-in store and tokenizer that the options name. An embedder can replace any part of the result."""
     check_rules(options.models)
     counter, store = open_counter(options.tokenizer), open_store(options)
-    return Resources(store.records, store.files, counter, host, models=options.models, recovery=options.recovery)
+    sweep = sweeper(store, options.retention)
+    return Resources(
+        store.records, store.files, counter, host, models=options.models, recovery=options.recovery, sweep=sweep
+    )
 
 
 def with_service(
@@ -89,12 +93,14 @@ def with_service(
 ) -> _Result:
     """On the SQLite store. For example `with_service(lambda service: service.recall(params), args.state_dir)`."""
     options = InitializationOptions(state_dir=state_dir, tokenizer=tokenizer, recovery=recovery or Recovery())
-    return run_service(work, options)
+    return run_service(work, options, Host(name="turnfold"))
 
 
-def run_service(work: Callable[[Service], Awaitable[_Result]], options: InitializationOptions) -> _Result:
+def run_service(
+    work: Callable[[Service], Awaitable[_Result]], options: InitializationOptions, host: Host | None = None
+) -> _Result:
     async def opened() -> _Result:
-        with closing(open_service(options, Host())) as service:
+        with closing(open_service(options, host or Host())) as service:
             return await work(service)
 
     return anyio.run(opened)

@@ -24,9 +24,10 @@ from turnfold import Connection
 from turnfold_engine.base.parts import Json, to_json
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.assembly import open_store
+from turnfold_server.stores.naming import look_up
 from turnfold_server.stores.sqlite.disk import size_of
 from turnfold_server.stores.sqlite.layout import database_path, folder_of
-from turnfold_server.stores.store import Store, look_up
+from turnfold_server.stores.store import Store
 
 _FORMAT, _LIMIT = "anthropic", 200_000
 _LONG_STEPS, _SHORT_STEPS = 1200, 12

@@ -26,6 +26,7 @@ COMMANDS = {
     "compact": "prune a saved conversation to fit a window",
     "simulate": "replay logs request by request, and compare the presets",
     "status": "show the stored conversations",
+    "stats": "show what was pruned and saved, by day, host and project",
     "recall": "print an original that was pruned",
     "search": "find text among a conversation's originals",
     "explain": "say what each plan did and why, or where an item is now",

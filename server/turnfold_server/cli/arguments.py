@@ -36,7 +36,7 @@ class UsageError(TurnfoldError):
         super().__init__(ErrorCode.INVALID_PARAMS, message)
 
 
-def _argument_type(parse: Callable[[str], _Value]) -> Callable[[str], _Value]:
+def argument_type(parse: Callable[[str], _Value]) -> Callable[[str], _Value]:
     """argparse would replace the message of a `ValueError` with its own."""
 
     def parsed(text: str) -> _Value:
@@ -48,8 +48,8 @@ def _argument_type(parse: Callable[[str], _Value]) -> Callable[[str], _Value]:
     return parsed
 
 
-token_count = _argument_type(parse_count)
-share = _argument_type(parse_share)
+token_count = argument_type(parse_count)
+share = argument_type(parse_share)
 
 
 def positive_token_count(text: str) -> int:

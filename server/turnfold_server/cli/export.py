@@ -14,11 +14,12 @@ from turnfold_server.cli.arguments import add_store, usage_error
 from turnfold_server.cli.stored import opened, text, title
 from turnfold_server.cli.terminal import counted, describe, one_line
 from turnfold_server.stores.export_file import write_export
-from turnfold_server.stores.store import Contents, Store, Stored, look_up
+from turnfold_server.stores.naming import look_up
+from turnfold_server.stores.store import Contents, Store, Stored
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("keys", metavar="KEY", nargs="*", type=text, help="a sessionKey or an id (default: all)")
+    parser.add_argument("keys", metavar="KEY", nargs="*", type=text, help="a key, id or session id (default: all)")
     parser.add_argument("-o", "--output", metavar="FILE", default="-", help="the file to write (default: stdout)")
     add_store(parser)
 
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         raise usage_error("Name a file with --output, or pipe the export to another command.")
     damaged: list[Stored] = []
     with opened(args) as store, _output(args.output, damaged) as file:
-        chosen = [look_up(store, key) for key in args.keys] or store.survey()
+        chosen = [look_up(store, key, strict=True) for key in args.keys] or store.survey()
         count = write_export(file, _readable(store, chosen, damaged))
     print(one_line(f"Exported {counted(count, 'conversation')} from {store.location}."), file=sys.stderr)
     return int(bool(damaged))

@@ -6,8 +6,9 @@ from rich.filesize import decimal
 
 from turnfold_server.cli.arguments import add_store
 from turnfold_server.cli.stored import add_json, add_key, age, listing, opened, title
-from turnfold_server.cli.terminal import console, counted, one_line, print_json
-from turnfold_server.stores.store import Store, Stored, look_up
+from turnfold_server.cli.terminal import counted, one_line, print_json
+from turnfold_server.stores.naming import look_up
+from turnfold_server.stores.store import Store, Stored
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,7 @@ def _show_all(store: Store, as_json: bool) -> None:
         print_json({"stateDir" if store.kind == "folder" else "store": store.location, "conversations": found})
         return
     if found:
-        console().print(listing(found))
+        print(listing(found))
     conversations = counted(sum(not each.is_leftover for each in found), "conversation")
     print(one_line(f"{conversations}, {decimal(sum(each.bytes for each in found))}, in {store.location}"))
     if any(each.problem for each in found):
@@ -53,6 +54,9 @@ def _show_one(stored: Stored) -> None:
     facts = {
         "Key": title(stored),
         "Id": stored.id,
+        "Host": stored.host_name,
+        "Project": stored.project,
+        "First prompt": stored.first_prompt,
         "Last used": f"{stored.last_used.astimezone():%Y-%m-%d %H:%M} ({age(stored.last_used)})",
         "Size": decimal(stored.bytes),
         **({"Problem": stored.problem} if stored.problem else contents),

@@ -1,23 +1,28 @@
 """What the commands that work on the store share: opening it, naming a conversation, and showing sizes and ages."""
 
 import argparse
-from collections.abc import Awaitable, Callable
+import shutil
+import sys
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TypeVar
 
 from rich.filesize import decimal
-from rich.table import Column, Table
 
+from turnfold_engine.base.credentials import mask
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.assembly import SQLITE, open_store, run_service, with_environment
 from turnfold_server.cli.terminal import counted, one_line
 from turnfold_server.service import Service
-from turnfold_server.stores.store import Store, Stored, look_up
+from turnfold_server.stores.naming import look_up
+from turnfold_server.stores.store import Store, Stored
 
 T = TypeVar("T")
 
+_WIDEST_COLUMN = 60
 _AGES = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
@@ -27,7 +32,7 @@ def text(argument: str) -> str:
 
 
 def add_key(parser: argparse.ArgumentParser, nargs: str | None = None) -> None:
-    help_text = "a conversation's sessionKey, or its id, as `turnfold status` lists them"
+    help_text = "a conversation's sessionKey or id, the host's session id, or the start of any of them"
     parser.add_argument("key", metavar="KEY", nargs=nargs, type=text, help=help_text)
 
 
@@ -64,7 +69,7 @@ def session_key(args: argparse.Namespace) -> str:
 def title(stored: Stored) -> str:
     if stored.is_leftover:
         return "(files only)"
-    return " ".join(filter(None, [one_line(stored.session_key or ""), stored.problem and "(unreadable)"]))
+    return " ".join(filter(None, [one_line(mask(stored.session_key or "")), stored.problem and "(unreadable)"]))
 
 
 def age(moment: datetime) -> str:
@@ -72,10 +77,32 @@ def age(moment: datetime) -> str:
     return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _AGES if seconds >= size), "just now")
 
 
-def listing(several: list[Stored]) -> Table:
-    """A long key wraps and is never truncated. The id stays on one line, so that it can be copied."""
-    figures = (Column(name, justify="right", no_wrap=True) for name in ("Last used", "Originals", "Size"))
-    table = Table(Column("Key", overflow="fold"), Column("Id", no_wrap=True), *figures, box=None, pad_edge=False)
-    for each in several:
-        table.add_row(title(each), each.id, age(each.last_used), f"{each.archived_items:,}", decimal(each.bytes))
-    return table
+def short_path(path: str) -> str:
+    home = str(Path.home())
+    return f"~{path[len(home) :]}" if Path(path).is_relative_to(home) and home != "/" else path
+
+
+def aligned(rows: Sequence[Sequence[str]], *, left: int) -> list[str]:
+    """A line for each row. Columns after the first `left` are aligned to the right. No cell is ever truncated."""
+    widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if at < left else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def listing(several: list[Stored]) -> str:
+    """For a program, each conversation is one line. In a terminal, its project and first prompt go on a second."""
+    rows = [
+        (title(each), each.id, age(each.last_used), f"{each.archived_items:,}", decimal(each.bytes)) for each in several
+    ]
+    heading, *lines = aligned([("Key", "Id", "Last used", "Originals", "Size"), *rows], left=2)
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    for at, each in enumerate(several):
+        if about := one_line(": ".join(filter(None, [each.project and short_path(each.project), each.first_prompt]))):
+            cut = about if width is None or len(about) <= width - 2 else f"{about[: width - 3]}…"
+            lines[at] += f"  {cut}" if width is None else f"\n  {cut}"
+    return "\n".join([heading if width else f"{heading}  Project: first prompt", *lines])

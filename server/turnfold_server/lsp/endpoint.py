@@ -13,6 +13,7 @@ from lsprotocol import types as lsp
 from msgspec import Raw
 from pygls.protocol import JsonRPCNotification, JsonRPCProtocol, JsonRPCRequestMessage
 
+from turnfold_engine.base.credentials import mask
 from turnfold_protocol.base import Wire
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server.lsp.failures import explain
@@ -81,7 +82,7 @@ class Endpoint(JsonRPCProtocol):
         self.notify(method, self.unstructure(params))
 
     def log(self, kind: lsp.MessageType, message: str) -> None:
-        self.notify_lsp(lsp.WINDOW_LOG_MESSAGE, lsp.LogMessageParams(kind, message))
+        self.notify_lsp(lsp.WINDOW_LOG_MESSAGE, lsp.LogMessageParams(kind, mask(message)))
 
     def unstructure(self, lsp_value: object) -> Any:
         return self._converter.unstructure(lsp_value)

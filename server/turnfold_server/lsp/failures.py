@@ -1,11 +1,11 @@
 """Turns an exception into an error for the client. A bug's message may quote a conversation, so it is left out."""
 
-import logging
 import traceback
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
+from turnfold_server.logs import logger_for
 
-logger = logging.getLogger(__name__)
+logger = logger_for(__name__)
 
 
 def explain(error: BaseException) -> TurnfoldError:

@@ -1,7 +1,6 @@
 """The LSP lifecycle around a service, and the way from each method in the table to its handler."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -20,6 +19,7 @@ from turnfold_protocol.decoding import decode_params, shorten
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.lifecycle import Capabilities, InitializationOptions
 from turnfold_protocol.methods import METHODS, Method
+from turnfold_server.logs import logger_for
 from turnfold_server.lsp.endpoint import Endpoint, cancelled
 from turnfold_server.lsp.failures import explain
 from turnfold_server.lsp.host import remote_host
@@ -27,7 +27,7 @@ from turnfold_server.lsp.messages import Answer, Call, Id, Malformed, Message
 from turnfold_server.lsp.parent import watch_parent
 from turnfold_server.service.host import Host
 
-logger = logging.getLogger(__name__)
+logger = logger_for(__name__)
 
 
 class Service(Protocol):

@@ -12,11 +12,12 @@ import anyio
 
 from turnfold_protocol.frames import BrokenFrame, OversizedFrame, read_frame, write_frame
 from turnfold_protocol.limits import MAX_FRAME_BYTES
+from turnfold_server.logs import logger_for
 from turnfold_server.lsp.failures import explain
 from turnfold_server.lsp.messages import decode_message, refuse_oversized
 from turnfold_server.lsp.server import OpenService, Server
 
-logger = logging.getLogger(__name__)
+logger = logger_for(__name__)
 
 _INTERRUPTED = 130
 

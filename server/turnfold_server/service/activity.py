@@ -5,6 +5,19 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+_CHARS_A_TOKEN = 4
+
+
+class Baseline(Struct, frozen=True, rename="camel"):
+    """What is assumed of a host's own compaction, against which the saving is measured."""
+
+    share_of_room: float = 0.9  # It compacts when its context takes this much.
+    summary_tokens: int = 8000  # Or a tenth of the context, if that is less.
+    output_price: float = 5  # As a multiple of the price of input.
+
+
+BASELINE = Baseline()
+
 
 class Bill(NamedTuple):
     """Tokens, by how a provider charges for them."""
@@ -15,6 +28,11 @@ class Bill(NamedTuple):
 
     def plus(self, other: "Bill") -> "Bill":
         return Bill(*map(add, self, other))
+
+    @classmethod
+    def for_writing(cls, prompt: str, answer: str) -> "Bill":
+        """A rough bill for a summary that Turnfold asked for."""
+        return cls(0, len(prompt) // _CHARS_A_TOKEN, len(answer) // _CHARS_A_TOKEN)
 
 
 class Tally(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the server keeps in memory about each conversation. All of it but `bypass_summaries` is only a cache."""
+"""What the server keeps in memory about each conversation. Only `bypass_summaries` affects a view."""
 
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import anyio
 
 from turnfold_engine.base.record import Record
 from turnfold_engine.serving import Reader, ViewCache
+from turnfold_server.service.activity import NO_ACTIVITY, Tally
 from turnfold_server.service.storage import UNSAVED, Saved
 
 _MOST_CONVERSATIONS = 256
@@ -31,6 +32,9 @@ class Conversation:
         self.bypass_summaries = False
         self.summary_failures = 0
         self.cool_until = 0.0
+        self.activity = NO_ACTIVITY  # It waits here until something is stored for the conversation.
+        self.unbilled = Tally()  # What summaries have cost and removed since the last view.
+        self.first_prompt: str | None = None
         self.forget()
 
     def forget(self) -> None:

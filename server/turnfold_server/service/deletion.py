@@ -9,6 +9,7 @@ from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.conversations import Conversations
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.storage import Catalog, SharedFiles
+from turnfold_server.service.upkeep import Ledger
 
 _KEPT_FOR_FORK = Notice(
     code="kept-for-fork",
@@ -17,7 +18,7 @@ _KEPT_FOR_FORK = Notice(
 
 
 async def delete(
-    resources: Resources, conversations: Conversations, prefix: str, first: str | None = None
+    resources: Resources, conversations: Conversations, ledger: Ledger, prefix: str, first: str | None = None
 ) -> tuple[list[str], list[Notice]]:
     """Deletes the key `first`, and every key with the prefix. Gives those that had anything, and the warnings.
 
@@ -29,6 +30,7 @@ async def delete(
     async def remove(key: str) -> None:
         with conversations.using(key) as conversation:
             async with conversation.lock:
+                ledger.discard(key)
                 if await to_thread.run_sync(_remove_stored, resources, key) or conversation.cache.views:
                     deleted.append(key)
                 conversation.reset()

@@ -25,6 +25,7 @@ class Resources:
     models: Sequence[ModelRule] = ()
     recovery: Recovery = field(default_factory=Recovery)
     clock: Callable[[], float] = time.time  # It dates each plan, for `session/explain`.
+    sweep: Callable[[], None] | None = None  # It deletes by age or size, and is called in a thread every minute.
 
     @property
     def setup(self) -> Setup:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
-from anyio import to_thread
+from anyio import CancelScope, to_thread
 
 from turnfold_engine import serving
 from turnfold_engine.serving import FORMATS, TOOL_NAMES, Method, Texts, definitions, format_named, system_prompt
@@ -13,18 +13,22 @@ from turnfold_protocol.archive import RecallParams, RecallResult, SearchParams, 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_protocol.session import DeleteResult, ExplainParams, ExplainResult, SessionParams, StatusResult
 from turnfold_server.service import archive
+from turnfold_server.service.accounting import account, take_activity
 from turnfold_server.service.conversations import Conversation, Conversations
 from turnfold_server.service.deletion import delete
 from turnfold_server.service.driver import P, R, drive
 from turnfold_server.service.explain import explain
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.storage import SUBAGENT, UNSAVED, Catalog, Saved
+from turnfold_server.service.upkeep import SWEEP_SECONDS, Ledger, Repeating
 
 
 class Service:
     def __init__(self, resources: Resources) -> None:
         self._resources, self._records, self._files = resources, resources.records, resources.files
         self._conversations = Conversations()
+        self._ledger = Ledger(self._records.add_activity if isinstance(self._records, Catalog) else lambda _: None)
+        self._sweeper = Repeating(resources.sweep, SWEEP_SECONDS, at_once=True) if resources.sweep else None
         self.formats = list(FORMATS)
         self.tokenizer = resources.counter.name
         self.handlers: Mapping[str, Callable[[Any], Awaitable[Any]]] = {
@@ -107,6 +111,7 @@ class Service:
         catalog = self._catalog()
 
         def read() -> session.ListResult:
+            self._ledger.save()
             keys = catalog.keys(params.prefix, params.after, params.limit + 1)
             page = keys[: params.limit]
             more = page[-1] if len(keys) > len(page) else None
@@ -116,12 +121,12 @@ class Service:
 
     async def delete(self, params: SessionParams) -> DeleteResult:
         key = params.session_key
-        deleted, warnings = await delete(self._resources, self._conversations, key + SUBAGENT, first=key)
+        deleted, warnings = await delete(self._resources, self._conversations, self._ledger, key + SUBAGENT, first=key)
         return DeleteResult(deleted=bool(deleted), warnings=warnings)
 
     async def delete_prefix(self, params: session.DeletePrefixParams) -> session.DeletePrefixResult:
         self._catalog()
-        deleted, warnings = await delete(self._resources, self._conversations, params.prefix)
+        deleted, warnings = await delete(self._resources, self._conversations, self._ledger, params.prefix)
         return session.DeletePrefixResult(deleted=deleted, warnings=warnings)
 
     async def process_turn(self, params: kernel.TurnParams) -> kernel.TurnResult:
@@ -162,6 +167,9 @@ class Service:
             return await to_thread.run_sync(archive.run_tool, self._records, conversation.cache, params)
 
     def close(self) -> None:
+        if self._sweeper:
+            self._sweeper.stop()
+        self._ledger.close()
         self._records.close()
 
     async def _run(self, method: Method[P, R], params: P, *, in_order: bool = True) -> R:
@@ -169,7 +177,17 @@ class Service:
         with self._conversations.using(params.session_key) as conversation:
             configured = conversation.configured
             async with conversation.lock if in_order else nullcontext():
-                return await drive(self._resources, conversation, method, params, configured)
+                last = conversation.cache.last
+                result = await drive(self._resources, conversation, method, params, configured)
+                has_archived = account(self._resources, conversation, params, result, last)
+                if has_archived or conversation.records[0].version:
+                    self._ledger.add(params.session_key, take_activity(conversation))
+                if has_archived:
+                    with CancelScope(shield=True):  # The plan is committed, so the call must not fail now.
+                        await to_thread.run_sync(self._ledger.save, params.session_key)
+        if self._sweeper:  # Not sooner, so that the conversation which the host came to resume counts as used.
+            self._sweeper.start()
+        return result
 
     def _catalog(self) -> Catalog:
         if not isinstance(self._records, Catalog):

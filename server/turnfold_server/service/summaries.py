@@ -11,6 +11,7 @@ from turnfold_engine.serving import NeedSummaries
 from turnfold_protocol.base import Notice
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.host import SummarizeParams
+from turnfold_server.service.activity import Bill, Tally
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.host import Host
 from turnfold_server.service.transaction import RecordTransaction
@@ -124,6 +125,7 @@ class Summaries:
             self._problems[job.key] = "the host answered with an error"
             return None
         text = (answer and answer.text) or ""
+        self._conversation.unbilled = self._conversation.unbilled.plus(Tally(bill=Bill.for_writing(job.prompt, text)))
         if problem := need.problem(job.key, text):
             self._problems[job.key] = problem
             return None

@@ -30,6 +30,19 @@ class Collection(ABC):
     def choose(self, stored: Stored) -> None:
         self.chosen[stored.id] = stored
 
+    def choose_starting_with(self, prefixes: tuple[str, ...]) -> None:
+        for stored in self._oldest_first.values():
+            if stored.session_key and stored.session_key.startswith(prefixes):
+                self.choose(stored)
+
+    def choose_within(self, max_age: timedelta | None, max_bytes: int | None) -> None:
+        if max_age is not None:
+            self.choose_older_than(max_age)
+        if max_age is not None or max_bytes is not None:
+            self.choose_leftovers()
+        if max_bytes is not None:
+            self.choose_to_fit(max_bytes)
+
     def choose_older_than(self, age: timedelta) -> None:
         for stored in self._unused_for(age):
             self.choose(stored)

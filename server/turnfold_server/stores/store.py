@@ -111,10 +111,16 @@ class Store(Protocol):
     def activities(self) -> list[Activity]:
         """Those of all the conversations that can be read."""
 
+    def disk_use(self) -> tuple[int, int]:
+        """The number of conversations, and their bytes."""
+
     def find(self, key_or_id: str) -> Stored | None: ...
 
-    def collection(self) -> Collection:
-        """Every conversation, for choosing some to delete."""
+    def collection(self, *, quick: bool = False) -> Collection:
+        """Every conversation, for choosing some to delete. If `quick`, only ages and sizes need be known."""
+
+    def claim_sweep(self, seconds: float) -> bool:
+        """True for one server in each period of that length."""
 
     def check_setup(self) -> Iterator[Finding]:
         """Whether a server could work with this store."""
@@ -129,13 +135,6 @@ class Store(Protocol):
         """Stores a conversation whole or not at all. Unless `replace`, it leaves one that exists and gives False."""
 
     def close(self) -> None: ...
-
-
-def look_up(store: Store, key_or_id: str) -> Stored:
-    if (stored := store.find(key_or_id)) is None:
-        message = f"There is no conversation {key_or_id[:80]!r} in {store.location}. `turnfold status` lists them."
-        raise TurnfoldError(ErrorCode.INVALID_PARAMS, message)
-    return stored
 
 
 def store_failure(location: object, cause: str, remedy: str) -> TurnfoldError:

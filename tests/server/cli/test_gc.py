@@ -123,3 +123,13 @@ def test_an_unclear_order_deletes_nothing(store, arguments, said):
     status, _, error = store.run("gc", *arguments)
     assert status and said in error
     assert store.keys() == ["chat"]
+
+
+def test_by_key_with_subagents_and_by_prefix(store):
+    for key in ("user-4", "user-4/a", "user-42", "user-42/a", "user-5/a", "other"):
+        store.add(key)
+    assert sorted(collect(store, "--key", store.folder("user-4").name)) == ["user-4", "user-4/a"]
+    assert collect(store, "--key", "user-5") == ["user-5/a"]
+    assert store.run("gc", "--prefix", "")[0] == 2
+    assert sorted(collect(store, "--prefix", "user-")) == ["user-42", "user-42/a"]
+    assert store.keys() == ["other"]

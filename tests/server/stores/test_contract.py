@@ -1,6 +1,7 @@
 """What every store must do. `tests/postgres/test_contract.py` runs the same tests on PostgreSQL."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
@@ -17,8 +18,10 @@ from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.assembly import open_store
 from turnfold_server.cli import doctor, main
+from turnfold_server.service import service, upkeep
 from turnfold_server.service.activity import Activity, Bill, Label, Tally
 from turnfold_server.service.storage import UNSAVED, Change, Conflict
+from turnfold_server.stores import retention
 from turnfold_server.stores.store import Contents
 
 TEXT = Original("h1", "text", "a NUL \0, a line\r\n and 😀")
@@ -319,6 +322,58 @@ class Contract:
         assert deleted("--key", "day 1") == ["day 1"]
         assert deleted("--max-size", "0") == ["day 2"]
         assert [each.session_key for each in store.survey()] == ["day 0"]
+
+    @pytest.fixture
+    def serve(self, url, tmp_path):
+        """Runs a server for one request."""
+
+        def run(key, **retention):
+            with LocalHost(tmp_path / "state", options={"store": url, "retention": retention}) as host:
+                process(host, key, chat("wombat", 1))
+
+        return run
+
+    def test_a_server_deletes_by_age_only_when_told_to(self, store, serve):
+        for key, days in (("resumed", 50), ("old", 40), ("young", 20)):
+            store.write(unused_for(days, key), replace=False)
+        serve("new")
+        assert store.records.keys() == ["old", "resumed", "young"]
+        serve("resumed", maxAge="30d")
+        assert store.records.keys() == ["resumed", "young"]
+        serve("new", maxAge="1d")  # The store has only just been swept.
+        assert store.records.keys() == ["resumed", "young"]
+
+    def test_a_server_deletes_the_longest_unused_to_fit_a_size_and_none_in_use(self, store, serve, monkeypatch):
+        monkeypatch.setattr(retention, "REST_SECONDS", 0)
+        for days in range(4):
+            store.write(unused_for(days, f"day {days}"), replace=False)
+        serve("new", maxSize=str(store.disk_use()[1] - 1))
+        assert store.records.keys() == ["day 0", "day 1", "day 2"]
+        serve("new", maxSize="0")
+        assert store.records.keys() == ["day 0"]
+
+    def test_a_server_goes_on_sweeping_and_saving_as_it_runs(self, store, url, tmp_path, monkeypatch):
+        def wait_until(is_done):
+            deadline = time.monotonic() + 30
+            while not is_done():
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
+
+        monkeypatch.setattr(retention, "REST_SECONDS", 0)
+        monkeypatch.setattr(service, "SWEEP_SECONDS", 0.05)
+        monkeypatch.setattr(upkeep, "SAVE_SECONDS", 0.05)
+        with LocalHost(tmp_path / "state", options={"store": url, "retention": {"maxAge": "30d"}}) as host:
+            process(host, "chat", chat("wombat"))
+            assert "plan" not in process(host, "chat", [*chat("wombat"), chat("wombat")[2]], project="/later")
+            wait_until(lambda: store.find("chat").project == "/later")
+            for key in ("old", "older"):
+                store.write(unused_for(40, key), replace=False)
+                wait_until(lambda: store.records.keys() == ["chat"])
+
+    @pytest.mark.parametrize("given", [{"maxAge": "30"}, {"maxAge": "5min"}, {"maxSize": "lots"}, {"maxSize": ""}])
+    def test_an_unclear_retention_is_refused(self, serve, given):
+        with pytest.raises(TurnfoldError, match=f"Expected .*retention.{next(iter(given))}"):
+            serve("new", **given)
 
     def test_an_export_restores_what_was_deleted(self, host, command, tmp_path):
         history, backup = chat("wombat", image=True), str(tmp_path / "backup.jsonl")

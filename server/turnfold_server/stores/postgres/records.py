@@ -22,12 +22,6 @@ from turnfold_server.stores.store import id_of
 T = TypeVar("T")
 
 _CANNOT_WRITE = (errors.ReadOnlySqlTransaction, errors.DiskFull, errors.InsufficientPrivilege)
-_CLAIM = """
-INSERT INTO turnfold_claims AS held
-VALUES (%(namespace)s, %(name)s, %(job)s, %(holder)s, now() + make_interval(secs => %(seconds)s))
-ON CONFLICT (namespace, name, job) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
-WHERE held.expires < now() OR held.holder = excluded.holder
-"""
 
 
 class PostgresRecords:
@@ -88,8 +82,7 @@ class PostgresRecords:
         self._database.run(write)
 
     def claim_summary(self, key: str, job: str, seconds: float) -> bool:
-        params = self._name(key).params(job=job, holder=self._holder, seconds=seconds)
-        return self._database.run(lambda db: db.execute(_CLAIM, params).rowcount == 1)
+        return self._database.run(lambda db: tables.claim(db, self._name(key), job, self._holder, seconds))
 
     def release_summary(self, key: str, job: str) -> None:
         """It also clears the claims that killed servers left."""

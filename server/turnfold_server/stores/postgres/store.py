@@ -34,13 +34,21 @@ class PostgresStore:
     def activities(self) -> list[Activity]:
         return inventory.activities(self._database, self._namespace)
 
+    def disk_use(self) -> tuple[int, int]:
+        found = self.survey()
+        return len(found), sum(each.bytes for each in found)
+
     def find(self, key_or_id: str) -> Stored | None:
         names = [id_of(key_or_id), *([key_or_id] if key_or_id.isalnum() else [])]
         found = inventory.named(self._database, self._namespace, names)
         return next(filter(None, map(found.get, names)), None)
 
-    def collection(self) -> RowCollection:
+    def collection(self, *, quick: bool = False) -> RowCollection:
         return RowCollection(self._database, self._namespace, self.survey())
+
+    def claim_sweep(self, seconds: float) -> bool:
+        name, holder = Name(self._namespace, ""), uuid.uuid4().hex
+        return self._database.run(lambda db: tables.claim(db, name, "sweep", holder, seconds))
 
     def check_setup(self) -> Iterator[Finding]:
         def try_writing(db: Connection) -> tuple[Any, ...]:

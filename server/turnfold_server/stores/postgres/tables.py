@@ -42,6 +42,12 @@ _SET_RECORD = """
 UPDATE turnfold_conversations SET version = %(version)s, checksum = %(checksum)s, record = %(record)b,
     plan_ids = %(plan_ids)s, blocks = %(blocks)s, stages = %(stages)s
 """
+_CLAIM = """
+INSERT INTO turnfold_claims AS held
+VALUES (%(namespace)s, %(name)s, %(job)s, %(holder)s, now() + make_interval(secs => %(seconds)s))
+ON CONFLICT (namespace, name, job) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
+WHERE held.expires < now() OR held.holder = excluded.holder
+"""
 
 
 class Name(NamedTuple):
@@ -195,6 +201,11 @@ def copy_archive(db: Connection, parent: Name, held: Locked) -> str | None:
         rows = f"SELECT %s, {columns} FROM {table} WHERE conversation = %s ORDER BY {order}"
         db.execute(f"INSERT INTO {table} (conversation, {columns}) {rows} ON CONFLICT DO NOTHING", [held.id, source])
     return str(version) if version else None
+
+
+def claim(db: Connection, name: Name, job: str, holder: str, seconds: float) -> bool:
+    """False while another holder has the job."""
+    return db.execute(_CLAIM, name.params(job=job, holder=holder, seconds=seconds)).rowcount == 1
 
 
 def read_keys(db: Connection, namespace: str, prefix: str, after: str, limit: int | None) -> list[str]:

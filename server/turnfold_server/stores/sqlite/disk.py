@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 import sys
 import tempfile
 import time
@@ -132,8 +133,12 @@ def locked(folder: Path, *, create: bool) -> Iterator[bool]:
     yield False
 
 
-def size_of(path: Path) -> int:
+def size_of(path: Path | os.DirEntry[str]) -> int:
     """The bytes in a file or a tree. Anything that another server deletes meanwhile counts as zero."""
     with suppress(FileNotFoundError):
-        return sum(map(size_of, path.iterdir())) if path.is_dir() and not path.is_symlink() else path.lstat().st_size
+        status = os.lstat(path)
+        if not stat.S_ISDIR(status.st_mode):
+            return status.st_size
+        with os.scandir(path) as inside:
+            return sum(map(size_of, inside))
     return 0

@@ -25,6 +25,23 @@ def survey(state_dir: Path) -> list[Stored]:
         return sorted(found, key=lambda stored: stored.last_used, reverse=True)
 
 
+def glance(state_dir: Path) -> list[Stored]:
+    """Ages and sizes, with no database opened. Each key is given as empty."""
+    found = []
+    with failures_named(state_dir):
+        for folder in layout.conversation_folders(state_dir):
+            with suppress(FileNotFoundError, PermissionError):
+                key = "" if layout.has_database(state_dir, folder.name) else None
+                found.append(
+                    Stored(id=folder.name, session_key=key, last_used=_last_used(folder), bytes=size_of(folder))
+                )
+    return found
+
+
+def _last_used(folder: Path) -> datetime:
+    return datetime.fromtimestamp(int(layout.last_used(folder)), UTC)
+
+
 def find(state_dir: Path, key_or_id: str) -> Stored | None:
     with failures_named(state_dir):
         by_id = state_dir / key_or_id if layout.is_conversation(state_dir, key_or_id) else None
@@ -42,7 +59,7 @@ def activities(state_dir: Path) -> list[Activity]:
 
 def describe(folder: Path) -> Stored | None:
     try:
-        stored = Stored(id=folder.name, last_used=datetime.fromtimestamp(int(layout.last_used(folder)), UTC))
+        stored = Stored(id=folder.name, last_used=_last_used(folder))
     except FileNotFoundError:
         return None
     try:

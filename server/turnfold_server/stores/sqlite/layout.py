@@ -7,6 +7,7 @@
 <name>/forks/<name>            empty: that fork may cite files here
 <name>/forks/<file>            empty: that file's conversation was deleted, and only its forks may cite it
 <name>/transcript2.md          the transcript of the next conversation under the same key, and so on
+swept                          empty: its time is that of the last sweep for `retention`
 namespace-<name>/              the same again, for each namespace but the default
 """
 
@@ -28,6 +29,7 @@ from turnfold_server.stores.store import DEFAULT_NAMESPACE, POSTGRES_SCHEMES, US
 TRANSCRIPT = "transcript.md"
 RECORD = "record"
 FORKS = "forks"
+SWEPT = "swept"
 PART = ".part"  # ends the name of what is half written or half removed
 
 _DATABASE = "record.sqlite3"

@@ -2,7 +2,9 @@
 
 import shutil
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -11,7 +13,7 @@ from turnfold_server.stores.sqlite import inventory
 from turnfold_server.stores.sqlite.collection import FolderCollection
 from turnfold_server.stores.sqlite.contents import read_contents, write_contents
 from turnfold_server.stores.sqlite.files import Folders
-from turnfold_server.stores.sqlite.layout import conversation_folders
+from turnfold_server.stores.sqlite.layout import SWEPT, conversation_folders
 from turnfold_server.stores.sqlite.records import SqliteRecords
 from turnfold_server.stores.store import Contents, Finding, Stored
 
@@ -31,11 +33,24 @@ class SqliteStore:
     def activities(self) -> list[Activity]:
         return inventory.activities(self._state_dir)
 
+    def disk_use(self) -> tuple[int, int]:
+        found = inventory.glance(self._state_dir)
+        return sum(not each.is_leftover for each in found), sum(each.bytes for each in found)
+
     def find(self, key_or_id: str) -> Stored | None:
         return inventory.find(self._state_dir, key_or_id)
 
-    def collection(self) -> FolderCollection:
-        return FolderCollection(self._state_dir, self.survey())
+    def collection(self, *, quick: bool = False) -> FolderCollection:
+        return FolderCollection(self._state_dir, inventory.glance(self._state_dir) if quick else self.survey())
+
+    def claim_sweep(self, seconds: float) -> bool:
+        stamp = self._state_dir / SWEPT
+        with suppress(OSError):
+            if 0 <= time.time() - stamp.stat().st_mtime < seconds:
+                return False
+        with suppress(OSError):  # A full disk needs its sweep most of all.
+            stamp.touch(0o600)
+        return True
 
     def check_setup(self) -> Iterator[Finding]:
         from rich.filesize import decimal  # off the server's start-up path
