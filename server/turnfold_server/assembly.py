@@ -1,24 +1,27 @@
-"""Puts a service together from the built-in stores and tokenizers."""
+"""Puts a service together from the built-in stores and tokenizers.
+
+The service is imported only where it is opened, so that a command which needs just the store starts quickly.
+"""
+
+from __future__ import annotations
 
 import os
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import closing
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import anyio
 from msgspec.structs import replace
 
-from turnfold_engine.base.models import check_rules
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.settings import Recovery
-from turnfold_server.service import Host, Resources, Service
-from turnfold_server.stores.retention import sweeper
 from turnfold_server.stores.sqlite.layout import namespace_folder, resolve_state_dir
 from turnfold_server.stores.sqlite.store import SqliteStore
 from turnfold_server.stores.store import DEFAULT_NAMESPACE, POSTGRES_SCHEMES, Store
-from turnfold_server.tokenizers import open_counter
+
+if TYPE_CHECKING:
+    from turnfold_server.service import Host, Resources, Service
 
 _Result = TypeVar("_Result")
 
@@ -72,11 +75,18 @@ def _timeout_seconds() -> float:
 
 
 def open_service(options: InitializationOptions, host: Host) -> Service:
+    from turnfold_server.service import Service
+
     return Service(open_resources(options, host))
 
 
 def open_resources(options: InitializationOptions, host: Host) -> Resources:
     """The built-in store and tokenizer that the options name. An embedder can replace any part of the result."""
+    from turnfold_engine.base.models import check_rules
+    from turnfold_server.service import Resources
+    from turnfold_server.stores.retention import sweeper
+    from turnfold_server.tokenizers import open_counter
+
     check_rules(options.models)
     counter, store = open_counter(options.tokenizer), open_store(options)
     sweep = sweeper(store, options.retention)
@@ -93,14 +103,18 @@ def with_service(
 ) -> _Result:
     """On the SQLite store. For example `with_service(lambda service: service.recall(params), args.state_dir)`."""
     options = InitializationOptions(state_dir=state_dir, tokenizer=tokenizer, recovery=recovery or Recovery())
-    return run_service(work, options, Host(name="turnfold"))
+    return run_service(work, options, "turnfold")
 
 
 def run_service(
-    work: Callable[[Service], Awaitable[_Result]], options: InitializationOptions, host: Host | None = None
+    work: Callable[[Service], Awaitable[_Result]], options: InitializationOptions, host_name: str | None = None
 ) -> _Result:
+    import anyio
+
+    from turnfold_server.service import Host
+
     async def opened() -> _Result:
-        with closing(open_service(options, host or Host())) as service:
+        with closing(open_service(options, Host(name=host_name))) as service:
             return await work(service)
 
     return anyio.run(opened)

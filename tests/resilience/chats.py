@@ -79,7 +79,7 @@ def assert_whole(server, key, result, secret):
         assert secret in recall(server, key, handle)
     for link in links_in(result):
         assert link.read_bytes() == PICTURE.data
-    for transcript in re.findall(r'/[^"\\]+transcript\.md', text_of(result["messages"])):
+    for transcript in re.findall(r'/[^"\\]+transcript\d*\.md', text_of(result["messages"])):
         assert output(secret, 0) in Path(transcript).read_text(encoding="utf-8")
 
 

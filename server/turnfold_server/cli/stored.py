@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.filesize import decimal
 
@@ -16,9 +16,11 @@ from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.assembly import SQLITE, open_store, run_service, with_environment
 from turnfold_server.cli.terminal import counted, one_line
-from turnfold_server.service import Service
 from turnfold_server.stores.naming import look_up
 from turnfold_server.stores.store import Store, Stored
+
+if TYPE_CHECKING:
+    from turnfold_server.service import Service
 
 T = TypeVar("T")
 
@@ -53,7 +55,7 @@ def opened(args: argparse.Namespace) -> closing[Store]:
     return closing(open_store(store_options(args)))
 
 
-def call(args: argparse.Namespace, work: Callable[[Service], Awaitable[T]]) -> T:
+def call(args: argparse.Namespace, work: Callable[["Service"], Awaitable[T]]) -> T:
     """For example `call(args, lambda service: service.explain(params))`."""
     return run_service(work, store_options(args))
 

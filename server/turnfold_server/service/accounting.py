@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, islice, pairwise, takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -79,8 +79,16 @@ def tally_of(result: ViewResult, view: HeldView, last: HeldView | None, *, is_fo
     newest = min(after, _newest_steps(view, 1)[0])
     host = Sawtooth.under(int(window.room * BASELINE.share_of_room), window.overhead)
     is_rewritten = plans or (last and last.served.plan.id != view.served.plan.id and not view.served.plan.is_empty)
-    cached = min(after, window.overhead) if is_rewritten else after - newest
+    overhead = min(after, window.overhead)
+    cached = overhead + int((after - overhead) * _share_unchanged(last, view)) if is_rewritten else after - newest
     return Tally(1, plans, pruned, Bill(cached, after - cached), host.request(before, newest))
+
+
+def _share_unchanged(last: HeldView | None, view: HeldView) -> float:
+    """How much of the view, by its bytes, begins as the last one did."""
+    old, new = last.served.view.messages if last else [], view.served.view.messages
+    kept = takewhile(lambda pair: pair[0].raw == pair[1].raw, zip(old, new, strict=False))
+    return sum(len(message.raw) for message, _ in kept) / view.served.view.bytes
 
 
 def _until_next_compaction(host: Sawtooth, view: int, steps: Sequence[int]) -> tuple[Bill, Bill]:
@@ -93,15 +101,11 @@ def _until_next_compaction(host: Sawtooth, view: int, steps: Sequence[int]) -> t
 
 
 def _newest_steps(view: HeldView, most: int) -> list[int]:
-    """The tokens from each reply of the model to the next, the newest first. With no reply, it is all one step."""
+    """The tokens from each reply of the model to the next, the newest first. What precedes the first is a step."""
     history = view.served.history
-    messages, starts = history.messages, [len(history.messages)]
-    for index in reversed(range(len(messages))):
-        if index == 0 or messages[index].role == "model" != messages[index - 1].role:
-            starts.append(index)
-            if len(starts) > most:
-                break
-    return [history.tokens_from(start) - history.tokens_from(end) for end, start in pairwise(starts)] or [0]
+    starts = (history.index_of(turn.start) for turn in reversed(history.turns) if turn.role == "step")
+    sizes = [0, *map(history.tokens_from, islice(chain(starts, [0]), most))]
+    return [longer - shorter for shorter, longer in pairwise(sizes)]
 
 
 def first_prompt(view: HeldView) -> str | None:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from turnfold_engine.base.originals import Original
 from turnfold_engine.base.record import Record
-from turnfold_engine.serving import Original
 from turnfold_protocol.host import AttachmentInfo
 from turnfold_protocol.session import ListedSession
 from turnfold_server.service.activity import Activity
@@ -45,7 +45,11 @@ class RecordStore(Protocol):
     def originals(self, key: str, handles: Collection[str]) -> dict[str, Original]: ...
 
     def search(self, key: str, terms: Sequence[str], limit: int) -> list[Original]:
-        """Gives the best first. Each term is plain text, to be found anywhere in an original, ignoring case."""
+        """Gives the best first. Each term is plain text, to be found anywhere in an original, ignoring case.
+
+        Only the kind `text` is searched, except that the one term `SOURCES_TERM` gives those of the kind `sources`, the
+        oldest first. Without them, hits name no tool.
+        """
 
     def summary(self, key: str, job: str) -> str | None: ...
 

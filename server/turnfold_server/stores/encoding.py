@@ -7,8 +7,8 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from turnfold_engine.base.originals import Original, members
 from turnfold_engine.base.record import Record
-from turnfold_engine.plans.archive import Original, members
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 import msgspec
 from msgspec import Struct
 
+from turnfold_engine.base.originals import Original
 from turnfold_engine.base.record import Record
-from turnfold_engine.plans.archive import Original
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.session import ListedSession
 from turnfold_server.service.activity import NO_ACTIVITY, Activity

@@ -65,11 +65,12 @@ def test_it_adds_up_by_day_host_and_project(store):
     assert "host's own compaction" in shown and "for 3 conversations" in shown
 
 
-def test_the_bill_is_what_was_sent_and_a_plan_empties_the_cache(store):
+def test_the_bill_is_what_was_sent_and_a_plan_misses_the_cache(store):
     results = run_session(store, "a", 30)
     bill = tally(store).bill
     assert bill.cached + bill.uncached == sum(each["tokens"]["after"] for each in results)
-    assert bill.uncached > sum(each["tokens"]["after"] for each in results if "plan" in each) and bill.cached
+    grown = results[-1]["tokens"]["before"] - results[0]["tokens"]["before"]
+    assert bill.cached > bill.uncached > grown
 
 
 def test_the_baseline_is_a_host_that_compacts_not_one_that_never_prunes(store):

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import pytest
@@ -131,3 +132,12 @@ def test_a_prefix_of_several_names_them_and_none_stands_in_for_a_key_that_is_gon
     store.add("customer-43")
     status, _, error = store.run("status", "customer-4")
     assert status == 1 and "could mean 2 conversations: customer-42, customer-43" in error
+
+
+@pytest.mark.parametrize("command", [["status"], ["stats"], ["gc", "--older-than", "1d"]], ids=" ".join)
+def test_a_command_that_only_needs_the_store_does_not_wait_for_the_engine(store, command):
+    store.add("chat")
+    script = "import sys; from turnfold_server.cli import main; assert not main(sys.argv[1:]); print(*sys.modules)"
+    arguments = [sys.executable, "-c", script, *command, "--state-dir", store.state_dir]
+    imported = subprocess.run(arguments, capture_output=True, text=True, check=True).stdout.split()
+    assert "sqlite3" in imported and not {"anyio", "pygls", "turnfold_engine.serving"} & set(imported)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from psycopg import errors
 
-from turnfold_engine.plans.archive import Original
+from turnfold_engine.base.originals import Original
 from turnfold_protocol.session import ListedSession
 from turnfold_server.service.activity import Activity
 from turnfold_server.service.storage import UNSAVED, Change, Conflict, Saved

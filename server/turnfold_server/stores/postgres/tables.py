@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from turnfold_engine.base.originals import Original, members
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
-from turnfold_engine.plans.archive import Original, members
 from turnfold_server.service.activity import Activity
 from turnfold_server.service.storage import UNSAVED, Saved
 from turnfold_server.stores.encoding import Damaged, RecordRow, check_members, checksum, decoded, encoded, is_intact

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from turnfold_engine.plans.archive import Original
+from turnfold_engine.base.originals import Original
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.session import ListedSession
 from turnfold_server.service.activity import Activity

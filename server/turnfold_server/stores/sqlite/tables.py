@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
+from turnfold_engine.base.originals import Original, members
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
-from turnfold_engine.plans.archive import Original, members
 from turnfold_server.service.activity import NO_ACTIVITY, Activity
 from turnfold_server.service.storage import UNSAVED, Saved
 from turnfold_server.stores import store
