@@ -41,6 +41,12 @@ class Exchange(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.seen = Seen(self.command, self.path, self.headers, body)
+        if self.headers["user-agent"] == "turnfold":  # The gateway asks for the window.
+            self.server.asked.append(self.seen)
+            page = self.server.pages.get(self.path)
+            page = page(self.seen) if callable(page) else page
+            self.send_json(page or {}, page if isinstance(page, int) else 200 if page else 404)
+            return
         self.server.seen.append(self.seen)
         (self.server.script.pop(0) if self.server.script else self.server.default)(self)
 
@@ -80,7 +86,10 @@ class Exchange(BaseHTTPRequestHandler):
 
 
 class Provider(ThreadingHTTPServer):
-    """Each request is answered by the next function of `script`, or else by `default`."""
+    """Each request is answered by the next function of `script`, or else by `default`.
+
+    The gateway's own requests are answered from `pages`, each of which is JSON, a status, or a function that gives one.
+    """
 
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), Exchange)
@@ -89,6 +98,7 @@ class Provider(ThreadingHTTPServer):
 
     def reset(self):
         self.seen, self.script, self.default = [], [], answer
+        self.asked, self.pages = [], {}
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

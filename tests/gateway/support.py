@@ -23,10 +23,18 @@ WORDS = "build cache river stone index table queue window signal button garden l
 
 
 class Gateway:
-    def __init__(self, upstream, state_dir, *flags):
+    def __init__(self, upstream, state_dir, *flags, limit=LIMIT):
         self.state_dir = state_dir
         self._log = Path(tempfile.mkstemp(dir=state_dir.parent)[1])
-        command = [*TURNFOLD, "gateway", "--upstream", upstream, "--port", "0", "--limit", str(LIMIT)]
+        command = [
+            *TURNFOLD,
+            "gateway",
+            "--upstream",
+            upstream,
+            "--port",
+            "0",
+            *(["--limit", str(limit)] if limit else []),
+        ]
         command += ["--state-dir", state_dir, "--tokenizer", "estimate", *flags]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | {"no_proxy": "*"})

@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 
 from tests.gateway.support import FITS, TOO_LONG, TURNFOLD, Gateway, history
-from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.cli import main
 from turnfold_server.gateway import codex
 from turnfold_server.gateway.codex import Codex
@@ -99,8 +98,8 @@ def start_error(tmp_path, capsys):
     """What `turnfold gateway` prints when it does not start with these flags."""
     command = ["gateway", "--upstream", URL, "--limit", "1k", "--state-dir", str(tmp_path), "--tokenizer", "estimate"]
 
-    def start_error(*flags):
-        assert main([*command, "--port", "0", *flags]) == 2
+    def start_error(*flags, status=2):
+        assert main([*command, "--port", "0", *flags]) == status
         return capsys.readouterr().err
 
     return start_error
@@ -115,7 +114,7 @@ def test_a_busy_port_is_named(start_error):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = str(busy.getsockname()[1])
 
-        assert f"--port {port}: Address already in use" in start_error("--port", port)
+        assert f"--port {port}: Address already in use" in start_error("--port", port, status=1)
 
 
 def test_a_gateway_is_not_its_own_upstream(start_error, provider):
@@ -128,7 +127,7 @@ def test_a_proxy_that_cannot_be_used_is_reported_and_not_quoted(scheme, problem,
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setenv("all_proxy", f"{scheme}://me:secret@127.0.0.1:{provider.server_port}")
 
-    error = start_error()
+    error = start_error(status=1)
 
     assert problem in error
     assert "secret" not in error
@@ -145,10 +144,10 @@ def test_codex_reaches_the_gateway_without_the_users_proxy(given, direct, monkey
     assert capfd.readouterr().out == f"{direct} {direct}\n"
 
 
-def test_without_the_extra_the_error_names_it(monkeypatch, capsys):
+def test_without_the_extra_the_error_names_it(home, monkeypatch, capsys):
     monkeypatch.setattr(arguments, "_EXTRA", ("a_module_that_is_missing",))
 
-    assert main(["run", "--", "codex"]) == 2
+    assert main(["run", "--", program(home, "")]) == 1
     assert "turnfold[gateway]" in capsys.readouterr().err
 
 
@@ -182,12 +181,12 @@ def test_run_serves_one_process_through_ctrl_c_and_edits_no_configuration(home, 
 @pytest.mark.parametrize(
     ("given", "base_url", "key", "limit"),
     [
-        ([], "http://user", "openai_base_url", 258_400),
-        (["-p", "small"], "http://own", "model_providers.own.base_url", 95_000),
-        (["--profile=small", "-cmodel_provider=openai"], "http://user", "openai_base_url", 95_000),
+        ([], "http://user", "openai_base_url", 244_800),
+        (["-p", "small"], "http://own", "model_providers.own.base_url", 90_000),
+        (["--profile=small", "-cmodel_provider=openai"], "http://user", "openai_base_url", 90_000),
         (["exec", "--config", "model_auto_compact_token_limit = 50000"], "http://user", "openai_base_url", 50_000),
-        (["exec", "--ignore-user-config"], "http://system", "openai_base_url", 258_400),
-        (["exec", "--", "-p", "small"], "http://user", "openai_base_url", 258_400),
+        (["exec", "--ignore-user-config"], "http://system", "openai_base_url", 244_800),
+        (["exec", "--", "-p", "small"], "http://user", "openai_base_url", 244_800),
     ],
 )
 def test_the_upstream_and_the_limit_come_from_codexs_configuration(given, base_url, key, limit, home):
@@ -197,7 +196,7 @@ def test_the_upstream_and_the_limit_come_from_codexs_configuration(given, base_u
 
     found = Codex(["codex", *given])
 
-    assert (found.base_url(), found.context_limit()) == (base_url, limit)
+    assert (found.base_url(), found.context_limit("any", [])) == (base_url, limit)
     assert found.command_through(URL) == ["codex", "--no-daemon", "-c", f'{key}="{URL}"', *given]
 
 
@@ -217,10 +216,83 @@ def test_otherwise_the_upstream_follows_the_login(status, expected, home):
     assert expected in Codex([program(home, f"import sys; sys.exit({status!r})")]).base_url()
 
 
+ECHO = """
+import sys
+if sys.argv[1:] == ["login", "status"]:
+    sys.exit("Not logged in")
+print(sys.argv[1:])
+sys.exit(7)
+"""
+
+
 @pytest.mark.parametrize(
-    ("given", "problem"),
-    [(["--oss"], "would not pass"), (["-c", "model_provider=ollama"], "no base_url"), ([], "codex login")],
+    ("given", "said"),
+    [
+        (["--oss"], "not pruned. With --oss"),
+        (["-c", "model_provider=ollama"], "has no model_providers.ollama.base_url"),
+        ([], "not logged in"),
+        (["login"], ""),
+        (["exec", "--help"], ""),
+    ],
 )
-def test_a_codex_that_cannot_be_redirected_is_not_started(given, problem, home):
-    with pytest.raises(TurnfoldError, match=problem):
-        Codex([program(home, "import sys; sys.exit('Not logged in')"), *given]).base_url()
+def test_a_codex_that_needs_no_gateway_or_can_have_none_runs_as_typed(given, said, home, monkeypatch, capfd):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    assert main(["run", "--", program(home, ECHO), *given]) == 7
+
+    output, errors = capfd.readouterr()
+    assert output == f"{given}\n"
+    assert said in errors if said else not errors
+
+
+CATALOGUE = [
+    {"slug": "big", "context_window": 500_000, "max_context_window": 800_000},
+    {"slug": "big-mini", "context_window": 100_000, "max_context_window": 100_000, "auto_compact_token_limit": 70_000},
+]
+
+
+@pytest.mark.parametrize(
+    ("model", "setting", "limit"),
+    [
+        ("big", "", 450_000),
+        ("big", "model_context_window = 1_000_000", 720_000),
+        ("big", "model_auto_compact_token_limit = 900_000", 450_000),
+        ("big-mini-2027", "", 70_000),
+        ("other", "", 244_800),
+    ],
+)
+def test_the_limit_is_the_size_at_which_codex_would_summarise(model, setting, limit, home):
+    (home / "config.toml").write_text(setting)
+    found = Codex([program(home, f"print({json.dumps({'models': CATALOGUE})!r})")])
+
+    assert found.context_limit(model, found.catalogue()) == limit
+
+
+@pytest.mark.parametrize(
+    ("trusted", "given", "limit"),
+    [
+        ("shop", [], 60_000),
+        ("shop", ["-C", "web"], 45_000),
+        ("shop", ["-c", "model_auto_compact_token_limit=80000"], 80_000),
+        ("shop", ["--cd", "../branch"], 30_000),
+        ("other", ["-C", "web"], 244_800),
+    ],
+)
+def test_a_projects_limits_count_only_if_it_is_trusted(trusted, given, limit, home, monkeypatch):
+    projects = {
+        "shop": 'model_auto_compact_token_limit = 60_000\nopenai_base_url = "http://project"',
+        "shop/web": "model_context_window = 50_000",
+        "branch": "model_auto_compact_token_limit = 30_000",
+    }
+    for name, settings in projects.items():
+        (home / name / ".codex").mkdir(parents=True)
+        (home / name / ".codex/config.toml").write_text(settings)
+    (home / "shop/.git").mkdir()
+    (home / "branch/.git").write_text(f"gitdir: {home}/shop/.git/worktrees/branch\n")
+    trust = f"[projects.'{home / trusted}']\ntrust_level = 'trusted'"
+    (home / "config.toml").write_text(f'openai_base_url = "http://user"\n{trust}')
+    monkeypatch.chdir(home / "shop")
+
+    found = Codex(["codex", *given])
+
+    assert (found.base_url(), found.context_limit("any", [])) == ("http://user", limit)

@@ -3,6 +3,8 @@
 import copy
 import json
 import re
+import shlex
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 
 import samples
 from tests.gateway.support import FITS, LIMIT, TOO_LONG, Gateway, body_of, chat, history, stored_bytes
+from tests.sweeps import swept
 
 
 def begins_with(later, earlier):
@@ -197,13 +200,55 @@ def test_requests_of_one_conversation_that_come_together_share_a_plan(gateway, p
 def test_the_hosts_own_summary_is_asked_of_the_view(gateway, provider, topic):
     messages, headers = history("openai-responses", topic, TOO_LONG), {"thread-id": topic}
     gateway.ask("openai-responses", messages, headers)
-    stored, prompt = stored_bytes(gateway.state_dir), {"role": "user", "content": "Summarise."}
+    prompt = {"role": "user", "content": "Summarise."}
 
     kind = {"x-codex-turn-metadata": json.dumps({"request_kind": "compaction"})}
     gateway.ask("openai-responses", [*messages, prompt], headers | kind)
 
     assert provider.seen[1].messages == [*provider.seen[0].messages, prompt]
-    assert stored_bytes(gateway.state_dir) == stored
+
+
+@pytest.mark.parametrize("recovery", swept(["files", "command"]))
+@pytest.mark.parametrize("steps", swept([TOO_LONG, FITS]))
+def test_after_codexs_own_summary_the_model_is_told_where_all_of_it_is(steps, recovery, provider, tmp_path):
+    rules, thread = {"type": "message", "role": "developer", "content": "Be brief."}, {"thread-id": "one"}
+    messages = [rules, *history("openai-responses", "summaries", steps + 2)]
+    summary = [rules, messages[1], {"type": "compaction", "encrypted_content": "opaque"}]
+    kind = {"x-codex-turn-metadata": json.dumps({"request_kind": "compaction"})}
+    with Gateway(provider.url, tmp_path / "state", "--recovery", recovery) as first:
+        first.ask("openai-responses", messages[:-4], thread)
+        for _ in range(2):
+            first.ask("openai-responses", [*messages, {"role": "user", "content": "Summarise."}], thread | kind)
+    with Gateway(provider.url, tmp_path / "state", "--recovery", recovery) as gateway:
+        gateway.ask("openai-responses", summary, thread)
+
+    assert provider.seen[2].tokens < LIMIT
+    note = (sent := provider.seen[-1].messages).pop(1)["content"][0]["text"]
+    assert sent == summary
+    if recovery == "files":
+        assert all(messages[index]["output"] in transcript(provider.seen[-1]) for index in (3, -1))
+    else:
+        search = shlex.split(re.search("finds ids: (.*) WORDS", note)[1])
+        assert re.match(r"h\d{15}", subprocess.check_output([*search, "river"], text=True))
+    assert first.output.count("Codex wrote its own summary") == 1
+
+
+def test_a_summary_that_the_user_asked_for_brings_no_warning(gateway, topic):
+    messages, headers = history("openai-responses", topic, FITS), {"thread-id": topic}
+    gateway.ask("openai-responses", messages, headers)
+    output, kind = gateway.output, {"request_kind": "compaction", "compaction": {"trigger": "manual"}}
+
+    gateway.ask("openai-responses", messages, headers | {"x-codex-turn-metadata": json.dumps(kind)})
+
+    assert gateway.output == output
+
+
+def test_only_codex_is_told_that_the_usage_includes_its_reasoning(gateway, topic):
+    messages = history("openai-responses", topic, 1)
+
+    replies = [gateway.ask("openai-responses", messages, headers) for headers in ({"thread-id": topic}, {})]
+
+    assert [reply.headers.get("x-reasoning-included") for reply in replies] == ["true", None]
 
 
 @pytest.mark.parametrize(

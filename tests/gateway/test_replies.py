@@ -184,6 +184,8 @@ def nearly_at_the_limit(encoding):
     def reply(exchange):
         if encoding == "json":
             return exchange.send_json({"usage": {"prompt_tokens": LIMIT - 500}})
+        if encoding == "timings":
+            return exchange.stream([{"choices": [], "timings": {"cache_n": 9000, "prompt_n": LIMIT - 9500}}])
         content = b"".join(map(encoded, events_for(exchange.seen.path, LIMIT - 500)))
         content = COMPRESSORS.get(encoding, bytes)(content)
         exchange.begin(headers=[("content-encoding", encoding)])
@@ -196,7 +198,12 @@ def nearly_at_the_limit(encoding):
 
 @pytest.mark.parametrize(
     ("format_name", "encoding"),
-    [*((name, "identity") for name in PATHS), *(("anthropic", name) for name in COMPRESSORS), ("openai-chat", "json")],
+    [
+        *((name, "identity") for name in PATHS),
+        *(("anthropic", name) for name in COMPRESSORS),
+        ("openai-chat", "json"),
+        ("openai-chat", "timings"),
+    ],
 )
 def test_the_usage_in_a_reply_corrects_the_count(format_name, encoding, gateway, provider, topic):
     provider.script = [nearly_at_the_limit(encoding)]

@@ -18,6 +18,7 @@ class Caller(NamedTuple):
     purpose: Purpose | None = "turn"  # None when a host that names its conversations has not said.
     key: str | None = None  # The host's name for the conversation. A subagent's is under its session's.
     parent: str | None = None  # The key of the conversation that the host says this one was started from.
+    compaction: Literal["automatic", "manual"] | None = None  # If the request is for the host's own summary.
     credentials: tuple[tuple[str, str], ...] = ()  # They are read only where there is no key.
 
 
@@ -43,9 +44,15 @@ def _codex(headers: Mapping[str, str]) -> Caller:
     def key_of(thread: object) -> str:
         return f"codex-{root}/{thread}" if root and root != thread else f"codex-{thread}"
 
-    is_turn = metadata.get("request_kind", "turn") == "turn" and headers.get("x-openai-subagent") != "guardian"
-    parent = spawned_by or metadata.get("forked_from_thread_id")
-    return Caller("codex", "turn" if is_turn else "side", key_of(headers["thread-id"]), parent and key_of(parent))
+    kind, parent = metadata.get("request_kind", "turn"), spawned_by or metadata.get("forked_from_thread_id")
+    is_turn = kind == "turn" and headers.get("x-openai-subagent") != "guardian"
+    caller = Caller("codex", "turn" if is_turn else "side", key_of(headers["thread-id"]), parent and key_of(parent))
+    match metadata:
+        case {"request_kind": "compaction", "compaction": {"trigger": "manual"}}:
+            return caller._replace(compaction="manual")
+        case {"request_kind": "compaction"}:
+            return caller._replace(compaction="automatic")
+    return caller
 
 
 def _claude_code(headers: Mapping[str, str]) -> Caller:

@@ -33,7 +33,8 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 DROP TABLE IF EXISTS histories;
 CREATE TABLE IF NOT EXISTS conversations (
-    key TEXT PRIMARY KEY, owner BLOB, system BLOB, state TEXT, opening INTEGER, settled BLOB, ending BLOB, used_at REAL
+    key TEXT PRIMARY KEY, owner BLOB, system BLOB, state TEXT, opening INTEGER, settled BLOB, ending BLOB, used_at REAL,
+    way_back TEXT
 );
 CREATE INDEX IF NOT EXISTS by_use ON conversations (used_at);
 """
@@ -53,6 +54,7 @@ class _Row(NamedTuple):
     settled: bytes = b""
     ending: bytes = b""  # What a program may rewrite: the last message, and a system message just before it.
     used_at: float = 0
+    way_back: str = ""  # Where its originals are, once the host has replaced its history with a summary.
 
     @property
     def digests(self) -> bytes:
@@ -62,7 +64,8 @@ class _Row(NamedTuple):
 class Found(NamedTuple):
     key: str
     earlier: bytes | None  # The digests of its latest history. None if it is new.
-    fork_of: str | None = None
+    fork_of: str | None
+    way_back: str
 
 
 class Conversations:
@@ -89,6 +92,9 @@ class Conversations:
             self._database = _connect(":memory:")
             return self._find(request, digests, is_turn=is_turn)
 
+    def set_way_back(self, key: str, text: str) -> None:
+        self._database.execute("UPDATE conversations SET way_back = ? WHERE key = ?", (text, key))
+
     def close(self) -> None:
         self._database.close()
 
@@ -98,7 +104,7 @@ class Conversations:
             row, fork_of = self._choose(request, digests)
             if is_turn:
                 self._save(row, request, digests)
-            return Found(row.key, row.digests or None, fork_of)
+            return Found(row.key, row.digests or None, fork_of, row.way_back)
 
     def _choose(self, request: ModelRequest, digests: bytes) -> tuple[_Row, str | None]:
         key, parent = request.caller.key, request.caller.parent
@@ -107,8 +113,10 @@ class Conversations:
         if rows := self._rows("key = ?", key):
             return rows[0], None
         # A subagent that is given none of its parent's work has no use for its archive.
-        shared = shared_messages(digests, self.named(parent) or b"") if parent else 0
-        return _Row(key), parent if shared > max(OPENING_MESSAGES, len(digests) // DIGEST_BYTES // 2) else None
+        for row in self._rows("key = ?", parent) if parent else ():
+            if shared_messages(digests, row.digests) > max(OPENING_MESSAGES, len(digests) // DIGEST_BYTES // 2):
+                return _Row(key, way_back=row.way_back), parent
+        return _Row(key), None
 
     def _recognise(self, request: ModelRequest, digests: bytes) -> _Row:
         rows = self._rows("owner NOT NULL AND settled = substr(?, 1, length(settled))", digests)
@@ -140,7 +148,7 @@ class Conversations:
         settled = len(digests) - DIGEST_BYTES * (2 if len(messages) > 1 and is_system_message(messages[-2]) else 1)
         system = _digest(request.whole_system) if row.owner else b""
         latest = row._replace(system=system, settled=digests[:settled], ending=digests[settled:], used_at=time.time())
-        self._database.execute("REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", latest)
+        self._database.execute("REPLACE INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", latest)
         if not row.digests:
             oldest = "SELECT rowid FROM conversations ORDER BY used_at DESC LIMIT -1 OFFSET ?"
             self._database.execute(f"DELETE FROM conversations WHERE rowid IN ({oldest})", (_MOST_KNOWN,))

@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from turnfold_server.gateway.callers import caller_of
 from turnfold_server.gateway.compression import Decoder, TooLarge, Undecodable
 from turnfold_server.gateway.pruner import Outgoing, Pruner
-from turnfold_server.gateway.replies import Feedback, Reply
+from turnfold_server.gateway.replies import Feedback, Reply, without_usage
 from turnfold_server.gateway.report import Report
 from turnfold_server.gateway.requests import KeptByProvider, endpoint_of, read_request
 
@@ -29,6 +29,7 @@ _HOP_BY_HOP = (
     *(b"proxy-authenticate", b"proxy-authorization", b"proxy-connection"),
 )
 _SET_AFRESH = (b"host", b"content-length", b"expect")
+_REASONING_INCLUDED = b"x-reasoning-included"
 _ABOUT_THE_OLD_BODY = (b"content-encoding", b"content-digest", b"content-md5")
 
 
@@ -66,10 +67,10 @@ class Proxy:
             is_refused = outgoing is not None and await reply.is_refused_before_output()
             smaller = await self._pruner.prune_again(outgoing.call) if outgoing and is_refused else None
             if smaller is None:
-                await self._relay(reply, send)
+                await self._relay(reply, outgoing, send)
                 return
         async with aclosing(await self._send(request, body, smaller)) as reply:
-            await self._relay(reply, send)
+            await self._relay(reply, smaller, send)
 
     async def _prune(self, request: Request, body: bytes) -> Outgoing | None:
         if request.method != "POST" or not (endpoint := endpoint_of(request.scope["path"])):
@@ -77,7 +78,7 @@ class Proxy:
         try:
             document = Decoder(request.headers.get("content-encoding")).decode(body, MAX_REQUEST_BYTES)
             model_request = read_request(*endpoint, caller_of(request.headers, request.query_params), document)
-            return await self._pruner.prune(model_request) if model_request else None
+            return await self._pruner.prune(model_request, request.headers) if model_request else None
         except TooLarge:
             raise
         except Undecodable:
@@ -92,6 +93,8 @@ class Proxy:
         dropped: tuple[bytes, ...] = _SET_AFRESH
         if outgoing and outgoing.body:
             body, dropped = outgoing.body, _SET_AFRESH + _ABOUT_THE_OLD_BODY
+            if outgoing.call.request.adds_usage:  # The reply will be edited.
+                dropped += (b"accept-encoding",)
         # A request that is built apart from the client gets none of the client's default headers.
         sent = httpx.Request(
             request.method,
@@ -101,11 +104,16 @@ class Proxy:
         )
         return Reply(await self._http.send(sent, stream=True), outgoing.call.feedback if outgoing else Feedback())
 
-    async def _relay(self, reply: Reply, send: Send) -> None:
-        headers = _end_to_end(reply.response.headers.raw)
+    async def _relay(self, reply: Reply, outgoing: Outgoing | None, send: Send) -> None:
+        headers, pieces = _end_to_end(reply.response.headers.raw), reply.pieces()
+        if outgoing and outgoing.call.request.adds_usage:
+            headers, pieces = _end_to_end(headers, [b"content-length"]), without_usage(pieces)
+        if outgoing and outgoing.call.request.caller.host == "codex":
+            # Otherwise Codex adds the reasoning in its own history to the usage, and summarises for that.
+            headers = [*_end_to_end(headers, [_REASONING_INCLUDED]), (_REASONING_INCLUDED, b"true")]
         await send({"type": "http.response.start", "status": reply.response.status_code, "headers": headers})
         try:
-            async for piece in reply.pieces():
+            async for piece in pieces:
                 await send({"type": "http.response.body", "body": piece, "more_body": True})
         except httpx.TransportError as error:
             # The reply is left unfinished, so the client's connection breaks too and it cannot take a part for all.

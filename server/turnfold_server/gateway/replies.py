@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from turnfold_server.gateway.compression import Decoder, TooLarge, Undecodable
 MAX_READ_BYTES = 16 * 2**20  # of one event, or of a reply that is no stream. A larger one is passed on unread.
 _HOLD_SECONDS = 5
 _REFUSAL_CHARS = 10_000
+_EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
 _LINE_BREAK = re.compile(rb"[\r\n]")
 # These events hold no output, so an overflow can still follow them.
 _PREAMBLE = re.compile(r"response\.(created|queued|in_progress|metadata)|codex\..*|keepalive|ping")
@@ -28,6 +30,12 @@ class Feedback:
 
     usage: dict[str, Any] | None = None
     refusal: Refusal | None = None
+    takes_last_usage: bool = False  # In Anthropic's API, Ollama opens with a guess and closes with the count.
+
+    @property
+    def prompt_tokens(self) -> int:
+        counts = map((self.usage or {}).get, _INPUT_COUNTS)
+        return sum(count for count in counts if isinstance(count, int))
 
 
 class Reply:
@@ -107,9 +115,36 @@ class Reply:
         elif not _PREAMBLE.fullmatch(str(event.get("type"))):
             self._has_output = True
         # The first count is the prompt's size. A later one may add up the provider's own rounds of tool use.
-        usage = subject.get("usage")
-        if self._feedback.usage is None and isinstance(usage, dict) and any(map(usage.get, _INPUT_COUNTS)):
+        if (usage := _usage_of(subject)) and (self._feedback.usage is None or self._feedback.takes_last_usage):
             self._feedback.usage = usage
+
+
+async def without_usage(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A Chat Completions stream, less the event that has usage and no choices. A program may fail on that one."""
+    rest = b""
+    async for piece in pieces:
+        *events, rest = _EVENT_END.split(rest + piece)
+        if kept := b"".join(event for event in events if not _is_only_usage(event)):
+            yield kept
+    if rest:
+        yield rest
+
+
+def _is_only_usage(event: bytes) -> bool:
+    with suppress(msgspec.DecodeError, UnicodeError):
+        match msgspec.json.decode(event.removeprefix(b"data:")):
+            case {"choices": [], "usage": dict()}:
+                return True
+    return False
+
+
+def _usage_of(subject: dict[str, Any]) -> dict[str, Any] | None:
+    match subject:
+        case {"usage": dict(usage)} if any(map(usage.get, _INPUT_COUNTS)):
+            return usage
+        case {"timings": {"cache_n": int(cached), "prompt_n": int(read)}} if cached >= 0 and read > 0:  # llama.cpp
+            return {"prompt_tokens": cached + read}
+    return None
 
 
 def _refusal(error: bytes, status: int | None) -> Refusal:

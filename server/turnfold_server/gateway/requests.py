@@ -1,6 +1,8 @@
 """Reads what Turnfold needs from a request to a provider, and puts a view in the place of its messages."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -28,6 +30,12 @@ _BY_END_OF_PATH: dict[str, tuple[Api, Purpose]] = {
     "/messages/count_tokens": (_ANTHROPIC, "count"),
     "/chat/completions": (_CHAT, "turn"),
 }
+# Where each host's prompt gives its folder, as JSON text.
+_FOLDERS = {
+    "codex": re.compile(rb'<cwd>((?:[^<"\\]|\\.){1,4096})</cwd>'),
+    "claude-code": re.compile(rb'rimary working directory: ((?:[^"\\]|\\[^n]){1,4096})'),
+}
+_SYSTEM_ROLES = ("system", "developer")
 _BILLING_BLOCK = "x-anthropic-billing-header:"
 
 
@@ -47,6 +55,8 @@ class _Body(Struct):
     max_output_tokens: int | None = None
     previous_response_id: Any = None
     conversation: Any = None
+    stream: Any = None
+    stream_options: Any = None
     user: Any = None
     safety_identifier: Any = None
     metadata: Any = None
@@ -79,6 +89,9 @@ class ModelRequest(NamedTuple):
     tools: Any
     reply_tokens: int | None
     requires_reasoning: bool
+    streams_no_usage: bool  # A Chat Completions stream has usage only on request.
+    adds_usage: bool = False  # The gateway asks for it, and keeps it from the program.
+    way_back: str = ""  # A note that goes after the system messages at the start.
 
     @property
     def whole_system(self) -> Any:
@@ -89,9 +102,27 @@ class ModelRequest(NamedTuple):
         """In Anthropic's API, a tool that the provider defines, such as its web search, has a type of its own."""
         return any(tool.get("type") in (None, "custom") for tool in self.tools or ())
 
-    def with_messages(self, view: Sequence[Any]) -> bytes:
-        """Every other field keeps its place and its bytes."""
-        return msgspec.json.encode(_decode_fields(self.document) | {self.api.messages_field: [*self.preamble, *view]})
+    @property
+    def project(self) -> str | None:
+        found = (pattern := _FOLDERS.get(self.caller.host)) and pattern.search(self.document)
+        with suppress(ValueError, msgspec.DecodeError):
+            return msgspec.json.decode(b'"%b"' % found[1], type=str) if found else None
+        return None
+
+    def body(self, view: Sequence[Any] | None) -> bytes | None:
+        """None, for the view or as the result, means as it came. Every other field keeps its place and its bytes."""
+        if view is None and not (self.adds_usage or self.way_back):
+            return None
+        fields: dict[str, Any] = _decode_fields(self.document)
+        messages = [*self.preamble, *(self.messages if view is None else view)]
+        if self.way_back:
+            start = sum(1 for _ in takewhile(lambda message: _head(message).role in _SYSTEM_ROLES, messages))
+            content = [{"type": "input_text", "text": self.way_back}]
+            messages.insert(start, {"type": "message", "role": "developer", "content": content})
+        if self.adds_usage:
+            options = msgspec.json.decode(fields.get("stream_options", b"null")) or {}
+            fields["stream_options"] = options | {"include_usage": True}
+        return msgspec.json.encode(fields | {self.api.messages_field: messages})
 
 
 def endpoint_of(path: str) -> tuple[Api, Purpose] | None:
@@ -111,6 +142,8 @@ def read_request(api: Api, purpose: Purpose, caller: Caller, document: bytes) ->
         return None
     # A system prompt may hold a clock, or facts about one user. So it is no part of a history that has no name.
     preamble = [] if caller.key else list(takewhile(is_system_message, messages[:-1]))
+    if purpose == "side" and caller.host == "codex" and not caller.compaction:  # Its path says that it is one.
+        caller = caller._replace(compaction="automatic")
     metadata = body.metadata if isinstance(body.metadata, dict) else {}
     return ModelRequest(
         api=api,
@@ -125,15 +158,23 @@ def read_request(api: Api, purpose: Purpose, caller: Caller, document: bytes) ->
         tools=body.tools or body.functions,
         reply_tokens=body.max_output_tokens or body.max_completion_tokens or body.max_tokens,
         requires_reasoning=isinstance(body.thinking, dict) and body.thinking.get("type") == "enabled",
+        streams_no_usage=api is _CHAT and body.stream is True and _lacks_usage(body.stream_options),
     )
 
 
 def is_system_message(message: Raw) -> bool:
+    return (head := _head(message)).role in _SYSTEM_ROLES and head.type == "message"
+
+
+def _head(message: Any) -> _Head:
     try:
-        head = _decode_head(message)
+        return _decode_head(msgspec.json.encode(message))
     except msgspec.ValidationError:
-        return False
-    return head.role in ("system", "developer") and head.type == "message"
+        return _Head()
+
+
+def _lacks_usage(options: Any) -> bool:
+    return options is None or (isinstance(options, dict) and not options.get("include_usage"))
 
 
 def _without_billing(system: Any) -> Any:

@@ -14,7 +14,7 @@ from unittest import mock
 
 import pytest
 
-from tests.gateway.provider import Provider, overflow_in_stream, responses_events, said
+from tests.gateway.provider import Provider, answer, overflow_in_stream, responses_events, said
 from tests.gateway.support import TURNFOLD, WORDS
 from turnfold_server.gateway.codex import Codex
 
@@ -173,11 +173,11 @@ def test_a_long_task_with_a_subagent_an_overflow_and_a_resume(home):
         provider.default = model
         config.write_text(settings := f'{OFFLINE}openai_base_url = "{provider.url}/v1"\n')
 
-        answer, lines = run(home, provider, "Read every page.")
+        result, lines = run(home, provider, "Read every page.")
         before_resume = len(model.accepted)
         resumed, lines_after_resume = run(home, provider, "resume", "--last", "Look again.")
 
-    assert (answer, resumed) == ("The task is done.", "The task is done again.")
+    assert (result, resumed) == ("The task is done.", "The task is done again.")
     assert max(int(size.replace(",", "")) for size in re.findall(r"pruned (\S+) tokens", "".join(lines))) > 2 * WINDOW
     kinds = {json.loads(seen.headers["x-codex-turn-metadata"])["request_kind"] for seen in provider.seen}
     assert kinds == {"turn"}  # Codex never asked for a summary.
@@ -192,6 +192,8 @@ def test_a_long_task_with_a_subagent_an_overflow_and_a_resume(home):
     last, first_resumed = model.accepted[before_resume - 1].messages, model.accepted[before_resume].messages
     assert list(map(text_of, first_resumed[: len(last)])) == list(map(text_of, last))
     assert "0 plans" in lines_after_resume[-1]
+    thread = provider.seen[0].headers["thread-id"]
+    assert lines[-2].endswith(f"run: turnfold run --tokenizer estimate -- codex resume {thread}")
     assert config.read_text() == settings
 
 
@@ -209,9 +211,74 @@ def test_the_recall_command_works_in_the_sandbox(home):
         provider.default = Model(home.parent / "project", agent)
         (home / ".codex/config.toml").write_text(f'{OFFLINE}openai_base_url = "{provider.url}/v1"\n')
 
-        answer, _ = run(home, provider, "Read every page.", flags=("--recovery", "command", "--limit", "40k"))
+        result, _ = run(home, provider, "Read every page.", flags=("--recovery", "command", "--limit", "40k"))
 
-    assert answer == "Found it."
+    assert result == "Found it."
+
+
+def kinds_of(provider):
+    return [json.loads(seen.headers["x-codex-turn-metadata"])["request_kind"] for seen in provider.seen]
+
+
+def reader(project):
+    yield from read_pages(project, "main", 10)
+    yield said("Read.")
+
+
+def test_a_trusted_projects_limit_is_kept_and_a_fork_starts_from_the_view(home):
+    project = home.parent / "project"
+    (project / ".codex").mkdir()
+    (project / ".codex/config.toml").write_text("model_auto_compact_token_limit = 45_000")
+    with Provider() as provider:
+        provider.default = Model(project, reader)
+        trust = f"[projects.'{project}']\ntrust_level = 'trusted'"
+        (home / ".codex/config.toml").write_text(f'{OFFLINE}openai_base_url = "{provider.url}/v1"\n{trust}')
+
+        _, lines = run(home, provider, "Read every page.")
+        provider.default = answer
+        run(home, provider, "fork", provider.seen[0].headers["thread-id"], "Go on.")
+
+    assert set(kinds_of(provider)) == {"turn"}
+    assert "overflow" not in lines[-1]
+    *_, parent, fork = provider.seen
+    assert fork.headers["thread-id"] != parent.headers["thread-id"]
+    assert transcript_named_in(text_of(fork.messages)) == transcript_named_in(text_of(parent.messages))
+
+
+def test_after_codex_summarises_the_user_is_warned_and_the_model_finds_the_originals(home):
+    def agent(project):
+        seen = yield from read_pages(project, "main", 1)
+        while "transcript.md" not in text_of(seen.messages):
+            (project / "more").write_text(" ".join(random.Random(0).choices(WORDS, k=3000)))
+            seen = yield shell("cat more")
+        yield from search_for_code(seen, "main-0")
+        yield said("Found it.")
+
+    def reply(exchange):
+        if json.loads(exchange.seen.headers["x-codex-turn-metadata"])["request_kind"] == "compaction":
+            return exchange.stream(responses_events(1000, {"type": "compaction", "encrypted_content": "opaque"}))
+        return model(exchange)
+
+    model = Model(home.parent / "project", agent)
+    with Provider() as provider:
+        provider.default = reply
+        settings = f'{OFFLINE}model_auto_compact_token_limit = 30_000\nopenai_base_url = "{provider.url}/v1"\n'
+        (home / ".codex/config.toml").write_text(settings)
+
+        result, lines = run(home, provider, "Read every page.", flags=("--limit", "200k"))
+
+    assert (result, kinds_of(provider).count("compaction")) == ("Found it.", 1)
+    assert sum("Codex wrote its own summary" in line for line in lines) == 1
+
+
+def test_the_models_windows_come_from_codex(home):
+    with Provider() as provider, mock.patch.dict(os.environ, environment(home, provider), clear=True):
+        (home / ".codex/config.toml").write_text(f'{OFFLINE}openai_base_url = "{provider.url}/v1"\n')
+
+        catalogue = Codex([str(CODEX)]).catalogue()
+
+    assert catalogue
+    assert all(100_000 < model.context_window <= model.max_context_window for model in catalogue)
 
 
 def test_a_provider_of_the_users_own(home):
@@ -223,10 +290,10 @@ def test_a_provider_of_the_users_own(home):
         table = f'name = "Own"\nbase_url = "{provider.url}/own"\nwire_api = "responses"\nenv_key = "CODEX_API_KEY"\n'
         (home / ".codex/config.toml").write_text(f'{OFFLINE}model_provider = "own"\n[model_providers.own]\n{table}')
 
-        answer, lines = run(home, provider, "-c", 'model_reasoning_effort="low"', "Say hello.")
+        result, lines = run(home, provider, "-c", 'model_reasoning_effort="low"', "Say hello.")
 
     (seen,) = provider.seen
-    assert (answer, seen.path, seen.headers["authorization"]) == ("Hello.", "/own/responses", "Bearer made-up")
+    assert (result, seen.path, seen.headers["authorization"]) == ("Hello.", "/own/responses", "Bearer made-up")
     assert "1 request, 0 plans" in lines[-1]
 
 

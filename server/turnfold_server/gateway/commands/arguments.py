@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from turnfold_server.cli.arguments import add_store, add_tokenizer, token_count, usage_error
+from turnfold_server.cli.arguments import add_store, add_tokenizer, token_count
 from turnfold_server.cli.pruning import add_pruning
 
 _EXTRA = ("brotli", "httpx", "starlette", "uvicorn")
@@ -41,7 +41,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
 
 def require_extra() -> None:
     if not all(map(find_spec, _EXTRA)):
-        raise usage_error('The gateway needs the extra turnfold[gateway]. In a clone, run: pip install ".[gateway]"')
+        raise OSError('The gateway needs the extra turnfold[gateway]. In a clone, run: pip install ".[gateway]"')
 
 
 def upstream_url(text: str) -> str:

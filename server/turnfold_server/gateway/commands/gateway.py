@@ -15,10 +15,15 @@ _LAST_PORT = 65535
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s --upstream URL --limit N [--port N] [options]"
+    parser.usage = "%(prog)s --upstream URL [--limit N] [--port N] [options]"
     add = parser.add_argument
     add("--upstream", metavar="URL", type=upstream_url, required=True, help="the provider; a request's path is added")
-    add("--limit", metavar="N", type=positive_token_count, required=True, help="the model's window, such as 200k")
+    add(
+        "--limit",
+        metavar="N",
+        type=positive_token_count,
+        help="the model's window, such as 200k (default: a local server is asked)",
+    )
     add("--port", metavar="N", type=_port, default=_DEFAULT_PORT, help="0 is any free port (default: %(default)s)")
     add_shared_arguments(parser)
 
@@ -31,7 +36,10 @@ def run(args: argparse.Namespace) -> int:
     if upstream.hostname in ("127.0.0.1", "localhost") and upstream.port == args.port:
         raise usage_error("--upstream is the gateway's own address. Give the provider's.")
     report = Report(write_line)
-    with running_gateway(args, args.upstream, args.limit, args.port, report) as url, suppress(KeyboardInterrupt):
+    with (
+        running_gateway(args, args.upstream, lambda _: args.limit, args.port, report) as url,
+        suppress(KeyboardInterrupt),
+    ):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         report.say(f"listening on {url}, for {args.upstream}")
         while True:

@@ -2,15 +2,17 @@
 
 import argparse
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from turnfold_server.cli.arguments import positive_token_count, usage_error
-from turnfold_server.gateway.codex import Codex
+from turnfold_server.gateway.codex import CannotRedirect, Codex
 from turnfold_server.gateway.commands.arguments import add_shared_arguments, require_extra, upstream_url, write_line
 from turnfold_server.gateway.report import Report
 
@@ -28,25 +30,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    require_extra()
-    from turnfold_server.gateway.serving import running_gateway
-
     codex = _codex(args.command[1:] if args.command[:1] == ["--"] else args.command)
-    try:
-        upstream = args.upstream or upstream_url(codex.base_url())
-    except argparse.ArgumentTypeError as problem:
-        raise usage_error(f"Codex's base URL: {problem}") from None
-    if args.upstream and not urlsplit(upstream).path:
-        upstream += "/v1"  # So a bare origin means the same here as to `turnfold gateway`.
+    if not codex.calls_model:
+        return _run_to_end(codex.command)
+    require_extra()
 
     # A line written while Codex draws its screen would garble it, so the lines wait until Codex has exited.
     waiting: list[str] = []
     report = Report(waiting.append if codex.draws_screen and sys.stderr.isatty() else write_line)
-    with running_gateway(args, upstream, args.limit or codex.context_limit(), 0, report) as url:
-        status = _run_to_end(codex.command_through(url))
-    report.total()
+    try:
+        upstream = _upstream(args, codex)
+    except CannotRedirect as problem:  # A shell's alias may bring every run of Codex here, so it still runs.
+        report.say(f"This run is not pruned. {problem}")
+        status = _run_to_end(codex.command)
+    else:
+        status = _run_through_gateway(args, codex, upstream, report)
     for line in waiting:
         write_line(line)
+    return status
+
+
+def _upstream(args: argparse.Namespace, codex: Codex) -> str:
+    codex.check()
+    if args.upstream:  # A bare origin means the same here as to `turnfold gateway`.
+        return str(args.upstream if urlsplit(args.upstream).path else f"{args.upstream}/v1")
+    try:
+        return upstream_url(codex.base_url())
+    except argparse.ArgumentTypeError as problem:
+        raise CannotRedirect(f"Codex's base URL: {problem}.") from None
+
+
+def _run_through_gateway(args: argparse.Namespace, codex: Codex, upstream: str, report: Report) -> int:
+    with ThreadPoolExecutor(1) as thread:
+        catalogue = thread.submit(list if args.limit else codex.catalogue)  # It is ready by the time the gateway is.
+        from turnfold_server.gateway.serving import running_gateway
+
+        def limit(model: str | None) -> int:
+            return int(args.limit or codex.context_limit(model, catalogue.result()))
+
+        with running_gateway(args, upstream, limit, 0, report) as url:
+            status = _run_to_end(codex.command_through(url))
+    # Codex's own last words are `codex resume ID`.
+    own_words = sys.argv[sys.argv.index("run") : -len(args.command)] if "run" in sys.argv else ["run"]
+    for key in report.pruned:
+        if key.startswith("codex-") and "/" not in key:
+            command = shlex.join(["turnfold", *own_words, "--", *codex.command_to_resume(key.removeprefix("codex-"))])
+            report.say(f"Without Turnfold, this session may no longer fit. To resume it, run: {command}")
+    report.total()
     return status
 
 
