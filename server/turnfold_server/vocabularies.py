@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -101,9 +100,12 @@ def _own_path(name: str) -> Path:
 
 
 def _tiktoken_path(name: str) -> Path | None:
-    """Where tiktoken would have cached it. Its own look-up cannot be used, since a miss downloads."""
-    default = os.environ.get("DATA_GYM_CACHE_DIR", Path(tempfile.gettempdir(), "data-gym-cache"))
-    folder = os.environ.get("TIKTOKEN_CACHE_DIR", default)
-    if not folder:  # tiktoken's cache is turned off
+    """Where tiktoken would have cached it. Its own look-up cannot be used, since a miss downloads.
+
+    Only a folder that the user named counts. tiktoken's default is in the shared temporary folder, where anyone could
+    add or remove a file, and so change every count and plan.
+    """
+    folder = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR"))
+    if not folder:
         return None
     return Path(folder, hashlib.sha1(URL.format(name).encode(), usedforsecurity=False).hexdigest())

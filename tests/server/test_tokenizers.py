@@ -1,7 +1,9 @@
+import hashlib
 import random
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import cache
 from unittest.mock import Mock
 
@@ -140,3 +142,15 @@ def test_the_address_hash_and_pattern_are_tiktokens(name, monkeypatch, download)
     load.assert_called_once_with(URL.format(name), expected_hash=DEFINITIONS[name].sha256)
     assert stated["pat_str"] == DEFINITIONS[name].pattern
     download.assert_not_called()
+
+
+def test_auto_takes_no_vocabulary_from_the_shared_temporary_folder(download, o200k, tmp_path, monkeypatch):
+    cache = tmp_path / "data-gym-cache"
+    cache.mkdir()
+    (cache / hashlib.sha1(URL.format("o200k_base").encode()).hexdigest()).write_bytes(o200k.read_bytes())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.delenv("TIKTOKEN_CACHE_DIR")
+    monkeypatch.delenv("DATA_GYM_CACHE_DIR", raising=False)
+    assert open_counter("auto").name == "estimate"
+    monkeypatch.setenv("DATA_GYM_CACHE_DIR", str(cache))
+    assert open_counter("auto").name == "o200k_base"
