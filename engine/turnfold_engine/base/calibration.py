@@ -36,19 +36,13 @@ class Calibration(Struct, frozen=True, omit_defaults=True):
     basis: tuple[str, str | None] | None = None  # The rest holds only for this tokenizer and model.
     samples: tuple[tuple[int, int], ...] = ()  # Each is Turnfold's count, and the provider's less the overhead.
     last_figure: int = 0
-    ceiling: tuple[int, int] | None = None  # A context limit, and the largest view that its provider will take.
-    attributed: bool = False  # False in format version 1, which could credit feedback to the wrong view.
+    ceiling: tuple[int, int] | None = None  # A context limit, and the view that would fill the provider's window.
     size_limits: SizeLimits = SizeLimits()
 
     def on(self, tokenizer: str, model: str | None) -> "Calibration":
         """What can be trusted for this tokenizer and model."""
-        if self.basis != (tokenizer, model):
-            return Calibration((tokenizer, model), last_figure=self.last_figure)
-        if self.attributed:
-            return self
-        # A wrong ceiling cannot be told from a right one, and a right one is learnt again at the next overflow.
-        samples = tuple((count, real) for count, real in self.samples if real <= _MOST_SLOPE * count)
-        return Calibration(self.basis, samples, self.last_figure if samples == self.samples else 0)
+        basis = (tokenizer, model)
+        return self if self.basis == basis else Calibration(basis, last_figure=self.last_figure)
 
     def most_plausible(self, count: int, context_limit: int, room: int, overhead: int) -> float:
         """The largest usage that can be true of a view. A figure above it is likely a sum over several requests."""
@@ -61,7 +55,7 @@ class Calibration(Struct, frozen=True, omit_defaults=True):
         others = tuple(sample for sample in self.samples if sample[0] != count)
         samples = (*others, (count, figure - overhead))[-_SAMPLES:]
         ceiling = self.ceiling if self.ceiling and count <= self.ceiling[1] else None  # Or it took a larger view.
-        return replace(self, samples=samples, last_figure=figure, ceiling=ceiling, attributed=True)
+        return replace(self, samples=samples, last_figure=figure, ceiling=ceiling)
 
     def scale(self, room: int, overhead: int) -> Scale:
         """Fits a line through the latest sample. It never goes below Turnfold's own count."""

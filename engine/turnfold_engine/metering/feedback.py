@@ -100,11 +100,8 @@ def learn(calibration: Calibration, feedback: Feedback, views: Candidates, windo
     if named:
         # A refused view has no usage. So with a figure, the name may be that of the view before the refused one.
         refused = max(refused, named.tokens) if feedback.figure else named.tokens
-    lasting = calibration
-    if (limits := _size_limits(calibration.size_limits, overflow, views)) != calibration.size_limits:
-        lasting = replace(calibration, size_limits=limits, attributed=True)
-    ceiling = (window.context_limit, _ceiling(calibration, overflow, refused, window))
-    lowered = replace(lasting, ceiling=ceiling, attributed=True)
+    lasting = replace(calibration, size_limits=_size_limits(calibration.size_limits, overflow, views))
+    lowered = replace(lasting, ceiling=(window.context_limit, _ceiling(calibration, overflow, refused, window)))
     is_large = refused >= _LEAST_REFUSED * (min(window.room, overflow.limit or window.room) - window.overhead)
     return Learnt(lowered if overflow.unit == "tokens" and is_large else lasting, lowered, refused, warnings)
 

@@ -1,15 +1,11 @@
 """Usage, an overflow and `compress` apply to the view that they are about, whichever server hears of them."""
 
 import pytest
-from msgspec.structs import replace
 
 from samples import Prompt, write
 from tests.hosting import KEY, LocalHost
 from tests.server.service.talk import tool_steps
-from turnfold_engine.base.calibration import Calibration
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.service import Change
-from turnfold_server.stores.sqlite.records import SqliteRecords
 
 LONG = write("anthropic", [Prompt("Run the jobs."), *tool_steps(0, 40)])
 SHORT, TITLE = LONG[:3], [{"role": "user", "content": "Name this chat."}]
@@ -66,16 +62,6 @@ def test_usage_lowers_an_inflated_count_on_a_server_that_has_seen_nothing(host):
     assert process(host, LONG[:-2], providerReportedTokens=3 * true)["tokens"]["after"] == 3 * true
     host.restart()
     assert process(host, LONG, providerReportedTokens=true)["tokens"]["after"] < 1.1 * true
-
-
-@pytest.mark.parametrize("learnt", [{"ceiling": (99_000, 617)}, {"samples": ((600, 40_000),), "last_figure": 40_000}])
-def test_what_version_1_learnt_from_the_wrong_view_heals(host, learnt):
-    expected = process(host, LONG)["tokens"]
-    records = SqliteRecords(host.state_dir)
-    record, version = records.load(KEY)
-    records.commit(KEY, Change(replace(record, calibration=Calibration(("estimate", None), **learnt)), version))
-    records.close()
-    assert process(host, LONG)["tokens"] == expected
 
 
 def test_compress_on_a_server_that_holds_an_older_history_asks_for_the_history(host, other):
