@@ -3,10 +3,12 @@ from random import Random
 
 import pytest
 
+from bench.fitting.words import words_in
 from tests.engine.counting.odd_texts import between, odd_texts
 from tests.engine.counting.texts import PROSE, hard_texts
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.counting.estimate import PIECE_TOKENS, estimate
+from turnfold_engine.history.counting.estimate import PIECE_TOKENS, TABLES, estimate
+from turnfold_engine.history.counting.scripts import RUN
 from turnfold_engine.metering.margin import ESTIMATE_MARGIN
 from turnfold_server.log_tools.logs import read_log
 from turnfold_server.tokenizers import open_counter
@@ -22,28 +24,51 @@ def exact(vocabularies):
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_hard_text_is_neither_far_under_nor_far_over(name, exact):
-    assert 0.95 <= estimate(TEXTS[name]) / exact(TEXTS[name]) <= 1.5
+    assert 0.95 <= estimate(TEXTS[name]) / exact(TEXTS[name]) <= 1.4
+
+
+@pytest.mark.parametrize("name", PROSE)
+def test_prose_is_within_a_tenth_in_every_script(name, exact):
+    assert estimate(TEXTS[name]) == pytest.approx(exact(TEXTS[name]), rel=0.1)
+
+
+@pytest.mark.parametrize("name", ["Chinese", "traditional Chinese", "Japanese", "Korean", "Russian"])
+@pytest.mark.parametrize("around", ["{}", "Run `make test` in src/cart.py: {} (see getTotal)"])
+def test_a_short_message_in_another_script_is_within_a_tenth(name, around, exact):
+    text = around.format(PROSE[name])
+    assert estimate(text) == pytest.approx(exact(text), rel=0.1)
+
+
+def test_the_table_of_words_is_that_of_the_vocabulary(vocabularies):
+    assert words_in((vocabularies / "o200k_base.tiktoken").read_bytes()) == TABLES.words
 
 
 def test_no_odd_text_is_under_by_more_than_the_margin_and_nearly_all_err_high(exact):
     ratios = {name: estimate(text) / exact(text) for name, text in ODD.items()}
     assert {name: ratio for name, ratio in ratios.items() if ratio * (1 + ESTIMATE_MARGIN) < 1} == {}
-    low = {name for name, ratio in ratios.items() if ratio < 1}
-    assert low == {"look-alike letters", "shuffled Thai", "random Myanmar", "test dots"}
-    assert [name for name, ratio in ratios.items() if ratio > 3] == ["empty Windows lines"]
+    # Scripts other than Latin are counted and not guessed, so the error of the sample shows on either side.
+    low = {name for name, ratio in ratios.items() if ratio < (0.96 if RUN.search(ODD[name]) else 1)}
+    assert low == {"Cyrillic syllables", "test dots"}
+    # A sample cuts a long run into short ones, and a repeated pattern is priced as if its repeats never merged.
+    high = {name for name, ratio in ratios.items() if ratio > 2.5}
+    assert high == {"empty Windows lines", "abab…", "haha…", "a run of ✓", "a run of я"}
+    assert [name for name in high if ratios[name] > 3] == ["empty Windows lines"]
 
 
 @pytest.mark.parametrize("length", [20, 100, 250, 1000])
 @pytest.mark.parametrize("name", ["DNA", "syllables", "English in capitals", "shuffled Russian", "shuffled Thai"])
 def test_odd_text_is_not_under_in_short_pieces_either(name, length, exact):
     pieces = [ODD[name][start : start + length] for start in range(0, 12_000, length)]
-    assert sum(map(estimate, pieces)) >= 0.98 * sum(map(exact, pieces))
+    assert sum(map(estimate, pieces)) >= sum(map(exact, pieces))
 
 
 def test_a_long_run_of_one_character(exact):
     characters = string.ascii_letters + string.punctuation + "0 \t\n、。" + between("─", "▟")
     ratios = {character: estimate(character * 3000) / exact(character * 3000) for character in characters}
-    assert {character: ratio for character, ratio in ratios.items() if not 0.97 <= ratio <= 2.5} == {}
+    # Up to 128 of these are one token, so the few tokens of a sample's cut ends weigh heavily in a run of 3,000.
+    cheapest = {character: ratios.pop(character) for character in "#/_ "}
+    assert {character: ratio for character, ratio in ratios.items() if not 0.97 <= ratio <= 1.5} == {}
+    assert {character: ratio for character, ratio in cheapest.items() if not 1 <= ratio <= 2.5} == {}
 
 
 @pytest.mark.parametrize("unit", ["la", "CA", "CAG", "the", "на", "*./"])
@@ -81,6 +106,7 @@ def test_only_the_empty_text_is_free():
 
 
 def test_a_text_costs_little_less_than_its_prefix():
+    """It can cost less: a longer text has more windows in its sample, and they stand for all of their section."""
     text, most = ("".join(PROSE.values()) + TEXTS["minified JSON"][:2000]) * 4, 0
     for end in range(0, len(text), 37):
         tokens = estimate(text[:end])
@@ -89,8 +115,9 @@ def test_a_text_costs_little_less_than_its_prefix():
 
 
 def test_a_blob_costs_about_the_same_inside_prose():
+    """Not exactly the same, since the sample's windows fall elsewhere."""
     prose, blob = TEXTS["English"], TEXTS["base64"]
-    assert estimate(prose + blob + prose) == pytest.approx(2 * estimate(prose) + estimate(blob), rel=0.08)
+    assert estimate(prose + blob + prose) == pytest.approx(2 * estimate(prose) + estimate(blob), rel=0.03)
 
 
 def test_the_cache_is_bounded_and_changes_no_count():

@@ -1,7 +1,7 @@
 """Fits the estimate's tables to o200k_base's counts of the text in some folders, and writes estimate.msgpack.
 
 Usage: python -m bench.fitting --tokenizer FILE FOLDER...
-Then run `ruff format` on the result, and raise the revision in estimate.py so that stored counts are not reused.
+Then raise the revision in estimate.py so that stored counts are not reused.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import numpy
 from scipy import sparse
 
 from bench.fitting import texts
+from bench.fitting.words import words_in
 from turnfold_engine.history.counting import estimate
 from turnfold_engine.history.counting.estimate import (
     COMMON_BITS,
@@ -33,6 +34,7 @@ from turnfold_engine.history.counting.estimate import (
     starting_tokens,
 )
 from turnfold_server.tokenizers import open_counter
+from turnfold_server.vocabularies import find, read
 
 _FREQUENCY_POWER = 0.6  # A common piece matters more than a rare one, but not in proportion.
 _SHRINKAGE = 0.5  # It keeps a weight near zero unless several pieces need it.
@@ -101,7 +103,8 @@ def main() -> None:
     for piece in common:
         del ordinary[piece], made_up[piece]
 
-    tables = Tables(bloom_filter(common), fit_weights(ordinary + made_up, count), fit_runs(count))
+    words = words_in((find("o200k_base") or read(Path(options.tokenizer))).data)
+    tables = Tables(bloom_filter(common), fit_weights(ordinary + made_up, count), fit_runs(count), words)
     Path(estimate.__file__).with_name(TABLES_FILE).write_bytes(msgspec.msgpack.encode(tables))
 
 

@@ -3,7 +3,7 @@
 It splits a text into pieces as o200k_base does: words, numbers, punctuation and whitespace. A common piece, which a
 Bloom filter recognises, is one token. Any other costs the sum of the weights of its n-grams, so letters in an
 unfamiliar order come to many tokens. `bench.fitting` fits both tables, on many languages and on text that is no
-language. A long text is counted from a sample.
+language. Scripts other than Latin are counted by `scripts.py`. A long text is counted from a sample.
 """
 
 import re
@@ -18,6 +18,7 @@ import msgspec
 
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.history.counting.sampling import sampled
+from turnfold_engine.history.counting.scripts import HAS_LETTER, RUN, Words
 
 # Every character outside ASCII is taken for a small letter. Lengths are bounded because pieces are cached. Most
 # branches start with a plain set, which lets the matcher pass over them quickly.
@@ -51,11 +52,12 @@ class Tables(msgspec.Struct, frozen=True):
     """A signed byte for each slot."""
     runs: dict[str, float]
     """The tokens for each repeat in a long run of a character or a pair."""
+    words: Words
 
 
 TABLES_FILE = "estimate.msgpack"
-_TABLES = msgspec.msgpack.decode(get_data(__package__, TABLES_FILE) or b"", type=Tables)
-_COMMON, _WEIGHTS, _RUNS = _TABLES.common, array("b", _TABLES.weights), _TABLES.runs
+TABLES = msgspec.msgpack.decode(get_data(__package__, TABLES_FILE) or b"", type=Tables)
+_COMMON, _WEIGHTS, _RUNS = TABLES.common, array("b", TABLES.weights), TABLES.runs
 # In ordinary text, up to this share of the tokens is in pieces that are not common. Any more of them get a margin, so
 # that text unlike all that was fitted errs high.
 _USUAL_UNCOMMON = 0.4
@@ -68,23 +70,28 @@ _CACHED_PIECES = 1 << 15
 
 
 def estimate(text: str) -> int:
-    return round(sampled(_tokens, text.encode(errors="replace")))
+    return round(sampled(_tokens, text))
 
 
 def _tokens(data: bytes) -> float:
     costs = list(map(PIECE_TOKENS.__getitem__, PIECE.findall(data)))
     tokens = sum(costs)
-    uncommon = tokens - costs.count(1.0)
-    return tokens + _MARGIN * max(0, uncommon - _USUAL_UNCOMMON * tokens)
+    excess = (1 - _USUAL_UNCOMMON) * tokens - costs.count(1.0)
+    if excess > 0 and not data.isascii():
+        excess -= sum([cost for cost in costs if isinstance(cost, int) and cost > 1])
+    return tokens + _MARGIN * max(0, excess)
 
 
 class _Cache(dict[bytes, float]):
-    """The tokens in each piece. A hit takes half the time that it would with `lru_cache`."""
+    """The tokens in each piece. A hit takes half the time that it would with `lru_cache`.
+
+    A float is a guess. An int was counted from the vocabulary, and needs no margin.
+    """
 
     def __missing__(self, piece: bytes) -> float:
         if len(self) >= _CACHED_PIECES:
             self.clear()
-        tokens = self[piece] = _weighed(piece) if len(piece) < LONG_PIECE else _with_repetitions(piece)
+        tokens = self[piece] = _guessed(piece) if piece.isascii() or not HAS_LETTER(piece) else _matched(piece)
         return tokens
 
 
@@ -121,6 +128,19 @@ def _wide_grams(length: int) -> list[slice]:
     return [slice(at, at + size) for size in _WIDE_GRAMS for at in range(0, length - size + 1, 4)]
 
 
+def _guessed(piece: bytes) -> float:
+    return float(_weighed(piece) if len(piece) < LONG_PIECE else _with_repetitions(piece))
+
+
+def _matched(piece: bytes) -> float:
+    text = piece.decode(errors="replace")
+    if len(piece) >= LONG_PIECE and REPETITION.search(text):
+        return _guessed(piece)
+    between = RUN.split(text)
+    tokens = sum([TABLES.words.count(run, _weighed) for run in between[1::2]])
+    return tokens + round(sum([_guessed(rest.encode()) for rest in between[::2] if rest]))
+
+
 def _weighed(piece: bytes) -> float:
     for bit in common_bits(piece):
         if not _COMMON[bit // 8] >> bit % 8 & 1:
@@ -145,4 +165,4 @@ def _run_tokens(unit: str, repeats: int) -> float:
     return whole + 2 * bool(rest)
 
 
-ESTIMATE = Tokenizer("estimate", estimate, exact=False, revision=2)
+ESTIMATE = Tokenizer("estimate", estimate, exact=False, revision=3)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from string import ascii_letters, ascii_uppercase, digits, punctuation
 from sys import maxsize
 
-_SHORT = 320  # bytes; a sample of less would save no time
+_SHORT = 320  # characters; a sample of less would save no time
 # Each section has the byte at which it ends, and a stride: it has one window in every stretch of that many bytes.
 _SECTIONS = ((4_000, 317), (16_000, 509), (maxsize, 1_201))
 _GOLDEN_RATIO = 0.618
@@ -33,9 +33,10 @@ _BULK_OF_BLOB = 22
 _ALPHANUMERIC = bytes.maketrans((ascii_letters + digits).encode(), b"a" * 62)
 
 
-def sampled(count: Callable[[bytes], float], data: bytes) -> float:
-    """About what `count` would give for all the data."""
-    if len(data) <= _SHORT or not (head := _HEAD.match(data)):
+def sampled(count: Callable[[bytes], float], text: str) -> float:
+    """About what `count` would give for all the text, in UTF-8."""
+    data = text.encode(errors="replace")
+    if len(text) <= _SHORT or not (head := _HEAD.match(data)):
         return count(data)
     tokens, start = count(head[0]), head.end()
     for end, stride in _SECTIONS:
