@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from contextlib import closing
 
@@ -6,6 +7,7 @@ import pytest
 
 from tests.server.stores.test_contract import TEXT, record
 from turnfold_server.service.storage import UNSAVED, Change
+from turnfold_server.stores.sqlite.inventory import survey
 from turnfold_server.stores.sqlite.layout import database_path, folder_of
 from turnfold_server.stores.sqlite.records import SqliteRecords
 
@@ -52,3 +54,14 @@ def test_few_files_stay_open(store, tmp_path):
         store.save_summary(str(number), "job", "text")
     held = [file for file in psutil.Process().open_files() if file.path.startswith(str(tmp_path.resolve()))]
     assert 0 < len(held) < 100
+
+
+def test_a_listing_sees_what_is_still_in_a_servers_log_and_makes_no_log_itself(store, tmp_path):
+    store.commit("chat", Change(record("a"), None, [TEXT]))
+    [running] = survey(tmp_path)
+    store.close()
+    folder = database_path(folder_of(tmp_path, "chat")).parent
+    os.utime(folder, (0, 0))
+    [stopped] = survey(tmp_path)
+    assert [(each.session_key, each.plans, each.archived_items) for each in (running, stopped)] == [("chat", 1, 1)] * 2
+    assert folder.stat().st_mtime == 0

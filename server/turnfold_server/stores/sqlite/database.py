@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.stores.encoding import Damaged
 from turnfold_server.stores.sqlite import disk
 from turnfold_server.stores.sqlite.disk import remove, scratch_folder, set_aside, size_of, sync_folder, write_in
@@ -63,9 +64,7 @@ class Databases:
                 path = database_path(folder)
                 if primary_code(error) not in _CANNOT_WRITE or size_of(Path(f"{path}-wal")):
                     raise
-                with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
-                    check_version(db, folder)
-                    return work(db)
+                return _read_alone(folder, work)
 
     def write(self, folder: Path, key: str, work: Work[T], *, durable: bool, size: int = 0) -> T:
         """A write that is not durable survives a killed process, though perhaps not a power cut. `size` is a hint."""
@@ -177,6 +176,25 @@ class Databases:
             oldest = self._idle.pop(0) if len(self._idle) > _MOST_IDLE else None
         if oldest:
             oldest.connection.close()
+
+
+def peek(folder: Path, work: Work[T], absent: T) -> T:
+    """A read for listings, twice as quick where no server has the database open, since it then makes no log.
+
+    A server that writes meanwhile may leave a count out of date, or fail a checksum. After a failure it reads properly.
+    """
+    if not os.access(f"{database_path(folder)}-wal", os.F_OK):
+        with suppress(sqlite3.Error, Damaged, UnicodeError, TurnfoldError):
+            return _read_alone(folder, work)
+    with closing(Databases()) as databases:
+        return databases.read(folder, work, absent)
+
+
+def _read_alone(folder: Path, work: Work[T]) -> T:
+    """From the database's own file, with no lock and no log."""
+    with closing(sqlite3.connect(f"{database_path(folder).as_uri()}?immutable=1&mode=ro", uri=True)) as db:
+        check_version(db, folder)
+        return work(db)
 
 
 def _checkpoint_if_due(db: sqlite3.Connection, path: Path) -> None:

@@ -11,7 +11,7 @@ from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.activity import NO_ACTIVITY, Activity
 from turnfold_server.stores.encoding import Damaged, cited_handles
 from turnfold_server.stores.sqlite import layout, tables
-from turnfold_server.stores.sqlite.database import Databases
+from turnfold_server.stores.sqlite.database import Databases, peek
 from turnfold_server.stores.sqlite.disk import scratch_folder, size_of
 from turnfold_server.stores.sqlite.failures import failures_named
 from turnfold_server.stores.sqlite.schema import create_database
@@ -52,8 +52,8 @@ def activities(state_dir: Path) -> list[Activity]:
     found = []
     with failures_named(state_dir):
         for folder in layout.conversation_folders(state_dir):
-            with suppress(TurnfoldError), closing(Databases()) as databases:
-                found.append(databases.read(folder, tables.read_activity, NO_ACTIVITY))
+            with suppress(TurnfoldError):
+                found.append(peek(folder, tables.read_activity, NO_ACTIVITY))
     return found
 
 
@@ -63,11 +63,11 @@ def describe(folder: Path) -> Stored | None:
     except FileNotFoundError:
         return None
     try:
-        with failures_named(folder), closing(Databases()) as databases:
+        with failures_named(folder):
             files, stored.bytes = layout.cited_files(folder), size_of(folder)
             stored.attachments = sum(map(layout.is_attachment, files))
             stored.transcript_path = str(transcript) if (transcript := layout.transcript_in(folder)) in files else None
-            databases.read(folder, lambda db: _add_record(stored, db), None)
+            peek(folder, lambda db: _add_record(stored, db), None)
     except TurnfoldError as error:
         stored.problem = error.message
     return stored

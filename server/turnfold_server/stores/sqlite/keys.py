@@ -1,13 +1,11 @@
 """Finds conversations by their keys, when folders are named only by a hash."""
 
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from turnfold_protocol.errors import TurnfoldError
-from turnfold_server.stores.encoding import Damaged
 from turnfold_server.stores.sqlite import layout, tables
-from turnfold_server.stores.sqlite.database import Databases
+from turnfold_server.stores.sqlite.database import peek
 from turnfold_server.stores.sqlite.failures import failures_named
 from turnfold_server.stores.store import id_of
 
@@ -27,15 +25,7 @@ class Keys:
             return sorted(known[name] for name in found if layout.has_database(self._state_dir, name))
 
     def _read(self, name: str) -> str | None:
-        """The key is in the main file from the start, so it needs no lock or log. Its hash shows if it was misread."""
-        if not layout.has_database(self._state_dir, name):
-            return None
-        folder = self._state_dir / name
-        uri = f"{layout.database_path(folder).as_uri()}?immutable=1&mode=ro"
-        with suppress(sqlite3.Error, Damaged, UnicodeError), closing(sqlite3.connect(uri, uri=True)) as db:
-            if id_of(key := tables.read_key(db)) == name:
-                return key
-        with suppress(TurnfoldError), closing(Databases()) as databases:
-            if id_of(key := databases.read(folder, tables.read_key, "")) == name:
+        with suppress(TurnfoldError):
+            if id_of(key := peek(self._state_dir / name, tables.read_key, "")) == name:
                 return key
         return None
