@@ -43,11 +43,17 @@ class KernelSettings(Wire, kw_only=True, frozen=True):
     emergency_threshold_pct: Annotated[Ratio, Meta(description="From here, a nudge on every call.")] = 0.95
     growth_tokens: Annotated[Positive | None, Meta(description="Default: a quarter of the window, to 100,000.")] = None
     growth_floor: Annotated[Count | None, Meta(description="Default: 45% of `growthTokens`.")] = None
-    min_compress_range: Annotated[Count, Meta(description="In characters.")] = 5000
+    min_compress_range: Annotated[
+        Count | None, Meta(description="In characters. Default: 5,000, or a tenth of a small room.")
+    ] = None
     min_summary_chars: Count = 50
     max_summary_chars: Positive = 20_000
-    protect_recent_messages: Count = 5
-    protect_recent_tokens: Count = 5000
+    protect_recent_messages: Annotated[
+        Count | None, Meta(description="Default: 5, or one for each 2,000 tokens of a small room.")
+    ] = None
+    protect_recent_tokens: Annotated[Count | None, Meta(description="Default: 5,000, or a fifth of a small room.")] = (
+        None
+    )
     texts: Texts = None
 
 

@@ -94,6 +94,7 @@ VALUES = {
         "poll": "It reports on a job, whose id is in an argument such as `session_id`.",
         "script": "It runs a script that calls other tools as `tools.name({…})`, like Codex's `exec`.",
         "ask": "It asks the user a question.",
+        "tell": "It says something to the user, and waits for no answer.",
         "plan": "It asks the user to approve a plan.",
         "agent": "It starts a subagent and returns its report.",
         "skill": "It loads a skill.",

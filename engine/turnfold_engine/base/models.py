@@ -1,4 +1,4 @@
-"""What a model's id says about its reasoning, its template and its image prices."""
+"""What a model's id says about its reasoning and its image prices."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ class Profile(Struct, frozen=True):
 
     bound: bool = False
     required: bool = False
-    alternate: bool = False
     images: ImageRule | None = None
 
 
@@ -46,7 +45,6 @@ BUILT_IN = (
     ModelRule(pattern=r"gemini[-_ ]?[12](?!\d)", images="gemini-2.5"),
     ModelRule(pattern="gemini", images="gemini-3"),
     ModelRule(pattern=rf"deepseek|kimi|moonshot|\bk2p\d|{_START}mimo(?![a-z])", required=True),
-    ModelRule(pattern="gemma|(?:mi[sx]|minis|magis|codes|devs|pix)tral", alternate=True),
 )
 
 

@@ -53,7 +53,7 @@ class Citation(NamedTuple):
 class _Remembering:
     """Room for what is worked out once from a part's fields. A `cached_property` would cost each part a dict."""
 
-    __slots__ = ("known_handle", "known_outcome")
+    __slots__ = ("known_handle",)
 
 
 class Part(_Remembering, Struct, frozen=True, gc=False):
@@ -79,6 +79,8 @@ class Part(_Remembering, Struct, frozen=True, gc=False):
     ciphertext: int = 0  # the characters of encrypted content that the provider opens for the model
     embedded: tuple[Media, ...] = ()  # images and files inside it that are not parts of their own
     beside: str = ""  # the JSON of fields elsewhere in the message, which are sent with it and leave with it
+
+    is_report: bool = False  # an opaque part in which a subagent reports, which is no request
 
     # These say what it is tied to.
     hosted: bool = False  # a call that the provider runs, or its result

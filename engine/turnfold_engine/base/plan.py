@@ -10,41 +10,18 @@ from turnfold_engine.base.provenance import Provenance
 
 Position: TypeAlias = Annotated[int, Meta(ge=0)]
 NoteKind: TypeAlias = Literal["tools", "run", "prefix", "block", "working-set", "nudge"]
-Section: TypeAlias = Literal[
-    "answer",  # The user's answer to a question tool, or a plan that the user approved.
-    "user",  # Other words that a result gave as the user's.
-    "rule",  # Instructions that came with a result.
-    "skill",  # A skill that is in force.
-    "job",  # A call that is still running.
-    "link",
-    "note",  # A call to a tool whose convention has `note`.
-    "summary",  # A line of a summary that a model wrote.
-    "reply",  # The model's last words before the user spoke.
-    "said",  # The model's words between calls.
-    "report",  # What a subagent or a finished job reported.
-    "wrote",  # A file that was changed.
-    "saw",  # A file that was read.
-    "check",  # A test, a build or a commit.
-    "failed",
-    "ran",
-    "looked",  # A call that only searched or listed.
-    "code",  # Lines of a file, in the working set.
-    "excerpt",  # Lines of other output, in the working set.
-    "changed",  # A whole line about changed files, from an earlier release or a note that came back as history.
-    "read",  # Only earlier releases wrote this and the next.
-    "name",
-]
 
 
 class Edit(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """What becomes of one part.
 
     `stub`, `clip` and `feedback` replace its text, and `link` replaces an attachment.
+    `shorten` leaves a reply or a prompt only the text in `text`, and adds no word of Turnfold's.
     `trim` leaves a call the arguments in `text`.
     `cite` gives a reply's citations the numbers in `text`, a JSON array in which null removes one.
     """
 
-    action: Literal["drop", "stub", "clip", "link", "trim", "feedback", "cite"]
+    action: Literal["drop", "stub", "clip", "shorten", "link", "trim", "feedback", "cite"]
     text: str = ""
 
 
@@ -52,16 +29,16 @@ DROP = Edit("drop")
 
 
 class Line(Struct, frozen=True, array_like=True, gc=False):
-    """One fact about a part that has left the view. Later notes are built from lines, never from the originals."""
+    """What a later note needs and cannot get from the history: a model's summary of a range, or a link to a file."""
 
     position: Position
-    section: Section
+    end: Position
+    section: Literal["summary", "link"]
     text: str
-    subject: str = ""  # an outline keeps only the last of several lines about one subject
 
 
 class Note(Struct, frozen=True, omit_defaults=True):
-    """User-side text that follows the turns from `start` to `end`, and describes what was removed from them.
+    """Text that describes what was removed from the turns from `start` to `end`.
 
     The working set and a nudge replace nothing, so their range is empty and they have no handle.
     """
@@ -71,8 +48,12 @@ class Note(Struct, frozen=True, omit_defaults=True):
     end: Position
     handle: str
     text: str
+    at: Position | None = None  # The result, or else the user's text, that it is added to. None until it is placed.
+    call_id: str = ""  # That result's. A note that comes back in a history is ours only in the same place.
+    ranks: str = ""  # A letter for each of its entries, as `note_text.Rank` has them.
     lines: tuple[Line, ...] = ()
-    lasting: tuple[Line, ...] = ()  # the user's words, instructions, links and the like, which no summary may cut
+    sources: tuple[Position, ...] = ()  # The parts that it has excerpts of.
+    made_at: Position = 0  # How many messages the history had. A note with 0 is written again by the next call.
     tier: int = 0  # the tier of a block, or of the blocks that a nudge asks for
     ref: str = ""  # a block's name, such as "b1"
 
@@ -87,6 +68,13 @@ class Note(Struct, frozen=True, omit_defaults=True):
         return self.kind in ("run", "prefix")
 
 
+class Ledger(Struct, frozen=True, array_like=True):
+    """The archived list of every act before a position. The next plan's list begins with this one."""
+
+    handle: str = ""
+    end: Position = 0
+
+
 class Counts(Struct, frozen=True, omit_defaults=True):
     """The tokens in a plan's messages, so that another server need not count them. Nothing is lost without them."""
 
@@ -97,11 +85,14 @@ class Counts(Struct, frozen=True, omit_defaults=True):
 class Plan(Struct, frozen=True, omit_defaults=True):
     id: str = ""
     digests: bytes = b""  # the digests of the messages that the plan was made for
-    part_counts: tuple[Position, ...] = ()  # Of each of those messages. Format version 1 has none.
+    part_counts: tuple[Position, ...] = ()  # Of each of those messages. Without them, it cannot be shifted.
     policy: Policy = Policy()
     edits: dict[Position, Edit] = {}
     notes: tuple[Note, ...] = ()  # in order, never overlapping
     tail: Position = 0  # the index of the message where the raw tail begins
+    settled: Position = 0  # It still holds for a history in which only the messages from this index on have changed.
+    lineage: tuple[Position, ...] = ()  # The length of each plan that it builds on.
+    ledger: Ledger = Ledger()
     stages: tuple[str, ...] = ()
     transcript_path: str = ""
     transcribed: Position = 0  # how many of its messages the transcript has

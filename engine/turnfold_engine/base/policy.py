@@ -18,9 +18,9 @@ T = TypeVar("T")
 class Policy(Struct, frozen=True, omit_defaults=True):
     bound: bool = False
     required: bool = False
-    alternate: bool = False
     prefix_key: str | None = None
     conventions: dict[str, Convention] = {}
+    read_only: dict[str, bool] = {}  # MCP's `readOnlyHint`, for the tools that have one.
     pins: tuple[Pin, ...] = ()
     protected_tools: tuple[str, ...] = ()
     attachments: Attachments | None = None
@@ -46,9 +46,9 @@ def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None,
     return Policy(
         bound=bound,
         required=_stated(reasoning.required, implied.required),
-        alternate=implied.alternate,
         prefix_key=_stated(params.prefix_key, prefix_key if bound and prefix_key else unstated.prefix_key),
         conventions=_stated(params.conventions, unstated.conventions),
+        read_only=unstated.read_only,
         pins=unstated.pins if params.pins is None else _normalize_pins(params.pins),
         protected_tools=_stated(params.protected_tools, unstated.protected_tools),
         attachments=_stated(params.attachments, unstated.attachments),

@@ -12,7 +12,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     number: int  # A conversation's plans are counted from 1.
     messages: int
     stages: dict[str, int | None] = {}  # The tokens that each saved.
-    reason: str | None = None  # It is None only for a plan of format version 1.
+    reason: str | None = None
     made_at: int | None = None  # In seconds since 1970.
     tokens_before: int | None = None
     tokens_after: int | None = None

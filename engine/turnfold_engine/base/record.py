@@ -17,6 +17,11 @@ class Record(Struct, frozen=True, omit_defaults=True):
     calibration: Calibration = Calibration()
     kernel: KernelMemory = KernelMemory()
     prefix_key: str | None = None  # the prefix key that was in force when a history was served with no plan
+    # For each recent handover, by its digest, the `ranks` of its notes. Only these count as ours in a history.
+    handovers: dict[str, tuple[str, ...]] = {}
+
+    def having_handed_over(self, digest: str, ranks: tuple[str, ...]) -> "Record":
+        return replace(self, handovers=dict([*self.handovers.items(), (digest, ranks)][-KEPT_PLANS:]))
 
     def using(self, plan: Plan) -> "Record":
         if not plan.digests or (self.plans and self.plans[0] is plan):
@@ -32,4 +37,5 @@ class Record(Struct, frozen=True, omit_defaults=True):
         learnt = self.calibration != saved.calibration and self.calibration != Calibration(self.calibration.basis)
         new_plan = {plan.id for plan in self.plans} != {plan.id for plan in saved.plans}
         kernel_moved = replace(self.kernel, refs=saved.kernel.refs) != saved.kernel
-        return learnt or new_plan or kernel_moved or self.prefix_key != saved.prefix_key
+        others_changed = (self.prefix_key, self.handovers) != (saved.prefix_key, saved.handovers)
+        return learnt or new_plan or kernel_moved or others_changed

@@ -51,15 +51,11 @@ class Format(ABC):
         return iter(())
 
     @abstractmethod
-    def note(self, text: str, neighbour: Json) -> Json:
-        """A new user-side message. `neighbour` is the message before it, for fields such as a timestamp."""
-
-    @abstractmethod
     def remove(self, message: Json, part: Part) -> None: ...
 
     @abstractmethod
     def set_text(self, message: Json, part: Part, text: str) -> None:
-        """Replace prose, context, or all of a result's text, links included. Its attachments and marker stay."""
+        """Replace prose, context, a reply, or a result's text and links. Its attachments and marker stay."""
 
     @abstractmethod
     def set_input(self, message: Json, part: Part, arguments: Json) -> None:
@@ -84,7 +80,3 @@ class Format(ABC):
     def mark(self, message: Json, marker: Marker) -> bool:
         """Put a cache marker on the last block that can take one, and say whether there was one."""
         return False
-
-    def join(self, first: Json, second: Json) -> Json | None:
-        """Merge two neighbours of one role, for a model that needs alternating roles. None if they cannot merge."""
-        return None

@@ -107,9 +107,6 @@ class BlockFormat(Format):
             sources=sources_in(blocks),
         )
 
-    def note(self, text: str, neighbour: Json) -> Json:
-        return {"role": "user", "content": [self.text_block(text)]}
-
     def remove(self, message: Json, part: Part) -> None:
         if part.path == ("content",):
             message["content"] = []

@@ -77,9 +77,6 @@ class Gemini(FlatFormat):
             elif _field(node, "toolCall") or _field(node, "toolResponse"):
                 yield "unsigned-built-in", None
 
-    def note(self, text: str, neighbour: Json) -> Json:
-        return {"role": "user", "parts": [self.text_node(text, {})]}
-
     def remove(self, message: Json, part: Part) -> None:
         removed = at(message, part.path)
         delete_at(message, part.path)

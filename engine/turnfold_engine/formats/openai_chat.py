@@ -150,9 +150,6 @@ class OpenAIChat(MarkedFormat):
             in_details = has_gemini_signature(message.get("reasoning_details"))
             yield from rules.signature_clues(reading, lambda part: in_details or _signed(at(message, part.path)))
 
-    def note(self, text: str, neighbour: Json) -> Json:
-        return {"role": "user", "content": text}
-
     def remove(self, message: Json, part: Part) -> None:
         signed = part.kind is Kind.CALL and _signed(at(message, part.path))
         if part.beside:
@@ -180,21 +177,6 @@ class OpenAIChat(MarkedFormat):
     def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
         if part.citations:
             renumber(at(message, part.path), numbers)
-
-    def join(self, first: Json, second: Json) -> Json | None:
-        if first["role"] not in ("user", "assistant") or any(first.get(k) != second.get(k) for k in ("role", "name")):
-            return None
-        # They cannot merge if the first has calls, or if both have the same kind of part outside `content`.
-        held = [{part.kind for part in self.read(m).parts if part.path[0] != "content"} for m in (first, second)]
-        if Kind.CALL in held[0] or held[0] & held[1]:
-            return None
-        content = [*self._as_blocks(first), *self._as_blocks(second)]
-        fields = {**first, **second} | {key: value for key, value in first.items() if value and not second.get(key)}
-        return fields | {"content": content} if content else None
-
-    def _as_blocks(self, message: Json) -> list[Json]:
-        content = message.get("content") or []
-        return [self.text_block(content)] if isinstance(content, str) else content
 
 
 def _call(tool_call: Json, path: Path) -> Part:

@@ -162,9 +162,6 @@ class OpenAIResponses(MarkedFormat):
         is_input = _item_type(message) == "message" and message["role"] != "assistant"
         return is_input and super().mark(message, marker)
 
-    def note(self, text: str, neighbour: Json) -> Json:
-        return {"type": "message", **super().note(text, neighbour)}
-
     def set_text(self, message: Json, part: Part, text: str) -> None:
         if _item_type(message) == "shell_call_output" and isinstance(chunks := message["output"], list):
             telling = next(filter(_chunk_failed, chunks), chunks[-1])
@@ -215,7 +212,8 @@ def _read_lone_item(item: Json, kind: str) -> Reading:
         case "setting":
             return Reading("system", [whole])
     if kind == "agent_message":  # another agent's words, which may be this one's only statement of its task
-        return Reading("user", [whole])
+        is_from_subagent = str(item.get("author")).startswith(f"{item.get('recipient')}/")
+        return Reading("user", [replace(whole, is_report=is_from_subagent, fixed=True)])
     return Reading(ROLES.get(str(item.get("role")), "model"), [whole])
 
 

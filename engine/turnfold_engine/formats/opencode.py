@@ -1,7 +1,6 @@
 """OpenCode's messages, as its `experimental.chat.messages.transform` hook sees them."""
 
 from collections.abc import Iterator, Sequence
-from hashlib import sha256
 
 from msgspec.structs import replace
 
@@ -51,23 +50,6 @@ class OpenCode(FlatFormat):
         # OpenCode answers an unfinished call itself, and does not send what is left of a reply that failed.
         sent = (each for each in violations if not messages[each.message_index]["info"].get("error"))
         return (each for each in sent if each.rule != "unanswered-call")
-
-    def note(self, text: str, neighbour: Json) -> Json:
-        near = neighbour.get("info", {})
-        # An id is a prefix, 12 characters of time and 14 random ones. The neighbour's time keeps the note in order.
-        digest = sha256(f"{near.get('id')}\n{text}".encode()).hexdigest()
-        suffix = (str(near.get("id", ""))[4:16] + digest)[:26]
-        message_id, session_id = f"msg_{suffix}", near.get("sessionID", "")
-        info = {
-            "id": message_id,
-            "sessionID": session_id,
-            "role": "user",
-            "time": {"created": get_path(near, "time", "created") or 0},
-            "agent": near.get("agent", ""),
-            "model": near.get("model") or {key: near.get(key, "") for key in ("providerID", "modelID")},
-        }
-        ids = {"id": f"prt_{suffix}", "sessionID": session_id, "messageID": message_id}
-        return {"info": info, "parts": [self.text_node(text, ids)]}
 
     def set_text(self, message: Json, part: Part, text: str) -> None:
         node = at(message, part.path)

@@ -107,9 +107,6 @@ class Pi(BlockFormat):
         ]
         return (each for each in violations if messages[each.message_index].get("stopReason") not in UNSENT_STOPS)
 
-    def note(self, text: str, neighbour: Json) -> Json:
-        return super().note(text, neighbour) | {"timestamp": neighbour.get("timestamp", 0)}
-
     def remove(self, message: Json, part: Part) -> None:
         _forget_native_copy(message)
         super().remove(message, part)
@@ -133,6 +130,7 @@ class Pi(BlockFormat):
         elif message["role"] == "bashExecution":
             message["output"] = text
         else:
+            _forget_native_copy(message)
             super().set_text(message, part, text)
 
 

@@ -26,9 +26,6 @@ class Turns(FlatFormat):
         yield from rules.any_provider(readings)
         yield from rules.no_empty_list(messages, "items")
 
-    def note(self, text: str, neighbour: Json) -> Json:
-        return {"role": "user", "items": [self.text_node(text, {})]}
-
     def set_input(self, message: Json, part: Part, arguments: Json) -> None:
         at(message, part.path)["input"] = "" if isinstance(part.input, str) else arguments
 

@@ -26,8 +26,17 @@ _GENERAL: list[tuple[ToolKind, str, tuple[str, ...]]] = [
     ("edit", r"\b(?:edit|write|create) file$|\b(?:str replace|search replace|replace string)\b", PATH_ARGUMENTS),
     ("read", r"\b(?:read|view)(?: text)? file$", PATH_ARGUMENTS),
     ("run", r"\b(?:bash|shell|terminal|(?:run|exec|execute) (?:command|cmd))\b", ("command", "cmd")),
+    ("tell", r"\b(?:message|notify|tell|reply)(?: to)? user\b", ("message", "text", "content")),
     ("ask", r"\bask (?:user|human)\b|\b(?:user|human) input$", ("question", "questions", "prompt", "query")),
 ]
+# An unknown tool only reads if its name has one of the first verbs, and none of the second.
+_READING = re.compile(
+    r"\b(?:get|list|search|find|read|fetch|query|lookup|look|show|view|describe|check|count|calculate|think|recall"
+    r"|browse|inspect|retrieve|grep|glob|status|info|details?)\b"
+)
+_WRITING = re.compile(
+    r"\b(?:and|or|create|update|delete|remove|set|add|send|write|mark|save|replace|cancel|pay|run|execute|in|out)\b"
+)
 _WORD_BREAK = re.compile(r"[\W_]++|(?<=[a-z])(?=[A-Z])")
 _TARGET_ARGUMENTS = (
     *("command", "commands", "cmd", "pattern", "query", "queries", *PATH_ARGUMENTS, "dir_path", "paths"),
@@ -144,6 +153,12 @@ def texts_in(value: object, name: str = "") -> Iterator[tuple[str, str]]:
 def is_compress(call: Part) -> bool:
     """Whether this calls the kernel's `compress`, with or without the prefix that a host gives to a server's tools."""
     return call.name == "compress" or call.name.endswith(("turnfold_compress", "turnfold__compress"))
+
+
+@lru_cache(maxsize=256)
+def is_named_for_reading(tool: str) -> bool:
+    words = _WORD_BREAK.sub(" ", tool.rpartition("__")[2]).lower()
+    return bool(_READING.search(words)) and not _WRITING.search(words)
 
 
 def _by_general_rules(call: Part) -> Convention:

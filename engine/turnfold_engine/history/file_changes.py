@@ -1,6 +1,5 @@
 """Reads from a call how it changed files."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -22,18 +21,6 @@ _SEARCH_BLOCK = re.compile(r"^[-<]{7} SEARCH\n", re.MULTILINE)
 _REPLACE_MARK = re.compile(r"^[+>]{7} REPLACE", re.MULTILINE)
 _OPERATIONS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
 
-_CHANGE_FOLDER = re.compile(r"\Acd ([^\s;&]++) *+(?:&&|;|\n)\s*+")
-_FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "dir_path")
-_HERE_DOCUMENT = re.compile(
-    r"""cat(?<!\wcat) (?:> ?([^\s<>]{1,300}) )?<< ?["']?(\w{1,40})["']?(?: ?> ?([^\s<>]{1,300}))?\n"""
-)
-_WRITES = [
-    *(re.compile(rf"{name}(?<!\w{name}) -\w{{0,5}}i") for name in ("sed", "perl")),
-    *(re.compile(rf"{name}(?<!\w{name}) ") for name in ("tee", "mv", "cp", "rm")),
-    re.compile(r">(?<![-=\d>]>)>? ?[\w/~\"'$-]{1,200}\.\w"),
-    *map(re.compile, ("apply_patch", "git (?:apply|checkout|restore)", "write(?:_text|File)", "--(?:fix|write)")),
-]
-
 
 class Change(NamedTuple):
     """`old` is the text that `new` replaces. It is None when `new` is the whole file."""
@@ -42,56 +29,22 @@ class Change(NamedTuple):
     old: str | None
     new: str
     is_everywhere: bool = False  # Every occurrence is replaced.
+    is_by_line: bool = False  # Both texts are whole lines, as in a patch.
 
     @property
     def is_unknown(self) -> bool:
         """Whether the file was changed in a way that cannot be read from the call."""
-        return self.old == self.new == ""
+        return self.old == ""
 
 
 def changes_of(conventions: Conventions, call: Part) -> Iterator[Change]:
-    """What a call does to files if it succeeds, as far as its input says."""
+    """What a call's edits and patches do to files if it succeeds, as far as its input says."""
     for inner in conventions.calls_in(call):
         kind = conventions.of(inner).kind
         if kind == "edit":
             yield from _edit_changes(conventions, inner)
-        elif kind == "run":
-            for change in _shell_changes(conventions.target(inner)):
-                yield change._replace(path=path_from(conventions, inner, change.path))
-
-
-def may_write(command: str) -> bool:
-    """Whether a command may change the files that it names."""
-    return any(pattern.search(command) for pattern in _WRITES)
-
-
-def without_folder_change(command: str) -> str:
-    return _CHANGE_FOLDER.sub("", command.strip(), count=1)
-
-
-def folder_of(conventions: Conventions, call: Part) -> str:
-    """Where a call says that its command runs, in an argument or with an opening `cd`. It may be empty."""
-    given = arguments(conventions.calls_in(call)[0])
-    folder = next((value for name in _FOLDER_ARGUMENTS if isinstance(value := given.get(name), str)), "")
-    if found := _CHANGE_FOLDER.match(conventions.target(call).lstrip()):
-        folder = posixpath.join(folder, found[1].strip("\"'"))
-    return "" if (folder := posixpath.normpath(folder)) == "." else folder
-
-
-def path_from(conventions: Conventions, call: Part, path: str) -> str:
-    """A path in a call's command, joined to the folder where that command runs."""
-    folder = "" if path.startswith(("~", "$")) else folder_of(conventions, call)
-    return posixpath.normpath(posixpath.join(folder, path)) if folder else path
-
-
-def _shell_changes(command: str) -> Iterator[Change]:
-    yield from _patch_changes(command)
-    at = 0
-    while found := _HERE_DOCUMENT.search(command, at):
-        if (at := command.find(f"\n{found[2]}", found.end() - 1)) < 0:
-            return
-        if path := found[1] or found[3]:
-            yield Change(path.strip("\"'"), None, command[found.end() : at])
+        elif kind == "run" and conventions.target(inner).startswith("apply_patch"):
+            yield from _patch_changes(conventions.target(inner))
 
 
 def _edit_changes(conventions: Conventions, call: Part) -> Iterator[Change]:
@@ -118,13 +71,19 @@ def _replacement(path: str, given: Any) -> Change | None:
     )
     if new is None or (old is None and any(given.get(name) is not None for name in _PLACE_ARGUMENTS)):
         return None
-    return Change(path, old, new, any(given.get(name) is True for name in _EVERYWHERE))
+    if given.get("append") is True or given.get("mode") == "append":
+        return None
+    return Change(path, old, new, _is_everywhere(given))
+
+
+def _is_everywhere(given: dict[str, Any]) -> bool:
+    return any(given.get(name) is True for name in _EVERYWHERE) or given.get("expected_replacements", 1) != 1
 
 
 def _search_changes(path: str, diff: str) -> Iterator[Change]:
     for block in _SEARCH_BLOCK.split(diff)[1:]:
         old, _, new = _REPLACE_MARK.split(block)[0].partition("=======\n")
-        yield Change(path, old, new)
+        yield Change(path, old, new, is_by_line=True)
 
 
 def _patch_changes(patch: str) -> Iterator[Change]:
@@ -147,5 +106,4 @@ def _file_patch_changes(operation: str, path: str, body: str) -> Iterator[Change
     for hunk in filter(str.strip, _HUNK_HEADER.split(body)):
         # A blank line of context often lacks its space.
         old, new = side(hunk, ("", " ", "-")), side(hunk, ("", " ", "+"))
-        # With nothing in their place, the old lines take their last line break with them.
-        yield Change(path, "\n".join(old if new else [*old, ""]), "\n".join(new))
+        yield Change(path, "".join(f"{x}\n" for x in old), "".join(f"{x}\n" for x in new), is_by_line=True)

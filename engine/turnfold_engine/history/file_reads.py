@@ -1,121 +1,165 @@
-"""Reads from a call and its result which lines of which files the model was shown."""
+"""Reads from a fact which lines of which files the model was shown. Where that is not certain, it finds none."""
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, groupby, pairwise, takewhile
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from turnfold_engine.base.parts import Part
-from turnfold_engine.history.conventions import Conventions, arguments
-from turnfold_engine.history.file_changes import folder_of, path_from, without_folder_change
-from turnfold_engine.history.outcomes import output_lines
+from turnfold_engine.history import outcomes, paths
+from turnfold_engine.history.conventions import arguments
+from turnfold_engine.history.facts import Fact
+from turnfold_engine.history.shell import Command
+from turnfold_protocol.settings import Convention
 
 _GUTTER = re.compile(r" *+(\d{1,9})(?:→|\t|(:| ?\|))")  # Only some hosts put a space after a colon or a bar.
 _SAMPLED_LINES = 12
-_HOST_FOOTER = re.compile(r"[\[(](?:\d+ more lines|Showing lines|End of file) .*[\])]")
-_PATH_SUFFIX = re.compile(r":(?:(\d{1,9})(?:[-+]\d*+)?|raw)\Z")  # Some read tools take the lines as part of the path.
+_HOST_LINE_CAP = 2000  # Hosts cut a read at this many lines, some without saying so.
+_HOST_FOOTER = re.compile(r"[\[(](?:\d+ more lines|Showing lines|(End of file)|File has more|Output capped|…\d).*[\])]")
 _HOST_CUT = re.compile(r"(?:…|\.\.\. ?\[?|\[\.\.\. ?)\d{1,9} (?:tokens|chars|characters|lines) truncated")
-
-_NEXT_COMMAND = re.compile(r" && |; |\n")
-_PATH = r"""["']?(?P<path>[\w./~@+\[\]-]++)["']?"""
-_SED = r"""sed -n ["']?(?P<ranges>(?:\d{1,9},(?:\d{1,9}|\$)p;?)++)["']?"""
-_RANGE = re.compile(r"(\d++),(\d*+)")
-_HEAD = r"(?P<head>head(?: -n)?(?: -?(?P<count>\d{1,9}))?)"
+_HOST_WRAPPER = re.compile(r"<persisted-output>|Total output lines: |Warning: truncated output|<warning>")
+_COMPLAINT = re.compile(r"^(?:cat|sed|head|nl|\S*sh): ", re.MULTILINE)
+_PATH_SUFFIX = re.compile(r":(?:(\d{1,9})(?:-\d*+|\+\d++)?|raw|([-\d,+]++))\Z")  # Some tools take lines in the path.
+_RANGE_ARGUMENTS = ("limit", "end_line", "view_range", "head", "tail", "pages")
+_TABLES = (".tsv", ".tab", ".dat")  # A column of ids in one of these looks just like line numbers.
+_SED = re.compile(r"(?:\d{1,9},(?:\d{1,9}|\$)p;?)+")
+_SED_RANGE = re.compile(r"(\d++),(\d*+)")
+_HEAD = re.compile(r"(?:-n)? ?-?(\d{1,9})|")
 _HEAD_LINES = 10
-_PRINTS = [
-    re.compile(rf"{_SED} {_PATH}"),
-    re.compile(rf"(?:cat|(?P<numbered>cat -n|nl -ba)) {_PATH}(?: \| (?:{_SED}|{_HEAD}))?"),
-    re.compile(rf"{_HEAD} {_PATH}"),
-]
-_DIFF = re.compile(r"git (?:--no-pager )?diff\b[^;&\n]*+")
-# These compare with something other than the files as they are now, or print no plain lines.
-_OTHER_DIFF = re.compile(r"\.\.|--(?:cached|staged|no-index|color|word)| -R\b|\^!|\| (?!head\b|cat\b)")
-_OPTION_OR_FILE = re.compile(r"-.*|.*(?:\.[A-Za-z]\w*|/)|\.")  # Any other argument may name a commit.
-_HUNK = re.compile(r"@@ -[\d,]++ \+(\d{1,9})")
 
 
 class FileLines(NamedTuple):
     """Consecutive lines of a file, without their numbers."""
 
     path: str
-    first: int  # The number of the first line.
+    first: int | None  # The number of the first line, if that is known.
     lines: list[str]
+    reach_end: bool = False  # The file is known to end with them.
 
 
-class _Range(NamedTuple):
+class Range(NamedTuple):
     """The lines that a call asked for. The file may end sooner."""
 
     path: str
-    first: int
-    most: int | None = None
+    first: int | None
+    most: int | None = (
+        None  # It is 0 where a read tool was given some limit, and None where all the rest was asked for.
+    )
     may_be_numbered: bool = True
 
 
-def reads_of(conventions: Conventions, call: Part, result: Part) -> list[FileLines]:
-    """What a read, a plain shell command or a diff showed of the files as they were. It is empty for other output."""
-    inner, *others = conventions.calls_in(call)
-    convention, target = conventions.of(inner), conventions.target(inner)
-    if others or not target:
+def ranges_asked(fact: Fact, convention: Convention) -> list[Range]:
+    """It is empty unless printing known files is all that the call did."""
+    if (
+        fact.act != "look"
+        or fact.ending not in ("ok", "returned")
+        or len(fact.inner_calls) > 1
+        or fact.tool.attachments
+    ):
         return []
-    if convention.kind == "read":
-        first = arguments(inner).get(convention.offset) or arguments(inner).get("start_line")
-        if suffix := _PATH_SUFFIX.search(target):
-            target, first = target[: suffix.start()], int(suffix[1] or 1)
-        return _shown([_Range(target, first if isinstance(first, int) and 0 < first < 10**9 else 1)], result.text)
-    if convention.kind != "run":
+    if fact.commands:
+        return _printed_ranges(fact)
+    if fact.kind not in ("read", "skill") or convention.kind != "read":
         return []
-    command = without_folder_change(target).replace(" 2>/dev/null", "").replace(" 2>&1", "")
-    if _is_working_tree_diff(command) and not folder_of(conventions, inner).startswith(".."):
-        return list(_new_sides(output_lines(result.text)))
-    ranges = [each._replace(path=path_from(conventions, inner, each.path)) for each in _printed_ranges(command)]
-    return _shown(ranges, result.text) if ranges else []
+    target, given = fact.target, arguments(fact.inner_calls[0])
+    lines = given.get("view_range")
+    first = (
+        given.get(convention.offset)
+        or given.get("start_line")
+        or (lines[0] if isinstance(lines, list) and lines else 1)
+    )
+    is_partial = any(map(given.get, (convention.limit, *_RANGE_ARGUMENTS)))
+    if suffix := _PATH_SUFFIX.search(target):
+        target, first, is_partial = target[: suffix.start()], None if suffix[2] else int(suffix[1] or 1), True
+    first = first if isinstance(first, int) and 0 < first < 10**9 and not given.get("tail") else None
+    path = paths.resolved(fact.folder, target) if "://" not in target else None
+    return [Range(path, first, 0 if is_partial else None)] if path else []
 
 
-def _printed_ranges(command: str) -> list[_Range]:
-    """It is empty unless printing files is all that the command does."""
-    ranges = []
-    for each in _NEXT_COMMAND.split(command):
-        if not (found := next(filter(None, (pattern.fullmatch(each) for pattern in _PRINTS)), None)):
+def _printed_ranges(fact: Fact) -> list[Range]:
+    ranges: list[Range] = []
+    is_piped = False
+    for command, folder in fact.placed_commands():
+        if command.is_nested or command.joiner not in ("", "\n", ";", "&&", "|"):
             return []
-        named = found.groupdict()
-        asked = named.get("ranges") or (f"1,{named['count'] or _HEAD_LINES}" if named.get("head") else "1,")
-        for first, last in _RANGE.findall(asked):
-            most = int(last) - int(first) + 1 if last else None
-            ranges.append(_Range(found["path"], int(first), most, bool(named.get("numbered"))))
+        if command.moves:
+            continue
+        files, spans = _printed(command)
+        if is_piped and not files and spans and ranges[-1][1:3] == (1, None):
+            ranges[-1:] = [ranges[-1]._replace(first=first, most=most) for first, most in spans]
+        elif not is_piped and len(files) == 1 and spans and (path := paths.in_shell(folder, files[0])):
+            is_numbered = command.program in ("cat", "nl") and len(command.arguments) > 1
+            ranges += (Range(path, first, most, is_numbered) for first, most in spans)
+        else:
+            return []
+        is_piped = command.joiner == "|"
     return ranges
 
 
-def _shown(ranges: list[_Range], output: str) -> list[FileLines]:
-    """Divides the output among the ranges. It is empty if there is more than one way to do that."""
-    lines, is_one_file = output_lines(output), len({each.path for each in ranges}) == 1
-    if lines and _HOST_FOOTER.fullmatch(lines[-1]):
-        del lines[-2 if lines[-2:-1] == [""] else -1 :]
-    if ranges[0].may_be_numbered and _is_numbered(lines[:_SAMPLED_LINES]):
-        runs = list(_numbered_runs(lines))
-        if is_one_file:
-            return [FileLines(ranges[0].path, *run) for run in runs]
-        is_as_asked = [first for first, _ in runs] == [each.first for each in ranges]
-        return [FileLines(each.path, *run) for each, run in zip(ranges, runs, strict=True)] if is_as_asked else []
+def _printed(command: Command) -> tuple[list[str], list[tuple[int, int | None]]]:
+    """The files that a command reads, and the first line and the length of each span that it prints unchanged."""
+    match command.program, command.arguments:
+        case ("cat", [file] | ["-n", file]) | ("nl", ["-ba", file]):
+            return [file], [(1, None)]
+        case "sed", ["-n", script, *files] if _SED.fullmatch(script):
+            spans = [
+                (int(first), int(last) - int(first) + 1 if last else None) for first, last in _SED_RANGE.findall(script)
+            ]
+            return files, spans if all(first > 0 and (most is None or most > 0) for first, most in spans) else []
+        case "head", words:
+            files = [word for word in words[-1:] if not _HEAD.fullmatch(word)]
+            if found := _HEAD.fullmatch(" ".join(words[: len(words) - len(files)])):
+                return files, [(1, int(found[1] or _HEAD_LINES))]
+    return [], []
 
-    if " truncated" in output:
-        # Where a host cut out the middle, the numbers of the lines after it are not known.
-        lines = lines[: next((at for at, line in enumerate(lines) if _is_cut(line)), None)]
+
+def lines_shown(fact: Fact, ranges: list[Range]) -> list[FileLines]:
+    """Divides the output among the ranges. It is empty if there is more than one way to do that."""
+    output, asked, is_one_file = fact.output, ranges[0], len({each.path for each in ranges}) == 1
+    if outcomes.is_pointer(fact.result) or (fact.commands and ": " in output and _COMPLAINT.search(output)):
+        return []
+    lines = outcomes.output_lines(output.replace("\r\n", "\n"))
+    if not lines or _HOST_WRAPPER.match(lines[0]) or outcomes.stated_folder(output):
+        return []
+    is_whole = (
+        asked.most is None and len(ranges) == 1 and len(lines) < _HOST_LINE_CAP and "(truncated) ---" not in output
+    )
+    if footer := _HOST_FOOTER.fullmatch(lines[-1]):
+        del lines[-2 if lines[-2:-1] == [""] else -1 :]
+        is_whole = bool(footer[1])
+    if asked.may_be_numbered and _is_numbered(lines[:_SAMPLED_LINES]):
+        runs = list(_numbered_runs(lines))
+        if not is_one_file:
+            is_as_asked = [first for first, _ in runs] == [each.first for each in ranges]
+            return [FileLines(each.path, *run) for each, run in zip(ranges, runs, strict=True)] if is_as_asked else []
+        if asked.first not in (None, runs[0][0], runs[0][0] - 1) or asked.path.endswith(_TABLES):
+            return []
+        return [FileLines(asked.path, *run, is_whole and len(run[1]) == len(lines)) for run in runs]
+    if not fact.commands and len(lines) < 2:
+        return []  # It may as well be a message from the host.
+
+    is_cut = " truncated" in output and any(map(_HOST_CUT.search, lines))
+    if is_cut:  # Where a host cut out the middle, the numbers of the lines after it are not known.
+        lines = lines[: max(0, next(at for at, line in enumerate(lines) if _HOST_CUT.search(line)) - 1)]
+    if len(ranges) == 1:
+        # A host may trim blank lines from a shell's output, so a span that comes up short may have lost its start.
+        is_placed = not fact.commands or asked.first == 1 or len(lines) == asked.most
+        is_short = bool(fact.commands) and len(lines) < (asked.most or 0) - _SAMPLED_LINES
+        return [FileLines(asked.path, asked.first if is_placed else None, lines, (is_whole or is_short) and not is_cut)]
     counts = [each.most or len(lines) for each in ranges]
     # A range comes up short where its file ends, and then no later range of that file has any lines.
-    is_in_order = all(one.most and one.first + one.most <= other.first for one, other in pairwise(ranges))
-    if not (is_one_file and is_in_order) and sum(counts) != len(lines):
+    in_order = (one.most and (one.first or 0) + one.most <= (other.first or 0) for one, other in pairwise(ranges))
+    if not (is_one_file and all(in_order)) and sum(counts) != len(lines):
         return []
-    return [
-        FileLines(each.path, each.first, lines[end - count : end])
-        for each, count, end in zip(ranges, counts, accumulate(counts), strict=True)
-    ]
+    spans = zip(ranges, counts, accumulate(counts), strict=True)
+    return [FileLines(each.path, each.first, lines[end - count : end]) for each, count, end in spans]
 
 
 def _is_numbered(sample: list[str]) -> bool:
     """Lines that begin with a time or an id look alike, but their numbers seldom count up by one."""
     numbers = [int(gutter[1]) for gutter in map(_GUTTER.match, sample) if gutter]
     in_sequence = sum(number + 1 == following for number, following in pairwise(numbers))
-    return len(numbers) * 2 > len(sample) and in_sequence * 2 >= len(numbers) - 1
+    gaps = sample.count("…")  # A host may show only a file's outline.
+    return (len(numbers) + gaps) * 2 > len(sample) and bool(numbers) and (in_sequence + gaps) * 2 >= len(numbers) - 1
 
 
 def _numbered_runs(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
@@ -129,31 +173,3 @@ def _numbered_runs(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
         end = start + len(list(run))
         yield offset + start, texts[start:end]
         start = end
-
-
-def _is_working_tree_diff(command: str) -> bool:
-    if not _DIFF.fullmatch(command) or _OTHER_DIFF.search(command):
-        return False
-    given = command.partition(" diff")[2].partition("|")[0].partition(" -- ")[0].split()
-    return sum(not _OPTION_OR_FILE.fullmatch(each.strip("\"'")) for each in given) < 2
-
-
-def _new_sides(diff: list[str]) -> Iterator[FileLines]:
-    """The lines that each hunk leaves in its file."""
-    path = ""
-    for at, line in enumerate(diff):
-        if line.startswith("diff ") or _is_cut(line):
-            path = ""
-        elif line.startswith("+++ b/") and diff[at - 1].startswith("--- "):
-            path = line.removeprefix("+++ b/").rstrip("\t")
-        elif path and (header := _HUNK.match(line)):
-            hunk = takewhile(_is_in_hunk, map(diff.__getitem__, range(at + 1, len(diff))))
-            yield FileLines(path, int(header[1]), [each[1:] for each in hunk if each[:1] in " +"])
-
-
-def _is_in_hunk(line: str) -> bool:
-    return line[:1] in " +-\\" and not _is_cut(line)
-
-
-def _is_cut(line: str) -> bool:
-    return " truncated" in line and bool(_HOST_CUT.search(line))

@@ -4,24 +4,39 @@ This is data only. A host that is not listed gets the general rules of the modul
 itself with `conventions`. Every pattern must take linear time on any text.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from turnfold_protocol.settings import ToolKind
+
+
+class Appended(NamedTuple):
+    """A text that a host puts after a blank line at the very end of a result."""
+
+    voice: Literal["user", "host"]  # Whose words they are. The host says its own only once.
+    opening: str
+    closing: str = ""  # With none, the text follows a result that is JSON, and runs to the end.
+    tools: str = ""  # If the host adds it only to some tools' results, their names.
 
 
 class Host(NamedTuple):
     # The names of the tools of each kind, in lower case. Where other programs use a name for another kind of tool,
     # `name(argument)` covers only the calls that have this argument.
     tools: dict[ToolKind, str]
-    # The next three are how texts under the user's role begin, when the host wrote them.
-    instructions: tuple[str, ...] = ()  # The newest of each kind is in force.
-    notices: tuple[str, ...] = ()  # These report an event or carry a tool's output.
+    # Exact names of shells that keep their folder from call to call, and of those that do not.
+    lasting_shells: str = ""
+    fresh_shells: str = ""
+    # The next four are how texts under the user's role begin, when the host wrote them.
+    instructions: tuple[str, ...] = ()  # Each restates the last of its kind, so only the newest is in force.
+    additions: tuple[str, ...] = ()  # These add to what was said before, so all are in force.
+    notices: tuple[str, ...] = ()  # These report an event, point to earlier text, or carry a tool's output.
     remarks: tuple[str, ...] = ()  # These say what the user did, so they stay, but they are no request.
-    # The next two are what comes before and after a text that the host puts at the end of a result, or in a notice.
-    user_words: tuple[tuple[str, str], ...] = ()
-    rules: tuple[tuple[str, str], ...] = ()
-    plans: tuple[tuple[str, str], ...] = ()  # The same, for a plan that the model proposes in a reply.
+    user_tags: tuple[str, ...] = ()  # A text under the user's role that has one of these holds the user's words.
+    appended: tuple[Appended, ...] = ()
+    plans: tuple[str, ...] = ()  # What marks a reply as a proposed plan.
     # The rest are patterns, searched for in the two ends of a result.
+    answers: tuple[str, ...] = ()  # A whole result that passes on the user's words, which are the group.
+    pointers: tuple[str, ...] = ()  # A read's result that only points to an earlier one.
+    folders: tuple[str, ...] = ()  # The group is the shell's folder. These are searched for in the host's texts too.
     exit_codes: tuple[str, ...] = ()  # The group is the code. These are exact enough to overrule a flag.
     failures: tuple[str, ...] = ()  # A failure that has no code. These overrule a flag too.
     jobs: tuple[str, ...] = ()  # The group is the id of a job that is still running.
@@ -30,6 +45,8 @@ class Host(NamedTuple):
     headers: tuple[str, ...] = ()  # What the host puts before a tool's output, where `wrapping` cannot say it.
     wrapping: tuple[str, ...] = ()  # A whole line that the host puts around a tool's output.
 
+
+_REMINDER_END = "</system-reminder>"
 
 HOSTS = {
     "Claude Code": Host(
@@ -47,19 +64,26 @@ HOSTS = {
             "agent": "task agent",
             "search": "grep glob ls toolsearch",
         },
+        lasting_shells="Bash PowerShell",
+        additions=tuple(f"<system-reminder>\nThe following {what}" for what in ("deferred tools", "skills")),
         instructions=("<system-reminder>", "Base directory for this skill:", "<ide_opened_file>", "<ide_selection>"),
         notices=(
             *("<task-notification>", "<local-command-stdout>", "<local-command-stderr>", "<local-command-caveat>"),
             *("<bash-stdout>", "<system-reminder>\nNote: ", "<system-reminder>\nResult of ", "Stop hook feedback:"),
+            *("Tool loaded.", "Skill /"),
             *("[SYSTEM NOTIFICATION - NOT USER INPUT]", "<system-reminder>\n[SYSTEM NOTIFICATION - NOT USER INPUT]"),
         ),
         remarks=("[Request interrupted by user",),
-        user_words=(
-            ("The user sent a new message while you were working:", "</system-reminder>"),
-            ("To tell you how to proceed, the user said:", ""),
-            ("The user provided the following reason for the rejection:", ""),
+        user_tags=("The user sent a new message while you were working:",),
+        appended=(
+            Appended("user", "<system-reminder>\nThe user sent a new message while you were working:", _REMINDER_END),
+            Appended("host", "<system-reminder>\nContents of ", _REMINDER_END, "read edit write grep glob"),
+            Appended("host", "<system-reminder>\nThe following deferred tools", _REMINDER_END),
+            Appended("host", "<system-reminder>\nThe following skills", _REMINDER_END),
         ),
-        rules=(("<system-reminder>\nContents of ", "</system-reminder>"),),
+        answers=(r"The user doesn't want to proceed [^\n]{0,400}?(?:the user said|reason for the rejection):(.*)",),
+        pointers=(r"(?:<system-reminder>\s*+)?File unchanged since ",),
+        folders=(r"^Shell cwd was reset to (.+)\Z",),
         jobs=(
             r"\A(?:Command|Workflow) [^\n]{0,80}background[^\n]{0,40}\bID: ([\w-]+)",
             r"\AAsync agent [^\n]*\nagentId: ([\w-]+)",
@@ -73,20 +97,24 @@ HOSTS = {
         tools={
             "edit": "apply_patch apply_patch_call",
             "run": "shell shell_command exec_command shell_call local_shell_call",
-            "poll": "write_stdin wait",
+            "poll": "write_stdin wait sleep",
             "script": "exec",
             "todo": "update_plan",
             "ask": "request_user_input",
-            "agent": "spawn_agent wait_agent",
-            "search": "tool_search_call",
+            "tell": "send_message_to_user_async request_user_input_async",
+            "agent": "spawn_agent wait_agent followup_task interrupt_agent",
+            "search": "tool_search_call list_agents view_image web__run",
         },
+        fresh_shells="shell shell_command exec_command shell_call local_shell_call exec",
+        additions=("<tools>", "Approved command prefix"),
         instructions=(
             *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<skill>"),
             *("<recommended_plugins>", '<codex_internal_context source="goal">'),
         ),
         notices=("<subagent_notification>", "<user_shell_command>", "<hook_prompt "),
         remarks=("<turn_aborted>",),
-        plans=(("<proposed_plan>", "</proposed_plan>"),),
+        plans=("<proposed_plan>",),
+        folders=(r"\A<environment_context>\s*+<cwd>([^<]+)",),
         exit_codes=(
             r"\A(?:Chunk ID: \w+\n)?Wall time: [^\n]*\nProcess exited with code (-?\d+)",
             r"\AExit code: (-?\d+)\nWall time",
@@ -96,6 +124,7 @@ HOSTS = {
         jobs=(
             r"\A(?:Chunk ID: \w+\n)?Wall time: [^\n]*\nProcess running with session ID (\d+)",
             r"\AScript running with cell ID (\w+)",
+            r'\AScript completed\n[^{]{0,80}\{(?:"\w+": ?[\w".]+, ?){0,3}"session_id": ?(\d+)',
         ),
         job_reports=(r'<subagent_notification>\s*+\{"agent_(?:id|path)": ?"([\w/-]+)',),
         headers=(r"Script (?:completed|failed|terminated|running)[^\n]*\nWall time[^\n]*\nOutput:\n{0,2}",),
@@ -118,25 +147,35 @@ HOSTS = {
         },
         instructions=("<session_context>", "This is the Gemini CLI. We are setting up the context"),
         notices=("System: Please continue.", "<hook_context>", "Background execution update:\n<background_output>"),
-        rules=(("--- Newly Discovered Project Context ---", "--- End Project Context ---"),),
+        fresh_shells="run_shell_command",
+        appended=(
+            Appended(
+                "host",
+                "--- Newly Discovered Project Context ---",
+                "--- End Project Context ---",
+                "read_file read_many_files list_directory replace write_file",
+            ),
+        ),
         exit_codes=(r"^Exit Code: (-?\d+)\n(?:(?:Signal|Background PIDs): [^\n]*\n){0,2}Process Group PGID",),
         failures=(r"\A(?:<untrusted_context>\n)?Command was (?:automatically cancelled|cancelled by user) ",),
         jobs=(r"\A(?:<untrusted_context>\n)?Command (?:moved to|is running in) background\W{1,3}PID: (\d+)",),
         unfinished=(r"\A(?:Full Log Output:|Showing last \d+ of \d+ lines:|Log is empty\.)",),
         headers=(
             r"<untrusted_context>\nOutput: (?:\(empty\))?",
+            r"Command: [^\n]*\nDirectory: [^\n]*\nOutput: (?:\(empty\))?",
             r"\n?IMPORTANT: The file content has been truncated\.\n(?:.*\n){3}--- FILE CONTENT \(truncated\) ---\n",
         ),
-        wrapping=(r"(?:Process Group PGID|Exit Code|Signal): .*", r"Output:(?: \(empty\))?", r"</?untrusted_context>"),
+        wrapping=(
+            *(r"(?:Process Group PGID|Background PIDs|Exit Code|Signal): .*", r"Error: \(none\)"),
+            *(r"Output:(?: \(empty\))?", r"</?untrusted_context>"),
+        ),
     ),
     "OpenCode": Host(
         tools={"ask": "question", "plan": "plan_exit", "search": "list"},
         notices=('<task id="ses_',),
-        user_words=(
-            ("rejected permission to use this specific tool call with the following feedback:", ""),
-            ("The user sent the following message:", "</system-reminder>"),
-        ),
-        rules=(("<system-reminder>\nInstructions from:", "</system-reminder>"),),
+        user_tags=("The user sent the following message:",),
+        appended=(Appended("host", "<system-reminder>\nInstructions from:", _REMINDER_END, "read"),),
+        answers=(r"(?:Error: )?The user rejected permission [^\n]{0,80}? with the following feedback:(.*)",),
         failures=(r'\A<task id="\w+" state="error">',),
         jobs=(r'\A<task id="(\w+)" state="running">',),
         job_reports=(r'\A<task id="(\w+)"',),
@@ -169,10 +208,10 @@ HOSTS = {
         },
         instructions=("<environment_details>", "# TODO LIST UPDATE REQUIRED", "# task_progress"),
         notices=("[ERROR] You did not use a tool", "[TASK RESUMPTION]"),
-        user_words=(
-            ("<feedback>", "</feedback>"),
-            ("] Result:\n<answer>", "</answer>"),
-            ("<user_message>", "</user_message>"),
+        user_tags=("<feedback>", "] Result:\n<answer>", "<user_message>"),
+        answers=(
+            r"(?:\[\w++[^\n]{0,500}\] Result:\n)?The user [^<]{0,300}<feedback>(.*?)</feedback>.*",
+            r"\[\w++[^\n]{0,500}\] Result:\n<(?:answer|user_message)>(.*?)</(?:answer|user_message)>.*",
         ),
         failures=(r"\A(?:\[.*\] Result:\n)?The (?:tool execution failed with the following|user denied this oper)",),
         headers=(r"\[\w++(?: [^\n]{0,500})?\] Result:\n",),
@@ -190,8 +229,13 @@ HOSTS = {
             *("[SYSTEM: Background process", "[IMPORTANT: Background process", "[ASYNC DELEGATION "),
             *("[System: Your previous ", "[System: The previous "),
         ),
-        user_words=(("[OUT-OF-BAND USER MESSAGE", "[/OUT-OF-BAND USER MESSAGE]"),),
-        rules=(("[Subdirectory context discovered:", ""),),
+        lasting_shells="terminal",
+        user_tags=("[OUT-OF-BAND USER MESSAGE",),
+        appended=(
+            Appended("user", "[OUT-OF-BAND USER MESSAGE", "[/OUT-OF-BAND USER MESSAGE]"),
+            Appended("host", "[Subdirectory context discovered:"),
+        ),
+        pointers=(r'\{"status": ?"unchanged"',),
         jobs=(r'\A\{"output": "Background process started", "session_id": "(\w+)"',),
         unfinished=(r'\A\{(?:"session_id": .*)?"status": "(?:running|timeout)"',),
         job_reports=(r"\A\[\w+: Background process (\w+) (?!matched)",),

@@ -2,13 +2,16 @@
 
 import re
 from itertools import islice
+from typing import Literal, TypeAlias
 
 import msgspec
-from msgspec.structs import force_setattr
 
 from turnfold_engine.base.parts import Outcome, Part
 from turnfold_engine.history.hosts import HOSTS
-from turnfold_engine.history.voices import without_additions
+from turnfold_engine.history.voices import split_result
+
+# returned: nothing says how it ended.
+Ending: TypeAlias = Literal["ok", "failed", "refused", "running", "returned", "no result"]
 
 _EDGE_CHARS = 300
 _JOB_CHARS = 600
@@ -16,13 +19,22 @@ _SCANNED_CHARS = 4000
 _NOTICE_CHARS = 1500  # A host may put a long warning ahead of what a notice reports.
 
 
-def _by_line(pattern: str) -> re.Pattern[str]:
-    """A pattern that opens with a word is found ten times as fast as one with `^`, so that test is moved behind it."""
-    return re.compile(re.sub(r"\A\^(\w+) ", r"\1(?<![^\\n]\1) ", pattern), re.MULTILINE)
+class _Patterns:
+    """Hosts' patterns, each with one group. Those that hold only at the start are tried only there, for speed."""
+
+    def __init__(self, patterns: list[str]) -> None:
+        self._at_start = re.compile("|".join(each for each in patterns if each.startswith(r"\A")))
+        self._anywhere = [re.compile(each, re.MULTILINE) for each in patterns if not each.startswith(r"\A")]
+
+    def group(self, text: str) -> str:
+        found = self._at_start.match(text) or next(filter(None, (each.search(text) for each in self._anywhere)), None)
+        return found[found.lastindex or 0] if found else ""
 
 
-_HOST_EXIT_CODES = [_by_line(pattern) for host in HOSTS.values() for pattern in host.exit_codes]
-_JOBS = [_by_line(pattern) for host in HOSTS.values() for pattern in host.jobs]
+_HOST_EXIT_CODES = _Patterns([pattern for host in HOSTS.values() for pattern in host.exit_codes])
+_JOBS = _Patterns([pattern for host in HOSTS.values() for pattern in host.jobs])
+_FOLDERS = _Patterns([pattern for host in HOSTS.values() for pattern in host.folders])
+_POINTER = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.pointers))
 _JOB_REPORTS = [re.compile(pattern) for host in HOSTS.values() for pattern in host.job_reports]
 _UNFINISHED = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.unfinished))
 _HOST_FAILURE = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.failures))
@@ -44,9 +56,20 @@ _OUTPUT_KEYS = ("output", "stdout", "stderr", "content", "result", "error")
 _EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 _SUCCESS_KEYS = ("success", "ok")
 _REPORT_KEYS = {*_EXIT_CODE_KEYS, *_SUCCESS_KEYS, "total_lines"}
+_OUTPUT_WRAPPER_KEYS = {"output", "error", "metadata", "session_id", "chunk_id", "wall_time_seconds", "status"}
 _ERROR_KEYS = ("error", "errors", "is_error", "isError")
 _FAILED_STATUSES = ("error", "failed", "failure")
 
+_STOPPED = "(?:rejected|denied|declined|refused|aborted|cancell?ed|interrupted)"
+_REFUSAL = re.compile(
+    rf"\b[Uu]ser (?:has )?(?:{_STOPPED}|(?:doesn't|does not|did not) (?:want|approve|allow))"
+    rf"|{_STOPPED} by (?:the )?user"
+)
+_MADE = re.compile(
+    r"(?i)\b(?:success\w*|updated|created|edited|replaced|wrote|written|applied|patched|saved|done|ok)\b|\A\{\}\Z"
+)
+_NOT_MADE = re.compile(rf"(?i)\b(?:not|no (?:changes?|match\w*)|nothing|unable|cannot|failed|pending|{_STOPPED})\b|n't")
+_NAME_OR_PATH = re.compile(r"\S*[/\\]\S*|\S+\.\w+")
 _REJECTION = re.compile(r"STOP\b|(?i:invalid|unknown|malformed|required|missing|expected|\bmust\b)")
 _ERROR_WORD = re.compile(r"error|exception|fail|fatal|panic|denied|not found|no such|cannot|unable", re.IGNORECASE)
 _COMPLAINT = re.compile(
@@ -60,29 +83,22 @@ _NAMED_ERROR = re.compile("(?:" + "|".join(_ERROR_NAMES) + r")(?:\[\w{1,20}\]| \
 # The first is quick to search for, because it opens with a digit and only then looks behind it.
 _TALLY = re.compile(r"\d(?<!\w\d)\d*+ (?:pass|fail|error|warning|problem|issue|test)")
 _TALLY_OPENING = re.compile(r"\[[^\]]{1,100} [0-9a-f]{7,12}\] |FAIL")
-_TALLY_LINES = 3
+_BAD_TALLY = re.compile(r"FAIL|[1-9]\d* (?:fail|error|problem)")
+_TALLY_LINES = 2
 _LAST_LINES = 2
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
 def outcome_of(result: Part) -> Outcome:
-    """It is kept on the part, since most stages ask for it."""
-    outcome: Outcome | None = getattr(result, "known_outcome", None)
-    if outcome is None:
-        force_setattr(result, "known_outcome", outcome := _read_outcome(result))
-    return outcome
-
-
-def _read_outcome(result: Part) -> Outcome:
     """What the host states comes first, whether in a field or in its own wrapping of the output. Then a guess."""
     if result.outcome == "failed":
         return "failed"
-    text = without_additions(result.text)
+    text = split_result(result.text, "")[0]
     edges = _edges(text, _EDGE_CHARS)
     if _HOST_FAILURE.match(edges):
         return "failed"
-    if stated := next(filter(None, (pattern.search(edges) for pattern in _HOST_EXIT_CODES)), None):
-        return _by_exit_code(stated[1])
+    if stated := _HOST_EXIT_CODES.group(edges):
+        return _by_exit_code(stated)
     if result.outcome == "succeeded":
         return "succeeded"
     if reports := _json_reports(_without_header(text)):
@@ -100,8 +116,31 @@ def has_failed(result: Part) -> bool:
 
 def running_job(result: Part) -> str:
     """The id of the job that a result says is still running, or an empty string."""
-    edges = _edges(result.text, _JOB_CHARS)
-    return next((found[1] for pattern in _JOBS if (found := pattern.search(edges))), "")
+    return _JOBS.group(_edges(result.text, _JOB_CHARS))
+
+
+def stated_folder(text: str) -> str:
+    return _FOLDERS.group(_edges(text, _EDGE_CHARS).rstrip())
+
+
+def is_pointer(result: Part) -> bool:
+    """Whether a read's result only points to an earlier one."""
+    return len(result.text) < _NOTICE_CHARS and bool(_POINTER.match(result.text))
+
+
+def is_refusal(result: Part) -> bool:
+    """Whether a result says, and says little else, that the user stopped its call. Some formats have no flag."""
+    opening = _without_header(result.text[:_JOB_CHARS]).strip()[:_EDGE_CHARS].partition("\n")[0]
+    if "user" not in opening.lower() or not _REFUSAL.search(opening):
+        return False
+    return has_failed(result) or (len(result.text) < _EDGE_CHARS and outcome_of(result) == "unstated")
+
+
+def confirms_edit(result: Part) -> bool:
+    """Whether the result of an edit that has not failed says that it was made."""
+    opening = _without_header(result.text)[:_EDGE_CHARS].strip().partition("\n")[0]
+    words = _NAME_OR_PATH.sub("", opening)
+    return not _NOT_MADE.search(words) and (outcome_of(result) == "succeeded" or bool(_MADE.search(words)))
 
 
 def is_unfinished(poll_result: Part) -> bool:
@@ -121,8 +160,8 @@ def is_failed_compress(result: Part) -> bool:
 
 
 def output_lines(text: str) -> list[str]:
-    """The lines of a tool's output, without what the host put around them."""
-    text = _without_header(without_additions(text))
+    """The lines of a tool's output, without the host's wrapping. `text` is what `split_result` leaves."""
+    text = _without_header(text)
     outputs = [output for report in _json_reports(text) for output in _outputs_in(report)]
     lines = ("\n".join(filter(None, outputs)) if outputs else text).split("\n")
     first, end = 0, len(lines)
@@ -144,20 +183,19 @@ def error_summary_line(error: str) -> str:
     return next((line for sign in signs for line in ordered if sign.search(line)), last)
 
 
-def names_an_error(output: str) -> bool:
+def shows_failure(output: str) -> bool:
+    """Whether a check's output says that it failed, whatever its status."""
+    return any(_BAD_TALLY.search(line) or _NAMED_ERROR.search(line) for line in verdict_lines(output))
+
+
+def verdict_lines(output: str) -> list[str]:
+    """The lines of a check's output that say most about how it ended. Any sign of failure comes before a pass."""
     lines = _telling_lines(output)
+    tallies = [line for line in lines if _TALLY.search(line) or _TALLY_OPENING.match(line)]
+    bad = [line for line in tallies if _BAD_TALLY.search(line)]
     suspects = (line for line in lines if ":" in line and _has_any(line, _ERROR_NAMES))
-    return any(line.startswith("FAIL") for line in lines) or any(map(_NAMED_ERROR.search, suspects))
-
-
-def tally_lines(output: str) -> list[str]:
-    """The last lines of a command's output that count tests or problems, or that name a new commit."""
-    found = (line for line in reversed(_telling_lines(output)) if _TALLY.search(line) or _TALLY_OPENING.match(line))
-    return list(islice(found, _TALLY_LINES))[::-1]
-
-
-def last_lines(output: str) -> list[str]:
-    return _telling_lines(output)[-_LAST_LINES:]
+    named = list(islice(filter(_NAMED_ERROR.search, suspects), 1))
+    return list(dict.fromkeys([*named, *(bad or tallies)[-_TALLY_LINES:]])) or lines[-_LAST_LINES:]
 
 
 def _telling_lines(text: str) -> list[str]:
@@ -197,7 +235,8 @@ def _json_reports(text: str) -> list[dict[str, object]]:
 
 def _outputs_in(report: dict[str, object]) -> list[str]:
     """A file of JSON may have a field such as `content` too, so that counts only beside a field such as `success`."""
-    keys = _OUTPUT_KEYS if report.keys() & _REPORT_KEYS else ("output",)
+    is_wrapper = report.keys() - {"original_token_count"} <= _OUTPUT_WRAPPER_KEYS
+    keys = _OUTPUT_KEYS if report.keys() & _REPORT_KEYS else ("output",) if is_wrapper else ()
     return [text for key in keys if isinstance(text := report.get(key), str)]
 
 

@@ -37,6 +37,8 @@ class Window(NamedTuple):
     target_ratio: float
     recent_tool_tokens: int
     model: str | None = None
+    max_request: int | None = None
+    is_auto: bool = False  # The preset is `auto`, and the host has stated no ratio of its own.
 
     @property
     def reserve(self) -> int:
@@ -51,14 +53,15 @@ class Budget(NamedTuple):
     trigger: int
     target: int
     recent_tools: int
-    target_ratio: float
+    nominal: int  # The target, before the overhead is taken from it.
     margin: float = 0.0  # The room is larger than `fit` by this share, in case the count is too low.
+    ceiling: int = 0  # Even the kernel prunes from this size, since the user or a price step limits it.
+    rewrite_cost: float = 0  # If this is set, a plan is also made once waiting has cost as much. See `paying.py`.
 
 
 def window_of(params: ProcessParams) -> Window:
     preset, room = PRESETS[params.preset], params.context_limit - params.reserve_tokens
     trigger = params.trigger_ratio or preset.trigger_ratio
-    trigger = min(trigger, params.max_request_tokens / max(1, room)) if params.max_request_tokens else trigger
     target = params.target_ratio or preset.target_ratio * min(1.0, trigger / preset.trigger_ratio)
     if target >= trigger:
         raise invalid_params("targetRatio", f"Expected less than the trigger ratio ({trigger})")
@@ -67,7 +70,9 @@ def window_of(params: ProcessParams) -> Window:
     recent = params.recent_tool_tokens
     if recent is None:
         recent = min(preset.recent_tool_tokens, int(_MOST_RECENT_SHARE * room))
-    return Window(params.context_limit, room, params.overhead_tokens, trigger, target, recent, params.model)
+    is_auto = params.preset == "auto" and not (params.trigger_ratio or params.target_ratio)
+    sizes = params.context_limit, room, params.overhead_tokens, trigger, target, recent
+    return Window(*sizes, params.model, params.max_request_tokens, is_auto)
 
 
 def budget_of(window: Window, calibration: Calibration, tokenizer: Tokenizer, tokens: int) -> Budget:
@@ -83,4 +88,4 @@ def budget_of(window: Window, calibration: Calibration, tokenizer: Tokenizer, to
     trigger = min(fit, scale.count(room * window.trigger_ratio))
     target = min(trigger, scale.count(room * window.target_ratio))
     recent_tools = int(window.recent_tool_tokens / scale.slope)
-    return Budget(scale, fit, trigger, target, recent_tools, window.target_ratio, margin)
+    return Budget(scale, fit, trigger, target, recent_tools, int(fit * (1 + margin) * window.target_ratio), margin, fit)

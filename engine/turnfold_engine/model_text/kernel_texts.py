@@ -144,6 +144,5 @@ def reply_label(text: str) -> str:
     return f"your reply {wording.quoted(text, _QUOTED_CHARS)}" if text else "your reply"
 
 
-def block_body(ref: str, topic: str, summary: str) -> str:
-    title = f"Block {ref} {wording.quoted(topic, _TOPIC_CHARS)}" if topic else f"Block {ref}"
-    return f"{title}:\n{wording.escape_marks(summary)}"
+def block_label(ref: str, topic: str) -> str:
+    return f"Block {ref} {wording.quoted(topic, _TOPIC_CHARS)}" if topic else f"Block {ref}"

@@ -1,5 +1,6 @@
 """The prompt that asks a model to summarise earlier work."""
 
+from turnfold_engine.base.credentials import mask
 from turnfold_engine.model_text.wording import escape_marks
 
 SECTIONS = ["## Decisions", "## Files and symbols", "## Errors", "## What failed", "## Constraints", "## Next step"]
@@ -30,6 +31,7 @@ def prompt(entries: list[tuple[str, str]], entry_chars: int, guidance: str, max_
 
 
 def _entry(heading: str, text: str, length: int) -> str:
+    text = mask(text)
     if heading.endswith(_SPEAKERS):
         length *= _DIALOGUE_WORTH
     if len(text) > length and heading != EARLIER_SUMMARY:

@@ -45,8 +45,8 @@ def new_originals(history: History, stored: Match, plan: Plan) -> list[Original]
     listed = {note.start: note for note in earlier.notes if note.handle and note.start < note.end <= shared}
     found += [each for note in plan.notes if note.handle not in archived for each in _range(history, note, listed)]
     # A model's summary is archived too, so that it can be searched, and recalled after a later one replaces it.
-    summaries = (note for note in plan.notes if note.lines and note.lines[0].section == "summary")
-    found += [original(Part(Kind.CONTEXT, (), note.text)) for note in summaries if note not in earlier.notes]
+    lines = (line for note in plan.notes if note not in earlier.notes for line in note.lines)
+    found += [original(Part(Kind.CONTEXT, (), line.text)) for line in lines if line.section == "summary"]
     by_handle = {each.handle: each for each in found}
     listed_sources = []
     for source in _sources(history, set(edited), Conventions(plan.policy.conventions)):

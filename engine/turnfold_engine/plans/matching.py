@@ -17,10 +17,15 @@ class Match(NamedTuple):
     # These two are positions, set only for a plan that was shifted to suit the history.
     changed_at: int | None = None  # The history first differs here from the one that the plan was made for.
     undone_at: int | None = None  # Messages that did not change first show differently here.
+    is_too_late: bool = False  # The plan was made after this point, and the one that was in force here is gone.
 
     @property
     def is_whole(self) -> bool:
         return self.shared == self.plan.length
+
+    def holds_for(self, history: History) -> bool:
+        """A host may reword its newest messages, and a user may edit the prompt that a plan was made at."""
+        return self.is_whole or self.plan.settled <= self.shared < len(history.messages)
 
 
 NO_MATCH = Match(NO_PLAN, 0)
@@ -31,22 +36,17 @@ def match(plan: Plan, history: History) -> Match:
 
 
 def best_match(plans: Sequence[Plan], history: History) -> Match:
-    """`plans` must be ordered most recently used first. In a tie, the more recent plan wins."""
+    """The plan that was in force where the history ends, or where it leaves the known ones.
+
+    `plans` must be ordered most recently used first. In a tie, the more recent plan wins.
+    """
     matches = [found for plan in plans if (found := match(plan, history)).shared]
-    best = max(matches, key=lambda found: (_valid_until(found, history), found.is_whole), default=NO_MATCH)
-    if best.shared == len(history.messages) and not best.is_whole:
-        # The history is older than that plan, so replay the plan that it had at the time, if that is still stored.
-        earlier = max((found for found in matches if found.is_whole), key=lambda found: found.shared, default=best)
-        return Match(earlier.plan, best.shared)
+    holding = (found for found in matches if found.holds_for(history))
+    best = max(holding, key=lambda found: (found.shared, found.is_whole), default=NO_MATCH)
+    for later in matches:
+        if not later.holds_for(history) and any(best.plan.length < each <= later.shared for each in later.plan.lineage):
+            return later._replace(is_too_late=True)
     return best
-
-
-def _valid_until(found: Match, history: History) -> int:
-    """The position up to which a plan's edits hold. A fold that runs past the shared messages does not count."""
-    end = history.starts[found.shared]
-    if found.is_whole:
-        return end
-    return next((note.start for note in found.plan.notes if note.is_fold and note.start < end < note.end), end)
 
 
 def newly_edited(history: History, stored: Match, plan: Plan) -> list[int]:

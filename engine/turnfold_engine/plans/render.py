@@ -1,7 +1,6 @@
 """Applies a plan's edits to a history. It runs no stage and decides nothing."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from turnfold_engine.base.parts import Json, Kind, Marker
-from turnfold_engine.base.plan import DROP, Edit, Plan
+from turnfold_engine.base.plan import Edit, Plan
 from turnfold_engine.formats import Format
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import Message, decode_message
@@ -43,9 +42,6 @@ def render(history: History, plan: Plan, earlier: View | None = None) -> View:
     else:
         planned, tokens = _apply(history, plan), plan_tokens(history, plan)
     messages = planned + list(map(_untouched, history.messages[length:], count(length)))
-    if plan.policy.alternate and planned:  # a note at the plan's end and a user message after it must be joined
-        seam = slice(len(planned) - 1, len(planned) + 1)
-        messages[seam] = _alternating(history.reader.format, messages[seam])
     return View(messages, tokens + history.tokens_from(plan.length), planned, tokens, source)
 
 
@@ -62,16 +58,12 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     # Most of a long history is dropped, and leaves no trace unless it has a cache marker.
     end = history.starts[plan.length]
     kept = {at for at, _ in shown_parts(history, plan.edits) if at < end}
-    edits, notes = _with_citation(history, plan, {at: plan.edits[at] for at in kept if at in plan.edits})
+    edits = _with_notes(history, plan, {at: plan.edits[at] for at in kept if at in plan.edits})
     traced = kept.union(at for at, _ in history.scan(_markers_from) if at < end)
     lost_reasoning = cache(partial(_lost_reasoning, history, edits))
     shown: list[ViewMessage] = []
     markers: list[tuple[int, Any]] = []
-    for index in sorted({*map(history.index_of, traced), *notes, plan.length}):
-        for text in notes.get(index, ()):
-            shown.append(_written(format_.note(text, decode_message(history.messages[index - 1].raw))))
-        if index == plan.length:
-            break
+    for index in sorted(set(map(history.index_of, traced))):
         positions = range(history.starts[index], history.starts[index + 1])
         if not kept.isdisjoint(positions):
             shown.append(_shown(history, index, edits, lost_reasoning))
@@ -81,31 +73,24 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     first = 0
     for near, marker in markers:
         first = _move_marker(format_, shown, first, max(near, first), marker)
-    return list(_alternating(format_, shown)) if plan.policy.alternate and shown else shown
+    return shown
 
 
-def _with_citation(
-    history: History, plan: Plan, rewrites: Mapping[int, Edit]
-) -> tuple[dict[int, Edit], dict[int, list[str]]]:
-    """The edits, and the notes by the index that they precede, with the way back given in the first of them.
+def _with_notes(history: History, plan: Plan, rewrites: Mapping[int, Edit]) -> dict[int, Edit]:
+    """The edits, with each note added to the text that carries it, and the way back given once.
 
     `rewrites` are the plan's edits other than drops.
     """
-    edits, notes, recovery = dict(plan.edits), defaultdict(list), plan.policy.recovery
+    edits, recovery = dict(plan.edits), plan.policy.recovery
     if not recovery.tool:
-        worded = ((at, edit) for at, edit in rewrites.items() if edit.text and edit.action != "trim")
+        worded = ((at, edit) for at, edit in rewrites.items() if edit.action in ("stub", "clip", "link", "feedback"))
         edits |= {at: Edit(edit.action, reworded(edit.text, recovery)) for at, edit in worded}
-    first, citation = cited_at(rewrites, plan.notes), way_back(plan.transcript_path, recovery)
-    citing = next((note for note in plan.notes if note.handle and note.end == first), None)
-    for note in plan.notes:
-        index = history.index_of(note.end)
-        # A note may not separate results from their calls, so it follows a message that still shows some.
-        index += any(edits.get(at) != DROP for at in range(history.starts[index], note.end))
-        text = reworded(note.text, recovery)
-        notes[index].append(text + citation if note is citing else text)
-    if first in edits and not citing:
-        edits[first] = Edit(edits[first].action, edits[first].text + citation)
-    return edits, notes
+    added = [(note.at, f"\n\n{reworded(note.text, recovery)}") for note in plan.notes if note.at is not None]
+    if (first := cited_at(rewrites, plan.notes)) is not None:
+        added.append((first, way_back(plan.transcript_path, recovery)))
+    for at, text in added:
+        edits[at] = Edit("stub", ((edits.get(at) or history.parts[at]).text + text).lstrip("\n"))
+    return edits
 
 
 def _markers_from(history: History, number: int) -> Iterator[tuple[int, Marker]]:
@@ -166,16 +151,3 @@ def _move_marker(format_: Format, shown: list[ViewMessage], first: int, near: in
         if any(part.marker for part in format_.read(native).parts):
             first, last = (at, last) if at <= near else (first, at)
     return first
-
-
-def _alternating(format_: Format, shown: Sequence[ViewMessage]) -> Iterator[ViewMessage]:
-    """Joins adjacent messages of the same role, unless they were already adjacent in the history."""
-    previous = shown[0]
-    for following in shown[1:]:
-        as_sent = previous.origin is not None and following.origin == previous.origin + 1
-        if not as_sent and (joined := format_.join(decode_message(previous.raw), decode_message(following.raw))):
-            previous = _written(joined)
-        else:
-            yield previous
-            previous = following
-    yield previous

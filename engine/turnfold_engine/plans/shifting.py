@@ -14,9 +14,8 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.alignment import Stretch, shared_stretches
 from turnfold_engine.base.hashing import DIGEST_BYTES
-from turnfold_engine.base.plan import Line, Note, Plan
+from turnfold_engine.base.plan import Ledger, Note, Plan
 from turnfold_engine.history.history import History
-from turnfold_engine.model_text import outline_text
 from turnfold_engine.plans.matching import Match, best_match, covering
 from turnfold_engine.plans.snapshot import with_id
 
@@ -32,14 +31,15 @@ class _Span(NamedTuple):
 def find_plan(plans: Sequence[Plan], history: History) -> Match:
     """The best match by prefix, unless another plan covers more of the history once it is shifted."""
     best = best_match(plans, history)
-    covered = best.shared
+    covered = 0 if best.is_too_late else best.shared
     for plan in plans:
         if plan is best.plan and best.is_whole:
             break
         if min(plan.length, len(history.messages)) > covered and len(plan.part_counts) == plan.length:
             stretches = shared_stretches(plan.digests, history.digests)
             shared = sum(each.length for each in stretches)
-            if shared > covered and not (found := _shifted(plan, history, stretches)).plan.is_empty:
+            found = _shifted(plan, history, stretches) if shared > covered else best
+            if found is not best and not found.plan.is_empty and found.holds_for(history):
                 best, covered = found, shared
     return best
 
@@ -48,19 +48,18 @@ def _shifted(plan: Plan, history: History, stretches: list[Stretch]) -> Match:
     spans = _spans(plan, history, stretches)
     rewritten = _rewritten(history, spans)
     edits = {at: edit for old, edit in plan.edits.items() if (at := _moved(spans, old)) is not None}
-    notes, undone = [], []
+    notes: list[Note] = []
+    undone: list[Note] = []
     for note in plan.notes:
-        moved = _moved_note(note, spans)
-        if kept := moved and _without_stale_lines(note, moved, rewritten):
-            notes.append(kept)
-        elif moved:
-            undone.append(moved)
+        if moved := _moved_note(note, spans):
+            (undone if _is_stale(note, rewritten) else notes).append(moved)
     edits = {at: edit for at, edit in edits.items() if not any(note.start <= at < note.end for note in undone)}
 
     # Whatever follows the last shared message is left in the plan, for `adapt` to treat as a rewind.
     last = stretches[-1]
     old_end, shared = last.old + last.length, last.new + last.length
     head = covering(plan, history, shared)
+    moved_end = _moved(spans, plan.ledger.end - 1)
     shifted = replace(
         plan,
         digests=head.digests + plan.digests[old_end * DIGEST_BYTES :],
@@ -68,6 +67,9 @@ def _shifted(plan: Plan, history: History, stretches: list[Stretch]) -> Match:
         edits=edits,
         notes=tuple(notes),
         tail=max(0, plan.tail + shared - old_end),
+        settled=max(0, plan.settled + shared - old_end),
+        lineage=(),
+        ledger=Ledger() if rewritten or moved_end is None else Ledger(plan.ledger.handle, moved_end + 1),
         transcribed=max(0, plan.transcribed + shared - old_end),
     )
     prefix = stretches[0].length if stretches[0][:2] == (0, 0) else 0
@@ -111,23 +113,15 @@ def _moved_note(note: Note, spans: list[_Span]) -> Note | None:
         return None
     end = min(note.end, inside[-1].end) + inside[-1].shift
     start = end if note.start == note.end else max(note.start, inside[0].start) + inside[0].shift
+    lines = (
+        replace(line, position=_moved(spans, line.position) or start, end=(_moved(spans, line.end - 1) or end - 1) + 1)
+        for line in note.lines
+    )
+    sources = tuple(at for old in note.sources if (at := _moved(spans, old)) is not None)
+    at = None if note.at is None else _moved(spans, note.at)
+    return replace(note, start=start, end=end, at=at, lines=tuple(lines), sources=sources)
 
-    def moved(lines: Sequence[Line]) -> tuple[Line, ...]:
-        found = ((line, start if line.section == "summary" else _moved(spans, line.position)) for line in lines)
-        return tuple(replace(line, position=at) for line, at in found if at is not None)
 
-    return replace(note, start=start, end=end, lines=moved(note.lines), lasting=moved(note.lasting))
-
-
-def _without_stale_lines(note: Note, moved: Note, rewritten: list[range]) -> Note | None:
-    """Gives None where what the note says of a rewritten step cannot be taken out by itself."""
-    lines = (*note.lines, *note.lasting)
-    stale = [line for line in lines if any(line.position in gap for gap in rewritten)]
-    covers_rewrite = any(gap.start < note.end and note.start < gap.stop for gap in rewritten)
-    if covers_rewrite and (not note.is_summary or any(line.section == "summary" for line in lines)):
-        return None
-    if not stale:
-        return moved
-    if not note.is_summary:  # A working set cannot be written again from its lines alone.
-        return None
-    return replace(moved, text=outline_text.note(moved.kind, moved.handle, (*moved.lasting, *moved.lines)))
+def _is_stale(note: Note, rewritten: list[range]) -> bool:
+    """The working set draws on every step before it."""
+    return any(gap.start < note.end and (note.start < gap.stop or note.kind == "working-set") for gap in rewritten)

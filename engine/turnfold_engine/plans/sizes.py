@@ -28,7 +28,10 @@ def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
     if edit.action == "trim":
         call = history.parts[position]
         return history.reader.block_tokens(call_text(call.name, decode_message(edit.text))) + ciphertext_tokens(call)
-    return 0 if edit.action == "drop" else PART_TOKENS + cached_count(history.reader.tokenizer.count, edit.text)
+    if edit.action == "drop":
+        return 0
+    signature = ciphertext_tokens(history.parts[position]) if edit.action == "shorten" else 0
+    return PART_TOKENS + cached_count(history.reader.tokenizer.count, edit.text) + signature
 
 
 def shown_parts(history: History, edits: Mapping[int, Edit]) -> list[Finding[Shown]]:
@@ -49,7 +52,7 @@ def note_tokens(history: History, note: Note) -> int:
 
 def notes_tokens(history: History, notes: Iterable[Note]) -> int:
     hidden, count = history.starts[history.first_seen], history.reader.tokenizer.count
-    texts = [note.text for note in notes if note.end > hidden]
+    texts = [note.text for note in notes if (note.end if note.at is None else note.at + 1) > hidden]
     return PART_TOKENS * len(texts) + sum(map(cached_count, repeat(count), texts))
 
 
@@ -65,9 +68,9 @@ def citation_tokens(history: History, transcript_path: str, policy: Policy) -> i
 
 
 def cited_at(edits: Mapping[int, Edit], notes: Sequence[Note]) -> int | None:
-    """The position of the first text that Turnfold wrote, which is the one that cites the transcript."""
-    texts = [at for at, edit in edits.items() if edit.action in ("stub", "clip")]
-    return min([*texts, *(note.end for note in notes if note.handle)], default=None)
+    """The position of the text that cites the transcript: the first note, or else the first stub."""
+    noted = [note.at for note in notes if note.handle and note.at is not None]
+    return min(noted or (at for at, edit in edits.items() if edit.action in ("stub", "clip")), default=None)
 
 
 def plan_tokens(history: History, plan: Plan) -> int:
@@ -79,7 +82,7 @@ def plan_tokens(history: History, plan: Plan) -> int:
 def tokens_by_kind(history: History, plan: Plan) -> dict[str, int]:
     totals = Counter({"turnfold": _own_tokens(history, plan)})
     for at, (tokens, _) in shown_parts(history, plan.edits):
-        is_rewritten = at in plan.edits and plan.edits[at].action != "cite"
+        is_rewritten = at in plan.edits and plan.edits[at].action not in ("cite", "shorten")
         totals["turnfold" if is_rewritten else history.parts[at].kind.value] += tokens
     return dict((+totals).most_common())
 

@@ -9,8 +9,7 @@ from turnfold_engine.base.hashing import digest
 from turnfold_engine.base.plan import NO_PLAN, Plan
 from turnfold_protocol.errors import invalid_params
 
-_PREFIX = "turnfold-plan-2."
-_READABLE_PREFIXES = ("turnfold-plan-1.", _PREFIX)
+_PREFIX = "turnfold-plan-3."
 
 
 def with_id(plan: Plan) -> Plan:
@@ -28,7 +27,7 @@ def _encoded(plan: Plan) -> bytes:
 
 
 def from_snapshot(snapshot: str) -> Plan:
-    if not snapshot.startswith(_READABLE_PREFIXES):
+    if not snapshot.startswith(_PREFIX):
         raise invalid_params("snapshot", "Expected a snapshot from this version of Turnfold or an earlier one")
     try:
         plan = msgspec.json.decode(base64.b64decode(snapshot.partition(".")[2], validate=True), type=Plan)

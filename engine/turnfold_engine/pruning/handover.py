@@ -1,25 +1,24 @@
 """For a host that cuts its own history: where to cut, and the text that stands for what goes."""
 
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import groupby
+from collections.abc import Callable
 
-from msgspec.structs import replace
-
+from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.parts import Kind
-from turnfold_engine.base.plan import DROP, Edit, Note
-from turnfold_engine.model_text import handover_entries, outline_text, wording
-from turnfold_engine.model_text.handover_entries import Entry, Reason, framed_entry, plain_entry
+from turnfold_engine.base.plan import DROP, Edit
+from turnfold_engine.base.record import Record
+from turnfold_engine.model_text import handover_entries, note_text, wording
+from turnfold_engine.model_text.handover_entries import Entry, Reason, framed_entry, plain_entry, reply_entry
+from turnfold_engine.model_text.note_text import ACTS, Rank
 from turnfold_engine.model_text.recovery import reworded, way_back
 from turnfold_engine.plans.archive import label
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.folds import find_fold, fold_prefix
-from turnfold_engine.pruning.edits.notes import lines_of, split_lasting
-from turnfold_engine.pruning.edits.outline import fit_outlines
+from turnfold_engine.pruning.edits.folds import LEAST_REPLY_CHARS
 from turnfold_engine.pruning.edits.user_side import written_by_host
-from turnfold_engine.pruning.ladder import replay_or_plan
-from turnfold_engine.pruning.ladder.stage import Stage, StageContext
+from turnfold_engine.pruning.ladder import planner, replay_or_plan
+from turnfold_engine.pruning.ladder.limits import limits_of
+from turnfold_engine.pruning.ladder.ranking import carried_options
+from turnfold_engine.pruning.ladder.run import LadderResult
+from turnfold_engine.pruning.ladder.selection import select, written
 from turnfold_protocol.base import Notice
 
 _VOIDED = Notice(
@@ -28,8 +27,8 @@ _VOIDED = Notice(
     "Remove it from them, or have the provider drop it.",
 )
 _MOST_SHARE = 0.7  # of the trigger; above this size, older entries are truncated or removed
-_CARRIED_SHARE = 0.06  # of the trigger, for the outlines of an earlier handover, and again for the user's answers there
-_FRAME_TOKENS = 40
+_CARRIED_SHARE = 0.06  # of the trigger, for the notes of an earlier handover
+_ESSENTIAL_SHARE = 0.25  # of the trigger, for what cannot be had again in those
 _CLIPPED_CHARS = 600
 WORDS = (Kind.PROSE, Kind.CONTEXT)
 
@@ -39,30 +38,22 @@ def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | No
     draft = replay_or_plan.draft_without_nudges(state)
     if not draft.history.turns:
         return None
-    limits, newest = replay_or_plan.limits_of(draft, state.budget), len(draft.history.turns) - 1
+    limits, newest = limits_of(draft, state.budget), len(draft.history.turns) - 1
     # The host wants even a short history cut, so later and later cuts are tried.
-    fold, cut = None, 0
-    earliest = min(limits.working, newest) if state.budget.recent_tools else newest
-    for wanted in (earliest, draft.live_request or 0, newest):
-        if fold is None:
-            fold = find_fold(draft, draft.first_turn, cut := _whole_messages(draft, wanted))
-    if fold is None:
+    earliest = min(limits.tail, newest) if state.budget.recent_tools else newest
+    cuts = (_whole_messages(draft, wanted) for wanted in (earliest, draft.live_request or 0, newest))
+    if (
+        cut := next(
+            (each for each in cuts if any(draft.steps(each)) or draft.notes_within(0, draft.history.turn_start(each))),
+            None,
+        )
+    ) is None:
         return None
-    before, limits = draft.copy(), limits.from_turn(cut)
-    fold_prefix(draft, fold, limits.notes + limits.excerpts, limits.lasting)
+    limits = limits._replace(tail=cut, recent=cut, target=limits.target - limits.excess)
+    excerpts = [stage.name for stage in state.options.stages if stage.name == planner.WORKING_SET]
+    planner.plan(draft, limits, [planner.RUNS, planner.PREFIX, *excerpts])
     _make_text_only(draft, draft.history.turn_start(cut))
-    _add_working_set(StageContext(draft, limits, lambda _: None, before), state.options.stages)
-    return replay_or_plan.Proposal("forced", replay_or_plan.LadderResult(draft, limits, Counter()))
-
-
-def _add_working_set(context: StageContext, stages: Sequence[Stage]) -> None:
-    """Runs the stages that add excerpts back, with the least room that the ladder gives them."""
-    draft, room = context.draft, context.limits.excerpts - context.limits.dialogue
-    draft.replace_notes([note for note in draft.notes if note.kind == "working-set"], [])
-    limits = context.limits._replace(excerpts=room, target=draft.size + room)
-    for stage in stages:
-        if stage.rank == "keep":
-            stage.run(context._replace(limits=limits))
+    return replay_or_plan.Proposal("forced", LadderResult(draft, limits))
 
 
 def cut_warnings(served: replay_or_plan.Served) -> list[Notice]:
@@ -97,20 +88,26 @@ def _make_text_only(draft: Draft, end: int) -> None:
             draft.put(at, Edit("clip", part.text))  # The text stays whole, but an edit gets it archived.
 
 
-def handover_text(served: replay_or_plan.Served) -> str:
+def handover_text(served: replay_or_plan.Served, record: Record) -> tuple[str, Record]:
+    """The text, and the record with what it takes to know that text again."""
     history, plan, _ = served
-    draft, end = Draft(history, plan.policy, plan.edits, plan.notes, plan.transcript_path), history.starts[plan.tail]
-    # Notes are listed first, so the stable sort below puts each before the part at the position where it ends.
-    outlines = (note for note in plan.notes if note.start < end and note.kind != "working-set")
-    placed = [pair for note in outlines for pair in _note_entries(draft, note)]
+    draft, end = Draft(history, plan.policy, plan, plan.transcript_path), history.starts[plan.tail]
+    # A note stands where its result would, or else after the last of the user's words that it covers.
+    notes = [note for note in plan.notes if note.start < end and note.handle]
+    placed = [
+        (note.at if note.call_id and note.at else note.end - 1, Entry(note.text, note.handle, True, note.ranks))
+        for note in notes
+    ]
     footer = ""
     for at in range(history.starts[history.first_seen], end):
-        part, edit = history.parts[at], plan.edits.get(at)
-        text = edit.text if edit and edit.action != "cite" else part.text
-        if not text or part.kind in (Kind.SYSTEM, Kind.REASONING):
+        part, text = history.parts[at], draft.text_at(at)
+        is_work = (
+            part.kind in (Kind.CALL, Kind.RESULT) and at not in draft.pinned and bool(draft.notes_within(at, at + 1))
+        )
+        if not text or is_work or part.kind in (Kind.SYSTEM, Kind.REASONING):
             continue
         handle = part.handle
-        if part.kind in WORDS and (earlier := handover_entries.read(part.text, handle)) is not None:
+        if part.kind in WORDS and (earlier := handover_entries.read(part.text, handle, record.handovers)) is not None:
             placed += [(at, entry) for entry in _carried_over(draft, at, earlier, plan.trigger)]
             footer += handover_entries.earlier_summary_footer(handle)
         else:
@@ -127,17 +124,9 @@ def handover_text(served: replay_or_plan.Served) -> str:
     if sum(count(entry.text) for entry in (*entries, *excerpts)) <= limit:
         entries += excerpts
     footer += way_back(plan.transcript_path, plan.policy.recovery)
-    return reworded(handover_entries.write(entries, footer), plan.policy.recovery)
-
-
-def _note_entries(draft: Draft, note: Note) -> list[tuple[int, Entry]]:
-    """An outline is split at the prompts, so that each reply stands before the user's answer to it."""
-    lines = sorted(lines_of([note]), key=lambda line: line.position)
-    if note.kind != "prefix" or not lines or any(line.section == "summary" for line in lines):
-        return [(note.end, Entry(note.text, note.handle, is_fixed=True))]
-    ends = [*(at for number in draft.prompts if (at := draft.history.turn_start(number)) < note.end), note.end]
-    runs = groupby(lines, key=lambda line: ends[bisect_right(ends, line.position)])
-    return [(end, Entry(outline_text.note("run", note.handle, list(run)), note.handle, True)) for end, run in runs]
+    text = reworded(handover_entries.write(entries, footer), plan.policy.recovery)
+    ranks = tuple(entry.ranks for entry in entries if entry.is_note)
+    return text, record.having_handed_over(handover_entries.digest_of_body(text), ranks)
 
 
 def _entry(draft: Draft, position: int, text: str, handle: str) -> Entry:
@@ -147,8 +136,12 @@ def _entry(draft: Draft, position: int, text: str, handle: str) -> Entry:
         is_fixed = number == draft.live_request or position in draft.pinned
         is_from_user = kind is Kind.PROSE and not written_by_host(history.parts[position], draft.policy)
         return Entry(plain_entry(text, is_from_user=is_from_user), handle, is_fixed)
+    if kind is Kind.REPLY and position not in draft.pinned:
+        return Entry(reply_entry(text, is_shortened=position in draft.edits), handle)
     reason = _reason(draft, position)
-    return Entry(framed_entry(reason, label(history, position).partition(": ")[2], text), handle, reason != "kept")
+    return Entry(
+        framed_entry(reason, label(history, position).partition(": ")[2], mask(text)), handle, reason != "kept"
+    )
 
 
 def _reason(draft: Draft, position: int) -> Reason:
@@ -168,9 +161,11 @@ def _todo_lists(draft: Draft) -> set[int]:
 
 
 def _carried_over(draft: Draft, position: int, earlier: list[Entry], trigger: int) -> list[Entry]:
-    """The entries of an earlier handover that still apply. Its outlines share a small budget, so none pile up."""
-    outlines = _shortened_outlines(draft, position, earlier, int(trigger * _CARRIED_SHARE))
-    earlier = [entry._replace(text=outlines.get(at, entry.text)) for at, entry in enumerate(earlier)]
+    """The entries of an earlier handover that still apply. Its notes share a small budget, so none pile up."""
+    notes = _shortened_notes(earlier, trigger)
+    earlier = [
+        notes.get(at) or handover_entries.shortened(entry, LEAST_REPLY_CHARS * 2) for at, entry in enumerate(earlier)
+    ]
     is_todo_stale = bool(_todo_lists(draft))
     is_live = draft.live_request in (None, draft.history.turn_at(position))
     request = [entry for entry in earlier if entry.is_from_user][-1:] if is_live else []
@@ -182,20 +177,19 @@ def _carried_over(draft: Draft, position: int, earlier: list[Entry], trigger: in
     ]
 
 
-def _shortened_outlines(draft: Draft, position: int, entries: list[Entry], budget: int) -> dict[int, str]:
-    """The new text of each entry that is a note, by its number. It is empty if the note keeps nothing."""
-    notes = {
-        at: Note("prefix", position, position, entry.handle, "", tuple(outline_text.read(body, position)))
-        for at, entry in enumerate(entries)
-        if (body := wording.note_body(entry.text)) or wording.is_note(entry.text)
-    }
-    # The notes' own frames may take half of the budget. Older notes keep only their lasting lines.
-    for at in list(notes)[: -(budget // 2 // _FRAME_TOKENS + 1)]:
-        notes[at] = replace(notes[at], lines=tuple(split_lasting(notes[at].lines)[1]))
-    line_budget = max(budget // 2, budget - len(notes) * _FRAME_TOKENS)
-    fitted = zip(notes, fit_outlines(draft, list(notes.values()), line_budget, budget), strict=True)
-    kept = {at: lines_of([note]) for at, note in fitted}
-    return {at: outline_text.note("run", entries[at].handle, own) if own else "" for at, own in kept.items()}
+def _shortened_notes(entries: list[Entry], trigger: int) -> dict[int, Entry]:
+    """What becomes of each entry that is a note, by its number. Its text is empty if it keeps nothing."""
+    read = {at: note_text.read(entry.text, entry.ranks, at) for at, entry in enumerate(entries) if entry.is_note}
+    options = carried_options([each for own in read.values() for each in own], 1)
+    kept = set(written(select(options, int(trigger * _CARRIED_SHARE), int(trigger * _ESSENTIAL_SHARE))))
+    shortened = {}
+    for at, own in read.items():
+        entry, staying = entries[at], [each for each in own if each in kept]
+        lost = sum(each.rank in ACTS and each not in kept for each in own) + note_text.acts_left_out_in(entry.text)
+        staying += [note_text.Entry(at, Rank.FRAME, note_text.acts_left_out(lost))] * bool(lost)
+        text, ranks = note_text.write("run", entry.handle, staying) if staying else ("", "")
+        shortened[at] = Entry(text, entry.handle, False, ranks)
+    return shortened
 
 
 def _clipped_to(entries: list[Entry], limit: int, count: Callable[[str], int]) -> list[Entry]:
@@ -203,7 +197,7 @@ def _clipped_to(entries: list[Entry], limit: int, count: Callable[[str], int]) -
     entries, tokens = list(entries), [count(entry.text) for entry in entries]
     excess = sum(tokens) - limit
     for at in sorted(range(len(entries)), key=lambda at: -tokens[at]):
-        text, handle, is_fixed = entries[at]
+        text, handle, is_fixed, _ = entries[at]
         if excess > 0 and entries[at].is_plain and not is_fixed and len(text) >= 2 * _CLIPPED_CHARS:
             length = max(_CLIPPED_CHARS, len(text) * (tokens[at] - excess) // tokens[at] - _CLIPPED_CHARS)
             entries[at] = Entry(wording.clipped(text, length, handle), handle)

@@ -15,7 +15,7 @@ from turnfold_engine.pruning.kernel.repair import named_arguments, normalize_ref
 from turnfold_engine.pruning.ladder.stage import Stage, StageContext, Stages
 from turnfold_engine.pruning.ladder.stages import STAGES
 from turnfold_engine.serving.cache import ViewCache
-from turnfold_engine.serving.explain import explain, ranges_needed
+from turnfold_engine.serving.explain import explain
 from turnfold_engine.serving.methods import compress, context_status, handover, preview, process, process_turn, replay
 from turnfold_engine.serving.operation import (
     Bypass,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History
 from turnfold_engine.model_text.kernel_texts import Texts
-from turnfold_engine.pruning.ladder.floor import VainRun
+from turnfold_engine.pruning.ladder.floor import FailedAttempt
 from turnfold_engine.pruning.ladder.replay_or_plan import Served
 from turnfold_engine.pruning.ladder.stage import Options
 from turnfold_engine.serving.reading import Unserved
@@ -25,7 +25,7 @@ class HeldView(NamedTuple):
     kernel: KernelSettings
     stated_bypass: bool | None
     record: Record  # This is the record as the call left it.
-    vain_run: VainRun | None
+    failed_attempt: FailedAttempt | None
 
 
 class ViewCache(NamedTuple):

@@ -1,18 +1,17 @@
 """Says what a conversation's stored plans did, and where an original is now. It needs no history."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
-from turnfold_engine.base.hashing import HANDLE
 from turnfold_engine.base.plan import DROP, NO_PLAN, Note, Plan
 from turnfold_engine.base.provenance import Entry, Item
 from turnfold_engine.base.record import Record
 from turnfold_engine.model_text.recovery import reworded
-from turnfold_engine.plans.archive import Original, members
-from turnfold_engine.serving.recording import entries_of
+from turnfold_engine.plans.archive import Original
 from turnfold_protocol.base import Notice
 from turnfold_protocol.session import ExplainedItem, ExplainedNote, ExplainedPlan, ExplainedStage, ExplainResult, Place
 
-_PLACES: dict[str, Place] = {"drop": "removed", "clip": "truncated", "link": "linked"}  # Any other edit is a stub.
+# Any other edit is a stub.
+_PLACES: dict[str, Place] = {"drop": "removed", "clip": "truncated", "shorten": "truncated", "link": "linked"}
 _NOT_RECORDED = Notice(
     code="not-recorded",
     message="An earlier version of Turnfold made some of these plans. "
@@ -20,18 +19,12 @@ _NOT_RECORDED = Notice(
 )
 
 
-def ranges_needed(record: Record) -> list[str]:
-    """The handles of the ranges that `explain` reads, where the latest plan has no list of its items."""
-    plan = _latest(record)
-    return [] if plan.provenance.packed_items else [note.handle for note in plan.notes if note.handle]
-
-
-def explain(record: Record, found: Sequence[tuple[Original, str]], ranges: Mapping[str, Original]) -> ExplainResult:
+def explain(record: Record, found: Sequence[tuple[Original, str]]) -> ExplainResult:
     """`found` has each original to explain, with its snippet."""
     plan = _latest(record)
-    entries = {entry.number: entry for each in reversed(record.plans) for entry in entries_of(each, record)}
-    current = {entry.number for entry in entries_of(plan, record)}
-    items = (plan.provenance.items or list(_inferred_items(plan, ranges))) if found else []
+    entries = {entry.number: entry for each in reversed(record.plans) for entry in each.provenance.entries}
+    current = {entry.number for entry in plan.provenance.entries}
+    items = plan.provenance.items if found else []
     return ExplainResult(
         plans=[_explained_plan(entries[number], is_current=number in current) for number in sorted(entries)],
         notes=[_explained_note(plan, note) for note in plan.notes],
@@ -64,7 +57,8 @@ def _explained_note(plan: Plan, note: Note) -> ExplainedNote:
 
 def _explained_item(plan: Plan, items: list[Item], original: Original, snippet: str) -> ExplainedItem:
     handle = original.handle
-    if any(handle == note.handle or original.text == note.text for note in plan.notes):
+    summaries = (line.text for note in plan.notes for line in note.lines)
+    if any(handle == note.handle or original.text == note.text for note in plan.notes) or original.text in summaries:
         return ExplainedItem(handle=handle, snippet=snippet, place="shown", kind="note")
     if original.kind == "range":
         return ExplainedItem(handle=handle, snippet=snippet, place="unknown", kind="note")
@@ -77,7 +71,6 @@ def _explained_item(plan: Plan, items: list[Item], original: Original, snippet: 
             handle=handle, snippet=snippet, place="shown", index=item.index, kind=item.kind, tool=item.tool
         )
     note = next((note for note in plan.notes if note.start <= item.position < note.end and edit == DROP), None)
-    excerpts = (line for each in plan.notes if each.kind == "working-set" for line in each.lines)
     return ExplainedItem(
         handle=handle,
         snippet=snippet,
@@ -89,21 +82,9 @@ def _explained_item(plan: Plan, items: list[Item], original: Original, snippet: 
         plan=item.plan,
         note=note.handle if note else None,
         shown_as=reworded(edit.text or _line_citing(note, handle), plan.policy.recovery) or None,
-        excerpted=any(line.position == item.position for line in excerpts),
+        excerpted=any(item.position in each.sources for each in plan.notes),
     )
 
 
 def _line_citing(note: Note | None, handle: str) -> str:
     return next((line for line in note.text.splitlines() if handle in line), "") if note else ""
-
-
-def _inferred_items(plan: Plan, ranges: Mapping[str, Original]) -> Iterator[Item]:
-    """The items of a plan of format version 1, as far as its stubs and its ranges give their positions."""
-    for at, edit in plan.edits.items():
-        yield from (Item(at, handle) for handle in HANDLE.findall(edit.text))
-    for note in (note for note in plan.notes if note.handle in ranges):
-        listed, positions = members(ranges[note.handle]), range(note.start, note.end)
-        if len(listed) == len(positions):
-            yield from (Item(at, member.handle) for at, member in zip(positions, listed, strict=True))
-        elif all(plan.edits.get(at) == DROP for at in positions):  # A range leaves out its empty parts.
-            yield from (Item(note.start, member.handle) for member in listed)

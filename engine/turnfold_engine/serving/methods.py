@@ -58,15 +58,17 @@ def preview(operation: Operation[Any], params: ProcessParams) -> Steps[Done[Plan
 
 
 def handover(operation: Operation[Any], params: ProcessParams) -> Steps[Done[HandoverResult]]:
-    """Archives what the host is about to cut. Like a side request, it leaves the record alone."""
+    """Archives what the host is about to cut. The plans stay as they are."""
     state = yield from operation.assess_request(replace(params, ephemeral=True))
     decision = yield from operation.decide(state, params, lambda *_: propose_cut(state))
     cut, before = decision.served, state.budget.scale.real(state.served.history.tokens_from(0))
     result = HandoverResult(summary="", first_kept_index=0, tokens_before=before, warnings=state.warnings)
+    update = operation.update(state, cut, originals=decision.originals)
     if cut.plan is not state.served.plan:
-        warnings = state.warnings + cut_warnings(cut)
-        result = replace(result, summary=handover_text(cut), first_kept_index=cut.plan.tail, warnings=warnings)
-    return Done(result, operation.update(state, cut))
+        summary, record = handover_text(cut, operation.record)
+        warnings, update = state.warnings + cut_warnings(cut), update._replace(record=record)
+        result = replace(result, summary=summary, first_kept_index=cut.plan.tail, warnings=warnings)
+    return Done(result, update)
 
 
 def process_turn(operation: Operation[Any], params: wire.TurnParams) -> Steps[Done[wire.TurnResult]]:
@@ -116,14 +118,14 @@ def _serve(
     operation: Operation[Any], params: ProcessParams, state: CallState, decision: Decision, kernel: wire.KernelSettings
 ) -> Done[ProcessResult]:
     served, cause = decision.served, Cause(decision.reason, decision.savings, decision.edited_by)
-    revision, update = str(served.revision), operation.update(state, served, cause)
+    revision, update = str(served.revision), operation.update(state, served, cause, decision.originals)
     result = ProcessResult(
         **asdict(view_result(params, state, decision, operation.base)),
         revision=revision,
         snapshot=to_snapshot(served.plan) if params.return_snapshot and not served.plan.is_empty else None,
     )
     record = update.record or state.record
-    view = HeldView(revision, served, state.options, kernel, params.bypass_summaries, record, decision.vain_run)
+    view = HeldView(revision, served, state.options, kernel, params.bypass_summaries, record, decision.failed_attempt)
     return Done(result, update, view)
 
 
@@ -167,14 +169,14 @@ def replay(params: ReplayParams, setup: Setup, cache: ViewCache, record: Record,
 def _replayed_view(found: Match, history: History, policy: Policy, *, allow_regrown: bool) -> View | Rejection:
     stored = found.plan
     edited = max([*stored.edits, *(note.end - 1 for note in stored.notes)], default=-1)
-    if not found.shared or found.shared < stored.tail or edited >= history.starts[found.shared]:
+    if not found.shared or found.is_too_late or found.shared < stored.tail or edited >= history.starts[found.shared]:
         return "prefix-changed"
     if attachment_key_changed(stored.policy, policy):
         return "policy-changed"
     adapted = adapt(found, history, policy)
     if adapted.reason == "summaries-bypassed":
         return "summaries-bypassed"
-    if adapted.reason:
+    if adapted.reason and all(note.at is not None for note in stored.notes):
         return "prefix-changed" if adapted.reason == "prefix-changed" else "policy-changed"
     view = render(history, adapted.plan)
     is_regrown = view.tokens > stored.trigger and len(history.messages) > stored.length

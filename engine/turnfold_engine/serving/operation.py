@@ -190,7 +190,7 @@ class Operation(Generic[R]):
         self._stated_bypass = stated_bypass
         options = options._replace(policy=replace(options.policy, bypass_summaries=self._bypass.over(stated_bypass)))
         state = assess(options, history, self.record, feedback, self.cache.served(ephemeral=options.ephemeral))
-        return state._replace(vain_run=self.cache.last.vain_run) if self.cache.last else state
+        return state._replace(failed_attempt=self.cache.last.failed_attempt) if self.cache.last else state
 
     def decide(
         self, state: CallState, params: ProcessParams, propose: Proposer, *, lists_jobs: bool = False
@@ -224,7 +224,13 @@ class Operation(Generic[R]):
         state.warnings.extend(self._warnings)
         return decision
 
-    def update(self, state: CallState, served: Served | None, cause: Cause = NO_CAUSE) -> Update:
+    def update(
+        self,
+        state: CallState,
+        served: Served | None,
+        cause: Cause = NO_CAUSE,
+        originals: Sequence[archive.Original] = (),
+    ) -> Update:
         """What to store for a view. With no view, the plans stay as they are."""
         record = None if state.options.ephemeral else state.record
         if record and served:
@@ -241,7 +247,7 @@ class Operation(Generic[R]):
             handles = {"", *(note.handle for note in earlier.notes)}
             notes = [note for note in plan.notes if note.handle not in handles and not plan.policy.recovery.tool]
             transcript = TranscriptUpdate(history, plan.transcribed, notes, known)
-        return Update(record, new_originals(history, state.stored, plan), transcript)
+        return Update(record, [*new_originals(history, state.stored, plan), *originals], transcript)
 
     def _read(self, params: ProcessParams) -> History:
         reader, raws, base = self.setup.reader(params.format, params), list(map(bytes, params.messages)), params.base
@@ -274,7 +280,7 @@ class Operation(Generic[R]):
         draft = proposal.ladder.draft
         edits = ((at, draft.edits[at]) for at in draft.history.attachments if at in draft.edits)
         linked = {at for at, edit in edits if edit.action == "link" and not is_stub(edit.text)}
-        linked.update(line.position for note in draft.notes for line in note.lasting if line.section == "link")
+        linked.update(line.position for note in draft.notes for line in note.lines if line.section == "link")
         fresh = (draft.history.attachments[at] for at in sorted(linked - state.served.plan.edits.keys()))
         return list({each.info.id: each for each in fresh if each.info.id not in self._links}.values())
 

@@ -34,6 +34,17 @@ def _measure(document: bytes, tokenizer: Tokenizer) -> tuple[int, bytes]:
     return sum(PART_TOKENS + tokenizer.count(text) for text in texts), digest_of(texts)
 
 
+def read_only_hints(tools: Any) -> dict[str, bool]:
+    """MCP's `readOnlyHint`, by tool name, for each definition that has one."""
+    hints = {}
+    for tool in tools if isinstance(tools, list) else ():
+        if isinstance(tool, dict) and isinstance(notes := tool.get("annotations"), dict):
+            named = tool["function"] if isinstance(tool.get("function"), dict) else tool
+            if isinstance(notes.get("readOnlyHint"), bool):
+                hints[str(named.get("name"))] = notes["readOnlyHint"]
+    return hints
+
+
 def _texts(value: Any) -> list[str]:
     """What the model is shown: each block's text, and each tool's definition as JSON with sorted keys.
 

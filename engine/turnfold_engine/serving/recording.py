@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.provenance import Entry, Item, Provenance, unpacked
-from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History
 from turnfold_engine.plans.matching import Match, newly_edited
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served
@@ -38,22 +37,14 @@ def for_storing(state: CallState, served: Served, cause: Cause, now: int, counti
         return plan
     if known := next((each for each in state.record.plans if each.id == plan.id), None):
         return known
-    entries = entries_of(state.stored.plan, state.record)
+    entries = state.stored.plan.provenance.entries
     edited = newly_edited(history, state.stored, plan)
-    number = 1 + max((x.number for each in state.record.plans for x in entries_of(each, state.record)), default=0)
+    number = 1 + max((x.number for each in state.record.plans for x in each.provenance.entries), default=0)
     if cause.reason or edited:  # A nudge, or a rewind that undoes nothing, is not worth an entry.
         entries = (*entries, _entry(state, served, cause, number, now))[-_KEPT_ENTRIES:]
     credits = {at: (cause.edited_by.get(at) or cause.otherwise, number) for at in edited}
     provenance = Provenance.of(entries, _items(state.stored, history, plan, credits))
     return replace(plan, provenance=provenance, counts=counts_of(history, counting_basis))
-
-
-def entries_of(plan: Plan, record: Record) -> tuple[Entry, ...]:
-    """A plan of format version 1 has no provenance, so its entry holds only what the plan itself shows."""
-    if plan.provenance.entries or not plan.edits:
-        return plan.provenance.entries
-    shorter = {each.length for each in record.plans if each.edits and each.length < plan.length}
-    return (Entry(len(shorter) + 1, plan.length, dict.fromkeys(plan.stages)),)
 
 
 def _entry(state: CallState, served: Served, cause: Cause, number: int, now: int) -> Entry:

@@ -13,7 +13,7 @@ from turnfold_engine.formats import FORMATS, Format
 from turnfold_engine.history.message import Reader
 from turnfold_engine.metering.budget import window_of
 from turnfold_engine.pruning.ladder.stage import Options, Stages
-from turnfold_engine.serving.prefix import prefix_of
+from turnfold_engine.serving.prefix import prefix_of, read_only_hints
 from turnfold_protocol.compact import PolicyParams, ProcessParams
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import ModelRule, Recovery
@@ -55,7 +55,7 @@ class Setup(NamedTuple):
             recovery = replace(recovery, command=f"{recovery.command} {'-- ' if key.startswith('-') else ''}{key}")
         return Options(
             window=window_of(replace(params, overhead_tokens=overhead)),
-            policy=self.policy(params, Policy(recovery=recovery)),
+            policy=self.policy(params, Policy(recovery=recovery, read_only=read_only_hints(params.tools))),
             model=params.model,
             stages=[self.stages[name] for name in (self.stages if params.stages is None else params.stages)],
             transcript_path=transcript_path if recovery.files else "",

@@ -24,8 +24,7 @@ def explain(records: RecordStore, params: ExplainParams, record: Record) -> Expl
         terms = serving.search_terms(query)
         hits = records.search(key, terms, params.limit) if terms else []
         found = [(each, serving.hit(each._replace(text=mask(each.text)), terms).snippet) for each in hits]
-    ranges = records.originals(key, serving.ranges_needed(record)) if found else {}
-    result = serving.explain(record, found, ranges)
+    result = serving.explain(record, found)
     return replace(
         result,
         notes=[replace(note, text=mask(note.text)) for note in result.notes],

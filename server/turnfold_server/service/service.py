@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
+import msgspec
 from anyio import CancelScope, to_thread
 
 from turnfold_engine import serving
@@ -12,6 +13,7 @@ from turnfold_protocol import compact, kernel, methods, session
 from turnfold_protocol.archive import RecallParams, RecallResult, SearchParams, SearchResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_protocol.session import DeleteResult, ExplainParams, ExplainResult, SessionParams, StatusResult
+from turnfold_server.old_plans import current_snapshot
 from turnfold_server.service import archive
 from turnfold_server.service.accounting import account, take_activity
 from turnfold_server.service.conversations import Conversation, Conversations
@@ -63,6 +65,8 @@ class Service:
         key, conversation = params.session_key, self._conversations.peek(params.session_key)
         record, _ = UNSAVED if key is None or params.snapshot is not None else await self._load(key, conversation)
         bypass = conversation.bypass_summaries if conversation.configured else None
+        if params.snapshot is not None:
+            params = msgspec.structs.replace(params, snapshot=current_snapshot(params.snapshot))
         return await to_thread.run_sync(
             serving.replay, params, self._resources.setup, conversation.cache, record, bypass
         )

@@ -2,13 +2,15 @@
 
 import zlib
 from collections.abc import Collection, Container
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec.structs import replace
 
 from turnfold_engine.base.originals import Original, members
+from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
+from turnfold_server.old_plans import current_plan
 
 T = TypeVar("T")
 
@@ -40,9 +42,23 @@ def decoded(row: tuple[int, bytes] | None, kind: type[T]) -> T:
     if row is None or not is_intact(*row):
         raise Damaged("its record")
     try:
-        return msgspec.json.decode(row[1], type=kind)
+        if kind is Plan:
+            return cast(T, current_plan(row[1]))
+        return msgspec.json.decode(row[1] if kind is RecordRow else _with_current_plans(row[1]), type=kind)
     except msgspec.DecodeError:
         raise Damaged("its record") from None
+
+
+def _with_current_plans(contents: bytes) -> bytes:
+    """An exported conversation has its plans inside its record."""
+    fields: dict[str, Any] = msgspec.json.decode(contents, type=dict[str, msgspec.Raw])
+    record: dict[str, Any] | None = msgspec.json.decode(
+        fields.get("record", b"null"), type=dict[str, msgspec.Raw] | None
+    )
+    if record and "plans" in record:
+        plans = msgspec.json.decode(record["plans"], type=list[msgspec.Raw])
+        fields["record"] = record | {"plans": [current_plan(bytes(plan)) for plan in plans]}
+    return msgspec.json.encode(fields)
 
 
 def checksum(content: str | bytes, name: str = "") -> int:

@@ -9,10 +9,12 @@ from turnfold_engine.pruning.edits.draft import Draft
 def first_change(earlier: Plan, draft: Draft, transcript_path: str) -> int | None:
     """The first position at which the draft's view differs from the earlier plan's."""
     changed = [at for at, _ in earlier.edits.items() ^ draft.edits.items()]
-    before, after = ({(note.end, note.text) for note in notes} for notes in (earlier.notes, draft.notes))
-    changed += [end for end, _ in before ^ after]
-    if changed and transcript_path != earlier.transcript_path and (cited := cited_at(earlier.edits, earlier.notes)):
-        changed.append(cited)
+    before, after = ({(note.at or 0, note.text) for note in notes} for notes in (earlier.notes, draft.notes))
+    changed += [at for at, _ in before ^ after]
+    cited = cited_at(earlier.edits, earlier.notes)
+    if changed and cited is not None:
+        has_moved = transcript_path != earlier.transcript_path or cited != cited_at(draft.edits, draft.notes)
+        changed += [cited] * has_moved
     return min(changed, default=None)
 
 

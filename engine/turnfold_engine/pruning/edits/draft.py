@@ -3,16 +3,20 @@
 import copy
 import re
 from bisect import bisect_right, insort
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from operator import attrgetter
 from typing import Self
 
-from turnfold_engine.base.parts import Kind, Part
-from turnfold_engine.base.plan import DROP, Edit, Note
+from turnfold_engine.base.parts import Kind
+from turnfold_engine.base.plan import DROP, Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.conventions import Conventions
+from turnfold_engine.history.facts import Fact, Work
 from turnfold_engine.history.history import History
-from turnfold_engine.history.turns import Tool, Turn
+from turnfold_engine.history.turns import Turn
+from turnfold_engine.plans.archive import Original
 from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens, shown_parts
 from turnfold_engine.pruning.edits import protection, ties, user_side
 
@@ -25,8 +29,10 @@ class Draft:
     """Mutable, and never shared between calls. Turns are identified by their number in the history."""
 
     def __init__(
-        self, history: History, policy: Policy, edits: dict[int, Edit], notes: Iterable[Note], transcript_path: str
+        self, history: History, policy: Policy, plan: Plan, transcript_path: str, issued: Sequence[Plan] = ()
     ) -> None:
+        """It starts as `plan`. Only a note of a plan in `issued` counts as Turnfold's own where the history has it."""
+        edits = plan.edits
         self.history = history
         self.policy = policy
         self.conventions = Conventions(policy.conventions)
@@ -37,13 +43,18 @@ class Draft:
         )
         self.ties = ties.Ties(history)
         # `host_texts` has the positions of the texts from the host that are no longer in force, and can be pruned.
-        self.prompts, host_texts = user_side.read_user_side(history, policy)
+        self.own_notes = user_side.own_notes(history, issued)
+        self.prompts, host_texts = user_side.read_user_side(history, policy, self.own_notes)
         self.host_texts = host_texts - self.pinned
         self.first_turn = history.turn_at(history.starts[history.first_seen])
         self.edits = self._shared_edits = edits  # They are copied when first changed, which most drafts never are.
-        self.stage = ""  # The stage that is at work. Each edit is credited to it, in `edited_by`.
+        self.stage = ""  # The stage that is at work. Each edit is credited to it, in `edited_by` and `savings`.
+        self.savings = Counter[str]()
         self.edited_by: dict[int, str] = {}
-        self.notes = list(notes)
+        self.notes = list(plan.notes)
+        self.ledger = plan.ledger
+        self.originals: list[Original] = []  # Texts of its own that must be archived with it.
+        self.overrun = 0  # The tokens by which what cannot be had again raises the target.
         self.tokens = [0] * len(history.parts)
         self._marks = bytearray(len(history.parts))
         self.size = self.notes_tokens(self.notes)
@@ -56,13 +67,25 @@ class Draft:
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.edits, twin.notes, twin.tokens = dict(self.edits), list(self.notes), list(self.tokens)
-        twin.edited_by, twin._marks = dict(self.edited_by), self._marks.copy()
+        twin.edited_by, twin.savings, twin._marks = dict(self.edited_by), self.savings.copy(), self._marks.copy()
         return twin
 
     def adopt(self, trial: Self) -> None:
         """Replaces this draft's edits and notes with those of a copy."""
-        self.edits, self.notes, self.tokens, self.size = trial.edits, trial.notes, trial.tokens, trial.size
-        self.edited_by, self._marks, self._shared_edits = trial.edited_by, trial._marks, trial._shared_edits
+        vars(self).update(vars(trial))
+
+    @cached_property
+    def work(self) -> Work:
+        return Work(self.history, self.policy)
+
+    def text_at(self, position: int) -> str:
+        """A part's text as the draft shows it."""
+        edit = self.edits.get(position)
+        return edit.text if edit and edit.action != "cite" else self.history.parts[position].text
+
+    def _grow(self, tokens: int) -> None:
+        self.size += tokens
+        self.savings[self.stage] -= tokens
 
     def share_edits(self) -> dict[int, Edit]:
         """The edits so far, for a plan. Later changes to the draft leave them as they are."""
@@ -101,12 +124,12 @@ class Draft:
             at = ends[number]
         return numbers
 
-    def answered_tools(self, end: int) -> Iterator[tuple[Tool, Part, Part]]:
-        """The tool items still in the steps before a turn, with their calls and results."""
+    def answered(self, end: int) -> Iterator[Fact]:
+        """The calls with results that are still in the steps before a turn."""
         for _, turn in self.steps(end):
             for tool in turn.tools:
                 if tool.call is not None and tool.result is not None and not self.is_dropped(tool.call):
-                    yield tool, self.history.parts[tool.call], self.history.parts[tool.result]
+                    yield self.work.of(tool)
 
     def tokens_at(self, positions: Iterable[int]) -> int:
         return sum(map(self.tokens.__getitem__, positions))
@@ -131,10 +154,7 @@ class Draft:
         return [at for at in turn.positions if self._marks[at] and self.history.parts[at].kind is kind]
 
     def leaving_together(self, numbers: Iterable[int]) -> set[int]:
-        """Those of these steps that can leave if they all leave at once, being neither protected nor tied to others.
-
-        A step that stays keeps all its calls, as a provider may refuse only some.
-        """
+        """Those of these steps that can leave if they all leave at once, being neither protected nor tied to others."""
         free = {number for number in numbers if self.history.turns[number].role == "step" and not self._is_held(number)}
         return self.ties.closed_subset(free, self.is_dropped)
 
@@ -164,7 +184,7 @@ class Draft:
         elif self.edits.get(position) != edit:
             self.edits[position], self.edited_by[position] = edit, self.stage
         tokens = edit_tokens(self.history, position, edit)
-        self.size += tokens - self.tokens[position]
+        self._grow(tokens - self.tokens[position])
         self.tokens[position] = tokens
         is_in_step = self.history.turns[self.history.turn_at(position)].role == "step"
         self._marks[position] = _DROPPED if edit == DROP else _SHOWN_IN_STEP if is_in_step else _SHOWN_ELSEWHERE
@@ -176,11 +196,12 @@ class Draft:
     def drop(self, positions: Iterable[int]) -> None:
         """Does what `put` does with `DROP`, for the many parts at once."""
         self._copy_shared_edits()
-        for at in positions:
-            if self._marks[at]:
-                self.edits[at], self.edited_by[at] = DROP, self.stage
-                self.size -= self.tokens[at]
-                self.tokens[at], self._marks[at] = 0, _DROPPED
+        shown = dict.fromkeys(filter(self._marks.__getitem__, positions), self.stage)
+        self._grow(-self.tokens_at(shown))
+        self.edits |= dict.fromkeys(shown, DROP)
+        self.edited_by |= shown
+        for at in shown:
+            self.tokens[at], self._marks[at] = 0, _DROPPED
 
     def _copy_shared_edits(self) -> None:
         if self.edits is self._shared_edits:
@@ -189,7 +210,7 @@ class Draft:
     def replace_notes(self, old: Iterable[Note], new: Iterable[Note]) -> None:
         for note in old:
             self.notes.remove(note)
-            self.size -= note_tokens(self.history, note)
+            self._grow(-note_tokens(self.history, note))
         for note in new:
             insort(self.notes, note, key=attrgetter("end", "start"))
-            self.size += note_tokens(self.history, note)
+            self._grow(note_tokens(self.history, note))

@@ -1,36 +1,43 @@
 """Which parts of the model's steps must stay because the host or the model needs them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from turnfold_engine.base.parts import Part
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.conventions import Conventions, arguments, is_compress
+from turnfold_engine.history.facts import Fact, read_fact
 from turnfold_engine.history.history import History
-from turnfold_engine.history.outcomes import has_failed, is_failed_compress
+from turnfold_engine.history.outcomes import is_failed_compress
 from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.turns import Tool
 from turnfold_engine.pruning.edits.pins import pinned_positions
-from turnfold_protocol.settings import Convention, ToolKind
+from turnfold_protocol.settings import Convention
 
 _TASK_ID = re.compile(r"\b[Tt]ask (?:#|(?=\w{1,40}:))(\w+)")
 _TASK_NUMBER = re.compile(r"(\d+)")
+_WORKED = ("ok", "returned")
 _CLOSED = ("completed", "deleted", "cancelled", "closed")
 
 
-class _TodoCall(NamedTuple):
-    kind: ToolKind
-    tool: Tool
-    call: Part
-    result: Part
+class Task(NamedTuple):
+    created: Fact | None = None
+    updated: Fact | None = None
+    status: str = ""  # The last that was given.
+
+    @property
+    def is_closed(self) -> bool:
+        return self.status in _CLOSED
 
 
 def protected_positions(history: History, policy: Policy) -> set[int]:
-    """Pins, protected tools and the todo state."""
-    calls = [call for _, call in history.scan(_todo_calls, policy.conventions)]
-    todo_state = {at for tool in _todo_state(calls) for at in tool.positions}
-    return pinned_positions(history, policy) | todo_state
+    """Pins, protected tools and the todo state: the latest list, and each open task's creation and latest update."""
+    facts = [fact for _, fact in history.scan(_todo_facts, policy.conventions)]
+    state = [fact for fact in facts if fact.kind == "todo" and fact.ending in _WORKED][-1:]
+    state += (
+        fact for task in tasks_of(facts).values() if not task.is_closed for fact in (task.created, task.updated) if fact
+    )
+    return pinned_positions(history, policy) | {at for fact in state for at in fact.tool.positions}
 
 
 def recent_images(history: History, policy: Policy) -> set[int]:
@@ -53,37 +60,24 @@ def _compress_calls(history: History, first: int) -> Iterator[Finding[Tool]]:
                 yield turn.start, tool
 
 
-def _todo_calls(history: History, first: int, overrides: Mapping[str, Convention]) -> Iterator[Finding[_TodoCall]]:
-    """The calls that changed the todo state."""
+def _todo_facts(history: History, first: int, overrides: Mapping[str, Convention]) -> Iterator[Finding[Fact]]:
+    """Only these calls are read, since every kernel turn needs them and few need the rest."""
     conventions = Conventions(overrides)
     for turn in history.turns[first:]:
-        for tool in turn.tools:
-            if tool.call is None or tool.result is None:
-                continue
-            call, result = history.parts[tool.call], history.parts[tool.result]
-            kind = conventions.of(call).kind
-            kind = conventions.kind(call) if kind == "script" else kind
-            if kind in ("todo", "task-create", "task-update") and not has_failed(result):
-                yield turn.start, _TodoCall(kind, tool, call, result)
+        for tool in (tool for tool in turn.tools if tool.call is not None):
+            kind = conventions.of(call := history.parts[tool.positions[0]]).kind
+            if (conventions.kind(call) if kind == "script" else kind) in ("todo", "task-create", "task-update"):
+                yield turn.start, read_fact(history, tool, conventions, {})
 
 
-def _todo_state(calls: list[_TodoCall]) -> list[Tool]:
-    """The calls that hold the todo state: the latest list, and each open task's creation and latest update."""
-    latest_list: list[Tool] = []
-    created: dict[str, Tool] = {}
-    updated: dict[str, Tool] = {}
-    closed: set[str] = set()
-    for kind, tool, call, result in calls:
-        if kind == "todo":
-            latest_list = [tool]
-        elif kind == "task-create":
-            number = _TASK_ID.search(result.text) or _TASK_NUMBER.search(result.text)
-            task = number[1] if number else str(len(created) + 1)
-            created[task] = tool
-            closed.discard(task)
-        else:
-            task = str(arguments(call).get("taskId", arguments(call).get("id")))
-            updated[task] = tool
-            if status := arguments(call).get("status"):
-                closed = closed | {task} if status in _CLOSED else closed - {task}
-    return latest_list + [tool for tasks in (created, updated) for task, tool in tasks.items() if task not in closed]
+def tasks_of(facts: Iterable[Fact]) -> dict[str, Task]:
+    tasks: dict[str, Task] = {}
+    for fact in facts:
+        if fact.kind == "task-create" and fact.ending in _WORKED:
+            number = _TASK_ID.search(fact.output) or _TASK_NUMBER.search(fact.output)
+            tasks[number[1] if number else str(len(tasks) + 1)] = Task(fact)
+        elif fact.kind == "task-update" and fact.ending in _WORKED:
+            given = arguments(fact.call)
+            task = tasks.get(name := str(given.get("taskId", given.get("id"))), Task())
+            tasks[name] = Task(task.created, fact, str(given.get("status") or task.status))
+    return tasks

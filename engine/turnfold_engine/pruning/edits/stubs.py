@@ -1,68 +1,112 @@
 """Shrinks a tool call and its result, or a text from the host, in place, leaving one line that describes it."""
 
-from turnfold_engine.base.parts import Json, Part, to_json
+from turnfold_engine.base.parts import Json, to_json
 from turnfold_engine.base.plan import DROP, Edit
 from turnfold_engine.history.conventions import arguments, short_arguments
-from turnfold_engine.history.turns import Tool
-from turnfold_engine.model_text import wording
+from turnfold_engine.history.facts import Fact
+from turnfold_engine.model_text import fact_text, wording
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.lines import TARGET_CHARS, carried_lines, stub_line
 
 _LEAST_SAVING = 10
+_LISTED_FILES = 4  # A stub names this many of the files inside a provider's result.
 
 
-def stub_result(draft: Draft, tool: Tool, remark: str = "") -> None:
+def stub_result(draft: Draft, fact: Fact, remark: str = "") -> None:
     """An earlier stub stays, unless there is a remark to make."""
-    is_stubbed = tool.result in draft.edits and draft.edits[tool.result].action == "stub"
-    if _can_stub(draft, tool) and (remark or not is_stubbed):
-        _put_if_smaller(draft, _stub(draft, tool, remark, input_shown=tool.call not in draft.edits))
+    is_stubbed = fact.tool.result in draft.edits and draft.edits[fact.tool.result].action == "stub"
+    if can_stub(draft, fact) and (remark or not is_stubbed):
+        _put_if_smaller(draft, _stub(draft, fact, remark, is_trimmed=fact.tool.call in draft.edits))
 
 
-def stub_input_and_result(draft: Draft, tool: Tool) -> None:
+def stub_input_and_result(draft: Draft, fact: Fact) -> None:
     """The input's handle goes in the result's stub, because a model would imitate a marker in the arguments."""
-    if not _can_stub(draft, tool) or tool.call is None or tool.call in draft.edits or tool.call in draft.protected:
-        return
-    call = draft.history.parts[tool.call]
-    trim = {tool.call: Edit("trim", to_json(_target_only(draft, call)))}
-    if not call.fixed and draft.saving(trim) >= _LEAST_SAVING:
-        _put_if_smaller(draft, trim | _stub(draft, tool, "", input_shown=False))
+    if can_stub(draft, fact) and (trim := _trim(draft, fact, _LEAST_SAVING)):
+        _put_if_smaller(draft, trim | _stub(draft, fact, "", is_trimmed=True))
 
 
-def shrink(draft: Draft, tool: Tool) -> None:
+def shrink(draft: Draft, fact: Fact) -> None:
     """Shrinks a tool call and its result as far as is possible without removing them from their step."""
-    stub_input_and_result(draft, tool)
-    stub_result(draft, tool)
+    stub_input_and_result(draft, fact)
+    stub_result(draft, fact)
+
+
+def bare_edits(draft: Draft, fact: Fact, most_input: int, *, has_handle: bool) -> dict[int, Edit]:
+    """The same for a call that a note covers. The note has what it carried, so the stub says less.
+
+    An input of up to `most_input` tokens stays whole, so that the model does not learn to leave arguments out.
+    """
+    if fact.tool.result is None or not can_stub(draft, fact):
+        return {}
+    edits = _trim(draft, fact, _LEAST_SAVING) if draft.tokens[fact.position] > most_input else {}
+    ending = fact.ending if has_handle or fact.ending not in ("ok", "returned") else ""
+    said = (
+        (f"recall {fact.result.handle}", _input(fact, bool(edits) or fact.position in draft.edits))
+        if has_handle
+        else ()
+    )
+    stub = Edit("stub", wording.stub(ending, *said))
+    if edits or draft.saving({fact.tool.result: stub}) >= _LEAST_SAVING or fact.tool.attachments:
+        edits |= {fact.tool.result: stub} | {at: DROP for at in fact.tool.attachments if at not in draft.edits}
+    return edits
 
 
 def stub_host_text(draft: Draft, position: int) -> None:
-    """An outline of Turnfold's own is left whole, for a later note to take its lines."""
     part = draft.history.parts[position]
-    if position not in draft.edits and not wording.note_body(part.text):
+    if position not in draft.edits and not part.fixed:
         _put_if_smaller(draft, {position: Edit("stub", wording.host_text_stub(part.handle))})
 
 
-def _can_stub(draft: Draft, tool: Tool) -> bool:
-    if tool.result is None or draft.is_dropped(tool.result):
+def can_stub(draft: Draft, fact: Fact) -> bool:
+    tool = fact.tool
+    if tool.result is None or draft.is_dropped(tool.result) or fact.result.fixed:
         return False
-    result = draft.history.parts[tool.result]
-    kept = not draft.protected.isdisjoint((tool.result, *tool.attachments))
-    return not (kept or result.fixed or wording.is_stub(result.text))
+    return draft.protected.isdisjoint((tool.result, *tool.attachments))
 
 
-def _stub(draft: Draft, tool: Tool, remark: str, *, input_shown: bool) -> dict[int, Edit]:
+def _trim(draft: Draft, fact: Fact, least_saving: int) -> dict[int, Edit]:
+    at = fact.tool.call
+    if at is None or at in draft.edits or at in draft.protected or fact.call.fixed:
+        return {}
+    trim = {at: Edit("trim", to_json(_target_only(draft, fact)))}
+    return trim if draft.saving(trim) >= least_saving else {}
+
+
+def _target_only(draft: Draft, fact: Fact) -> Json:
+    if (argument := draft.conventions.target_argument(fact.call)) is None:
+        return short_arguments(fact.call)
+    return {argument: arguments(fact.call)[argument]} if len(fact.target) <= fact_text.TARGET_CHARS else {}
+
+
+def _input(fact: Fact, is_trimmed: bool) -> str:
+    return f"input {fact.call.handle}" if is_trimmed else ""
+
+
+def _stub(draft: Draft, fact: Fact, remark: str, *, is_trimmed: bool) -> dict[int, Edit]:
+    """The user's words, and what the host says only once, stay beside the stub."""
+    tool, history = fact.tool, draft.history
     assert tool.result is not None
-    texts = [wording.stub(stub_line(draft, tool, input_shown=input_shown), remark)]
-    texts += (line.text for line in carried_lines(draft, tool))
-    edits = {at: DROP for at in tool.attachments if at not in draft.edits}
-    return edits | {tool.result: Edit("stub", "\n".join(texts))}
+    files = [(history.attachments[at].media, history.parts[at]) for at in tool.attachments]
+    files += zip(fact.result.embedded[:_LISTED_FILES], fact.result.embedded_parts, strict=False)
+    said = [
+        f"{fact_text.subject(fact)}: {fact_text.status(fact)}",
+        f"recall {fact.result.handle}" * bool(fact.result.text),
+    ]
+    said += [
+        _input(fact, is_trimmed),
+        *(f"{wording.plain_name(media.media_type)} {x.handle}" for media, x in files),
+        remark,
+    ]
+    texts = [wording.stub(*said)]
+    for each in fact.additions:
+        texts.append(fact_text.addition_label(fact, each) + wording.passage(each.text, len(each.text), is_exact=True))
+    if fact.kind == "ask" and fact.ending in ("ok", "returned") and not fact.additions:
+        texts.append(fact_text.answer_label(fact) + wording.passage(fact.output, fact_text.MOST_CHARS, is_exact=True))
+    texts += (note.text for note in draft.own_notes.get(tool.result, ()))
+    return {at: DROP for at in tool.attachments if at not in draft.edits} | {
+        tool.result: Edit("stub", "\n".join(texts))
+    }
 
 
 def _put_if_smaller(draft: Draft, edits: dict[int, Edit]) -> None:
     if draft.saving(edits) >= _LEAST_SAVING:
         draft.put_all(edits)
-
-
-def _target_only(draft: Draft, call: Part) -> Json:
-    if (argument := draft.conventions.target_argument(call)) is None:
-        return short_arguments(call)
-    return {argument: arguments(call)[argument]} if len(draft.conventions.target(call)) <= TARGET_CHARS else {}

@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from turnfold_engine.base.parts import Kind, Part
-from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.history import History
 from turnfold_engine.history.scans import Finding
-from turnfold_engine.history.turns import Tool
 
 _TIED_KINDS = (Kind.CALL, Kind.RESULT, Kind.OPAQUE)
 
@@ -24,6 +22,7 @@ class Ties:
         self._tie_references()
         self._tie_loaded_tools()
         self._tie_system_messages()
+        self.needy: set[int] = set().union(*self._needed_by.values())  # parts that cannot stay without another turn
 
     def closed_subset(self, numbers: set[int], is_dropped: Callable[[int], bool]) -> set[int]:
         """The most of these turns that can leave at once, with no part that needs one of them left in the view."""
@@ -43,10 +42,6 @@ class Ties:
                 if not is_dropped(at):
                     wanted.add(number)
         return returning | {number for number in _reachable(wanted, needs) if self._was_removed(number, is_dropped)}
-
-    def is_answered_later(self, tool: Tool) -> bool:
-        """Whether a later step has a newer result for this call."""
-        return tool.call is not None and self._latest_results.get(tool.call, tool.result) != tool.result
 
     def can_cut(self, number: int) -> bool:
         """Whether a history that began at this turn would have the call of each result, those to come included."""
@@ -163,11 +158,8 @@ def _required_parts(history: History, first: int) -> Iterator[Finding[Part]]:
     return ((at, part) for at, part in history.parts_from(first) if part.lasting or part.kind is Kind.COMPACTION)
 
 
-def can_lose_calls(shown: Sequence[Part], policy: Policy) -> bool:
-    """Whether the reply of a step that shows these parts may stay without the rest of them."""
-    kinds = {part.kind for part in shown}
-    if kinds.isdisjoint((Kind.CALL, Kind.RESULT)) or (policy.required and {Kind.REASONING, Kind.REPLY} <= kinds):
-        return False
+def can_be_split(shown: Sequence[Part]) -> bool:
+    """Whether some of a step's parts may stay without the rest."""
     # Approvals, which have a name, and tools' definitions go with their calls. What another block needs is not known.
     opaque = (part for part in shown if part.kind is Kind.OPAQUE and part.text and not part.unseen)
     return all(part.name or part.loads for part in opaque)
@@ -185,11 +177,3 @@ def needs_reasoning(step: Sequence[Part], *, is_current: bool) -> bool:
     # Fixed reasoning holds the signature of its step's calls, which Gemini checks in the current turn.
     is_signature = any(part.kind is Kind.REASONING and part.fixed for part in step)
     return is_current and is_signature and any(part.kind is Kind.CALL for part in others)
-
-
-def can_precede(history: History, number: int) -> bool:
-    """Whether a new user-side message may stand before a turn."""
-    start = history.turn_start(number)
-    index = history.index_of(start)
-    splits_reply = history.starts[index] != start and history.messages[index].role == "model"
-    return not (history.turns[number - 1].unpaired_ids or splits_reply or _needs_reply(history, number - 1))

@@ -1,19 +1,22 @@
 """Sorts what is not in the model's steps: the user's prompts, and the texts from the host that can be pruned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history import voices
 from turnfold_engine.history.history import History
 from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.voices import HostText
-from turnfold_engine.model_text import wording
+from turnfold_engine.model_text import note_text, wording
+from turnfold_engine.model_text.recovery import reworded
 
 # While the host's older texts come to less than this, they stay: removing them would save next to nothing.
 _LEAST_HOST_TOKENS = 1000
 _LEAST_PACKET_TOKENS = 200
+_CARRYING = (Kind.RESULT, Kind.PROSE, Kind.CONTEXT)
 
 
 class UserSide(NamedTuple):
@@ -21,27 +24,57 @@ class UserSide(NamedTuple):
     host_texts: set[int]  # The positions of notices, of Turnfold's own notes, and of instructions that were replaced.
 
 
+class OwnNote(NamedTuple):
+    """A note of Turnfold's in a view that the host has stored as its history."""
+
+    text: str
+    ranks: str
+
+
 class _HostPart(NamedTuple):
-    role: Literal["own-note", "notice", "instruction"]
+    role: Literal["notice", "instruction"]
     kind: tuple[Kind, str] | None = None  # An instruction is replaced by a later one of its kind.
 
 
-def read_user_side(history: History, policy: Policy) -> UserSide:
-    own_notes: set[int] = set()
+def own_notes(history: History, issued: Sequence[Plan]) -> dict[int, list[OwnNote]]:
+    """By position, the notes that stand word for word where one of these plans put them."""
+    if not issued or not (found := history.scan(_note_forms)):
+        return {}
+    known = {
+        (note.call_id, text): note.ranks
+        for plan in issued
+        for note in plan.notes
+        for text in note_text.notes_in(reworded(note.text, plan.policy.recovery))
+    }
+    confirmed: dict[int, list[OwnNote]] = {}
+    for at, text in found:
+        if (ranks := known.get((history.parts[at].call_id, text))) is not None:
+            confirmed.setdefault(at, []).append(OwnNote(text, ranks))
+    return confirmed
+
+
+def _note_forms(history: History, first: int) -> Iterator[Finding[str]]:
+    carriers = ((at, part) for at, part in history.parts_from(first) if part.kind in _CARRYING)
+    return ((at, text) for at, part in carriers for text in note_text.notes_in(part.text))
+
+
+def read_user_side(history: History, policy: Policy, own: Mapping[int, list[OwnNote]]) -> UserSide:
+    parts = history.parts
+    # A message that is nothing but a note is no prompt.
+    noted = {at for at in own if parts[at].kind is not Kind.RESULT and parts[at].text.startswith(own[at][0].text)}
     older: set[int] = set()
     newest: dict[tuple[Kind, str] | None, int] = {}  # The position of the instruction of each kind that is in force.
     for at, (role, kind) in history.scan(_host_parts, policy):
-        if role == "own-note":
-            own_notes.add(at)
-        elif role == "notice":
+        if role == "notice":
             older.add(at)
         else:
             if kind in newest:
                 older.add(newest[kind])
             newest[kind] = at
-    prompts = [number for _, number in history.scan(_prompts, policy)]
+    turns = (number for _, number in history.scan(_prompts, policy))
+    prompts = [number for number in turns if not (noted and noted.issuperset(history.turns[number].positions))]
     is_worth_pruning = sum(history.tokens[at] for at in older) >= _LEAST_HOST_TOKENS
-    return UserSide(prompts, own_notes | older if is_worth_pruning else own_notes)
+    return UserSide(prompts, noted | older if is_worth_pruning else noted)
 
 
 def _prompts(history: History, first: int, policy: Policy) -> Iterator[Finding[int]]:
@@ -51,7 +84,11 @@ def _prompts(history: History, first: int, policy: Policy) -> Iterator[Finding[i
 
 
 def _is_by_person(part: Part, policy: Policy) -> bool:
-    return part.kind in (Kind.PROSE, Kind.ATTACHMENT) and not _is_own_note(part) and not written_by_host(part, policy)
+    return (
+        part.kind in (Kind.PROSE, Kind.ATTACHMENT)
+        and not wording.is_host_text_stub(part.text)
+        and not written_by_host(part, policy)
+    )
 
 
 def _host_parts(history: History, first: int, policy: Policy) -> Iterator[Finding[_HostPart]]:
@@ -59,8 +96,8 @@ def _host_parts(history: History, first: int, policy: Policy) -> Iterator[Findin
     opening = next((number for number, turn in enumerate(history.turns) if turn.role != "system"), len(history.turns))
     for at in (at for turn in history.turns[max(first, opening) :] if turn.role != "step" for at in turn.positions):
         part = history.parts[at]
-        if _is_own_note(part):
-            yield at, _HostPart("own-note")
+        if part.is_report or wording.is_host_text_stub(part.text):
+            yield at, _HostPart("notice")
         elif not part.fixed:
             found = written_by_host(part, policy)
             if found and found.role == "notice":
@@ -72,12 +109,6 @@ def _host_parts(history: History, first: int, policy: Policy) -> Iterator[Findin
 def written_by_host(part: Part, policy: Policy) -> HostText | None:
     is_text = part.kind in (Kind.PROSE, Kind.CONTEXT, Kind.SYSTEM)
     return voices.host_text(part.text, policy.conventions) if is_text else None
-
-
-def _is_own_note(part: Part) -> bool:
-    """Whether it is a note, a nudge or a stub from a view that was sent back as history."""
-    is_ours = wording.is_note_or_nudge(part.text) or part.text.startswith(wording.STUB_OPENING + wording.HOST_TEXT)
-    return is_ours and part.kind in (Kind.PROSE, Kind.CONTEXT)
 
 
 def _repeatable_kind(part: Part, tokens: int, policy: Policy) -> str:

@@ -6,16 +6,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnfold_engine.base.kernel_memory import Answer, KernelMemory, Refs
-from turnfold_engine.base.parts import Part
-from turnfold_engine.base.plan import Edit
+from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.plan import Edit, Note
 from turnfold_engine.history.conventions import is_compress
 from turnfold_engine.history.history import History
 from turnfold_engine.history.outcomes import is_failed_compress
 from turnfold_engine.history.turns import Tool
+from turnfold_engine.model_text import note_text
 from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts
-from turnfold_engine.pruning.edits.call_removal import remove_step_calls, tools_note
+from turnfold_engine.model_text.note_text import Entry, Rank
+from turnfold_engine.plans.archive import range_handle
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.notes import lines_of
+from turnfold_engine.pruning.edits.folds import is_reply, place_notes, placed
 from turnfold_engine.pruning.edits.stubs import shrink
 from turnfold_protocol.kernel import CompressResult
 
@@ -90,19 +92,35 @@ def _remove_calls(draft: Draft, calls: list[CompressCall], remark: str) -> None:
     for call in calls:
         if draft.is_dropped(call.result) or call.result in draft.protected:
             continue
-        tools = draft.history.turns[call.turn].tools
-        if all(_calls_compress(draft, tool.call) for tool in tools) and remove_step_calls(draft, call.turn):
-            _reword_note(draft, call, remark)
-        else:
-            shrink(draft, call.tool)
+        if not _remove_step(draft, call.turn, remark):
+            shrink(draft, draft.work.of(call.tool))
+    place_notes(draft)
 
 
-def _reword_note(draft: Draft, call: CompressCall, remark: str) -> None:
-    """Leave `compress` calls out of the note. Listing them invites the model to recall them, and crowds outlines."""
-    for note in draft.notes_within(call.result, call.result + 1):
-        lines = (line for line in lines_of([note]) if not _calls_compress(draft, line.position))
-        plain = tools_note(draft, note.start, note.end, lines)
-        draft.replace_notes([note], [replace(plain, text=f"{plain.text}\n{remark}".rstrip())])
+def _remove_step(draft: Draft, number: int, remark: str) -> bool:
+    """Removes a step that only called `compress`, if it can. No note lists it, or the model would recall it."""
+    history, turn = draft.history, draft.history.turns[number]
+    before = draft.turns_shown(draft.first_turn, number)[-1:]
+    after = [history.turns[each].role for each in draft.turns_shown(number + 1, len(history.turns))[:1]]
+    has_calls = [history.turns[each].role == "step" and not is_reply(draft, history.turns[each]) for each in before]
+    keeps_order = any(has_calls) or ([history.turns[each].role for each in before] == ["user"] and after != ["user"])
+    if not (
+        keeps_order and all(_calls_compress(draft, x.call) for x in turn.tools) and draft.leaving_together([number])
+    ):
+        return False
+    if draft.policy.bypass_summaries and draft.shown(turn, Kind.REPLY):
+        return False
+    draft.drop(turn.positions)
+    if not draft.notes_within(turn.start, turn.end):
+        touching = [
+            note for note in draft.notes if note.kind == "tools" and note.end == turn.start and len(note.ranks) <= 2
+        ]
+        start = touching[0].start if touching else turn.start
+        handle = range_handle(history, start, turn.end)
+        text, ranks = note_text.write("tools", handle, [Entry(start, Rank.FRAME, remark)] * bool(remark))
+        note = Note("tools", start, turn.end, handle, text, ranks=ranks, made_at=len(history.messages))
+        draft.replace_notes(touching, [placed(draft, note)])
+    return True
 
 
 def _calls_compress(draft: Draft, position: int | None) -> bool:

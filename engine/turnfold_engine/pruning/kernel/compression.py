@@ -6,23 +6,20 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnfold_engine.base.kernel_memory import KernelMemory
-from turnfold_engine.base.plan import Line, Note
 from turnfold_engine.model_text import wording
-from turnfold_engine.model_text.kernel_texts import Cause, Texts, block_body, example, range_name
+from turnfold_engine.model_text.kernel_texts import Cause, Texts, block_label, example, range_name
 from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
 from turnfold_engine.pruning.edits.citations import renumber_citations
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.folds import Fold, apply_fold
-from turnfold_engine.pruning.edits.lines import turn_lines
-from turnfold_engine.pruning.edits.notes import lines_of, make_note, split_lasting
+from turnfold_engine.pruning.edits.folds import Fold
 from turnfold_engine.pruning.kernel.calls import remember_answer, remove_compress_calls
 from turnfold_engine.pruning.kernel.ranges import TOP_TIER, Ranges
 from turnfold_engine.pruning.kernel.repair import normalize_ref
+from turnfold_engine.pruning.ladder.planner import write_block
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served, finish_plan, open_round_warnings
 from turnfold_protocol.base import Notice
 from turnfold_protocol.kernel import CompressRange, CompressResult, RangeRefusal, RefusalCode
 
-_LINE_CHARS = 400
 _NAMED_ERRORS = 4
 _SUMMARY_ERRORS = ("summary-too-short", "summary-too-long", "no-saving")  # The range itself was good.
 
@@ -50,17 +47,16 @@ def compress(
     for asked in wanted:
         try:
             fold, was_trimmed = _resolve(ranges, asked, len(memory.blocks), made)
-            block = _block(ranges, fold, asked, f"b{len(memory.blocks) + 1}")
+            handle = _make_block(ranges, fold, asked, ref := f"b{len(memory.blocks) + 1}")
         except _Rejected as rejected:
             message = texts(f"error.{rejected.code}", range=_name(asked), **rejected.values)
             errors.append(RangeRefusal(code=rejected.code, message=message))
             continue
-        apply_fold(draft, fold, block)
-        made.append(block.ref)
+        made.append(ref)
         tokens += fold.tokens
-        memory = replace(memory, blocks=(*memory.blocks, block.handle))
+        memory = replace(memory, blocks=(*memory.blocks, handle))
         if was_trimmed or fold.staying:
-            warnings.append(Notice(code="protected-kept", message=f"Protected content stayed out of {block.ref}."))
+            warnings.append(Notice(code="protected-kept", message=f"Protected content stayed out of {ref}."))
     if not made:
         return _reject(memory, errors, ranges, texts, call_id)
 
@@ -145,7 +141,7 @@ def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: l
         raise _Rejected("already-covered", ref=_name(asked))
     recent = ranges.first_recent
     fold = ranges.fold(first, min(end, recent)) if first < recent else None
-    size, least = ranges.characters(fold) if fold else 0, ranges.settings.min_compress_range
+    size, least = ranges.characters(fold) if fold else 0, ranges.least_characters
     if fold and (size >= least or any(note.kind == "block" for note in fold.notes)):
         return fold, end > recent
     if _is_pruned(ranges.draft, first, end):
@@ -156,9 +152,9 @@ def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: l
 
 
 def _is_pruned(draft: Draft, first: int, end: int) -> bool:
-    """Whether these turns have steps, and all of those have left the view."""
+    """Whether these turns have steps, and notes cover all of those."""
     steps = [turn for turn in draft.history.turns[first:end] if turn.role == "step"]
-    return bool(steps) and all(map(draft.is_gone, steps))
+    return bool(steps) and all(draft.notes_within(turn.start, turn.end) for turn in steps)
 
 
 def _turns(ranges: Ranges, ref: str, blocks_made: int, siblings: list[str]) -> tuple[int, int]:
@@ -180,17 +176,18 @@ def _turns(ranges: Ranges, ref: str, blocks_made: int, siblings: list[str]) -> t
     return history.turn_at(position), history.turn_at(position) + 1
 
 
-def _block(ranges: Ranges, fold: Fold, asked: CompressRange, ref: str) -> Note:
+def _make_block(ranges: Ranges, fold: Fold, asked: CompressRange, ref: str) -> str:
+    """Gives the block's handle."""
     draft, settings, summary = ranges.draft, ranges.settings, asked.summary.strip()
     if len(summary) < max(1, settings.min_summary_chars):
         raise _Rejected("summary-too-short", size=len(summary), limit=settings.min_summary_chars)
     if len(summary) > settings.max_summary_chars:
         raise _Rejected("summary-too-long", size=len(summary), limit=settings.max_summary_chars)
-    _, lasting = split_lasting([*lines_of(fold.notes), *(x for turn in fold.steps for x in turn_lines(draft, turn))])
-    said = (wording.quoted(line, _LINE_CHARS) for line in summary.splitlines() if line.strip())
-    lines = [Line(fold.start, "summary", text) for text in said]
-    note = make_note(draft, "block", fold.start, fold.end, block_body(ref, asked.topic, summary), lines, lasting)
-    if draft.notes_tokens([note]) >= fold.tokens:
+    trial, label = draft.copy(), block_label(ref, asked.topic)
+    note = write_block(trial, fold, label, summary, min(fold.tokens // 3, ranges.budget.target // 2))
+    if note is None or trial.size + trial.notes_tokens([note]) >= draft.size:
         raise _Rejected("no-saving")
     below = max((old.tier for old in fold.notes if old.kind == "block"), default=0)
-    return replace(note, ref=ref, tier=min(below + 1, TOP_TIER))
+    trial.replace_notes([], [replace(note, ref=ref, tier=min(below + 1, TOP_TIER))])
+    draft.adopt(trial)
+    return note.handle

@@ -11,16 +11,19 @@ from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Note
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget
+from turnfold_engine.model_text import note_text
 from turnfold_engine.model_text.kernel_texts import call_label, range_line, range_name, reply_label
+from turnfold_engine.model_text.note_text import Rank
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, find_fold
-from turnfold_engine.pruning.edits.notes import line_tokens
 from turnfold_protocol.kernel import KernelSettings
 
 TOP_TIER = 3
 _LISTED = 4
 _PIECE_SHARE = 0.2  # a long stretch is offered in pieces of about this share of the room, cut at user prompts
 _CHARS_PER_TOKEN = 4
+_RECENT_MESSAGES, _RECENT_TOKENS, _RECENT_SHARE = 5, 5000, 0.2
+_RANGE_CHARS, _RANGE_SHARE = 5000, 0.1
 _LEAST_TOKENS = 200  # a block's frame and a short summary take about half of this
 
 
@@ -43,11 +46,26 @@ class Ranges(NamedTuple):
     budget: Budget
 
     @property
+    def least_characters(self) -> int:
+        return self._or_scaled(self.settings.min_compress_range, _RANGE_CHARS, _RANGE_SHARE * _CHARS_PER_TOKEN)
+
+    def _or_scaled(self, stated: int | None, default: int, share: float) -> int:
+        """In a small window, a default shrinks to a share of the room."""
+        return min(default, int(share * self.budget.fit * self.budget.scale.slope)) if stated is None else stated
+
+    @property
     def first_recent(self) -> int:
         """The number of the first of the recent turns, which cannot be compressed."""
         history, settings = self.draft.history, self.settings
-        position = history.starts[max(0, len(history.messages) - settings.protect_recent_messages)]
-        number, tokens = len(history.turns), settings.protect_recent_tokens / self.budget.scale.slope
+        messages = max(
+            self._or_scaled(settings.protect_recent_messages, _RECENT_MESSAGES, 1 / 2000),
+            settings.protect_recent_messages is None,
+        )
+        position = history.starts[max(0, len(history.messages) - messages)]
+        tokens = (
+            self._or_scaled(settings.protect_recent_tokens, _RECENT_TOKENS, _RECENT_SHARE) / self.budget.scale.slope
+        )
+        number = len(history.turns)
         while number and (tokens > 0 or history.turns[number - 1].end > position):
             number -= 1
             turn = history.turns[number]
@@ -65,8 +83,9 @@ class Ranges(NamedTuple):
 
     def characters(self, fold: Fold) -> int:
         draft, parts = self.draft, self.draft.history.parts
-        texts = (draft.edits[at].text if at in draft.edits else parts[at].text for at in fold.positions)
-        file_tokens = draft.tokens_at(at for at in fold.positions if parts[at].media and at not in draft.edits)
+        positions = [*fold.drops, *fold.edits, *fold.replies]
+        texts = map(draft.text_at, positions)
+        file_tokens = draft.tokens_at(at for at in positions if parts[at].media and at not in draft.edits)
         note_chars = sum(len(note.text) for note in fold.notes if note.handle)
         return sum(map(len, texts)) + note_chars + file_tokens * _CHARS_PER_TOKEN
 
@@ -110,7 +129,8 @@ class Ranges(NamedTuple):
 
     def _removable(self, notes: list[Note], end: int) -> Iterator[int]:
         """A position in each step, text from the host and list of calls that a new block could replace."""
-        yield from map(self.draft.history.turn_start, self.draft.prunable_turns(end))
+        starts = map(self.draft.history.turn_start, self.draft.prunable_turns(end))
+        yield from (at for at in starts if not any(note.is_fold for note in self.draft.notes_within(at, at + 1)))
         yield from (note.start for note in notes if note.kind == "tools")
 
     def _pieces(self, first: int, end: int) -> list[Offer]:
@@ -138,15 +158,17 @@ class Ranges(NamedTuple):
     def _merge_offer(self, blocks: list[Note]) -> list[Offer]:
         history = self.draft.history
         # The blocks' steps have already left the view, so the fold need not list them.
-        fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], blocks, self.draft.notes_tokens(blocks))
+        fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], {}, [], None, blocks, self.draft.notes_tokens(blocks))
         if fold.start < history.turn_start(self.draft.first_turn) or not self._is_worth_offering(fold):
             return []
         return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.tokens, fold)]
 
     def _is_worth_offering(self, fold: Fold) -> bool:
         """Whether it has enough characters to be accepted, and enough tokens for a summary to save some."""
-        lasting = sum(line_tokens(self.draft, line) for note in fold.notes for line in note.lasting)
-        return fold.tokens - lasting >= _LEAST_TOKENS and self.characters(fold) >= self.settings.min_compress_range
+        entries = (entry for note in fold.notes for entry in note_text.read(note.text, note.ranks, 0))
+        kept = sum(len(entry.text) for entry in entries if entry.rank in (Rank.USER, Rank.HOST, Rank.ACT, Rank.LINK))
+        saved = fold.tokens - kept // _CHARS_PER_TOKEN
+        return saved >= _LEAST_TOKENS and self.characters(fold) >= self.least_characters
 
 
 def listed(offers: list[Offer]) -> list[Offer]:

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.hashing import shared_messages
 from turnfold_engine.base.kernel_memory import TIER_KEYS, KernelMemory
+from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Note
 from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts, example
 from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.folds import can_add_to, is_reply
 from turnfold_engine.pruning.kernel.calls import compress_calls, count_compress_calls
 from turnfold_engine.pruning.kernel.ranges import Offer, Ranges, listed
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served, finish_plan
@@ -48,10 +50,12 @@ def open_turn(state: CallState, last: Served | None, params: TurnParams, texts: 
         if draft.edits != served.plan.edits:
             void_bound_reasoning(served.plan, draft, served.plan.transcript_path)
             served = _amended(state, served, draft)
-    trigger = budget.fit - min(_NUDGE_TOKENS, int(_MOST_NUDGE_SHARE * budget.fit))
+    trigger = min(budget.ceiling, budget.fit - min(_NUDGE_TOKENS, int(_MOST_NUDGE_SHARE * budget.fit)))
     record = replace(state.record, kernel=memory)
     options = state.options._replace(cache_expired=False)  # The ladder is only a backstop, so it never plans early.
-    return state._replace(options=options, record=record, served=served, budget=budget._replace(trigger=trigger))
+    return state._replace(
+        options=options, record=record, served=served, budget=budget._replace(trigger=trigger, rewrite_cost=0)
+    )
 
 
 def close_turn(
@@ -72,9 +76,9 @@ def close_turn(
     pending = {tier: round(sum(offer.tokens for offer in own) * scale.slope) for tier, own in offers.items()}
     due = decide_nudge(size, usage, pending, memory.stamps, params.kernel, params.context_limit)
 
-    position = _nudge_position(draft)
+    position = _nudge_place(draft)
     nudges = [note for note in draft.notes if note.kind == "nudge"]
-    is_retry = bool(nudges) and nudges[-1].end == position  # A retry gets the same view.
+    is_retry = bool(nudges) and nudges[-1].at == position  # A retry gets the same view.
     if is_retry and due.reason != "emergency":
         due = NudgeDecision("already-shown", nudges[-1].tier or None)
     offered = listed(offers.get(due.tier or 1, []))
@@ -88,7 +92,8 @@ def close_turn(
         choices = nudge_texts(ranges, invited, usage, texts)
         choices = choices[-1:] if any(note.tier == tier for note in nudges) else choices
         if text := _first_fitting(choices, served, state.budget.fit, params):
-            draft.replace_notes([], [Note("nudge", position, position, "", text, tier=tier)])
+            end = draft.history.turn_ends[draft.history.turn_at(position)]
+            draft.replace_notes([], [Note("nudge", end, end, "", text, position, tier=tier)])
             served = _amended(state, served, draft)
             memory = memory.stamped(due.tier, scale.real(served.view.tokens))
         else:
@@ -130,16 +135,14 @@ def _amended(state: CallState, served: Served, draft: Draft) -> Served:
     return finish_plan(plan, draft, transcript_path=path, trigger=trigger, transcribed=transcribed)
 
 
-def _nudge_position(draft: Draft) -> int | None:
-    """Where a nudge can go: at the end, but never between a call and its result."""
-    history, end = draft.history, len(draft.history.turns)
-    while end and history.reader.format.system_needs_reply and history.turns[end - 1].role == "system":
-        end -= 1
-    if not end or (last := history.turns[end - 1]).unpaired_ids:
+def _nudge_place(draft: Draft) -> int | None:
+    """The newest result, or the user's text. A message of its own would end the task for many chat templates."""
+    last = next((turn for turn in reversed(draft.history.turns) if turn.role != "system"), None)
+    if last is None or last.unpaired_ids or is_reply(draft, last):
         return None
-    # Where roles must alternate, the place after a reply belongs to the user's next message.
-    is_reply = last.role == "step" and not last.tools
-    return None if is_reply and draft.policy.alternate else last.end
+    kinds = (Kind.RESULT,) if last.role == "step" else (Kind.PROSE, Kind.CONTEXT)
+    places = (at for at in reversed(last.positions) if draft.history.parts[at].kind in kinds and can_add_to(draft, at))
+    return next(places, None)
 
 
 def check_settings(settings: KernelSettings) -> None:

@@ -8,7 +8,7 @@ from turnfold_engine.pruning.edits.draft import Draft
 _WORDS = (Kind.PROSE, Kind.CONTEXT, Kind.REPLY)
 
 
-class VainRun(NamedTuple):
+class FailedAttempt(NamedTuple):
     """A run of the ladder that did not make a view fit, and saved too little for a plan.
 
     `floor_tokens` leaves out what only a run can show, such as the notes that would replace the calls.
@@ -39,9 +39,7 @@ def _conditions(draft: Draft) -> tuple[object, ...]:
 def floor_tokens(draft: Draft) -> int:
     """The tokens that stay whatever a plan does. If they are over the room, no plan can make the view fit."""
     parts = (at for at in _shown_from(draft, 0) if _must_stay(draft, at))
-    # With no summary to take their place, the notes between the model's remarks stay, though they can lose their lines.
-    bare = (note for note in draft.notes if note.kind == "tools" and not (note.lines or note.lasting))
-    return draft.tokens_at(parts) + (draft.notes_tokens(bare) if draft.policy.bypass_summaries else 0)
+    return draft.tokens_at(parts)
 
 
 def prunable_tokens(draft: Draft, position: int) -> int:

@@ -1,196 +1,311 @@
-"""Rebuilds what is known of each file from the reads and edits of it, in order. Nothing is read from disk."""
+"""Rebuilds what is known of each file from the facts about it, in order. Nothing is read from disk.
 
-from collections import Counter
-from collections.abc import Container, Iterator
-from itertools import compress, count, groupby, repeat
-from operator import attrgetter, sub
+It doubts by default. Reads and checks leave files alone. After any other act, what was known is marked as doubtful, and
+its line numbers are forgotten. An edit counts only if it is known to have been made.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from turnfold_engine.history import paths
+from turnfold_engine.history.facts import Fact
 from turnfold_engine.history.file_changes import Change
-from turnfold_engine.history.file_reads import FileLines
+from turnfold_engine.history.file_reads import FileLines, Range, lines_shown, ranges_asked
+from turnfold_engine.history.shell import Command
+from turnfold_engine.model_text import note_text
+from turnfold_engine.pruning.edits.draft import Draft
 
-# Text whose place in its file is unknown is numbered from a multiple of this, so it sorts last and stays together.
-_UNPLACED = 10**10
-LAST_PLACED = _UNPLACED // 2  # An edit can add lines before such a text.
-_LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, does not tell one place from another.
-_TRIED_PLACES = 5
-_COMPARED_CHARS = 200  # An excerpt may have only the start of a long line.
-
-
-class Row(Struct, frozen=True, gc=False):
-    text: str
-    bare: str  # The text without its indentation.
-    position: int  # The part that showed or wrote it last.
+_MOST_RUNS = 40
+_LEAST_HUNK_LINES = 3  # A shorter hunk of a patch may belong to a part of the file that is not known.
+_REMOVING = ("rm", "mv", "del", "remove-item", "move-item", "tee", "truncate", "set-content", "out-file")
+_DISCARDING = ("stash", "reset", "checkout", "restore", "switch", "revert")
 
 
-def rows_of(lines: list[str], position: int) -> list[Row]:
-    return list(map(Row, lines, map(str.strip, lines), repeat(position)))
+class Run(Struct):
+    """Consecutive lines of a file."""
+
+    first: int | None  # The number of the first, where that is known.
+    text: str  # Each line ends with a line break.
+    reaches_end: bool = False
+    is_doubtful: bool = False
+
+    @property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")[:-1]
+
+    def part(self, start: int, end: int | None = None) -> "Run":
+        first = None if self.first is None else self.first + start
+        return Run(first, _joined(self.lines[start:end]), self.reaches_end and end is None, self.is_doubtful)
+
+
+def _joined(lines: list[str]) -> str:
+    return "\n".join([*lines, ""])
 
 
 class KnownFile:
     def __init__(self, path: str) -> None:
         self.path = path
-        self.rows: dict[int, Row] = {}  # By line number.
+        self.runs: list[Run] = []
+        self.seen: dict[str, int] = {}  # For each line, the position of the last call that showed or wrote it.
+        self.written: set[str] = set()
 
-    def read(self, shown: FileLines, position: int) -> None:
-        self._forget_moved(shown)
-        if max(self.rows, default=0) > LAST_PLACED:
-            # An edit at an unknown place may have moved the known lines. A read joins only those that it overlaps.
-            last = shown.first + len(shown.lines) - 1
-            for edge, beyond in ((shown.first, shown.first - 1), (last, last + 1)):
-                if edge not in self.rows:
-                    self.rows.pop(beyond, None)
-            self._forget(set(map(str.strip, shown.lines)), 0)
-        self.put(shown.first, shown.lines, position)
+    def doubt(self) -> None:
+        self.runs = [Run(1 if run.first == 1 else None, run.text, False, True) for run in self.runs]
 
-    def change(self, change: Change, position: int) -> None:
-        if change.old is None or change.is_unknown:
-            self.rows = {}
-            self.put(1, _whole_lines(change.new), position)
+    def read(self, shown: FileLines, position: int, *, only_compares: bool = False) -> None:
+        new = Run(shown.first, _joined(shown.lines), shown.reach_end)
+        if any(_contradicts(run, new) for run in self.runs):
+            self.doubt()  # Something changed the file unseen.
+        if new.first == 1 and new.reaches_end:
+            self.runs = []
+        if only_compares or not shown.lines:
             return
-        old, new = change.old.split("\n"), change.new.split("\n")
-        places = self._places(old) if change.old.strip() else []
-        if len(places) > 1 and not change.is_everywhere:
-            places = []
-        # Where the edit was placed, the same line elsewhere in the file is another line, and stays.
-        is_placed = bool(places) and places[0] <= LAST_PLACED
-        for start in sorted(places, reverse=True):
-            self._replace(start, old, new, position)
-        self._forget(removed_lines(change), LAST_PLACED if is_placed else 0)
-        if not places:
-            self.put(_next_block(max(self.rows, default=0)), _whole_lines(change.new), position)
+        self.seen.update(dict.fromkeys(shown.lines, position))
+        others = []
+        for run in self.runs:
+            if run.is_doubtful or run.first is None or new.first is None:
+                others += _without_copy(run, shown.lines) if run.is_doubtful or run.first is None else [run]
+            elif run.first <= new.first + new.text.count("\n") and new.first <= run.first + run.text.count("\n"):
+                new = _merged(run, new)
+            else:
+                others.append(run)
+        self.runs = [*others[-_MOST_RUNS:], new]
 
-    def runs(self) -> Iterator[tuple[int, list[Row]]]:
-        """Each run of consecutive lines, with the number of its first, in file order."""
-        numbers, start = sorted(self.rows), 0
-        for _, run in groupby(map(sub, numbers, count())):
-            end = start + len(list(run))
-            yield numbers[start], list(map(self.rows.__getitem__, numbers[start:end]))
-            start = end
-
-    def put(self, first: int, lines: list[str], position: int) -> None:
-        self.rows.update(enumerate(rows_of(lines, position), first))
-
-    def _forget_moved(self, shown: FileLines) -> None:
-        """If an end of a read contradicts what is known, an unseen change has moved the lines beyond that end."""
-        pairs = zip(map(self.rows.get, count(shown.first)), shown.lines if self.rows else (), strict=False)
-        known = [(row, line) for row, line in pairs if row]
-        if _starts_differently(known):
-            self.rows = {number: row for number, row in self.rows.items() if number >= shown.first}
-        if _starts_differently(known[::-1]):
-            self.rows = {number: row for number, row in self.rows.items() if number < shown.first}
-
-    def _numbers_of(self, bare_lines: Container[str]) -> list[int]:
-        return list(compress(self.rows, map(bare_lines.__contains__, map(attrgetter("bare"), self.rows.values()))))
-
-    def _forget(self, lines: set[str], first: int) -> None:
-        """Removes these lines wherever they are, from line number `first` on."""
-        for number in self._numbers_of(lines) if lines else ():
-            if number >= first and len(self.rows[number].bare) >= _LEAST_LINE_CHARS:
-                del self.rows[number]
-
-    def _places(self, old: list[str]) -> list[int]:
-        """Where the text that an edit replaces begins. Part of one line may be replaced in several places."""
-        if len(old) == 1:
-            return [number for number, row in self.rows.items() if old[0] in row.text]
-        offsets = {line.strip(): at for at, line in enumerate(old) if len(line.strip()) >= _LEAST_LINE_CHARS}
-        offsets = offsets or {line.strip(): at for at, line in enumerate(old) if line.strip()}
-        votes = Counter(number - offsets[self.rows[number].bare] for number in self._numbers_of(offsets))
-        starts = (start for start, _ in votes.most_common(_TRIED_PLACES) if start > 0)
-        return next(([start] for start in starts if self._agrees(start, old)), [])
-
-    def _agrees(self, start: int, old: list[str]) -> bool:
-        """Whether no known line contradicts this place. The first and last lines of `old` may be parts of lines."""
-        for at, line in enumerate(old):
-            if row := self.rows.get(start + at):
-                is_end = at in (0, len(old) - 1)
-                if not (line.strip() in row.text if is_end else line.strip() == row.bare):
-                    return False
-        return True
-
-    def _replace(self, start: int, old: list[str], new: list[str], position: int) -> None:
-        end = start + len(old)
-        first, last = self.rows.get(start), self.rows.get(end - 1)
-        before = first.text.rpartition(old[0])[0] if first and old[0] else first.text if first else ""
-        after = last.text.partition(old[-1])[2] if last and old[-1] else last.text if last else ""
-        if first and len(old) == 1:
-            text = first.text.replace(old[0], "\n".join(new))
+    def change(self, change: Change, position: int, *, only_removes: bool = False) -> None:
+        """With `only_removes`, what is left is true both before the edit and after it."""
+        old, new = ((text or "").replace("\r\n", "\n") for text in (change.old, change.new))
+        lines = new.split("\n")
+        if not old:
+            is_known = change.old is None and new and not only_removes
+            self.runs = [Run(1, new.removesuffix("\n") + "\n", True)] if is_known else []
         else:
-            text = before + "\n".join(new) + after
-        lines = text.split("\n")
-        shift, block_end = len(lines) - len(old), _next_block(start) - LAST_PLACED
-        if not (last or old[-1] or new[-1]):
-            lines.pop()  # Both texts end where the next line begins, and that line is not known.
-        if shift:
-            rows = self.rows.items()
-            self.rows = {n + shift if end <= n < block_end else n: row for n, row in rows if not start <= n < end}
-        self.put(start, lines, position)
+            # Unless the edit is by line, its first and last lines may be only parts of the file's.
+            whole = lines[:-1] if change.is_by_line else lines[1:-1]
+            if not self._replace(change, old, None if only_removes else new) and whole and not only_removes:
+                self.runs.append(Run(None, _joined(whole)))
+        self.seen.update(dict.fromkeys(lines, position))
+        self.written.update(lines)
+
+    def _replace(self, change: Change, old: str, new: str | None) -> bool:
+        """Returns whether the new text found its place. If not, every line that may have been replaced is cut out."""
+        lead = "\n" * change.is_by_line
+        counts = [(lead + run.text).count(lead + old) for run in self.runs]
+        is_whole = any(run.first == 1 and run.reaches_end for run in self.runs)
+        is_sure = change.is_everywhere or max(counts, default=0) == 1
+        if change.is_by_line:
+            is_sure = sum(counts) == 1 and (is_whole or old.count("\n") >= _LEAST_HUNK_LINES)
+        squeezed = "".join(old.split())  # Some tools forgive a difference in spaces.
+        if not any(counts) and (is_whole or any(squeezed in "".join(run.text.split()) for run in self.runs)):
+            self.doubt()
+
+        shift = None if new is None else new.count("\n") - old.count("\n")
+        place = next(
+            (run.first for run, count in zip(self.runs, counts, strict=True) if count and not run.is_doubtful), None
+        )
+        runs: list[Run] = []
+        for run, count in zip(self.runs, counts, strict=True):
+            if count and is_sure and new is not None:
+                text = (lead + run.text).replace(lead + old, lead + new)[len(lead) :]
+                own = [
+                    Run(
+                        run.first,
+                        text[: text.rfind("\n") + 1],
+                        run.reaches_end and text.endswith("\n"),
+                        run.is_doubtful,
+                    )
+                ]
+            else:
+                own = list(_without_matches(run, old)) if count else [run]
+            if not count or change.is_everywhere:
+                own = [_without_edges(each, old) for each in own]
+            for each in own:
+                if shift == 0 or each.first in (None, 1):
+                    pass
+                elif shift is None or place is None or not is_sure or change.is_everywhere:
+                    each.first = None
+                elif each.first is not None and each.first > place:
+                    each.first += shift
+            runs += (each for each in own if each.text)
+        self.runs = runs
+        return is_sure and any(counts)
+
+
+def _contradicts(run: Run, new: Run) -> bool:
+    if run.is_doubtful or run.first is None or new.first is None:
+        return False
+    start = max(run.first, new.first)
+    before, now = run.lines[start - run.first :], new.lines[start - new.first :]
+    is_shorter = new.reaches_end and any(map(str.strip, before[len(now) :]))
+    is_longer = run.reaches_end and any(map(str.strip, now[len(before) :]))
+    return is_shorter or is_longer or before[: len(now)] != now[: len(before)]
+
+
+def _merged(one: Run, other: Run) -> Run:
+    one, other = sorted((one, other), key=lambda run: run.first or 0)
+    lines, offset = one.lines, (other.first or 0) - (one.first or 0)
+    lines[offset : offset + len(other.lines)] = other.lines
+    return Run(one.first, _joined(lines), one.reaches_end or other.reaches_end)
+
+
+def _without_copy(run: Run, lines: list[str]) -> list[Run]:
+    """A run less the span that a newer read seems to cover. Leaving lines out never makes an excerpt false."""
+    own, again = run.lines, set(lines)
+    marks = [number for number, line in enumerate(own) if line in again and run.text.count(line) == 1]
+    return [each for each in (run.part(0, marks[0]), run.part(marks[-1] + 1)) if each.text] if marks else [run]
+
+
+def _without_matches(run: Run, old: str) -> Iterator[Run]:
+    lines, start, line, counted = run.lines, 0, 0, 0
+    at = run.text.find(old)
+    while at >= 0:
+        line, counted = line + run.text.count("\n", counted, at), at
+        yield Run(run.first and run.first + start, _joined(lines[start:line]), False, run.is_doubtful)
+        start = line + old.removesuffix("\n").count("\n") + 1
+        at = run.text.find(old, at + 1)
+    yield run.part(start)
+
+
+def _without_edges(run: Run, old: str) -> Run:
+    """A run less the lines at either end that may be part of a replaced text which reaches beyond it."""
+    wanted = [line.strip() for line in old.removesuffix("\n").split("\n")]
+    if len(wanted) < 2 or (run.first == 1 and run.reaches_end):
+        return run
+    lines, last = [line.strip() for line in run.lines], len(wanted) - 1
+
+    def overlaps(offset: int) -> bool:
+        pairs = ((at, lines[offset + at]) for at in range(max(0, -offset), min(len(wanted), len(lines) - offset)))
+        return all(wanted[at] in line if at in (0, last) else wanted[at] == line for at, line in pairs)
+
+    starts = (offset + len(wanted) for offset in range(-1, -len(wanted), -1) if run.first != 1 and overlaps(offset))
+    ends = (
+        offset for offset in range(max(0, len(lines) - last), len(lines)) if not run.reaches_end and overlaps(offset)
+    )
+    start, end = next(starts, 0), next(ends, None)
+    return run if (start, end) == (0, None) else run.part(start, end)
+
+
+class _Event(NamedTuple):
+    order: int
+    position: int
+    path: str | None  # None for any file of its name.
+    what: Change | FileLines | tuple[Fact, list[Range]] | Literal["doubt", "forget"]
 
 
 class KnownFiles:
-    def __init__(self) -> None:
-        self._by_name: dict[str, list[KnownFile]] = {}
+    """It only sorts the facts by file. A file is rebuilt when it is asked for, and few are."""
 
-    def __iter__(self) -> Iterator[KnownFile]:
-        return (file for files in self._by_name.values() for file in files)
+    def __init__(self, draft: Draft, tail: int) -> None:
+        """The calls from position `tail` on are still in view, and speak for themselves."""
+        self._tail, self._order = tail, 0
+        self._events: defaultdict[str, list[_Event]] = defaultdict(list)  # By file name.
+        self._doubts: list[int] = []  # The order of each act that may have changed any file.
+        self._discards: list[int] = []  # The same, for one that may have thrown the agent's edits away.
+        self._shown: dict[int, list[FileLines]] = {}
+        self.last_use: dict[str, int] = {}  # For each path, the position of the last call before the tail on it.
+        self.ranges: dict[int, list[Range]] = {}  # What each read asked for, by its position.
+        notes = sorted(draft.own_notes.items(), reverse=True)
+        for fact in draft.work.facts:
+            while notes and notes[-1][0] <= fact.position:
+                self._add_notes(*notes.pop())
+            if fact.ending != "refused" and fact.tool.result not in draft.own_notes:
+                self._add_fact(fact, ranges_asked(fact, draft.conventions.of(fact.inner_calls[0])))
+        for position, own in reversed(notes):
+            self._add_notes(position, own)
 
-    def at(self, path: str) -> KnownFile:
-        path = path.removeprefix("./")
-        namesakes = self._by_name.setdefault(file_name(path), [])
-        same = [file for file in namesakes if file.path == path]
-        # Two relative paths that differ, such as `README.md` and `docs/README.md`, are two files.
-        others = (file for file in namesakes if _is_absolute(file.path) != _is_absolute(path))
-        same = same or [file for file in others if is_same_file(file.path, path)]
-        if len(same) != 1:
-            namesakes.append(KnownFile(path))
-            return namesakes[-1]
-        same[0].path = max(same[0].path, path, key=len)
-        return same[0]
+    def _add(
+        self,
+        position: int,
+        path: str | None,
+        name: str,
+        what: Change | FileLines | tuple[Fact, list[Range]] | Literal["doubt", "forget"],
+    ) -> None:
+        self._order += 1
+        self._events[paths.file_name(name).lower()].append(_Event(self._order, position, path, what))
+        if path and position < self._tail and not isinstance(what, str):
+            self.last_use[path] = position
 
+    def _add_notes(self, position: int, notes: Iterable[tuple[str, str]]) -> None:
+        for path, is_doubtful, stretches in (file for text, _ in notes for file in note_text.files_in(text)):
+            for first, text in stretches:
+                self._add(position, path, path, FileLines(path, first, text.split("\n")))
+            if is_doubtful:
+                self._add(position, path, path, "doubt")
 
-def is_same_file(path: str, other: str) -> bool:
-    """Whether one path ends with the other, as a file's path and a mention of its name do."""
-    return path == other or path.endswith(f"/{other}") or other.endswith(f"/{path}")
+    def _add_fact(self, fact: Fact, ranges: list[Range]) -> None:
+        at = fact.position
+        if ranges:
+            self.ranges[at] = ranges
+            for path in dict.fromkeys(each.path for each in ranges):
+                self._add(at, path, path, (fact, ranges))
+        elif fact.act != "look" or fact.source.act == "change":
+            is_made = fact.ending == "ok" or (
+                fact.kind != "edit" and fact.ending == "returned" and not fact.output.strip()
+            )
+            for change in fact.changes if fact.ending != "failed" or len(fact.changes) > 1 or fact.commands else ():
+                self._add(at, paths.resolved(fact.folder, change.path), change.path, change if is_made else "doubt")
+            for command, folder in fact.placed_commands():
+                self._add_command(fact, command, folder, is_made=is_made and not command.is_nested)
+            if fact.source.act == "change" and not any(each.effect == "change" for each in fact.commands):
+                self._doubts.append(self._order + 1)
 
+    def _add_command(self, fact: Fact, command: Command, folder: str | None, *, is_made: bool) -> None:
+        at, program = fact.position, command.program
+        if command.effect == "change":
+            self._order += 1
+            self._doubts.append(self._order)
+            is_kept = {"-b", "-c", "pop"}.intersection(word for each in fact.commands for word in each.arguments)
+            if program == "git" and command.operands[:1] and command.operands[0] in _DISCARDING and not is_kept:
+                self._discards.append(self._order)
+        for word in command.operands if program in _REMOVING else command.operands[-1:] * (program == "cp"):
+            self._add(at, None, word, "forget")
+        for word in command.written:
+            path = paths.in_shell(folder, word)
+            if (
+                path
+                and is_made
+                and program == "cat"
+                and command.document
+                and not (command.arguments or command.appends)
+            ):
+                self._add(at, path, word, Change(path, None, command.document))
+            elif paths.in_shell("", word):
+                self._add(at, path, word, "doubt" if command.appends else "forget")
+            else:
+                self._doubts.append(self._order + 1)
 
-def _next_block(number: int) -> int:
-    """The first multiple of `_UNPLACED` after the one that a line number belongs to."""
-    return ((number + LAST_PLACED) // _UNPLACED + 1) * _UNPLACED
+    def lines_shown(self, fact: Fact) -> list[FileLines]:
+        if fact.position not in self._shown:
+            self._shown[fact.position] = lines_shown(fact, self.ranges[fact.position])
+        return self._shown[fact.position]
 
-
-def _starts_differently(pairs: list[tuple[Row, str]]) -> bool:
-    """Whether a row and its line differ before two agree that are too long to agree by chance."""
-    for row, line in pairs:
-        if row.bare[:_COMPARED_CHARS] != line.strip()[:_COMPARED_CHARS]:
-            return True
-        if len(row.bare) >= _LEAST_LINE_CHARS:
-            break
-    return False
-
-
-def _is_absolute(path: str) -> bool:
-    return path.startswith(("/", "~")) or path[1:2] == ":"
-
-
-def _whole_lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
-
-
-def file_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
-def removed_lines(change: Change) -> set[str]:
-    """The lines that an edit took out of its file, without their indentation."""
-    old, new = (set(map(str.strip, text.split("\n"))) for text in (change.old or "", change.new))
-    return {line for line in old - new if len(line) >= _LEAST_LINE_CHARS}
-
-
-def bare_lines(text: str) -> set[str]:
-    """The lines without their indentation or a patch's signs."""
-    return set(map(str.strip, text.split("\n"), repeat("+- \t\r")))
-
-
-def significant_lines(text: str) -> set[str]:
-    return {line for line in bare_lines(text) if len(line) >= _LEAST_LINE_CHARS}
+    def rebuilt(self, path: str) -> KnownFile:
+        file, last = KnownFile(path), 0
+        events = [
+            x for x in self._events[paths.file_name(path).lower()] if not x.path or paths.may_be_same(x.path, path)
+        ]
+        for order, position, named, what in [*events, _Event(self._order + 1, 0, None, "doubt")]:
+            if file.written and bisect_left(self._discards, last + 1) != bisect_left(self._discards, order + 1):
+                file.runs, file.written = [], set()
+            elif bisect_left(self._doubts, last + 1) != bisect_left(self._doubts, order + 1):
+                file.doubt()
+            last, is_in_tail = order, position >= self._tail
+            if order > self._order:
+                break
+            if isinstance(what, Change):
+                # Under another path, it may be this file or a namesake.
+                file.change(what, position, only_removes=is_in_tail or (named != path and what.old is None))
+                if named != path:
+                    file.doubt()
+            elif what == "doubt":
+                file.doubt()
+            elif what == "forget":
+                file.runs = []
+            elif named == path:
+                for shown in [what] if isinstance(what, FileLines) else self.lines_shown(what[0]):
+                    if shown.path == path:
+                        file.read(shown, position, only_compares=is_in_tail)
+        return file

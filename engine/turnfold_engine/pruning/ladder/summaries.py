@@ -2,20 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.hashing import digest_of
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Line, Note, Plan
 from turnfold_engine.metering.budget import Budget
-from turnfold_engine.model_text import summary_prompt, wording
+from turnfold_engine.model_text import fact_text, note_text, summary_prompt, wording
+from turnfold_engine.model_text.note_text import Entry, Rank
 from turnfold_engine.plans.archive import label
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.notes import make_note
-from turnfold_engine.pruning.edits.outline import shortest
+from turnfold_engine.pruning.ladder.planner import PREFIX, RUNS
 
 SECTIONS = summary_prompt.SECTIONS
+_REPLACED = (Rank.SUMMARY, Rank.REMARK, Rank.HINT)
 _LEAST_REPLACED = 400  # tokens; for less, six headings cost more than they save
 _LEAST_ALLOWANCE = 100
 _MOST_ALLOWANCE = 4000
@@ -43,10 +47,10 @@ def summary_jobs(earlier: Plan, draft: Draft, budget: Budget, guidance: str) -> 
     headroom = max(0, budget.trigger - draft.size) // 2
     jobs = []
     for note, tokens in replaced.items():
-        frame = draft.notes_tokens([_with_body(draft, note, "")])
+        frame = draft.notes_tokens([_with_body(note, "")])
         outline = draft.notes_tokens([note]) - frame
         most = min(outline + headroom * tokens // sum(replaced.values()), tokens - frame - 1)
-        allowance = min(most, max(outline, tokens // 4, _LEAST_ALLOWANCE), _MOST_ALLOWANCE)
+        allowance = min(most, max(outline, tokens // 4, _LEAST_ALLOWANCE), _MOST_ALLOWANCE, budget.fit // 8)
         if allowance >= _LEAST_ALLOWANCE:
             key = digest_of((note.handle, guidance)).hex()
             max_chars = allowance * _CHARS_PER_TOKEN
@@ -76,24 +80,19 @@ def summary_problem(text: str, job: SummaryJob, draft: Draft) -> str | None:
     return None
 
 
-def apply_summaries(draft: Draft, jobs: list[SummaryJob], texts: Mapping[str, str]) -> None:
-    for job in jobs:
-        if (text := texts.get(job.key)) and summary_problem(text, job, draft) is None:
-            draft.replace_notes([job.note], [_with_body(draft, job.note, wording.escape_marks(text.strip()))])
+def apply_summary(draft: Draft, job: SummaryJob, text: str) -> None:
+    if summary_problem(text, job, draft) is None:
+        draft.stage = PREFIX if job.note.kind == "prefix" else RUNS
+        draft.replace_notes([job.note], [_with_body(job.note, text.strip())])
 
 
-def _with_body(draft: Draft, note: Note, body: str) -> Note:
-    """The note with a model's summary as its body. The summary is kept as lines too, for a later outline to reuse.
-
-    What a summary must not be trusted with stays beside it: changed files, checks, and the two ends of a run's reply.
-    """
-    sections = _sections(body)
-    found = ((heading, line) for heading in SECTIONS for line in sections.get(heading, ()))
-    lines = [Line(note.start, "summary", f"{heading.removeprefix('## ')}: {line}") for heading, line in found]
-    lines += (line for line in note.lines if line.section in ("wrote", "check"))
-    if note.kind == "run":
-        lines += (shortest(line) for line in note.lines if line.section == "reply")
-    return make_note(draft, note.kind, note.start, note.end, body, lines, note.lasting)
+def _with_body(note: Note, body: str) -> Note:
+    """The note with a model's summary in the place of its remarks and hints. The facts stay beside it."""
+    entries = [each for each in note_text.read(note.text, note.ranks, note.end) if each.rank not in _REPLACED]
+    summary = Entry(note.start, Rank.SUMMARY, fact_text.SUMMARY + wording.block(mask(body)))
+    text, ranks = note_text.write(note.kind, note.handle, [summary, *entries])
+    links = (line for line in note.lines if line.section == "link")
+    return replace(note, text=text, ranks=ranks, lines=(Line(note.start, note.end, "summary", body), *links))
 
 
 def _sections(text: str) -> dict[str, list[str]]:
@@ -112,22 +111,22 @@ def _sections(text: str) -> dict[str, list[str]]:
 
 def _replaced_tokens(earlier: Plan, draft: Draft, note: Note) -> int:
     """The tokens that the note's range had in the earlier plan's view."""
-    fresh = (at for at in range(note.start, note.end) if draft.is_dropped(at) and at not in earlier.edits)
+    fresh = (at for at in range(note.start, note.end) if at in draft.edits and at not in earlier.edits)
     old_notes = [old for old in earlier.notes if note.start <= old.start and old.end <= note.end]
-    return sum(draft.history.tokens[at] for at in fresh) + draft.notes_tokens(old_notes)
+    return sum(draft.history.tokens[at] - draft.tokens[at] for at in fresh) + draft.notes_tokens(old_notes)
 
 
 def _entries(earlier: Plan, draft: Draft, note: Note) -> Iterator[tuple[str, str]]:
-    """What to summarise, as headings and texts: the folds that the note replaces, and the originals outside them."""
+    """What to summarise, as headings and texts: the summaries that the note replaces, and the other originals."""
     history = draft.history
-    summaries = {old.start: old for old in earlier.notes if old.is_fold}
+    summaries = {line.position: line for old in earlier.notes for line in old.lines if line.section == "summary"}
     at = note.start
     if at and history.turns[history.turn_at(at) - 1].role == "user":
         at = history.turns[history.turn_at(at) - 1].start  # the request that the work was for
     while at < note.end:
         if old := summaries.get(at):
             yield summary_prompt.EARLIER_SUMMARY, old.text
-            at = old.end
+            at = max(old.end, at + 1)
             continue
         if history.parts[at].text and history.parts[at].kind not in (Kind.REASONING, Kind.OPAQUE):
             yield label(history, at), history.parts[at].text

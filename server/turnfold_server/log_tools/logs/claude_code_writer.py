@@ -14,7 +14,6 @@ from uuid import UUID, uuid5
 import msgspec
 
 from turnfold_engine.base.parts import Json
-from turnfold_engine.model_text import wording
 from turnfold_server.log_tools.logs.log import Log
 from turnfold_server.log_tools.logs.readers.claude_code import USAGE_FIELDS, Entry, is_result, live_entries
 from turnfold_server.log_tools.logs.records import Record
@@ -114,7 +113,7 @@ def _user_fields(piece: _Piece, callers: dict[str, str]) -> Json:
     if is_result(block) and block["tool_use_id"] in callers:
         fields["sourceToolAssistantUUID"] = callers[block["tool_use_id"]]
     if source is None or source.message is None:
-        return fields | ({"isMeta": True} if block["type"] == "text" and wording.is_note(block["text"]) else {})
+        return fields
     if piece.blocks == source.blocks:  # the copy for display stays only with a result that is whole
         fields["message"]["content"] = source.message.content
         fields |= _fields(source.record, ("toolUseResult", "imagePasteIds"))

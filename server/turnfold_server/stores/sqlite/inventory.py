@@ -107,7 +107,7 @@ def _check_database(db: sqlite3.Connection, folder: Path) -> None:
         raise Damaged("its archive")
 
     texts = [edit.text for plan in plans for edit in plan.edits.values() if edit.action == "link"]
-    texts += [line.text for plan in plans for note in plan.notes for line in note.lasting]
+    texts += [line.text for plan in plans for note in plan.notes for line in note.lines]
     texts += [plan.transcript_path for plan in plans if handles and not plan.is_empty]
     ours = re.compile(re.escape(f"{folder.parent}{os.sep}") + rf"[0-9a-f]+{re.escape(os.sep)}\w+\.\w+")
     if missing := sorted({path for text in texts for path in ours.findall(text) if not Path(path).is_file()}):

@@ -9,7 +9,7 @@ from turnfold_engine.pruning.edits.protection import recent_images
 from turnfold_engine.pruning.ladder.stage import StageContext
 
 _SIZE_TARGET = 0.5  # A plan goes down to this share of a limit, so that the next screenshot does not cost another.
-_WRAPPING_BYTES = 300  # the message around a note, in the wordiest format
+_WRAPPING_BYTES = 300  # for the way back, and the escaping of a note in JSON
 
 
 def offload_attachments(context: StageContext) -> None:

@@ -1,16 +1,28 @@
-"""The last resort: cuts the middle out of oversized results, and then truncates or removes older user content."""
+"""The last resort: cuts the middle out of oversized results, and then truncates or removes older prompts."""
 
 from turnfold_engine.base.parts import Kind
-from turnfold_engine.base.plan import DROP, Edit
+from turnfold_engine.base.plan import Edit
+from turnfold_engine.history.facts import Fact
 from turnfold_engine.model_text import wording
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.notes import lasting_lines, remove_lasting
 from turnfold_engine.pruning.edits.stubs import shrink, stub_input_and_result
 from turnfold_engine.pruning.ladder.stage import StageContext
+from turnfold_engine.pruning.ladder.stages.old_exchanges import remove_oldest_exchanges
 
 _LEAST_TOKENS = 120  # of a clipped text
 _SPARE_SHARE = 0.6  # results take only this share of the free room, so that the next step fits as well
 _EXTRA_SHARE = 0.15  # this share of the room is freed beyond need, so user text is not truncated on every call
+
+
+def make_room(context: StageContext) -> None:
+    """Where the user's words alone leave no room, they give way first. Then the model's work may still be kept."""
+    draft, limits = context.draft, context.limits
+    remove_oldest_exchanges(context)
+    turns = (draft.history.turns[number] for number in draft.turns_shown(0, len(draft.history.turns)))
+    words = {at for turn in turns if turn.role != "step" for at in turn.positions} - draft.host_texts
+    fit = limits.fit - limits.excess
+    if limits.may_cut_prompts and (needed := draft.tokens_at(words | draft.protected) - fit) > 0:
+        _truncate_user_text(draft, needed, int(fit * 2 * _EXTRA_SHARE))
 
 
 def clip(context: StageContext) -> None:
@@ -22,18 +34,14 @@ def clip(context: StageContext) -> None:
         return draft.size - sum(max(0, draft.tokens[at] - _LEAST_TOKENS) for at in results if not _is_stub(draft, at))
 
     for prune in (stub_input_and_result, shrink):
-        tools = [tool for tool, _, _ in draft.answered_tools(len(draft.history.turns))]
-        for tool in sorted(tools, key=lambda tool: -draft.tokens_at(at for at in tool.positions if at != tool.result)):
+        facts = list(draft.answered(len(draft.history.turns)))
+        for fact in sorted(facts, key=lambda fact: -_input_tokens(draft, fact)):
             if min_size() <= fit:
                 break
             # The newest output is given up only for an input much larger than a clipped result, or among many calls.
-            if draft.tokens_at(at for at in tool.positions if at != tool.result) > 2 * _LEAST_TOKENS or len(tools) > 20:
-                prune(draft, tool)
-    # A skill can be loaded again, so it goes before any of the user's words do.
-    for skill in lasting_lines(draft, "skill"):
-        if min_size() > fit:
-            remove_lasting(draft, [skill])
-    if min_size() > fit and not draft.policy.bypass_summaries:
+            if _input_tokens(draft, fact) > 2 * _LEAST_TOKENS or len(facts) > 20:
+                prune(draft, fact)
+    if min_size() > fit and context.limits.may_cut_prompts and not draft.policy.bypass_summaries:
         _truncate_user_text(draft, min_size() - fit, int(fit * _EXTRA_SHARE))
     if min_size() > fit:
         return
@@ -41,6 +49,10 @@ def clip(context: StageContext) -> None:
         _clip_evenly(draft, [at for at in results if not _is_stub(draft, at)], int((fit - min_size()) * _SPARE_SHARE))
     if draft.size <= fit:
         context.draft.adopt(draft)
+
+
+def _input_tokens(draft: Draft, fact: Fact) -> int:
+    return draft.tokens_at(at for at in fact.tool.positions if at != fact.tool.result)
 
 
 def _is_stub(draft: Draft, position: int) -> bool:
@@ -74,7 +86,7 @@ def _clipped(draft: Draft, position: int, tokens: int) -> Edit:
 
 
 def _truncate_user_text(draft: Draft, needed: int, extra: int) -> None:
-    """Truncates older user content, largest first, and removes it if that is not enough. The live request is spared."""
+    """Truncates older user content, largest first. The live request is spared."""
     history = draft.history
     end = history.turn_start(len(history.turns) if draft.live_request is None else draft.live_request)
     kinds = (Kind.PROSE, Kind.CONTEXT, Kind.ATTACHMENT)
@@ -85,15 +97,10 @@ def _truncate_user_text(draft: Draft, needed: int, extra: int) -> None:
         if at not in draft.live_positions and at not in draft.protected and at not in draft.host_texts
         if at < end or history.parts[at].kind is Kind.CONTEXT
     ]
-    goal = draft.size - needed
-    for shorten in (_shortened, _removed):
-        for at in sorted(older, key=lambda at: -draft.tokens[at]):
-            if draft.size <= goal - extra:
-                return
-            if (edit := shorten(draft, at)) and draft.saving({at: edit}) > 0:
-                draft.put(at, edit)
-        if draft.size <= goal:
-            return
+    goal = draft.size - needed - extra
+    for at in sorted(older, key=lambda at: -draft.tokens[at]):
+        if draft.size > goal and (edit := _shortened(draft, at)) and draft.saving({at: edit}) > 0:
+            draft.put(at, edit)
 
 
 def _shortened(draft: Draft, position: int) -> Edit | None:
@@ -103,12 +110,3 @@ def _shortened(draft: Draft, position: int) -> Edit | None:
     if part.media:
         return Edit("link", wording.attachment_stub(part.media.media_type, part.handle))
     return _clipped(draft, position, _LEAST_TOKENS) if draft.tokens[position] > 2 * _LEAST_TOKENS else None
-
-
-def _removed(draft: Draft, position: int) -> Edit | None:
-    """Drops a part only if a summary's handle recalls it and the turns on both sides of it are gone."""
-    history = draft.history
-    number = history.turn_at(position)
-    summarised = any(note.kind == "prefix" for note in draft.notes_within(position, position + 1))
-    around = history.turns[number - 1 : number + 2 : 2]
-    return DROP if summarised and number and all(map(draft.is_gone, around)) else None

@@ -1,55 +1,64 @@
-"""Removes the oldest exchanges of a chat so long that the user's own words crowd the room."""
+"""Removes whole exchanges from a chat so long that its dialogue crowds the room."""
 
-from turnfold_engine.base.parts import Kind
-from turnfold_engine.base.plan import Line
-from turnfold_engine.model_text import wording
-from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.folds import apply_outline, find_fold, unwritten_note
-from turnfold_engine.pruning.edits.outline import fit_outlines
+import re
+from collections import Counter
+from itertools import pairwise
+
+from turnfold_engine.pruning.ladder.limits import REPLY_TOKENS
 from turnfold_engine.pruning.ladder.stage import StageContext
+from turnfold_engine.pruning.ladder.tuning import TUNING
 
-# These are shares of the room. Past the first, the prompts leave so little that plans would follow one another closely.
-_CROWDED_SHARE = 0.55
-_KEPT_SHARE = 0.2
-_PASTE_SHARE = 0.02  # A prompt counts for no more than this: a long paste is truncated instead, and only to fit.
+_PASTE_SHARE = 0.02  # A prompt counts for no more than this share of the room: a long paste is truncated instead.
+_LEAST_MACHINE_CHARS = 80  # A person too may repeat a shorter prompt, such as "go on".
+_NUMBERS = re.compile(r"\d+")
 
 
 def remove_oldest_exchanges(context: StageContext) -> None:
-    """The first request stays, and so do the recent prompts. All between them is folded into the prefix summary."""
+    """Prompts that a machine repeats go first, and then the oldest. The first prompt stays, since it sets the task."""
     draft, limits, history = context.draft, context.limits, context.draft.history
-    turns = (history.turns[number] for number in draft.prompts[1:-1])
-    if sum(sum(draft.tokens[turn.start : turn.end]) for turn in turns) <= limits.fit * _CROWDED_SHARE:
+    turns, room = history.turns, limits.fit - limits.excess
+    # An exchange begins with the first of the user's turns in a row, and runs up to the next such.
+    starts = [
+        n
+        for n in draft.turns_shown(draft.first_turn + 1, len(turns))
+        if turns[n].role == "user" and turns[n - 1].role == "step"
+    ]
+    prompts = set(draft.prompts)
+    starts = [
+        number
+        for number, following in pairwise([*starts, len(turns)])
+        if not prompts.isdisjoint(range(number, following))
+    ]
+    exchanges = {}
+    for first, end in pairwise(starts):
+        shown = draft.turns_shown(first, end)
+        words = [
+            at for n in shown if turns[n].role != "step" for at in turns[n].positions if at not in draft.host_texts
+        ]
+        size = min(draft.tokens_at(words), int(room * _PASTE_SHARE)) + min(
+            REPLY_TOKENS, draft.tokens_at(turns[shown[-1]].positions)
+        )
+        exchanges[first] = end, shown, words, size
+    remaining = sum(size for *_, size in exchanges.values())
+    if remaining <= room * TUNING.crowded:
         return
-    words = {number: _words(draft, number) for number in draft.prompts[1:-1]}
-    sizes = {number: min(draft.tokens_at(own), int(limits.fit * _PASTE_SHARE)) for number, own in words.items() if own}
-    remaining = sum(sizes.values())
-    if draft.policy.bypass_summaries or remaining <= limits.fit * _CROWDED_SHARE:
-        return
-    removed: list[int] = []
-    for number, tokens in sizes.items():
-        if remaining <= limits.fit * _KEPT_SHARE or number >= limits.working:
+
+    texts = {
+        first: _NUMBERS.sub("", "".join(map(draft.text_at, words))) for first, (_, _, words, _) in exchanges.items()
+    }
+    times = Counter(texts.values())
+    repeated = {first for first, text in texts.items() if times[text] > 2 and len(text) >= _LEAST_MACHINE_CHARS}
+    for first in sorted(exchanges, key=lambda first: first not in repeated):
+        end, shown, words, size = exchanges[first]
+        if first not in repeated and remaining <= room * TUNING.uncrowded:
             break
-        removed.append(number)
-        remaining -= tokens
-    if not removed:
-        return
-    end = next(number for number in draft.prompts if number > removed[-1])
-    if (fold := find_fold(draft, draft.first_turn, end)) is None:
-        return
-    # A prompt next to a step that stays must stay too, or that step would seem to answer another.
-    beside = {history.turn_at(turn.start) + offset for turn in fold.staying for offset in (-1, 1)}
-    positions = [at for number in removed if number not in beside for at in words[number]]
-    start, stop = min([fold.start, *positions]), max([fold.end, *(history.turns[n].end for n in removed)])
-    fold = fold._replace(start=start, end=stop, positions=[*fold.positions, *positions])
-    remark = Line(start, "note", wording.USER_TEXT_REMOVED)
-    is_said = any(line.text == remark.text for note in fold.notes for line in note.lasting)
-    unwritten = unwritten_note(draft, fold, "prefix", [] if is_said else [remark])
-    apply_outline(draft, fold, *fit_outlines(draft, [unwritten], limits.notes, limits.lasting))
-
-
-def _words(draft: Draft, number: int) -> list[int]:
-    """The positions of what the user wrote in a turn, if it is shown and may be removed."""
-    turn = draft.history.turns[number]
-    if number < draft.first_turn or not draft.protected.isdisjoint(turn.positions):
-        return []
-    return [at for at in draft.shown(turn, Kind.PROSE) if at not in draft.host_texts]
+        steps = {number for number in shown if turns[number].role == "step"}
+        is_free = all(
+            turns[n].role == "step" or n in prompts or draft.is_host_turn(n) for n in shown
+        ) and draft.protected.isdisjoint(words)
+        is_free = is_free and not any(
+            note.kind == "block" for note in draft.notes_within(turns[first].start, turns[end].start)
+        )
+        if end <= limits.tail and is_free and draft.leaving_together(steps) == steps:
+            draft.drop(at for number in shown for at in turns[number].positions)
+            remaining -= size

@@ -11,7 +11,7 @@ def drop_reasoning(context: StageContext) -> None:
         return
     # A provider may require the reasoning of the live run's first step, and of the latest step.
     steps = [number for number, _ in draft.steps(len(draft.history.turns))]
-    opening = [number for number in steps if number - 1 == draft.live_request]
+    opening = [number for number in steps if number > (draft.live_request or 0)][:1]
     for number, turn in draft.steps(context.limits.tail):
         blocks = draft.shown(turn, Kind.REASONING)
         is_current = draft.live_request is None or number > draft.live_request

@@ -1,0 +1,173 @@
+"""Words a fact for a stub or a note. Whatever came from outside is quoted, and no outcome is guessed."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from turnfold_engine.base.credentials import mask
+from turnfold_engine.history import outcomes
+from turnfold_engine.history.conventions import arguments, texts_in
+from turnfold_engine.history.facts import Fact
+from turnfold_engine.history.structure import unwrapped
+from turnfold_engine.history.voices import Addition
+from turnfold_engine.model_text.wording import passage, plain_name, quoted
+
+TARGET_CHARS = 120
+SHORT_CHARS = 200  # A result this short is quoted whole, in place of its handle.
+MOST_CHARS = 24_000  # No text is quoted at greater length.
+_ERROR_CHARS = 300
+_CELL_CHARS = 80
+_MOST_CELLS = 6
+_OPENING_CD = re.compile(r"\Acd [^\s;&]++ *+(?:&&|;|\n)\s*+")
+_TELLING_KEY = re.compile(r"(?i:(?:\A|[_-])(?:id|uuid|number|ref|reference|url|status|state|error))\Z|[a-z]Id\Z")
+_QUESTION_ARGUMENTS = ("question", "prompt", "message", "text", "title", "content")
+
+CHANGED, READ = "Changed", "Read"
+ASSISTANT, SUMMARY, NOTICE = "Assistant: ", "Summary by a model: ", "Notice from the host"
+
+
+def name(fact: Fact) -> str:
+    return plain_name(fact.source.call.name or "tool")
+
+
+def command(fact: Fact) -> str:
+    """A call's target. An opening `cd` is left out, since the folder is given apart."""
+    return _OPENING_CD.sub("", fact.source.target.strip(), count=1)
+
+
+def subject(fact: Fact, chars: int = TARGET_CHARS) -> str:
+    target = command(fact)
+    return (
+        f"{name(fact)} {passage(target, chars) if chars > TARGET_CHARS else quoted(target, chars)}"
+        if target
+        else name(fact)
+    )
+
+
+def status(fact: Fact) -> str:
+    if fact.ending == "failed" and (error := outcomes.error_summary_line(fact.output)):
+        return f"failed with {quoted(error, _ERROR_CHARS)}"
+    if fact.ending == "running":
+        return f"had not ended, id {plain_name(fact.job)}" if fact.job else "had not ended"
+    return fact.ending
+
+
+def gist(fact: Fact) -> str:
+    """The whole of a short output, or the lines in which a check or a commit says how it ended."""
+    if (
+        len(fact.output) <= 2 * SHORT_CHARS
+        and len(whole := "\n".join(outcomes.output_lines(fact.output))) <= SHORT_CHARS
+    ):
+        return whole.strip()
+    source = fact.source
+    has_verdict = source.act == "check" or any(
+        each.effect == "check" or each.program == "git" for each in source.commands
+    )
+    return " | ".join(outcomes.verdict_lines(fact.output)) if has_verdict and source.act != "look" else ""
+
+
+def line(fact: Fact, folder: str = "", output: str = "", chars: int = TARGET_CHARS) -> str:
+    """`output` is quoted already. Without it, the line has the gist."""
+    said, brief = status(fact), "" if output else gist(fact)
+    if output or (brief and brief not in said):
+        is_repeated = fact.ending == "failed" and said[len("failed with «") : -1] in (output or brief)
+        said = f"{'failed' if is_repeated else said} {output or passage(brief, _ERROR_CHARS)}"
+    handle = f"; recall {fact.result.handle}" if len(fact.output) > SHORT_CHARS + len(brief) else ""
+    return f"{subject(fact, chars)}{f' in {quoted(folder, TARGET_CHARS)}' if folder else ''}: {said}{handle}"
+
+
+def row(fact: Fact) -> tuple[str, str]:
+    """The heading of a table of like calls, and this call's row: its short arguments, and what its result gave."""
+    given = dict(_cells(arguments(fact.call) or {"input": fact.call.input}))
+    got: dict[str, str] = {}
+    if fact.act == "look":
+        outcome = f"{status(fact)}; " * (fact.ending not in ("ok", "returned")) + fact.result.handle
+    elif fact.ending not in ("ok", "returned"):
+        outcome = status(fact)
+    elif got := _telling_fields(fact.output, given):
+        outcome = quoted(" | ".join(got.values()), _ERROR_CHARS)
+    else:
+        outcome = quoted(unwrapped(fact.output), SHORT_CHARS) if fact.output.strip() else fact.ending
+    columns = " → ".join(" | ".join(each) for each in (given, got) if each)
+    heading = f"{'Lookups with' if fact.act == 'look' else 'Calls of'} {name(fact)} {quoted(columns, _ERROR_CHARS)}:"
+    return heading, f"{quoted(' | '.join(given.values()), 2 * _ERROR_CHARS)} → {outcome}"
+
+
+def _cells(fields: dict[str, Any]) -> list[tuple[str, str]]:
+    """The shortest scalars at any depth, in the order of their names. A long one is cut."""
+    cells = sorted(_scalars(fields, ""), key=lambda cell: len(cell[1]))
+    shown = [cell for number, cell in enumerate(cells[:_MOST_CELLS]) if number < 2 or len(cell[1]) <= _CELL_CHARS]
+    # A value is masked beside its name, since that may be all that shows it to be a credential.
+    masked = ((key, mask(f'"{key}": "{text[: 5 * _CELL_CHARS]}"')[len(key) + 5 : -1]) for key, text in sorted(shown))
+    return [(key, text if len(text) <= _CELL_CHARS else f"{text[:_CELL_CHARS]}…") for key, text in masked]
+
+
+def _scalars(value: Any, key: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for inner in sorted(value):
+            yield from _scalars(value[inner], f"{key}.{inner}" if key else inner)
+    elif isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
+        for number, each in enumerate(value[:_MOST_CELLS]):
+            yield from _scalars(each, f"{key}.{number}")
+    elif value not in (None, "", []):
+        yield key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _telling_fields(output: str, given: dict[str, str]) -> dict[str, str]:
+    """The ids and the status in a result that is a JSON object, less what only repeats the call."""
+    try:
+        fields = msgspec.json.decode(unwrapped(output), type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+    found = [(key, text) for key, text in _scalars(fields, "") if text not in given.values()]
+    telling = sorted(
+        (cell for cell in found if _TELLING_KEY.search(cell[0].rpartition(".")[2])), key=lambda cell: cell[0].count(".")
+    )
+    return dict(_cells(dict(telling[: _MOST_CELLS // 2])))
+
+
+def addition_label(fact: Fact, addition: Addition) -> str:
+    whose = "Marked as the user's words, in" if addition.voice == "user" else "Added by the host to"
+    return f"{whose} the result of {name(fact)}: "
+
+
+def answer_label(fact: Fact) -> str:
+    """It has the questions that the result does not repeat, and what the chosen options meant."""
+    asked = [text for text in said_to_user(fact) if text not in fact.output]
+    questions = arguments(fact.call).get("questions")
+    for question in questions if isinstance(questions, list) else [fact.call.input]:
+        options = question.get("options") if isinstance(question, dict) else None
+        for option in options if isinstance(options, list) else ():
+            if isinstance(option, dict) and option.get("description") and str(option.get("label")) in fact.output:
+                asked.append(f"{option['label']}: {option['description']}")
+    which = f", which asked {passage(chr(10).join(asked), MOST_CHARS)}" if asked else ""
+    return f"The user answered, in the result of {name(fact)}{which}: "
+
+
+def said_to_user(fact: Fact) -> list[str]:
+    return [text for key, text in texts_in(fact.call.input) if key in _QUESTION_ARGUMENTS]
+
+
+def plan_label(fact: Fact) -> str:
+    return f"{name(fact)} returned {quoted(fact.output.strip().partition(chr(10))[0], SHORT_CHARS)}, for the plan: "
+
+
+def files_heading(verb: str, folder: str) -> str:
+    return f"{verb} in {quoted(folder, _ERROR_CHARS)}:" if folder else f"{verb}:"
+
+
+def attempt(path: str, old: str, new: str) -> str:
+    return f"Edited {quoted(path, TARGET_CHARS)}: {quoted(old, TARGET_CHARS)} → {quoted(new, TARGET_CHARS)}"
+
+
+def last_move(folder: str) -> str:
+    return f"The last `cd` was to {quoted(folder, _ERROR_CHARS)}."
+
+
+def task(title: str, state: str) -> str:
+    return f"{quoted(title, TARGET_CHARS)}: {quoted(state, _CELL_CHARS)}"
+
+
+TASKS = "Tasks, and the status last given to each:"

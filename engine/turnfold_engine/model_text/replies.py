@@ -1,0 +1,45 @@
+"""Shortens a reply by leaving out lines and sentences. It adds nothing, since the text stays the model's own."""
+
+import re
+
+_SENTENCE = re.compile(r".{25,}?(?:(?<!\be\.g)(?<!\bi\.e)[.!?]\**(?=\s)|[。！？])\s*|.+")
+_ITEM = re.compile(r"\s*(?:[-*•|]|\*{0,2}\w{1,2}[.)]\s)")
+# When each kind of sentence is taken.
+_OPENING, _QUESTION, _ITEM_OPENING, _PARAGRAPH_OPENING, _HEADING, _REST, _CODE = range(7)
+
+
+def shortened_reply(text: str, chars: int) -> str:
+    """It keeps the opening, then questions and the end, then the first sentence of each item of a list."""
+    if len(text) <= chars:
+        return text
+    lines = text.strip().split("\n")
+    sentences: list[tuple[int, int, str]] = []
+    is_code = has_opened = False
+    for number, line in enumerate(lines):
+        if line.lstrip().startswith("```"):
+            is_code = not is_code
+            continue
+        is_question = line.rstrip().endswith(("?", "？"))
+        # A line keeps its first sentences, so that what is left is a part of it.
+        for place, sentence in enumerate(_SENTENCE.findall(line) if line.strip() else ()):
+            if is_code or line.startswith("#"):
+                turn = _CODE if is_code else _HEADING
+            elif not has_opened:
+                turn, has_opened = _OPENING, True
+            elif is_question or (number == len(lines) - 1 and not place):
+                turn = _QUESTION
+            else:
+                turn = _REST if place else _ITEM_OPENING if _ITEM.match(line) else _PARAGRAPH_OPENING
+            sentences.append((turn, number, sentence))
+    kept: dict[int, str] = {}
+    full: set[int] = set()
+    for _, number, sentence in sorted(sentences, key=lambda each: each[:2]):
+        # A sentence that is cut may change its meaning, so the opening gets some more room before that happens.
+        if number not in full and len(sentence) <= (chars if kept else 2 * chars):
+            kept[number] = kept.get(number, "") + sentence
+            chars -= len(sentence) + 1
+        elif kept:
+            full.add(number)
+        else:
+            return sentence[:chars].rpartition(" ")[0].strip() or sentence.strip()[:chars]
+    return "\n".join(kept[number].rstrip() for number in sorted(kept)).strip() or text.strip()[:chars]

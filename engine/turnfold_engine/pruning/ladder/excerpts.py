@@ -1,0 +1,151 @@
+"""Cuts files and long outputs into pieces, and says what each is worth."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from turnfold_engine.base.credentials import mask
+from turnfold_engine.model_text import note_text, wording
+from turnfold_engine.model_text.note_text import Entry, Rank, Stretch
+from turnfold_engine.pruning.ladder.attention import Attention
+from turnfold_engine.pruning.ladder.known_files import KnownFile, Run
+from turnfold_engine.pruning.ladder.selection import Option, Tier, Topic
+from turnfold_engine.pruning.ladder.tuning import TUNING
+
+_CODE_LINES, _OUTPUT_LINES = range(5, 13), range(2, 6)  # A piece ends at a blank line, if it has one in this range.
+_MOST_LINE_CHARS = 1000
+_MOST_LINES = 4000
+_LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, says nothing alone.
+_OPENING_LINES = 20  # Most changes to a file also change its imports.
+_CHARS_PER_TOKEN = 3.6
+_FILE_TOKENS = 25  # for the tags around a file
+
+
+class _Piece(NamedTuple):
+    run: Run
+    start: int
+    lines: list[str]
+    is_last: bool
+    tokens: int
+    names: set[str]
+    worth: float  # before its names are counted
+
+
+class Pieces:
+    """Give it the sources that matter most first, since a line is worth something only where it is first met."""
+
+    def __init__(self, attention: Attention, shown: str, fade: Callable[[int], float]) -> None:
+        """`shown` is what the view has anyway. `fade` gives the worth that is left to what a position showed."""
+        self._attention, self._fade = attention, fade
+        self._lines = set(map(str.strip, shown.split("\n")))
+        self._names = attention.names.within(shown)
+        self._topics: list[tuple[Topic, Tier, list[_Piece]]] = []
+        self.tokens = 0
+
+    def add_file(self, file: KnownFile, position: int, tier: Tier) -> None:
+        interest = 1 + self._attention.of_file(file.path)
+
+        def worth(run: Run, start: int, lines: list[str]) -> float:
+            telling = [line for line in lines if len(line) >= _LEAST_LINE_CHARS] or lines
+            is_opening = run.first == 1 and start < _OPENING_LINES
+            factor = TUNING.written if is_opening or not file.written.isdisjoint(telling) else 1
+            return interest * factor * self._fade(max(file.seen.get(line, 0) for line in telling))
+
+        for is_doubtful in (False, True):
+            runs = sorted(
+                (run for run in file.runs if run.is_doubtful == is_doubtful), key=lambda run: run.first or 10**9
+            )
+            if (pieces := list(self._cut(runs, _CODE_LINES, worth))) and wording.escape_marks(file.path) == file.path:
+                topic = Topic(
+                    _file_writer(file.path, position, pieces, is_doubtful),
+                    _FILE_TOKENS + len(file.path) // 3,
+                    is_nested=False,
+                )
+                self._topics.append((topic, tier, pieces))
+
+    def add_output(self, lines: list[str], worth: float, tokens: int, write: Callable[[str], Entry]) -> Topic:
+        """`write` is given the pieces that were chosen, quoted. It is given nothing for an option with the key -1."""
+        run = Run(1, "\n".join([*lines, ""]), True)
+        pieces = list(self._cut([run], _OUTPUT_LINES, lambda *_: worth))
+
+        def written(keys: list[int]) -> Entry:
+            stretches, reach_end = _stretches([pieces[key] for key in keys if key >= 0])
+            return write(
+                wording.block(note_text.with_gaps(stretches, reach_end=reach_end, is_numbered=False))
+                if stretches
+                else ""
+            )
+
+        self._topics.append((topic := Topic(written, tokens, is_nested=False), Tier.ORDINARY, pieces))
+        return topic
+
+    def _cut(
+        self, runs: Sequence[Run], sizes: range, worth: Callable[[Run, int, list[str]], float]
+    ) -> Iterator[_Piece]:
+        for run in runs:
+            lines, start = run.lines, 0
+            while start < _MOST_LINES and (held := lines[start : start + sizes.stop - 1]):
+                held = held[: held.index("", sizes.start - 1) + 1] if "" in held[sizes.start - 1 :] else held
+                text = "\n".join(held)
+                bare = {line for line in map(str.strip, held) if len(line) >= _LEAST_LINE_CHARS}
+                fresh = (len(bare - self._lines) + 0.1) / (len(bare) + 0.1) if bare else 0.5
+                self._lines |= bare
+                tokens = int(len(text.encode()) / _CHARS_PER_TOKEN) + 2
+                self.tokens += tokens
+                names = self._attention.names.within(text) if len(text) < _MOST_LINE_CHARS * len(held) else set()
+                yield _Piece(
+                    run, start, held, start + len(held) == len(lines), tokens, names, fresh * worth(run, start, held)
+                )
+                start += len(held)
+
+    def options(self) -> Iterator[Option]:
+        """A piece gains from each name in it that is in use, the more so the fewer pieces have that name."""
+        mentions = self._attention.mentions
+        spread = Counter(chain.from_iterable(piece.names for *_, pieces in self._topics for piece in pieces))
+        pull = {name: math.sqrt(mentions[name] / spread[name]) for name in mentions.keys() & spread.keys()}
+        for topic, tier, pieces in self._topics:
+            worths = []
+            for piece in pieces:
+                named = math.fsum(map(pull.__getitem__, pull.keys() & piece.names)) / math.sqrt(len(piece.names) + 1)
+                novel = len(piece.names - self._names)
+                self._names |= piece.names
+                worths.append(piece.worth * (1 + named) * (len(piece.lines) + novel) * 10 / (piece.tokens + 10))
+            for order in (range(1, len(pieces)), range(len(pieces) - 2, -1, -1)):
+                for at in order:
+                    if pieces[at].run is pieces[at - order.step].run:
+                        worths[at] = max(worths[at], TUNING.neighbour * worths[at - order.step])
+            for key, (piece, worth) in enumerate(zip(pieces, worths, strict=True)):
+                if tier or worth >= TUNING.least:
+                    yield Option(tier, -key if tier else worth, piece.tokens, topic, key)
+
+
+def _file_writer(path: str, position: int, pieces: list[_Piece], is_doubtful: bool) -> Callable[[list[int]], Entry]:
+    def write(keys: list[int]) -> Entry:
+        stretches, reach_end = _stretches([pieces[key] for key in keys])
+        text = note_text.file_excerpts(path, stretches, reach_end=reach_end, is_doubtful=is_doubtful)
+        return Entry(position, Rank.FILE, text if stretches else "")
+
+    return write
+
+
+def _stretches(pieces: list[_Piece]) -> tuple[list[Stretch], bool]:
+    """Joins neighbours, and says whether the last reaches the end. A line that cannot be shown exactly is a gap."""
+    found: list[tuple[int | None, list[str]]] = []
+    run, safe, following = None, [], -1
+    for piece in pieces:
+        if piece.run is not run:
+            run, following = piece.run, -1
+            safe = wording.escape_marks(mask(run.text)).split("\n")
+        for number, line in enumerate(piece.lines, piece.start):
+            if line == safe[number] and len(line) <= _MOST_LINE_CHARS and not note_text.is_gap(line):
+                if number != following:
+                    is_placed = run.first is not None and (number == 0 or not run.is_doubtful)
+                    found.append((number + (run.first or 0) if is_placed else None, []))
+                found[-1][1].append(line)
+                following = number + 1
+    reach_end = bool(run and run.reaches_end and following == run.text.count("\n"))
+    return [
+        Stretch(first if first != 1 or not at else None, "\n".join(lines)) for at, (first, lines) in enumerate(found)
+    ], reach_end

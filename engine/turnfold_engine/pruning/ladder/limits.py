@@ -1,0 +1,82 @@
+"""Decides how deep a plan goes, and which of the newest turns it spares.
+
+    target = fixed + newest + chosen
+
+*Fixed* is what no plan removes, such as the prompts, and *newest* is the newest step. *Chosen* is for older steps left
+whole, replies, notes and excerpts. It is most of the host's target, but at most half of the way left to the trigger.
+
+With a room of 64,000 the trigger is 54,400 and the target 19,200. If 2,000 are fixed and the newest step has 500, then
+16,128 are chosen, and the target stands. With 10,000 fixed, it is raised to 26,628.
+"""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+from turnfold_engine.history.turns import Turn
+from turnfold_engine.metering.budget import Budget
+from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.ladder.stage import Limits
+from turnfold_engine.pruning.ladder.tuning import TUNING
+
+Spared: TypeAlias = Literal["recent steps", "newest turn", "nothing"]
+
+REPLY_TOKENS = 40  # About what a reply takes at its shortest.
+_LAST_STEPS = 2  # These steps before the newest are spared if small, since a file is read in pages and then acted on.
+
+
+def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, has_excerpts: bool = True) -> Limits:
+    history, turns = draft.history, draft.history.turns
+    newest = len(turns) - 1
+    shown = [turns[number] for number in draft.turns_shown(0, len(turns))]
+    outside_steps = {at for turn in shown if turn.role != "step" for at in turn.positions} - draft.host_texts
+    replies = sum(
+        min(REPLY_TOKENS, draft.tokens_at(turn.positions))
+        for turn in shown[:-1]
+        if turn.role == "step" and not turn.tools
+    )
+    fixed = draft.tokens_at(draft.protected | outside_steps) + replies
+
+    def prunable(turn: Turn) -> int:
+        return draft.tokens_at(at for at in turn.positions if at not in draft.protected and at not in outside_steps)
+
+    def tool_tokens(turn: Turn) -> int:
+        return sum(history.tokens[at] for tool in turn.tools for at in tool.positions)
+
+    # A newest step that cannot fit will be truncated, so it is no reason to give up the rest of the context.
+    space, whole = max(0, budget.fit - fixed), prunable(turns[newest]) if spared != "nothing" else 0
+    kept = whole if whole < space else space // 3
+    way = max(budget.trigger - fixed - kept, (space - kept) / 2)
+    chosen = int(min(budget.nominal * TUNING.chosen, way * TUNING.most_chosen))
+    target = max(budget.target, fixed + kept + chosen)
+
+    tail = newest + (spared == "nothing")
+    if spared == "recent steps":
+        # With no excerpts to take it, the space goes to whole steps.
+        allowance = (target - fixed - kept) * (TUNING.tail if has_excerpts else 1 - 2 * TUNING.tail)
+        tail = _reach_back(turns, newest, prunable, allowance)
+        tail = min(
+            tail, max(newest - _LAST_STEPS, _reach_back(turns, newest, prunable, 2 * TUNING.tail * way / 2 - kept))
+        )
+        if draft.prompts and sum(map(prunable, turns[(start := draft.prompts[-2:][0]) :])) <= chosen * 2 * TUNING.tail:
+            tail = min(tail, start)
+    tail = max([tail, *(history.turn_at(note.end) for note in draft.notes if note.handle)])
+    recent = min(tail, _reach_back(turns, len(turns), tool_tokens, budget.recent_tools))
+    excess = whole - kept
+    return Limits(
+        fit=budget.fit + excess,
+        trigger=fixed + whole + int(way),
+        target=target + excess,
+        chosen=chosen,
+        tail=tail,
+        recent=recent,
+        recent_tokens=budget.recent_tools,
+        excess=excess,
+        may_cut_prompts=spared != "recent steps",
+    )
+
+
+def _reach_back(turns: list[Turn], end: int, tokens: Callable[[Turn], int], allowance: float) -> int:
+    """The first of the turns before `end` that together stay within an allowance."""
+    while end and (allowance := allowance - tokens(turns[end - 1])) >= 0:
+        end -= 1
+    return end

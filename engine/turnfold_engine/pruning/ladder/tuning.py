@@ -1,0 +1,36 @@
+"""Every number that decides how deep a plan goes and what it keeps."""
+
+from msgspec import Struct
+
+
+class Tuning(Struct, frozen=True):
+    # Sizes. `limits.py` has the equation that they are part of.
+    least_saving: float = 0.1  # A plan must save this share of the trigger, to be worth its cache miss.
+    chosen: float = 0.84  # The share of the target that a plan fills by choice. The rest is for the prompts.
+    most_chosen: float = 0.5  # It fills at most this share of the way left to the trigger, or the next would follow.
+    essential: float = 0.4  # What cannot be had again may fill this share of that way.
+    tail: float = 0.15  # The share of what is chosen that goes to the newest steps, left whole.
+    in_place: float = 0.1  # Calls and remarks stay in their places while they take no more than this share of it.
+    crowded: float = 0.55  # Once the dialogue, at its shortest, fills this share of the room, old exchanges leave.
+    uncrowded: float = 0.2  # They leave until it fills this share.
+
+    # What a token of each kind is worth when it is new. A line of code that nobody has named is worth 1.
+    reply: float = 30
+    remark: float = 12
+    report: float = 12  # from a subagent or a job
+    lookup: float = 12  # the result of a tool that is not known
+    act: float = 16  # a line for a command that may have changed something, or for a check
+    changed: float = 100  # the name of a file that was edited
+    hint: float = 4  # a line that says only that something was read
+    output: float = 0.4  # a line of a command's output
+    least: float = 0.05  # Anything worth less is left out, even if there is space.
+
+    # How worth changes.
+    line_life: float = 4  # A line about a call fades this many times more slowly than its output does.
+    reply_life: float = 3  # A reply is worth half as much after this many more prompts.
+    mention_life: float = 10  # A mention of a name counts half as much after this many turns.
+    written: float = 2  # The factor for code that the agent wrote, and for the start of a file.
+    neighbour: float = 0.6  # A piece of code is worth at least this share of the next, as an edit needs unbroken lines.
+
+
+TUNING = Tuning()
