@@ -20,6 +20,11 @@ class Cancellation:
         """The innermost cancellation. In a host callback, it fires when the server no longer wants the answer."""
         return _current.get() or Cancellation()
 
+    @staticmethod
+    def signals() -> tuple[Future[None], ...]:
+        """The innermost cancellation's signal, if there is one."""
+        return (current.signal,) if (current := _current.get()) else ()
+
     @property
     def cancelled(self) -> bool:
         return self.signal.done()

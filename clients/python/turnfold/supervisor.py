@@ -94,17 +94,17 @@ class Supervisor:
         return connection
 
     def _ask(self, connection: Connection, method: str, params: Any, result_type: Any) -> Any:
-        cancellation = Cancellation.current()
-        if not cancellation.cancelled:
+        signals = Cancellation.signals()
+        if not any(signal.done() for signal in signals):
             answer = connection.submit(method, params, result_type)
             try:
-                wait_for((answer, cancellation.signal), connection, self._timeout, self._frozen_after)
+                wait_for((answer, *signals), connection, self._timeout, self._frozen_after)
                 if answer.done():
                     return answer.result()
             finally:
                 if not answer.done():  # a timeout or Ctrl-C ended the wait
                     connection.cancel(answer)
-        cause = "was cancelled" if cancellation.cancelled else f"had no answer in {self._timeout} seconds"
+        cause = "was cancelled" if Cancellation.current().cancelled else f"had no answer in {self._timeout} seconds"
         raise TurnfoldError(ErrorCode.REQUEST_CANCELLED, f"`{method}` {cause}")
 
 

@@ -5,7 +5,7 @@ is frozen. Silence is counted in ticks and not by the clock, so a host that was 
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from time import monotonic
 from typing import Any, Protocol
@@ -25,15 +25,15 @@ class Watched(Protocol):
     def abandon(self, reason: str) -> None: ...
 
 
-def wait_for(futures: Collection[Future[Any]], server: Watched, timeout: float | None, patience: float | None) -> None:
+def wait_for(futures: Sequence[Future[Any]], server: Watched, timeout: float | None, patience: float | None) -> None:
     """Waits for the first of the futures. After `patience` seconds of silence it abandons the server."""
     if patience is None:
-        wait(futures, timeout, FIRST_COMPLETED)
+        _is_any_done(futures, timeout)
         return
     ticks, silent_ticks, worked = max(math.ceil(patience / _TICK_SECONDS), 2), 0, 0.0
     deadline = math.inf if timeout is None else monotonic() + timeout
     while (began := monotonic()) < deadline:
-        if wait(futures, min(_TICK_SECONDS, deadline - began), FIRST_COMPLETED).done:
+        if _is_any_done(futures, min(_TICK_SECONDS, deadline - began)):
             return
         silent_ticks = silent_ticks + 1 if server.is_silent_since(began) else 0
         if silent_ticks == math.ceil(ticks / 3):
@@ -43,3 +43,13 @@ def wait_for(futures: Collection[Future[Any]], server: Watched, timeout: float |
             before, worked = worked, server.processor_seconds()
             if worked - before < _LEAST_WORK_SECONDS or silent_ticks >= _BUSY_FACTOR * ticks:
                 server.abandon("The server froze, and was stopped")
+
+
+def _is_any_done(futures: Sequence[Future[Any]], timeout: float | None) -> bool:
+    if len(futures) > 1:
+        return bool(wait(futures, timeout, FIRST_COMPLETED).done)
+    try:
+        futures[0].exception(timeout)
+    except TimeoutError:
+        return False
+    return True
