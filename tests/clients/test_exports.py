@@ -29,7 +29,8 @@ def named_in(annotation):
 
 def annotations_of(value):
     if inspect.isfunction(value):
-        yield from typing.get_type_hints(value).values()
+        lazily_imported = {name: getattr(service, name) for name in service.__all__}
+        yield from typing.get_type_hints(value, localns=lazily_imported).values()
     elif inspect.isclass(value) and value.__name__ not in OPAQUE:
         yield from (hint for name, hint in typing.get_type_hints(value).items() if not name.startswith("_"))
         for name, member in inspect.getmembers(value, inspect.isfunction):
