@@ -26,9 +26,12 @@ _WHAT_STAGES_DID = {
     "reasoning": "Removed the model's old reasoning",
     "remaining-tools": "Did the same as `old-tools` to more recent calls",
     "working-set": "Put back excerpts of the files and output that the agent is working with",
+    "assistant-runs": "Moved the model's remarks between calls into notes, and shortened its old replies",
+    "prefix-summary": "Gave the oldest requests one note between them",
 }
 _ROLE_WIDTH = 11
 _CALL_WIDTH = 46
+_LINE_WIDTH = 100
 
 
 class Request(NamedTuple):
@@ -61,7 +64,7 @@ def run() -> Run:
 def blocks(example: Run) -> dict[str, str]:
     """Each block of Markdown, by the name that the manual gives it."""
     first = example.planned[0]
-    before, after = first_commit(first)
+    before, after = first_request(first)
     return {
         "before": fenced(transcript(before)),
         "after": fenced(transcript(after)),
@@ -73,30 +76,42 @@ def blocks(example: Run) -> dict[str, str]:
     }
 
 
-def first_commit(request: Request) -> tuple[list[Any], list[Any]]:
-    """The messages around the agent's first commit, in the history and in the view."""
-    view = request.view.messages
-    note = next(index for index, message in enumerate(view) if "git commit" in (message["content"] or ""))
-    start = max(index for index in range(note) if view[index]["role"] == "user") + 1
-    texts = [message["content"] for message in request.history]
-    first, last = texts.index(view[start]["content"]), texts.index(view[note + 1]["content"])
-    return request.history[first : last + 1], view[start : note + 2]
+def first_request(request: Request) -> tuple[list[Any], list[Any]]:
+    """The agent's work on the user's first prompt, in the history and in the view."""
+
+    def work(messages: list[Any]) -> list[Any]:
+        first, second, *_ = (index for index, message in enumerate(messages) if message["role"] == "user")
+        return messages[first + 1 : second]
+
+    return work(request.history), work(request.view.messages)
 
 
 def transcript(messages: Sequence[Any]) -> Iterator[str]:
-    """Shows a call and the size of its result on one line, and only the first paragraph of a reply."""
+    """Shows a call and the size of its result on one line, only the first paragraph of a reply, and a note whole."""
     outputs = {message["tool_call_id"]: message["content"] for message in messages if message["role"] == "tool"}
-    indent = " " * _ROLE_WIDTH
     for message in messages:
+        lines = []
         if message["content"] and message["role"] != "tool":
             opening, more, _ = message["content"].partition("\n\n")
-            text = f"{opening} …" if more else opening
-            yield message["role"].ljust(_ROLE_WIDTH) + text.replace("\n", f"\n{indent}")
+            lines += (f"{opening} …" if more else opening).splitlines()
+        notes = []
         for call in message.get("tool_calls", []):
             subject, *_ = json.loads(call["function"]["arguments"]).values()
             label = f"{call['function']['name']}: {subject if isinstance(subject, str) else '…'}"
             label = textwrap.shorten(label, _CALL_WIDTH - 1, placeholder=" …")
-            yield f"{indent}{label:{_CALL_WIDTH}}→ {len(outputs[call['id']]):,} characters"
+            if "<turnfold-history>" in (output := outputs[call["id"]]):
+                lines.append(label)
+                notes += filter(None, output.splitlines())
+            else:
+                lines.append(f"{label:{_CALL_WIDTH}}→ {len(output):,} characters")
+        yield from under(message["role"], lines)
+        yield from under("tool", notes)
+
+
+def under(role: str, lines: Sequence[str]) -> Iterator[str]:
+    for number, line in enumerate(lines):
+        shown = line if len(line) <= _LINE_WIDTH else textwrap.shorten(line, _LINE_WIDTH, placeholder=" …")
+        yield ("" if number else role).ljust(_ROLE_WIDTH) + shown
 
 
 def sizes(view: View) -> str:
