@@ -1,16 +1,46 @@
 """What every released version stored or exported, and the snapshots that it gave, can still be used."""
 
+import re
+
 import pytest
 
-from tests.hosting import LocalHost
+from tests.hosting import LocalHost, text_of
+from tests.promises.seeing import seen, texts, violations
 from tests.resilience.chats import chat, delete, handles_in, links_in, process, search
-from tests.stored.make import CITED_STATE_DIR, unpack
+from tests.stored.make import CITED_STATE_DIR, SUMMARY, unpack
 from turnfold_server.cli import doctor, main
 from turnfold_server.stores.encoding import FORMAT_VERSION
 from turnfold_server.stores.sqlite.inventory import check_conversation, survey
 
 VERSIONS = range(1, FORMAT_VERSION + 1)
 EXPORT_VERSIONS = range(2, FORMAT_VERSION + 1)
+_OF_A_NOTE = re.compile(r"In full: recall (h\d+)")
+
+
+def replay(host, case, **source):
+    """It never plans, so it does not depend on when or how the planner would."""
+    asked = {name: case["params"][name] for name in ("format", "messages")}
+    return host.request("compact/replay", asked | source)["messages"]
+
+
+def assert_replays(host, case, **source):
+    """Before version 3, notes were messages of their own, so such a plan can give only a view with the same handles."""
+    view = replay(host, case, **source)
+    if case["snapshot"].startswith(("turnfold-plan-1.", "turnfold-plan-2.")):
+        assert_sound(case, view)
+        assert handles_in({"messages": view}) >= set(_OF_A_NOTE.findall(text_of(case["view"])))
+    else:
+        assert view == case["view"]
+
+
+def assert_sound(case, view):
+    """It is valid and pruned, says nothing in the user's voice, and keeps what models wrote."""
+    name, history = case["params"]["format"], case["params"]["messages"]
+    assert not violations(name, view) and view != history
+    said = [text for text in texts(seen(name, view), "prose", "context") if not text.startswith("[image/png ")]
+    assert said == texts(seen(name, history), "prose", "context")
+    for written in (f"{SUMMARY} (m4)", f"{SUMMARY} (m11)", "Nothing of note."):
+        assert written in text_of(view) or written not in text_of(case["view"])
 
 
 class Opens:
@@ -26,9 +56,19 @@ class Opens:
             yield host
 
     def test_every_plan_replays(self, cases, host):
-        for case in cases.values():
-            result = host.request(case["method"], case["params"])
-            assert (result["outcome"], result["messages"]) == ("replayed", case["view"])
+        for key, case in cases.items():
+            assert_replays(host, case, sessionKey=key)
+
+    def test_a_plan_gives_a_new_view_at_most_once(self, cases, host):
+        first = {key: host.request(case["method"], case["params"]) for key, case in cases.items()}
+        host.restart()
+        for key, case in cases.items():
+            view = first[key]["messages"]
+            assert_sound(case, view)
+            assert first[key]["fits"] and all(host.recall(handle, key) for handle in handles_in(first[key]))
+            again = host.request(case["method"], case["params"] | {"returnSnapshot": True})
+            assert (again["outcome"], again["messages"]) == ("replayed", view)
+            assert replay(host, case, snapshot=again["snapshot"]) == view
 
     def test_every_handle_recalls_and_can_be_found(self, cases, host):
         for key, case in cases.items():
@@ -77,9 +117,7 @@ class TestFolder(OpensInAFolder):
     def test_every_snapshot_replays_with_no_store(self, cases):
         with LocalHost() as host:
             for case in cases.values():
-                asked = {name: case["params"][name] for name in ("format", "messages")}
-                result = host.request("compact/replay", asked | {"snapshot": case["snapshot"]})
-                assert result["messages"] == case["view"]
+                assert_replays(host, case, snapshot=case["snapshot"])
 
     def test_the_commands_can_read_it(self, cases, state_dir):
         found = survey(state_dir)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Collection, Container
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from turnfold_engine.base.originals import Original, members
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
-from turnfold_server.old_plans import current_plan
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 3  # A change to it needs a migration in each store.
+FORMAT_VERSION = 3  # A change to it needs a migration in each store, and in `old_plans`.
+_STAMP = b'{"format":%d' % FORMAT_VERSION
 
 
 class Damaged(Exception):
@@ -32,9 +32,10 @@ class RecordRow(msgspec.Struct):
         return cls(list(dict.fromkeys(plan.id for plan in record.plans)), replace(record, plans=()))
 
 
-def encoded(value: object) -> tuple[int, bytes]:
-    """The checksum and the body."""
-    body = msgspec.json.encode(value)
+def encoded(value: msgspec.Struct) -> tuple[int, bytes]:
+    """The checksum and the body. Each body states its version, since a record may be saved without its old plans."""
+    fields = memoryview(msgspec.json.encode(value))[1:]
+    body = b"".join([_STAMP, b"," if len(fields) > 1 else b"", fields])
     return checksum(body), body
 
 
@@ -42,23 +43,23 @@ def decoded(row: tuple[int, bytes] | None, kind: type[T]) -> T:
     if row is None or not is_intact(*row):
         raise Damaged("its record")
     try:
-        if kind is Plan:
-            return cast(T, current_plan(row[1]))
-        return msgspec.json.decode(row[1] if kind is RecordRow else _with_current_plans(row[1]), type=kind)
+        return msgspec.json.decode(row[1] if row[1][: len(_STAMP)] == _STAMP else _upgraded(row[1], kind), type=kind)
     except msgspec.DecodeError:
         raise Damaged("its record") from None
 
 
-def _with_current_plans(contents: bytes) -> bytes:
-    """An exported conversation has its plans inside its record."""
-    fields: dict[str, Any] = msgspec.json.decode(contents, type=dict[str, msgspec.Raw])
-    record: dict[str, Any] | None = msgspec.json.decode(
-        fields.get("record", b"null"), type=dict[str, msgspec.Raw] | None
-    )
-    if record and "plans" in record:
-        plans = msgspec.json.decode(record["plans"], type=list[msgspec.Raw])
-        fields["record"] = record | {"plans": [current_plan(bytes(plan)) for plan in plans]}
-    return msgspec.json.encode(fields)
+def _upgraded(body: bytes, kind: type) -> bytes:
+    """From format version 1 or 2. What is not a plan holds a record: a `RecordRow`, or an export's `Contents`."""
+    from turnfold_server import old_plans  # It needs the engine, which the store's commands start without.
+
+    try:
+        if kind is Plan:
+            return msgspec.json.encode(old_plans.current_plan(msgspec.json.decode(body)))
+        fields = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+        record = msgspec.json.decode(fields[name := "rest" if kind is RecordRow else "record"])
+        return msgspec.json.encode({**fields, name: record and old_plans.current_record(record)})
+    except old_plans.MALFORMED:
+        raise Damaged("its record") from None
 
 
 def checksum(content: str | bytes, name: str = "") -> int:
