@@ -1,17 +1,16 @@
 """What each model's provider charges for a request's input: for its prompt cache, and for a long context."""
 
 import re
-from functools import lru_cache
-from typing import TypeVar
+from functools import cache, lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from turnfold_engine.base.models import since
+from turnfold_engine.base.data import load
+from turnfold_engine.base.models import expanded
 
-_Facts = TypeVar("_Facts")
 
-
-class CachePrices(Struct, frozen=True):
+class CachePrices(Struct, frozen=True, forbid_unknown_fields=True):
     """Each price is a multiple of the model's price for an input token. The defaults are the commonest."""
 
     read: float = 0.1  # a token that the cache has
@@ -26,47 +25,19 @@ class CachePrices(Struct, frozen=True):
         return factor * (self.read * cached + self.write * (tokens - cached))
 
 
-# In each table, the first match wins. Newest first within a family, so that a model later than any here is priced like
-# the latest. A test compares the prices and steps with the list in genai-prices.
-
-# A read, a write and the lifetime. Claude's writes are those to its five-minute cache.
-_CACHES = {
-    r"\b(?:fable|mythos)" + since(5, 1): (0.025, 1.25, 300),
-    r"\b(?:opus|sonnet)" + since(5, 5): (0.05, 1.25, 300),
-    r"claude|\b(?:fable|mythos|opus|sonnet|haiku)\b": (0.1, 1.25, 300),
-    "gpt" + since(6, 1): (0.05, 1.25, 1800),
-    "gpt" + since(5, 6): (0.1, 1.25, 1800),
-    r"gpt[-_ ]?5": (0.1, 1, None),
-    r"gpt[-_ ]?4(?:o|\.5)|\bo1\b|\bo3-mini": (0.5, 1, None),
-    r"gpt[-_ ]?4|\bo[34]\b|codex-mini": (0.25, 1, None),
-    r"gemini[-_ ]?[4-9](?!\d)": (0.05, 1, None),
-    r"gemini.{0,7}(?:1\.5|2\.0)": (0.25, 1, None),
-    "gemini": (0.1, 1, None),
-    r"deepseek.{0,10}flash|deepseek-(?:chat|reasoner)$": (0.02, 1, None),
-    r"deepseek[-_ ]?v[4-9]": (0.033, 1, None),
-    "deepseek": (0.25, 1, None),
-    r"grok[-_ ]?(?:4\.(?:20|3|5)\b|code|build)": (0.16, 1, None),
-    "grok": (0.25, 1, None),
-}
-# The step and its factor.
-_STEPS = {
-    r"\bhaiku" + since(5, 5): (100_000, 5),
-    r"\bsonnet[-_ ]?4[-._]5(?!\d)": (200_000, 2),
-    r"gpt[-_ ]?5.{0,3}-(?:mini|nano|cyber)": (None, 1),
-    "gpt" + since(5, 4): (272_000, 2),
-    r"gemini.{0,7}1\.5": (128_000, 2),
-    r"gemini.{0,5}-pro": (200_000, 2),
-    r"grok[-_ ]?(?:4\.(?:[2-9])|[5-9]|build)": (199_999, 2),
-}
-
-
 @lru_cache(maxsize=256)
 def cache_prices(model: str | None) -> CachePrices:
     if not model:
-        return CachePrices()  # Compiling the patterns takes milliseconds.
-    read, write, lifetime = _look_up(_CACHES, model) or (CachePrices().read, CachePrices().write, None)
-    return CachePrices(read, write, *(_look_up(_STEPS, model) or (None, 1)), lifetime)
+        return CachePrices()  # Reading and compiling the patterns takes milliseconds.
+    long_context = _look_up("steps", model)
+    return replace(_look_up("caches", model), step=long_context.step, step_factor=long_context.step_factor)
 
 
-def _look_up(table: dict[str, _Facts], model: str) -> _Facts | None:
-    return next((facts for pattern, facts in table.items() if re.search(pattern, model, re.IGNORECASE)), None)
+def _look_up(table: str, model: str) -> CachePrices:
+    matching = (row for pattern, row in _tables()[table].items() if re.search(expanded(pattern), model, re.IGNORECASE))
+    return next(matching, CachePrices())
+
+
+@cache
+def _tables() -> dict[str, dict[str, CachePrices]]:
+    return load("cache_prices.toml", dict[str, dict[str, CachePrices]])

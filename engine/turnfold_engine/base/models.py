@@ -1,13 +1,17 @@
-"""What a model's id says about its reasoning and its image prices."""
+"""What a model's id says about its reasoning and its image prices. The rules are in `data/models.toml`."""
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from turnfold_engine.base.data import load
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import ImageRule, ModelRule
+
+_CLAUDE = "(?:claude|(?<![a-z])(?:opus(?:plan)?|sonnet|haiku|fable|mythos))"
 
 
 class Profile(Struct, frozen=True):
@@ -18,34 +22,20 @@ class Profile(Struct, frozen=True):
     images: ImageRule | None = None
 
 
-def since(major: int, minor: int) -> str:
+def expanded(pattern: str) -> str:
+    """The regular expression for a pattern of the tables on models, which may have `<claude>` and `<5.1+>`."""
+    return re.sub(r"<(\d)\.(\d)\+>", lambda v: _since(int(v[1]), int(v[2])), pattern.replace("<claude>", _CLAUDE))
+
+
+def _since(major: int, minor: int) -> str:
     """A pattern for this version and every later one. A date, or a size such as `8b`, is no part of a version."""
     return rf"[-_ ]?(?:{major}[-._](?:[{minor}-9]|[1-9]\d)|[{major + 1}-9]|[12]\d)(?![\dbk])"
 
 
-_START = "(?<![a-z])"  # Unlike a word boundary, this also holds after an underscore.
-_CLAUDE = rf"(?:claude|{_START}(?:opus(?:plan)?|sonnet|haiku|fable|mythos))"
-_ANY_CLAUDE = rf"claude|{_CLAUDE}(?![a-z])"
-
-# Newest first within a family, so that a model later than any here is treated like the latest.
-BUILT_IN = (
-    # Claude's thinking is bound unless the model is known to be older than that rule, as a wrong "no" is refused.
-    ModelRule(pattern=_START + "(?:fable|mythos)" + since(5, 1), bound=True),
-    ModelRule(pattern=_CLAUDE + since(5, 5), bound=True),
-    ModelRule(pattern=_CLAUDE + r"[-_ ]?v?\d|mythos-preview|claude-instant", bound=False),
-    ModelRule(pattern=_ANY_CLAUDE, bound=True),
-    ModelRule(pattern=_CLAUDE + since(4, 7), images="claude-4.7"),
-    ModelRule(pattern=_CLAUDE + r"[-_ ]?v?\d", images="claude"),
-    ModelRule(pattern=_ANY_CLAUDE, images="claude-4.7"),  # an alias with no version names a recent model
-    ModelRule(pattern="gpt" + since(5, 6), images="gpt-5.6"),
-    ModelRule(pattern="gpt" + since(5, 5), images="gpt-5.5"),
-    ModelRule(pattern="gpt" + since(5, 2), images="gpt-5.2"),
-    ModelRule(pattern=r"gpt[-_ ]?5", images="gpt-5"),
-    ModelRule(pattern=r"gpt[-_ ]?4|\bo[134]\b", images="gpt-4o"),
-    ModelRule(pattern=r"gemini[-_ ]?[12](?!\d)", images="gemini-2.5"),
-    ModelRule(pattern="gemini", images="gemini-3"),
-    ModelRule(pattern=rf"deepseek|kimi|moonshot|\bk2p\d|{_START}mimo(?![a-z])", required=True),
-)
+@cache
+def _built_in() -> list[ModelRule]:
+    rules = load("models.toml", dict[str, list[ModelRule]])["rules"]
+    return [replace(rule, pattern=expanded(rule.pattern)) for rule in rules]
 
 
 def profile(model: str | None, overrides: Sequence[ModelRule] = ()) -> Profile:
@@ -55,7 +45,7 @@ def profile(model: str | None, overrides: Sequence[ModelRule] = ()) -> Profile:
 
 @lru_cache(maxsize=256)
 def _profile(model: str, overrides: tuple[ModelRule, ...]) -> Profile:
-    built_in = BUILT_IN if model else ()  # None matches an absent model, and compiling them takes milliseconds.
+    built_in = _built_in() if model else ()  # None matches an absent model, and compiling them takes milliseconds.
     rules = [rule for rule in (*overrides, *built_in) if re.search(rule.pattern, model, re.IGNORECASE)]
     facts = {
         fact: value

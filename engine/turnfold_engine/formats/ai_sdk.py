@@ -41,19 +41,7 @@ SOURCE_FIELDS = {
     "image-file-reference": "providerReference",
     "file-reference": "providerReference",
 }
-BLOCK_CLASSES = table(
-    {
-        "text": "text",
-        "media": " ".join(SOURCE_FIELDS),
-        "reasoning": "reasoning reasoning-file",
-        "call": "tool-call",
-        "result": "tool-result",
-        "approval": f"{APPROVAL_REQUEST} {APPROVAL_RESPONSE}",
-        # A part of the type "custom" is classed by its `kind`.
-        "compaction": "openai.compaction",
-        "unseen": "anthropic.fallback",
-    }
-)
+BLOCK_CLASSES = table("ai-sdk")
 
 
 class AiSdk(MarkedFormat):

@@ -23,25 +23,7 @@ from turnfold_engine.formats.values import call, effective_role, made_by_code
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system"}
 ROLE_BOUND_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 OUTCOMES: dict[str, Outcome] = {"completed": "succeeded", "failed": "failed", "running": "unstated"}
-BLOCK_CLASSES = table(
-    {
-        "text": "text",
-        "media": "image",
-        "reasoning": "thinking redacted_thinking",
-        "call": "tool_use",
-        "result": "tool_result",
-        "hosted-call": "server_tool_use mcp_tool_use",
-        "hosted-result": """
-            web_search_tool_result web_fetch_tool_result advisor_tool_result code_execution_tool_result mcp_tool_result
-            bash_code_execution_tool_result text_editor_code_execution_tool_result tool_search_tool_result""",
-        "compaction": "compaction",
-        "definitions": "tool_reference mcp_tool_listing",
-        "setting": "tool_addition tool_removal",
-        "unseen": "fallback",
-        # A document is media too, unless its source is a list of blocks.
-        "data": "document search_result browser_state container_upload",
-    }
-)
+BLOCK_CLASSES = table("anthropic")
 
 
 class Anthropic(MarkedFormat):

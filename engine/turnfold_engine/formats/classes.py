@@ -2,6 +2,8 @@
 
 from typing import Literal, TypeAlias
 
+from turnfold_engine.base.data import load
+
 BlockClass: TypeAlias = Literal[
     "text",
     "media",
@@ -19,7 +21,9 @@ BlockClass: TypeAlias = Literal[
     "data",  # the model reads it, and nothing depends on its shape
 ]
 
+_TYPES = load("blocks.toml", dict[str, dict[BlockClass, list[str]]])
 
-def table(types_by_class: dict[BlockClass, str]) -> dict[str, BlockClass]:
-    """The class of each type, given each class's types with spaces between them."""
-    return {kind: block_class for block_class, kinds in types_by_class.items() for kind in kinds.split()}
+
+def table(name: str) -> dict[str, BlockClass]:
+    """The class of each type in one table of `data/blocks.toml`."""
+    return {kind: block_class for block_class, kinds in _TYPES[name].items() for kind in kinds}

@@ -22,18 +22,7 @@ from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, res
 
 # Older SDKs answer calls as "function", and the Python SDK's own examples answer them as "tool".
 ROLES: dict[str, Role] = {"user": "user", "model": "model", "function": "user", "tool": "user"}
-# A part has no type. These are the fields, of which it has one, that say what it is.
-BLOCK_CLASSES = table(
-    {
-        "text": "text",
-        "media": "inlineData fileData",
-        "call": "functionCall",
-        "result": "functionResponse",
-        "hosted-call": "toolCall executableCode",
-        "hosted-result": "toolResponse codeExecutionResult",
-        "data": "audioTranscription",
-    }
-)
+BLOCK_CLASSES = table("gemini")  # A part has no type, so these are the fields that say what it is.
 URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
 
 

@@ -45,18 +45,7 @@ SIGNATURE_FIELDS = (
     ("provider_specific_fields", "thought_signature"),
     ("function", "provider_specific_fields", "thought_signature"),
 )
-# Beside OpenAI's own, these are the blocks that LiteLLM, LangChain and Mistral put in `content`.
-BLOCK_CLASSES = table(
-    {
-        "text": "text",
-        "media": "image_url input_audio file",
-        "reasoning": "thinking redacted_thinking reasoning reasoning_content",
-        "hosted-call": "server_tool_use mcp_tool_use",
-        "compaction": "compaction",
-        "definitions": "tool_reference",
-        "data": "refusal image document search_result resource resource_link json",
-    }
-)
+BLOCK_CLASSES = table("openai-chat")
 
 
 class OpenAIChat(MarkedFormat):

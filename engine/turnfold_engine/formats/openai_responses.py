@@ -19,33 +19,8 @@ from turnfold_engine.formats.values import call, encoded_call, made_by_code, res
 
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "model"}
 ENVELOPE = ("type", "id", "call_id", "status", "execution")
-ITEM_CLASSES = table(
-    {
-        "text": "message",
-        "reasoning": "reasoning",
-        "call": """
-            function_call custom_tool_call computer_call local_shell_call shell_call apply_patch_call tool_search_call
-            video_metadata_call video_read_call""",
-        "result": """
-            function_call_output custom_tool_call_output computer_call_output local_shell_call_output shell_call_output
-            apply_patch_call_output tool_search_output video_metadata_call_output video_read_call_output""",
-        "hosted-call": "program clock_call",
-        "hosted-result": "program_output clock_call_output",
-        "hosted-item": "web_search_call file_search_call code_interpreter_call image_generation_call mcp_call",
-        "approval": "mcp_approval_request mcp_approval_response",
-        "compaction": "compaction",
-        "definitions": "mcp_list_tools",
-        "setting": "additional_tools compaction_trigger configuration_update current_time_reminder reasoning_deadline",
-        "data": "item_reference agent_message",
-    }
-)
-BLOCK_CLASSES = table(
-    {
-        "text": "input_text output_text text",
-        "media": "input_image input_file input_audio",
-        "data": "refusal input_video_reference",
-    }
-)
+ITEM_CLASSES = table("openai-responses-items")
+BLOCK_CLASSES = table("openai-responses")
 # The fields that say what a provider-run item was asked to do.
 HOSTED_INPUTS = ("action", "arguments", "queries", "code", "revised_prompt")
 # The model's items that may be sent without an id. The provider refuses any other that lacks one.

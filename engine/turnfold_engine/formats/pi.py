@@ -26,17 +26,7 @@ OPAQUE_ROLES = ("pythonExecution", "fileMention", "hookMessage")  # Oh My Pi's, 
 FOREIGN_ROLES = ("tool", "function", "model")
 SETTING_FIELDS = ("sections", "toolsAdded", "toolsRemoved")
 UNSENT_STOPS = ("error", "aborted")  # pi keeps a reply that ended in one of these ways, but does not send it
-# Oh My Pi adds `redactedThinking`, `fallback` and `anthropicServerTool`, which holds a call or its result.
-BLOCK_CLASSES = table(
-    {
-        "text": "text",
-        "media": "image",
-        "reasoning": "thinking redactedThinking",
-        "call": "toolCall",
-        "hosted-call": "anthropicServerTool",
-        "unseen": "fallback",
-    }
-)
+BLOCK_CLASSES = table("pi")
 # For OpenAI's Responses API, pi joins a call's id and its item's id with a bar.
 ITEM_ID = re.compile(r"\|(?:fc|ctc)_[^|]*\Z")
 

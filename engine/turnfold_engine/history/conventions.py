@@ -16,7 +16,7 @@ _BUILT_IN = {
     name: (argument, Convention(kind=kind))
     for host in HOSTS.values()
     for kind, names in host.tools.items()
-    for name, argument in re.findall(r"(\w+)(?:\((\w+)\))?", names)
+    for name, argument in re.findall(r"(\w+)(?:\((\w+)\))?", " ".join(names))
 }
 _UNKNOWN = Convention()
 _RUN = Convention(kind="run")

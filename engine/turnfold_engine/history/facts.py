@@ -14,7 +14,7 @@ from turnfold_engine.history import outcomes, paths, voices
 from turnfold_engine.history.conventions import Conventions, arguments, is_compress, is_named_for_reading
 from turnfold_engine.history.file_changes import Change, changes_of
 from turnfold_engine.history.history import History
-from turnfold_engine.history.hosts import HOSTS
+from turnfold_engine.history.hosts import ANY_HOST
 from turnfold_engine.history.outcomes import Ending
 from turnfold_engine.history.scans import Finding
 from turnfold_engine.history.shell import Command, Effect, commands_in
@@ -23,8 +23,6 @@ from turnfold_protocol.settings import Convention, ToolKind
 
 Act: TypeAlias = Effect | Literal["edit"]  # An edit changes only the files that it names.
 
-_LASTING_SHELLS = {name for host in HOSTS.values() for name in host.lasting_shells.split()}
-_FRESH_SHELLS = {name for host in HOSTS.values() for name in host.fresh_shells.split()}
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "dir_path")
 _BY_WEIGHT: tuple[Act, ...] = ("look", "check", "act", "edit", "change")
 _ENDINGS: dict[str, Ending] = {"succeeded": "ok", "failed": "failed", "unstated": "returned"}
@@ -102,14 +100,15 @@ class Work:
 
     def _follow_folder(self, fact: Fact) -> None:
         name, given = fact.call.name, arguments(fact.inner_calls[0])
-        fact.folder = self.folder if fact.commands and name not in _FRESH_SHELLS else self.start
+        is_fresh = name in ANY_HOST.fresh_shells
+        fact.folder = self.folder if fact.commands and not is_fresh else self.start
         if fact.kind in ("run", "edit", "skill"):
             named = next((value for key in _FOLDER_ARGUMENTS if isinstance(value := given.get(key), str)), "")
             fact.folder = paths.resolved(fact.folder, named) if named else fact.folder
-        if name in _FRESH_SHELLS or fact.ending == "refused" or not any(each.moves for each in fact.commands):
+        if is_fresh or fact.ending == "refused" or not any(each.moves for each in fact.commands):
             return
         *_, (_, last) = fact.placed_commands()
-        if name in _LASTING_SHELLS and fact.ending in ("ok", "returned"):
+        if name in ANY_HOST.lasting_shells and fact.ending in ("ok", "returned"):
             reset = outcomes.stated_folder(fact.output)
             self.folder = paths.resolved(None, reset) if reset else last
         elif last != self.folder:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from turnfold_engine.base.parts import Outcome, Part
-from turnfold_engine.history.hosts import HOSTS
+from turnfold_engine.history.hosts import ANY_HOST
 from turnfold_engine.history.voices import split_result
 
 # returned: nothing says how it ended.
@@ -22,7 +22,7 @@ _NOTICE_CHARS = 1500  # A host may put a long warning ahead of what a notice rep
 class _Patterns:
     """Hosts' patterns, each with one group. Those that hold only at the start are tried only there, for speed."""
 
-    def __init__(self, patterns: list[str]) -> None:
+    def __init__(self, patterns: tuple[str, ...]) -> None:
         self._at_start = re.compile("|".join(each for each in patterns if each.startswith(r"\A")))
         self._anywhere = [re.compile(each, re.MULTILINE) for each in patterns if not each.startswith(r"\A")]
 
@@ -31,15 +31,15 @@ class _Patterns:
         return found[found.lastindex or 0] if found else ""
 
 
-_HOST_EXIT_CODES = _Patterns([pattern for host in HOSTS.values() for pattern in host.exit_codes])
-_JOBS = _Patterns([pattern for host in HOSTS.values() for pattern in host.jobs])
-_FOLDERS = _Patterns([pattern for host in HOSTS.values() for pattern in host.folders])
-_POINTER = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.pointers))
-_JOB_REPORTS = [re.compile(pattern) for host in HOSTS.values() for pattern in host.job_reports]
-_UNFINISHED = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.unfinished))
-_HOST_FAILURE = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.failures))
-_HEADER = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.headers))
-_WRAPPING = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.wrapping))
+_HOST_EXIT_CODES = _Patterns(ANY_HOST.exit_codes)
+_JOBS = _Patterns(ANY_HOST.jobs)
+_FOLDERS = _Patterns(ANY_HOST.folders)
+_POINTER = re.compile("|".join(ANY_HOST.pointers))
+_JOB_REPORTS = [re.compile(pattern) for pattern in ANY_HOST.job_reports]
+_UNFINISHED = re.compile("|".join(ANY_HOST.unfinished))
+_HOST_FAILURE = re.compile("|".join(ANY_HOST.failures))
+_HEADER = re.compile("|".join(ANY_HOST.headers))
+_WRAPPING = re.compile("|".join(ANY_HOST.wrapping))
 
 # These are guesses, for a result whose host states no outcome.
 _EXIT_CODE = re.compile(

@@ -4,19 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from turnfold_engine.history.hosts import HOSTS, Appended
+from turnfold_engine.history.hosts import ANY_HOST, Appended
 from turnfold_protocol.settings import Convention
 
-_INSTRUCTIONS = tuple(opening for host in HOSTS.values() for opening in host.instructions)
-_NOTICES = tuple(opening for host in HOSTS.values() for opening in host.notices)
-_REMARKS = tuple(opening for host in HOSTS.values() for opening in host.remarks)
-_ADDITIONS = tuple(opening for host in HOSTS.values() for opening in host.additions)
-_USER_TAGS = [tag for host in HOSTS.values() for tag in host.user_tags]
-_PLANS = [tag for host in HOSTS.values() for tag in host.plans]
-_ANSWERS = re.compile("|".join(pattern for host in HOSTS.values() for pattern in host.answers), re.DOTALL)
-_APPENDED = [each for host in HOSTS.values() for each in host.appended]
+_ANSWERS = re.compile("|".join(ANY_HOST.answers), re.DOTALL)
 _OTHER_REMINDER = Appended("host", "<system-reminder>", "</system-reminder>")  # It may follow those, and is not kept.
-_CLOSINGS = tuple(each.closing for each in _APPENDED if each.closing)
+_MARKS = (*ANY_HOST.appended, _OTHER_REMINDER)
+_CLOSINGS = tuple(each.closing for each in ANY_HOST.appended if each.closing)
 
 _TAG = re.compile(r"\s*+<([A-Za-z][\w-]{0,60})[^<>\n]{0,200}>")
 _CLOSING_TAG = re.compile(r"</([\w-]{1,61})[\s>]")
@@ -49,18 +43,18 @@ def host_text(text: str, conventions: Mapping[str, Convention]) -> HostText | No
     for start, convention in conventions.items():
         if convention.kind in ("instruction", "notice") and opening.startswith(start):
             return HostText("notice") if convention.kind == "notice" else HostText("instruction", start)
-    if opening.startswith(_REMARKS):
+    if opening.startswith(ANY_HOST.remarks):
         return HostText("remark")
     tag = found[1] if (found := _TAG.match(opening)) else ""
-    if opening.startswith(_NOTICES) or _NOTICE_TAG.fullmatch(tag) or _TOOL_OUTPUT.match(opening):
+    if opening.startswith(ANY_HOST.notices) or _NOTICE_TAG.fullmatch(tag) or _TOOL_OUTPUT.match(opening):
         known = HostText("notice")
-    elif opening.startswith(_ADDITIONS):
+    elif opening.startswith(ANY_HOST.additions):
         known = HostText("instruction", text)
-    elif opening.startswith(_INSTRUCTIONS) or _INSTRUCTION_TAG.fullmatch(tag):
+    elif opening.startswith(ANY_HOST.instructions) or _INSTRUCTION_TAG.fullmatch(tag):
         known = HostText("instruction", _instruction_kind(text))
     else:
         return None
-    if (tag and not is_wrapped(text)) or any(mark in text for mark in _USER_TAGS):
+    if (tag and not is_wrapped(text)) or any(mark in text for mark in ANY_HOST.user_tags):
         return None
     return known
 
@@ -79,7 +73,7 @@ def is_wrapped(text: str) -> bool:
 def packet_kind(text: str) -> str:
     """The tag of a text such as `<skills_instructions>…`. A tag of one word, such as `<rule>`, names no kind."""
     found = _TAG.match(text)
-    if text.startswith(_ADDITIONS):
+    if text.startswith(ANY_HOST.additions):
         return ""
     return found[0] if found and _COMPOUND.search(found[0].strip()) and is_wrapped(text) else ""
 
@@ -101,7 +95,7 @@ def split_result(text: str, tool: str) -> tuple[str, list[Addition]]:
     """What a tool printed, and what the host added after it. A mark counts only where and as that host puts it."""
     additions = []
     while text[-_OPENING_CHARS:].rstrip().endswith(_CLOSINGS) or (text.startswith("{") and not text.endswith("}")):
-        marks = (each for each in (*_APPENDED, _OTHER_REMINDER) if not each.tools or tool.lower() in each.tools.split())
+        marks = (each for each in _MARKS if not each.tools or tool.lower() in each.tools)
         start, mark = next(((at, each) for each in marks if (at := _start_of(each, text)) >= 0), (0, None))
         if mark is None:
             break
@@ -131,4 +125,4 @@ def answer_in(result: str) -> str:
 
 
 def proposes_plan(reply: str) -> bool:
-    return any(tag in reply for tag in _PLANS)
+    return any(tag in reply for tag in ANY_HOST.plans)

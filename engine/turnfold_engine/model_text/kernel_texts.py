@@ -1,66 +1,14 @@
-"""What the kernel says to the model. The texts are short and concrete, so that a weak model can follow them."""
+"""Fills in the kernel's texts, which are in `data/texts.toml`, and words the ranges that they list."""
 
 import json
 from collections.abc import Iterable, Mapping
 from string import Template
 
-from turnfold_engine.model_text import archive_texts, wording
+from turnfold_engine.base.data import load
+from turnfold_engine.model_text import wording
 from turnfold_protocol.errors import invalid_params
 
-DEFAULTS = {
-    "system.compress": (
-        "Your context has a size limit. When a [turnfold] notice lists ranges, call `compress` once with those ranges "
-        "and your summary of each, then go on with the task. Without a notice, do not call it."
-    ),
-    "tool.compress": (
-        "Replace older parts of the conversation with your summary of them. Use only ranges that a [turnfold] "
-        "notice or context_status listed. The user's messages are kept for you."
-    ),
-    "tool.compress.startRef": "Where the range starts, as it was listed: m2 in 'm2 to m9'.",
-    "tool.compress.endRef": "Where the range ends, as it was listed: m9 in 'm2 to m9'.",
-    "tool.compress.summary": "What you will still need: decisions, exact paths and names, errors, what is left to do.",
-    "tool.compress.topic": "A title of a few words.",
-    "tool.context_status": "Show how full the context is and which ranges can be compressed.",
-    "nudge.ranges": (
-        "[turnfold] Context is $usage full. Call compress now to replace this older work with your summary:\n"
-        "$ranges\n"
-        "Write what you will still need: decisions, exact paths and names, errors, what is left to do.\n"
-        "Arguments: $example\n"
-        "Then go on with the task."
-    ),
-    "nudge.blocks": (
-        "[turnfold] Context is $usage full. Call compress now to merge these blocks, your earlier summaries:\n"
-        "$ranges\n"
-        "Write one much shorter summary for each range, with only what you will still need.\n"
-        "Arguments: $example\n"
-        "Then go on with the task."
-    ),
-    "nudge.repeat": "[turnfold] Context is $usage full. Call compress for $refs, then go on with the task.",
-    "nudge.full": "[turnfold] Context is $usage full. Keep outputs small and go on with the task.",
-    "done": "Compressed into $blocks. Go on with the task.",
-    "spent": "[turnfold] Your summary is in place above. Go on with the task.",
-    "refused": "Error: nothing was compressed.",
-    "refused.partly": "These ranges were left as they are:",
-    "refused.retry": "Ranges that work now: $refs.",
-    "refused.form": "Send the arguments in this form: $example",
-    "refused.final": "No range can be compressed now. Do not call compress again. Go on with the task.",
-    "stop": "STOP. That is three failures in a row, so do not call compress again. Go on with the user's task.",
-    "stop.short": "STOP. Do not call compress. Go on with the user's task.",
-    "error.unreadable": "The arguments could not be read: $cause.",
-    "error.unknown-ref": "$ref does not exist.",
-    "error.already-covered": "$ref is already compressed.",
-    "error.protected": "$range is protected: recent messages, the user's words and the todo list always stay.",
-    "error.range-too-small": "$range is too small to compress: $size characters, and the least is $limit.",
-    "error.summary-too-short": "Your summary of $range is too short: $size characters. Write at least $limit.",
-    "error.summary-too-long": "Your summary of $range is too long: $size characters. Write at most $limit.",
-    "error.no-saving": "Your summary of $range is not shorter than the range. Write a much shorter one.",
-    "error.unknown-tool": "Error: there is no tool named $name. There are: $names.",
-    "error.missing-argument": 'Error: `$name` is missing. Send the arguments in this form: {"$name": "..."}',
-    "status": "Context is $usage full: $tokens of $room tokens.",
-    "status.ranges": "Ranges that can be compressed:\n$ranges",
-    "status.none": "Nothing can be compressed now.",
-    **archive_texts.DEFAULTS,
-}
+DEFAULTS = load("texts.toml", dict[str, str])
 STOP_AT = 3  # the number of rejections in a row at which the model is told to stop calling `compress`
 _NUDGES_WITH_RANGES = ("nudge.ranges", "nudge.blocks", "nudge.repeat")
 _QUOTED_CHARS = 60
