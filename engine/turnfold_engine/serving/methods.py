@@ -168,7 +168,7 @@ def replay(params: ReplayParams, setup: Setup, cache: ViewCache, record: Record,
 
 def _replayed_view(found: Match, history: History, policy: Policy, *, allow_regrown: bool) -> View | Rejection:
     stored = found.plan
-    edited = max([*stored.edits, *(note.end - 1 for note in stored.notes)], default=-1)
+    edited = max([*stored.edits, *(max(note.end - 1, note.at or 0) for note in stored.notes)], default=-1)
     if not found.shared or found.is_too_late or found.shared < stored.tail or edited >= history.starts[found.shared]:
         return "prefix-changed"
     if attachment_key_changed(stored.policy, policy):
