@@ -6,9 +6,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from turnfold_engine.base.hashing import DIGEST_BYTES, as_handle, digest_of
-from turnfold_engine.base.originals import Original as Original
-from turnfold_engine.base.originals import RangeMember, Source, sources_original
-from turnfold_engine.base.originals import members as members
+from turnfold_engine.base.originals import Original, RangeMember, Source, sources_original
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Note, Plan
 from turnfold_engine.history.conventions import Conventions
@@ -80,20 +78,6 @@ def _is_lookup(source: Source) -> bool:
     """A host may put a prefix before a tool's name."""
     name = source.name
     return name.endswith("search_context") or (name.endswith("recall") and bool(_RECALLED.search(source.target)))
-
-
-def recalled(wanted: Original, held: Mapping[str, Original]) -> str:
-    """An original's text. For a range, `held` must have its members by handle, and those of any range among them."""
-    if wanted.kind != "range":
-        return wanted.text
-    entries, waiting = [], members(wanted)[::-1]
-    while waiting:
-        member = waiting.pop()
-        if held[member.handle].kind == "range":
-            waiting += members(held[member.handle])[::-1]
-        else:
-            entries.append(entry(member.label, held[member.handle]))
-    return "".join(entries)
 
 
 def entry(heading: str, shown: Original) -> str:

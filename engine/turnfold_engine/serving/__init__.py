@@ -1,21 +1,21 @@
 """The one way into the engine. Start at `operation.py`; the rest of these names serve the methods that only read."""
 
-from turnfold_engine.base.originals import SOURCES_TERM, Original, Source, Sources, members
-from turnfold_engine.base.search import hit, search_terms
+from turnfold_engine.base.originals import Original
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.counting.media import content
 from turnfold_engine.history.message import Attachment, Reader
-from turnfold_engine.model_text.archive_texts import hit_line, readable, source_of
+from turnfold_engine.history.structure import unwrapped
 from turnfold_engine.model_text.kernel_texts import Texts
+from turnfold_engine.model_text.recovery import reworded
 from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt
 from turnfold_engine.model_text.wording import plain_name, quoted
-from turnfold_engine.plans.archive import recalled
+from turnfold_engine.plans.archive import entry
+from turnfold_engine.plans.sizes import tokens_by_kind
 from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.kernel.repair import named_arguments, normalize_ref
 from turnfold_engine.pruning.ladder.stage import Stage, StageContext, Stages
 from turnfold_engine.pruning.ladder.stages import STAGES
-from turnfold_engine.serving.cache import ViewCache
-from turnfold_engine.serving.explain import explain
+from turnfold_engine.serving.cache import HeldView, ViewCache
 from turnfold_engine.serving.methods import compress, context_status, handover, preview, process, process_turn, replay
 from turnfold_engine.serving.operation import (
     Bypass,
@@ -28,5 +28,4 @@ from turnfold_engine.serving.operation import (
     Paths,
     Update,
 )
-from turnfold_engine.serving.results import calibration_status, view_status
 from turnfold_engine.serving.setup import Setup, format_named

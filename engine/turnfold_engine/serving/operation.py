@@ -6,13 +6,13 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
+from turnfold_engine.base.originals import Original
 from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History, read_history, with_prices
 from turnfold_engine.history.message import Attachment, Reader
 from turnfold_engine.metering.budget import PRESETS
 from turnfold_engine.metering.feedback import Feedback
 from turnfold_engine.model_text.wording import is_stub
-from turnfold_engine.plans import archive
 from turnfold_engine.plans.archive import new_originals
 from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.ladder.replay_or_plan import (
@@ -69,7 +69,7 @@ class Update(NamedTuple):
     """What must be stored before a result is given."""
 
     record: Record | None  # None leaves the record alone.
-    originals: Sequence[archive.Original] = ()
+    originals: Sequence[Original] = ()
     transcript: TranscriptUpdate | None = None
 
 
@@ -229,7 +229,7 @@ class Operation(Generic[R]):
         state: CallState,
         served: Served | None,
         cause: Cause = NO_CAUSE,
-        originals: Sequence[archive.Original] = (),
+        originals: Sequence[Original] = (),
     ) -> Update:
         """What to store for a view. With no view, the plans stay as they are."""
         record = None if state.options.ephemeral else state.record

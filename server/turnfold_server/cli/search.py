@@ -8,7 +8,6 @@ import msgspec
 
 from turnfold_engine import serving
 from turnfold_engine.base.credentials import mask
-from turnfold_engine.base.search import has_all
 from turnfold_protocol.archive import SearchParams
 from turnfold_protocol.decoding import decode_params
 from turnfold_protocol.errors import TurnfoldError
@@ -16,6 +15,8 @@ from turnfold_server.cli.arguments import add_store, positive_token_count
 from turnfold_server.cli.stored import add_json, add_key, opened, session_key, text
 from turnfold_server.cli.terminal import one_line, print_json
 from turnfold_server.service import archive
+from turnfold_server.service.archive_texts import source_of
+from turnfold_server.service.ranking import has_all, hit_in, search_terms
 from turnfold_server.stores.store import Contents
 
 
@@ -54,10 +55,10 @@ def _search_one(args: argparse.Namespace, params: SearchParams) -> int:
     if args.json:
         print_json({"hits": found.hits, "more": found.more})
         return int(not found.hits)
-    terms = serving.search_terms(params.query)
+    terms = search_terms(params.query)
     for hit in found.hits:
         shown = archive.masked(hit, texts[hit.handle].text if hit.handle in texts else hit.snippet, terms)
-        _print(hit.handle, serving.source_of(shown), shown.snippet)
+        _print(hit.handle, source_of(shown), shown.snippet)
     if found.more or not found.hits:
         _say("there are more hits than --limit" if found.more else "nothing that has left the view matches")
     return int(not found.hits)
@@ -65,7 +66,7 @@ def _search_one(args: argparse.Namespace, params: SearchParams) -> int:
 
 def _search_all(args: argparse.Namespace, params: SearchParams) -> int:
     """It reads each conversation whole, so it builds no index, misses no copy, and does not count as use."""
-    terms, found, unread, more = serving.search_terms(params.query), list[_Place](), list[str](), False
+    terms, found, unread, more = search_terms(params.query), list[_Place](), list[str](), False
     with opened(args) as store:
         for stored in store.survey() if terms else ():
             try:
@@ -99,7 +100,7 @@ def _texts(contents: Contents) -> Iterator[tuple[str, str]]:
 
 
 def _snippet(text: str, terms: list[str]) -> str:
-    hit = serving.hit(serving.Original("", "text", text), terms)
+    hit = hit_in(serving.Original("", "text", text), terms)
     return archive.masked(hit, text, terms).snippet
 
 

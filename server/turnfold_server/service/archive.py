@@ -7,11 +7,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnfold_engine import serving
-from turnfold_engine.base import search as ranking
 from turnfold_engine.base.credentials import MARKER, mask
+from turnfold_engine.base.originals import SOURCES_TERM, Original, Source, Sources, members
 from turnfold_protocol.archive import Hit, RecallResult, SearchParams, SearchResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.kernel import CallToolParams, CallToolResult
+from turnfold_server.service import ranking
+from turnfold_server.service.archive_texts import hit_line, readable
 from turnfold_server.service.storage import RecordStore
 
 _BLOCK = re.compile(r"b\d+")
@@ -25,15 +27,15 @@ _MOST_HITS = 1000
 
 
 class _Found(NamedTuple):
-    original: serving.Original
-    sources: list[serving.Source]
+    original: Original
+    sources: list[Source]
 
 
 def recall(records: RecordStore, key: str, handle: str, offset: int, limit: int | None) -> RecallResult:
     return page_of(records, key, stored(records, key, handle), offset, limit)
 
 
-def stored(records: RecordStore, key: str, handle: str) -> serving.Original:
+def stored(records: RecordStore, key: str, handle: str) -> Original:
     """A view names a block beside its handle, so either will do."""
     handle = block_handle(records, key, handle) if _BLOCK.fullmatch(handle) else handle
     if (wanted := records.originals(key, [handle]).get(handle)) is None:
@@ -41,23 +43,29 @@ def stored(records: RecordStore, key: str, handle: str) -> serving.Original:
     return wanted
 
 
-def page_of(records: RecordStore, key: str, wanted: serving.Original, offset: int, limit: int | None) -> RecallResult:
+def page_of(records: RecordStore, key: str, wanted: Original, offset: int, limit: int | None) -> RecallResult:
     text = _text_of(records, key, wanted, str)
     end = offset + (limit or len(text))
     return RecallResult(text=text[offset:end], next_offset=end if end < len(text) else None, warnings=[])
 
 
-def _text_of(records: RecordStore, key: str, wanted: serving.Original, shown: Callable[[str], str]) -> str:
-    held: dict[str, serving.Original] = {}
+def _text_of(records: RecordStore, key: str, wanted: Original, shown: Callable[[str], str]) -> str:
+    held: dict[str, Original] = {}
     found = {wanted.handle: wanted}
-    while handles := {member.handle for each in found.values() for member in serving.members(each)} - held.keys():
+    while handles := {member.handle for each in found.values() for member in members(each)} - held.keys():
         if (found := records.originals(key, handles)).keys() != handles:  # It has just been deleted.
             raise _miss("handle", wanted.handle)
         held |= found
     if wanted.kind != "range":
         return shown(wanted.text)
-    texts = {handle: each._replace(text=shown(each.text)) for handle, each in held.items() if each.kind != "range"}
-    return serving.recalled(wanted, held | texts)
+    entries, waiting = [], members(wanted)[::-1]
+    while waiting:
+        member = waiting.pop()
+        if (each := held[member.handle]).kind == "range":
+            waiting += members(each)[::-1]
+        else:
+            entries.append(serving.entry(member.label, each._replace(text=shown(each.text))))
+    return "".join(entries)
 
 
 def block_handle(records: RecordStore, key: str, block_id: str) -> str:
@@ -68,10 +76,10 @@ def block_handle(records: RecordStore, key: str, block_id: str) -> str:
 
 
 def answer(records: RecordStore, params: SearchParams) -> SearchResult:
-    terms, key = serving.search_terms(params.query), params.session_key
+    terms, key = ranking.search_terms(params.query), params.session_key
     found = _find(records, key, terms, params.limit + 1)
     held = _related(records, key, found[: params.limit], terms)
-    hits = [serving.hit(original, terms, sources, held) for original, sources in found[: params.limit]]
+    hits = [ranking.hit_in(original, terms, sources, held) for original, sources in found[: params.limit]]
     return SearchResult(hits=hits, warnings=[], more=len(found) > len(hits))
 
 
@@ -90,18 +98,18 @@ def _find(records: RecordStore, key: str, terms: Sequence[str], limit: int) -> l
     return (whole or found)[:limit]
 
 
-def _sources(records: RecordStore, key: str) -> serving.Sources:
-    return serving.Sources(records.search(key, [serving.SOURCES_TERM], _MOST_HITS))
+def _sources(records: RecordStore, key: str) -> Sources:
+    return Sources(records.search(key, [SOURCES_TERM], _MOST_HITS))
 
 
-def _inputs(records: RecordStore, key: str, calls: list[serving.Source], limit: int) -> list[serving.Original]:
+def _inputs(records: RecordStore, key: str, calls: list[Source], limit: int) -> list[Original]:
     """The input of each call, or its result if only that has left the view."""
     pairs = list({call.input or call.output: call.output for call in calls}.items())[:limit]
     held = records.originals(key, {handle for pair in pairs for handle in pair}) if pairs else {}
     return [found for first, second in pairs if (found := held.get(first) or held.get(second))]
 
 
-def _related(records: RecordStore, key: str, found: list[_Found], terms: Sequence[str]) -> dict[str, serving.Original]:
+def _related(records: RecordStore, key: str, found: list[_Found], terms: Sequence[str]) -> dict[str, Original]:
     """The hits, with the archived inputs and results of their calls."""
     held = {each.original.handle: each.original for each in found}
     calls = [call for each in found for call in ranking.calls_to_show(each.sources, terms)]
@@ -150,7 +158,7 @@ def _recall(records: RecordStore, params: CallToolParams, texts: serving.Texts, 
         return _said(texts("recall.miss", handle=serving.plain_name(name)), is_error=True)
     if wanted.kind == "media" and wanted.text.startswith("data:"):  # Pages of base64 would only fill the context.
         return _said(texts("recall.file", handle=wanted.handle), is_error=True)
-    text = _text_of(records, key, wanted, serving.readable)
+    text = _text_of(records, key, wanted, readable)
     page = text[offset : offset + page_bytes].encode()[:page_bytes].decode(errors="ignore")
     if offset + len(page) >= len(text):
         return _said(page or texts("recall.end"))
@@ -162,7 +170,7 @@ def _search(records: RecordStore, params: CallToolParams, texts: serving.Texts, 
     query, skipped = serving.named_arguments(params.arguments, "query")
     if not query:
         return _said(texts("error.missing-argument", name="query"), is_error=True)
-    terms, key = serving.search_terms(query), params.session_key
+    terms, key = ranking.search_terms(query), params.session_key
     found = _find(records, key, terms, min(skipped, _MOST_HITS) + _HITS + 1)[skipped:]
     held = _related(records, key, found[:_HITS], terms)
     lines: list[str] = []
@@ -177,12 +185,12 @@ def _search(records: RecordStore, params: CallToolParams, texts: serving.Texts, 
     return _said(texts("search.hits", hits="\n".join(lines)) + more)
 
 
-def _hit_line(found: _Found, terms: Sequence[str], held: dict[str, serving.Original]) -> str:
+def _hit_line(found: _Found, terms: Sequence[str], held: dict[str, Original]) -> str:
     """The offset is one in the text that the `recall` tool gives."""
-    text = serving.readable(found.original.text)
-    hit = masked(serving.hit(found.original._replace(text=text), terms, found.sources, held), text, terms)
+    text = readable(found.original.text)
+    hit = masked(ranking.hit_in(found.original._replace(text=text), terms, found.sources, held), text, terms)
     results = {call.result for call in hit.calls if call.result and call.result != hit.handle}
-    return serving.hit_line(hit, {each: mask(serving.readable(held[each].text[:_PAGE_BYTES])) for each in results})
+    return hit_line(hit, {each: mask(readable(held[each].text[:_PAGE_BYTES])) for each in results})
 
 
 def masked(hit: Hit, text: str, terms: Sequence[str]) -> Hit:

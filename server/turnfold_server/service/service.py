@@ -21,6 +21,7 @@ from turnfold_server.service.deletion import delete
 from turnfold_server.service.driver import P, R, drive
 from turnfold_server.service.explain import explain
 from turnfold_server.service.resources import Resources
+from turnfold_server.service.status import calibration_status, view_status
 from turnfold_server.service.storage import SUBAGENT, UNSAVED, Catalog, Saved
 from turnfold_server.service.upkeep import SWEEP_SECONDS, Ledger, Repeating
 
@@ -96,8 +97,8 @@ class Service:
                 plans=len(record.plans),
                 archived_items=items,
                 archived_characters=characters,
-                view=serving.view_status(record, last) if last else None,
-                calibration=serving.calibration_status(record, last),
+                view=view_status(record, last) if last else None,
+                calibration=calibration_status(record, last),
                 transcript_path=self._files.transcript_path(key) if self._files.has_transcript(key) else None,
                 warnings=[],
             )

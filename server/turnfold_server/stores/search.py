@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Protocol
 
 from turnfold_engine.base.originals import SOURCES_TERM, Original
-from turnfold_engine.base.search import best, has_term
+from turnfold_server.service.ranking import best, has_term
 
 TRIGRAM = 3  # Texts are ranked by their trigrams, which find parts of names, and CJK words.
 

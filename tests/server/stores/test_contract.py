@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from tests.hosting import LocalHost
 from tests.resilience.chats import chat, delete, handles_in, output, process, recall
+from turnfold_engine.base.originals import Original
 from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.record import Record
-from turnfold_engine.plans.archive import Original
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.assembly import open_store

@@ -9,7 +9,7 @@ import pytest
 from tests.hosting import LocalHost
 from tests.resilience.chats import chat, links_in, process
 from tests.server.stores.test_contract import record
-from turnfold_engine.plans.archive import Original
+from turnfold_engine.base.originals import Original
 from turnfold_server.service.storage import Change
 from turnfold_server.stores.sqlite import database, tables
 from turnfold_server.stores.sqlite.layout import database_path, folder_of

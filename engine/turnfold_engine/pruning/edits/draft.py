@@ -9,6 +9,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Self
 
+from turnfold_engine.base.originals import Original
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import DROP, Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
@@ -16,7 +17,6 @@ from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.facts import Fact, Work
 from turnfold_engine.history.history import History
 from turnfold_engine.history.turns import Turn
-from turnfold_engine.plans.archive import Original
 from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens, shown_parts
 from turnfold_engine.pruning.edits import protection, ties, user_side
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from threading import Lock
 from typing import NamedTuple
 
-from turnfold_engine.base.search import spellings
+from turnfold_server.service.ranking import spellings
 from turnfold_server.stores.postgres.database import Connection
 from turnfold_server.stores.postgres.tables import OWNED, Name, checked_original
 from turnfold_server.stores.search import TRIGRAM, Texts

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from turnfold_engine.base.originals import Original
-from turnfold_engine.base.search import spellings
+from turnfold_server.service.ranking import spellings
 from turnfold_server.stores.search import Texts
 from turnfold_server.stores.sqlite.tables import read_originals
 

@@ -1,12 +1,11 @@
-"""What the `recall` and `search_context` tools say to the model. A host replaces these like the kernel's texts."""
+"""Words an archived text or a hit, for the `recall` and `search_context` tools and for `turnfold search`."""
 
 import json
 import re
 from collections.abc import Mapping
 
 from turnfold_engine.base.credentials import mask
-from turnfold_engine.history.structure import unwrapped
-from turnfold_engine.model_text.wording import plain_name, quoted
+from turnfold_engine.serving import plain_name, quoted, unwrapped
 from turnfold_protocol.archive import Hit, HitCall
 
 _SNIPPET_CHARS = 1700

@@ -99,7 +99,7 @@ def calls_to_show(sources: Sequence[Source], terms: Sequence[str]) -> list[Sourc
     return sorted(calls, key=penalties)[:_MOST_CALLS]
 
 
-def hit(found: Original, terms: Sequence[str], sources: Sequence[Source] = (), held: Container[str] = ()) -> Hit:
+def hit_in(found: Original, terms: Sequence[str], sources: Sequence[Source] = (), held: Container[str] = ()) -> Hit:
     """`sources` are the original's, the oldest first. `held` has those of their handles that can be recalled."""
     start, end = matching_span(found.text, terms)
     calls = tuple(
