@@ -12,6 +12,10 @@ def pytest_configure(config):
     for name in ("TURNFOLD_STORE", "TURNFOLD_NAMESPACE"):  # or the servers that tests start would use a real database
         os.environ.pop(name, None)
     os.environ["TURNFOLD_CONFIG"] = os.devnull  # never this machine's own settings
+    # Nor its coding agents', which `turnfold doctor` would check.
+    for name in ("CLAUDE_CONFIG_DIR", "PI_CODING_AGENT_DIR", "PI_CONFIG_DIR", "OPENCODE_CONFIG_DIR", "ZDOTDIR"):
+        os.environ[name] = os.path.join(os.devnull, "none")  # noqa: PTH118
+    os.environ.pop("SHELL", None)
     config.addinivalue_line("markers", "sweep: a further case of a slow test, which `make test-sweeps` runs")
 
 

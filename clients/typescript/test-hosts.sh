@@ -1,13 +1,17 @@
 #!/bin/sh
-# Runs the packed adapters and the Claude Code plugin in their real hosts, against a scripted model on loopback.
+# Sets each real host up with `turnfold setup` from the wheel, and runs it against a scripted model on loopback.
 # Arguments name test files in hosts/. The default is all of them.
 set -eu
 cd "$(dirname "$0")"
+root=$(cd ../.. && pwd)
 
-if ! command -v turnfold >/dev/null; then
-  echo "test-hosts.sh: turnfold is not on PATH. Activate the environment that it is installed in." >&2
-  exit 1
-fi
+[ -x hosts/.venv/bin/pip ] || "${PYTHON:-python3}" -m venv hosts/.venv
+rm -rf hosts/.venv/wheel
+hosts/.venv/bin/pip wheel --quiet --no-deps --wheel-dir hosts/.venv/wheel "$root"
+wheel=$(echo hosts/.venv/wheel/*.whl)
+hosts/.venv/bin/pip install --quiet --no-deps --force-reinstall "$wheel"
+hosts/.venv/bin/pip install --quiet --constraint "$root/constraints.txt" "$wheel[gateway]"
+PATH="$PWD/hosts/.venv/bin:$PATH"
 
 node_will_do() {
   node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(a > 22 || (a === 22 && b >= 19) ? 0 : 1)' 2>/dev/null
@@ -37,4 +41,4 @@ install "./$tarball"
 ../node_modules/.bin/tsc
 
 [ $# -gt 0 ] || set -- *.test.ts
-node --test --test-concurrency=2 --test-timeout=600000 --test-reporter=spec "$@"
+node --test --test-concurrency=2 --test-timeout=1800000 --test-reporter=spec "$@"

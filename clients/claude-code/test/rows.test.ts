@@ -1,13 +1,13 @@
 /** What the real Claude Code, in typescript/hosts, cannot be made to show. */
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import type { Block, Message, Row } from "../plugin/hooks/api.ts";
 import { historyOf, type Marked, rowsOf } from "../plugin/hooks/rows.ts";
-import { framesFor, resultOf, serverCommand } from "../plugin/hooks/wire.ts";
+import { commandFor, resultOf } from "../plugin/hooks/wire.ts";
 
 const IMAGE = { type: "image", source: { type: "url", url: "https://example.com/a.png" } } as const;
 const text = (text: string): Block => ({ type: "text", text });
@@ -46,10 +46,9 @@ class Transcript {
 function call<Result>(t: TestContext, method: string, params: object): Result {
   const home = mkdtempSync(join(tmpdir(), "turnfold-plugin-"));
   t.after(() => rmSync(home, { recursive: true }));
-  const [program = "", ...args] = serverCommand(process.env.TURNFOLD_COMMAND);
+  const [program = "", ...args] = commandFor(method, process.env.TURNFOLD_COMMAND);
   const env = { PATH: process.env.PATH, HOME: home, TURNFOLD_STATE_DIR: home };
-  const stdout = execFileSync(program, args, { env, input: framesFor(method, params), encoding: "utf8" });
-  return resultOf({ stdout, stderr: "" });
+  return resultOf(spawnSync(program, args, { env, input: JSON.stringify(params), encoding: "utf8" }));
 }
 
 test("a real view keeps prompts whole, rebuilds what it edits, and loses no word of the user's", (t) => {
@@ -125,8 +124,5 @@ test("a conversation that is shown only in part is refused", () => {
 
 test("a server's error, or its silence, becomes a message", (t) => {
   assert.throws(() => call(t, "compact/process", {}), /sessionKey/);
-  assert.throws(
-    () => resultOf({ stdout: "", stderr: "Traceback\nNo space left\n" }),
-    /without an answer. No space left/,
-  );
+  assert.throws(() => resultOf({ stdout: "", stderr: "Traceback\nNo space left\n" }), /^Error: No space left$/);
 });

@@ -4,14 +4,15 @@ import { allText, imagesOf } from "./support/chat.ts";
 import { openOhMyPi } from "./support/oh-my-pi.ts";
 import type { Rpc } from "./support/pi.ts";
 import { HOST_SUMMARY, type Script } from "./support/provider.ts";
-import { PACKAGE } from "./support/sandbox.ts";
+import { PACKAGE, TURNFOLD } from "./support/sandbox.ts";
 import * as task from "./support/task.ts";
 
 const read: task.Read = (path) => ({ call: "read", args: { path } });
-const installed = { extensions: [PACKAGE], compaction: { keepRecentTokens: 8000 } };
+const installed = { isSetUp: true, compaction: { keepRecentTokens: 8000 } };
 
-test("Oh My Pi: once installed, the task finishes, recalls, keeps the image and never summarises", async (t) => {
-  const { command, print, provider } = await openOhMyPi(t, task.wholeTask(read), {});
+test("Oh My Pi: linked from the npm package, the task finishes, recalls, keeps the image and never summarises", async (t) => {
+  const { command, print, provider, sandbox } = await openOhMyPi(t, task.wholeTask(read), {});
+  sandbox.env.TURNFOLD_COMMAND = TURNFOLD;
   assert.equal((await command("plugin", "link", PACKAGE)).code, 0);
   const { code, stdout, stderr } = await print("-p", "@cover.png", task.PROMPT);
   task.assertPrunedCleanly(provider);

@@ -3,11 +3,11 @@ import { test } from "node:test";
 import { allText, textOf } from "./support/chat.ts";
 import { MODEL, openOpenCode } from "./support/opencode.ts";
 import { HOST_SUMMARY, type Script } from "./support/provider.ts";
-import { PACKAGE } from "./support/sandbox.ts";
+import { PACKAGE, TURNFOLD } from "./support/sandbox.ts";
 import * as task from "./support/task.ts";
 
 const read: task.Read = (filePath) => ({ call: "read", args: { filePath } });
-const installed = { plugin: [PACKAGE] };
+const installed = { isSetUp: true };
 const said = (text: string) => ({ parts: [{ type: "text", text }] });
 
 test("OpenCode: with no adapter and no compaction, the task fails", async (t) => {
@@ -31,9 +31,10 @@ test("OpenCode: with the adapter it finishes, recalls, keeps the image and never
 });
 
 test("OpenCode: with the kernel, the model compresses", async (t) => {
-  const { run, provider } = await openOpenCode(t, task.compressingTask(read), {
+  const { run, provider, sandbox } = await openOpenCode(t, task.compressingTask(read), {
     plugin: [[PACKAGE, { kernel: true }]],
   });
+  sandbox.env.TURNFOLD_COMMAND = TURNFOLD;
   const { stdout } = await run(task.PROMPT);
   task.assertPrunedCleanly(provider);
   assert.equal(stdout.trim(), task.ANSWER);

@@ -3,11 +3,11 @@ import { test } from "node:test";
 import { allText } from "./support/chat.ts";
 import { openPi, type Rpc } from "./support/pi.ts";
 import { HOST_SUMMARY, type Script } from "./support/provider.ts";
-import { PACKAGE } from "./support/sandbox.ts";
+import { PACKAGE, TURNFOLD } from "./support/sandbox.ts";
 import * as task from "./support/task.ts";
 
 const read: task.Read = (path) => ({ call: "read", args: { path } });
-const installed = { packages: [PACKAGE] };
+const installed = { isSetUp: true };
 
 test("pi: with no adapter and no compaction, the task fails", async (t) => {
   const { print, provider } = await openPi(t, task.wholeTask(read), { compaction: { enabled: false } });
@@ -53,6 +53,7 @@ test("pi: a model that repeats a malformed compress call is told to STOP", async
   const adapter = JSON.stringify(`${PACKAGE}/dist/adapters/pi.js`);
   const withOptions = `import { createExtension } from ${adapter};\nexport default createExtension({ kernel: true });`;
   sandbox.write("agent/extensions/turnfold.js", withOptions);
+  sandbox.env.TURNFOLD_COMMAND = TURNFOLD;
   await print("-p", task.PROMPT);
   assert.deepEqual(provider.faults, []);
   task.assertToldToStop(results);

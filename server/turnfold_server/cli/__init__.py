@@ -13,14 +13,17 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from turnfold_protocol.errors import InvalidFieldError, TurnfoldError
+from turnfold_server import __version__
 from turnfold_server.cli.arguments import UsageError
 
 COMMANDS = {
+    "setup": "set up your coding agents to use Turnfold, or undo that",
     "config": "show the settings in force, and where each came from",
     "serve": "speak JSON-RPC on stdin and stdout, for a host",
+    "call": "answer one request, for a host that keeps no server",
     "gateway": "prune a program's requests on their way to its provider",
     "run": "run Codex through a gateway of its own",
     "compact": "prune a saved conversation to fit a window",
@@ -33,7 +36,7 @@ COMMANDS = {
     "gc": "delete stored conversations by age or size",
     "export": "write stored conversations to a file, as a backup or for another store",
     "import": "store the conversations of an export",
-    "doctor": "check the installation and the store",
+    "doctor": "check the installation, the settings, each coding agent and the store",
     "tokenizer": "install a vocabulary for exact counts",
 }
 _PACKAGES = {  # of the commands that are not in this one
@@ -81,7 +84,7 @@ def _run(args: argparse.Namespace, argv: Sequence[str]) -> int:
         return int(args.run(args))
     from turnfold_server.cli.configured import blamed, configure
 
-    configure(args, _HOSTS.get(argv[0]))
+    configure(args, args.host if argv[0] == "call" else _HOSTS.get(argv[0]))
     try:
         return int(args.run(args))
     except InvalidFieldError as error:
@@ -90,7 +93,7 @@ def _run(args: argparse.Namespace, argv: Sequence[str]) -> int:
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = _Parser(prog="turnfold", description="A language server for an AI agent's context.", allow_abbrev=False)
-    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action="version", version=f"turnfold {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         description = f"{summary[0].upper()}{summary[1:]}."
@@ -108,13 +111,3 @@ class _Parser(argparse.ArgumentParser):
         from turnfold_server.cli.terminal import without_passwords
 
         super().error(without_passwords(message))
-
-
-class _ShowVersion(argparse.Action):
-    """argparse's own action would need the version looked up at every start."""
-
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version
-
-        print(f"turnfold {version('turnfold')}")
-        parser.exit()

@@ -19,6 +19,7 @@ FLAGS = {
     "initializationOptions.tokenizer": "--tokenizer",
     "limit": "--limit",
     "maxBytes": "--max-bytes",
+    "maxRequestTokens": "--max-request",
     "pins": "--pin",
     "reserveTokens": "--reserve",
     "stages": "--stages",

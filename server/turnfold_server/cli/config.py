@@ -22,9 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The file is TOML. TURNFOLD_CONFIG names another. A flag, or a plugin's own option, wins over it."
     parser.add_argument("host", metavar="HOST", nargs="?", choices=HOSTS, help=f"as seen by {', '.join(HOSTS)}")
     parser.add_argument("--json", action="store_true", help="print JSON, for a program")
+    parser.add_argument("--for-plugin", action="store_true", help=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.for_plugin:  # The options of an adapter, passwords included.
+        config = load_config(args.host)
+        print_json({**config.on_wire("params"), **config.on_wire("host_options"), "client": config.on_wire("options")})
+        return 0
     config = checked_config(args.host)
     settings = {name: _setting(key, config) for name, key in KEYS.items()}
     if args.json:

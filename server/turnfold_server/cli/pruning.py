@@ -15,6 +15,7 @@ def add_pruning(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     preset = next(field.default for field in fields(ProcessParams) if field.name == "preset")
     add("--preset", choices=get_args(Preset), help=f"how early and how deeply (default: {preset})")
+    add("--max-request", metavar="N", type=positive_token_count, help="keep requests under this size, such as 80k")
     add("--trigger", metavar="RATIO", type=share, help="prune from this share of the room, such as 0.85 or 85%%")
     add("--target", metavar="RATIO", type=share, help="prune down to this share of the room")
     add("--force", action="store_true", help="prune to the target even below the trigger")
@@ -40,6 +41,7 @@ def pruning_params(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of `ProcessParams` that those flags or the config file set. One that neither sets is left out."""
     flags = {
         "preset": args.preset,
+        "max_request_tokens": args.max_request,
         "trigger_ratio": args.trigger,
         "target_ratio": args.target,
         "force": args.force,

@@ -1,9 +1,9 @@
 """Starts a server as a host would, and has it prune, recall and search one small conversation."""
 
-import sys
 import tempfile
 
 from turnfold import Client, ErrorCode, ServerUnavailableError, TurnfoldError
+from turnfold_server.setup.installation import own_program
 
 _TIMEOUT_SECONDS = 60
 _LOG = "".join(f"compiling module_{number}.c\n" for number in range(2000))
@@ -13,18 +13,16 @@ _HISTORY = [
 ]
 
 
-def own_command() -> list[str]:
-    """The command that starts this installation's server. In a self-contained build, the executable is `turnfold`."""
-    module = [] if getattr(sys, "frozen", False) else ["-P", "-m", "turnfold_server"]
-    return [sys.executable, *module, "serve"]
-
-
 def try_server() -> None:
     """Raises `TurnfoldError` if any step fails."""
     with (
         tempfile.TemporaryDirectory() as state_dir,
         Client(
-            command=own_command(), store="sqlite", state_dir=state_dir, tokenizer="estimate", timeout=_TIMEOUT_SECONDS
+            command=[*own_program(), "serve"],
+            store="sqlite",
+            state_dir=state_dir,
+            tokenizer="estimate",
+            timeout=_TIMEOUT_SECONDS,
         ) as client,
     ):
         session, method = client.session("trial", format="turns", context_limit=4000), "initialize"

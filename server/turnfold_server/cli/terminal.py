@@ -2,26 +2,30 @@
 
 import re
 import sys
+from typing import TYPE_CHECKING
 
 import msgspec
-from rich.console import Console
 
 from turnfold_protocol.errors import InvalidFieldError, TurnfoldError
 from turnfold_server.cli.arguments import FLAGS
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NAMED_FIELD = re.compile(r"`(\w+)`")
 _PASSWORD = re.compile(r"(postgres(?:ql)?:/+[^\s:@/]*:)\S*(?=@)|([?&]password=)[^\s&]*")
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # `main` deals with it, the same way for every command
-
-
-def console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> "Console":
     """Strings are printed as they are; `rich.text.Text` adds style."""
-    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    from rich.console import Console  # It is slow to import, and many commands print no table.
+
+    class PipedConsole(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # `main` deals with it, the same way for every command
+
+    return PipedConsole(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def one_line(text: str) -> str:

@@ -28,6 +28,14 @@ class Config(NamedTuple):
     host_options: dict[str, Any]  # of `keys.HostOptions`
     sources: dict[str, str]  # for each key: `file`, a host's table such as `[pi]`, or a variable's name
 
+    def on_wire(self, group: str) -> dict[str, Any]:
+        """One of the three groups, with the names that JSON has."""
+        if not (settings := getattr(self, group)):
+            return {}
+        from turnfold_server.config.keys import KEYS
+
+        return {KEYS[name].wire_name: value for name, value in settings.items()}
+
 
 def config_path() -> Path:
     if given := os.environ.get("TURNFOLD_CONFIG"):

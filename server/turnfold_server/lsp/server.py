@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -19,6 +18,7 @@ from turnfold_protocol.decoding import decode_params, shorten
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.lifecycle import Capabilities, InitializationOptions
 from turnfold_protocol.methods import METHODS, Method
+from turnfold_server import __version__
 from turnfold_server.logs import logger_for
 from turnfold_server.lsp.endpoint import Endpoint, cancelled
 from turnfold_server.lsp.failures import explain
@@ -201,7 +201,7 @@ class Server(JsonRPCServer):
         )
         result = lsp.InitializeResult(
             capabilities=lsp.ServerCapabilities(experimental={"turnfold": msgspec.to_builtins(capabilities)}),
-            server_info=lsp.ServerInfo(name="turnfold", version=version("turnfold")),
+            server_info=lsp.ServerInfo(name="turnfold", version=__version__),
         )
         return self.protocol.unstructure(result)
 

@@ -3,16 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
 
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.serving import STAGES, Reader, Setup, Stages
 from turnfold_protocol.compact import PolicyParams
 from turnfold_protocol.settings import ModelRule, Recovery
+from turnfold_server import __version__
 from turnfold_server.service.host import Host
 from turnfold_server.service.storage import FileStore, RecordStore
-
-_RELEASE = version("turnfold")
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Resources:
             bool(self.host.price_attachment),
             bool(self.host.summarize),
             self.recovery,
-            _RELEASE,
+            __version__,
         )
 
     def reader(self, format_name: str, params: PolicyParams) -> Reader:

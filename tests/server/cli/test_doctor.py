@@ -10,6 +10,12 @@ from turnfold_server.cli import doctor
 from turnfold_server.stores.sqlite.layout import database_path
 
 
+@pytest.fixture(autouse=True)
+def no_hosts(monkeypatch):
+    """`test_setup.py` covers them, in a home of its own."""
+    monkeypatch.setattr(doctor, "HOSTS", {})
+
+
 @pytest.fixture
 def store(tmp_path, capsys):
     return Filled(tmp_path / "state é", capsys)
@@ -74,4 +80,4 @@ def test_a_server_whose_stdout_is_polluted_is_an_error(store, tmp_path, monkeypa
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     status, shown, _ = store.run("doctor", "--tokenizer", "estimate")
     assert status == 1
-    assert "error    server     `turnfold serve` ended early, or something else writes to its stdout" in shown
+    assert "error    server       `turnfold serve` ended early, or something else writes to its stdout" in shown

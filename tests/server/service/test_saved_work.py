@@ -100,7 +100,7 @@ def test_the_counts_of_another_tokenizer_revision_or_release_are_not_used(new_se
     anyio.run(new_server().process, params_of(HISTORY))
     anyio.run((revised := new_server(revision=2)).process, params_of(HISTORY))
     anyio.run((other := new_server("other")).process, params_of(HISTORY))
-    monkeypatch.setattr(resources, "_RELEASE", "later")
+    monkeypatch.setattr(resources, "__version__", "later")
     anyio.run((later := new_server()).process, params_of(HISTORY))
     assert len(revised.counted) == len(other.counted) == len(later.counted) == STEPS
 

@@ -2,11 +2,13 @@
 import type { CallToolResult, ProcessParams, ProcessResult, ToolsResult } from "../../../typescript/src/protocol.ts";
 import type { Compacted, Compaction, Host, Message, On } from "./api.ts";
 import { historyOf, type Marked, rowsOf } from "./rows.ts";
-import { framesFor, resultOf, serverCommand } from "./wire.ts";
+import { commandFor, resultOf } from "./wire.ts";
 
 const TIMEOUT_MS = 120_000;
 const TOOL_PREFIX = "mcp__turnfold__";
 const SESSION_KEY = { plugin: "turnfold", key: "sessionKey" } as const;
+/** Claude Code does not let the model read outside the project unasked, so views cite no file. */
+const RECOVERY = { files: false };
 /** The rows of `/context` that are sent beside the messages. */
 const OVERHEAD = ["system_prompt", "system_tools", "mcp_tools"];
 /** With a view above this share of what it replaces, the next compaction would follow at once. */
@@ -100,6 +102,7 @@ async function prune($: Host, { trigger, agentId, messages: rows }: Compaction, 
     format: "anthropic",
     messages: history,
     force: true,
+    recovery: RECOVERY,
     bypassSummaries: options.bypassSummaries,
     ...(await sizesOf($, agentId, options)),
   };
@@ -156,11 +159,11 @@ async function sessionKey($: Host): Promise<string> {
 
 /** A hook can keep no server between events, so each call starts one. `$.process.run` would truncate a large view. */
 async function call<Result>($: Host, method: string, params: object): Promise<Result> {
-  const argv = serverCommand(await $.env.get("TURNFOLD_COMMAND"));
+  const argv = commandFor(method, await $.env.get("TURNFOLD_COMMAND"));
   const output = { stdout: "", stderr: "" };
   await new Promise<void>((resolve, reject) => {
     const timer = $.clock.after(TIMEOUT_MS, () => reject(new Error(`No answer in ${TIMEOUT_MS} ms.`)));
-    read($.process.spawn({ argv, input: framesFor(method, params) }), output)
+    read($.process.spawn({ argv, input: JSON.stringify(params) }), output)
       .then(resolve, (cause) => reject(notFound(argv, cause)))
       .finally(() => timer.cancel());
   });
@@ -173,8 +176,7 @@ async function read(chunks: ReturnType<Host["process"]["spawn"]>, output: { stdo
 
 function notFound([program]: string[], cause: Error): Error {
   return new Error(
-    `Could not run the Turnfold server \`${program}\` (${cause.message}). Install it with \`pipx install PATH\`, ` +
-      "where PATH is a clone of Turnfold or its git URL, or set TURNFOLD_COMMAND to the path of the `turnfold` program.",
+    `Could not run \`${program}\` (${cause.message}). Run \`turnfold setup\` again, or check TURNFOLD_COMMAND.`,
   );
 }
 

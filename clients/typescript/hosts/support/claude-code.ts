@@ -1,5 +1,4 @@
 /** The real Claude Code, offline, in a sandbox. */
-import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -10,7 +9,7 @@ import { MODULES, Sandbox } from "./sandbox.ts";
 import { CHAPTERS, chapter } from "./task.ts";
 
 const CLAUDE = join(MODULES, `@anthropic-ai/claude-code-${process.platform}-${process.arch}`, "claude");
-const CLONE = join(MODULES, "../../../..");
+export const CLONE = join(MODULES, "../../../..");
 const SWITCHES = [
   "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
   "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
@@ -27,6 +26,7 @@ export const LONG_BOOK = 96;
 export async function openClaudeCode(test: TestContext, script: Script) {
   const sandbox = await Sandbox.open(test, script, MESSAGES_API);
   const { provider } = sandbox;
+  sandbox.provide("claude", CLAUDE);
   provider.window = WINDOW;
   for (const name of SWITCHES) sandbox.env[name] = "1";
   Object.assign(sandbox.env, {
@@ -42,17 +42,8 @@ export async function openClaudeCode(test: TestContext, script: Script) {
   return {
     sandbox,
     provider,
-    async install(...args: string[]): Promise<void> {
-      const { code, stderr } = await sandbox.run(CLAUDE, [
-        "plugin",
-        "install",
-        "turnfold",
-        "--marketplace",
-        CLONE,
-        ...args,
-      ]);
-      assert.equal(code, 0, stderr);
-    },
+    install: (config?: string) => sandbox.setUp("claude-code", config),
+    command: (...args: string[]) => sandbox.run(CLAUDE, args),
     start: (...args: string[]) => new Session(sandbox, args),
   };
 }
@@ -61,6 +52,8 @@ export async function openClaudeCode(test: TestContext, script: Script) {
 export class Session {
   /** What plugins have told the user. */
   readonly notices: string[] = [];
+  /** The plugin's line about each pruning, which is not among `notices`. */
+  readonly reports: string[] = [];
   compactions = 0;
   readonly #events = new EventEmitter();
   readonly #child;
@@ -74,7 +67,7 @@ export class Session {
     });
     createInterface(this.#child.stdout).on("line", (line) => {
       const event = JSON.parse(line);
-      if (event.subtype === "ui_log") this.notices.push(event.text);
+      if (event.subtype === "ui_log") (event.text.startsWith("Pruned") ? this.reports : this.notices).push(event.text);
       if (event.subtype === "compact_boundary") this.compactions++;
       if (event.type === "result") this.#events.emit("result", event.result);
     });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { TestContext } from "node:test";
 import { Rpc } from "./pi.ts";
 import type { Script } from "./provider.ts";
-import { MODULES, Sandbox } from "./sandbox.ts";
+import { MODULES, Sandbox, type Settings } from "./sandbox.ts";
 import { REPLY_TOKENS } from "./task.ts";
 
 const BUN = join(MODULES, `@oven/bun-${process.platform}-${process.arch.replace("arm64", "aarch64")}`, "bin/bun");
@@ -19,8 +19,14 @@ function otherProviders(): string[] {
   return [...Object.keys(catalog), "ollama", "llama.cpp", "lm-studio", "charm-hyper", "siliconflow", "siliconflow-cn"];
 }
 
-export async function openOhMyPi(test: TestContext, script: Script, config: object, input = ["text", "image"]) {
+export async function openOhMyPi(
+  test: TestContext,
+  script: Script,
+  { isSetUp, ...config }: Settings,
+  input = ["text", "image"],
+) {
   const sandbox = await Sandbox.open(test, script);
+  sandbox.provide("omp", BUN, ...OMP);
   sandbox.provider.window = WINDOW;
   Object.assign(sandbox.env, { OMP_SKIP_SETUP: "1", DO_NOT_TRACK: "1" });
   const models = [{ id: "reader", input, contextWindow: WINDOW, maxTokens: REPLY_TOKENS }];
@@ -34,6 +40,7 @@ export async function openOhMyPi(test: TestContext, script: Script, config: obje
     dev: { autoqa: false },
     ...config,
   });
+  if (isSetUp) await sandbox.setUp("oh-my-pi");
   return {
     sandbox,
     provider: sandbox.provider,

@@ -1,10 +1,10 @@
 /** The real OpenCode, offline, in a sandbox. */
 import assert from "node:assert/strict";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
 import type { Script } from "./provider.ts";
-import { MODULES, Sandbox } from "./sandbox.ts";
+import { MODULES, Sandbox, type Settings } from "./sandbox.ts";
 import { REPLY_TOKENS, WINDOW } from "./task.ts";
 
 const OPENCODE = join(MODULES, `opencode-${process.platform}-${process.arch}`, "bin/opencode");
@@ -19,9 +19,10 @@ const SWITCHED_OFF = [
 
 export const MODEL = { providerID: "scripted", modelID: "reader" };
 
-export async function openOpenCode(test: TestContext, script: Script, config: object) {
+export async function openOpenCode(test: TestContext, script: Script, { isSetUp, ...config }: Settings) {
   const sandbox = await Sandbox.open(test, script);
   for (const name of SWITCHED_OFF) sandbox.env[`OPENCODE_DISABLE_${name}`] = "1";
+  sandbox.provide("opencode", OPENCODE);
   forestallDownloads(sandbox);
   const reader = {
     limit: { context: WINDOW, output: REPLY_TOKENS },
@@ -40,6 +41,7 @@ export async function openOpenCode(test: TestContext, script: Script, config: ob
     formatter: false,
     ...config,
   });
+  if (isSetUp) await sandbox.setUp("opencode");
   return {
     sandbox,
     provider: sandbox.provider,
@@ -54,7 +56,6 @@ function forestallDownloads(sandbox: Sandbox): void {
   sandbox.write(".config/opencode/node_modules/.keep", "");
   sandbox.write(".config/opencode/package-lock.json", { packages: { "": { dependencies } } });
   sandbox.write("bin/rg", "#!/bin/sh\nexit 1\n", 0o755);
-  sandbox.env.PATH += delimiter + join(sandbox.home, "bin");
 }
 
 /** OpenCode's HTTP API, which its own interfaces use. Gives a function that posts to a new session. */

@@ -6,19 +6,21 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
 import type { Script } from "./provider.ts";
-import { MODULES, Sandbox } from "./sandbox.ts";
+import { MODULES, Sandbox, type Settings } from "./sandbox.ts";
 import { REPLY_TOKENS, WINDOW } from "./task.ts";
 
 const PI = [join(MODULES, "@earendil-works/pi-coding-agent/dist/bundle/cli.js"), "--model", "scripted/reader"];
 
-export async function openPi(test: TestContext, script: Script, settings: object) {
+export async function openPi(test: TestContext, script: Script, { isSetUp, ...settings }: Settings) {
   const sandbox = await Sandbox.open(test, script);
+  sandbox.provide("pi", process.execPath, ...PI);
   const folder = join(sandbox.home, "agent");
   Object.assign(sandbox.env, { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_CODING_AGENT_DIR: folder });
   const models = [{ id: "reader", input: ["text", "image"], contextWindow: WINDOW, maxTokens: REPLY_TOKENS }];
   const scripted = { baseUrl: `${sandbox.provider.origin}/v1`, api: "openai-completions", apiKey: "none", models };
   sandbox.write("agent/models.json", { providers: { scripted } });
   sandbox.write("agent/settings.json", { cacheWarming: "off", ...settings });
+  if (isSetUp) await sandbox.setUp("pi");
   return {
     sandbox,
     provider: sandbox.provider,

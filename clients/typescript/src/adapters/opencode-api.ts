@@ -27,7 +27,7 @@ export interface Message {
     error?: Failure;
     tokens?: { input: number; cache: { read: number; write: number } };
   };
-  parts: { type: string; text?: string; synthetic?: boolean }[];
+  parts: { type: string; text?: string; synthetic?: boolean; auto?: boolean }[];
 }
 
 export interface Limit {
@@ -37,6 +37,7 @@ export interface Limit {
 }
 
 export interface Input {
+  directory?: string;
   client: {
     config: {
       providers(): Promise<{ data?: { providers: { id: string; models: Record<string, { limit: Limit }> }[] } }>;

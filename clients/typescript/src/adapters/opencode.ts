@@ -1,8 +1,9 @@
-/** A plugin for OpenCode. Its options are those of its entry in `opencode.json`. */
+/** A plugin for OpenCode. The options of its entry in `opencode.json` win over the user's config file. */
 import type { Refusal } from "../protocol.js";
 import { type AdapterOptions, Bridge, type Reply, type Request, roughTokens, type ToolDefinition } from "./bridge.js";
 import type { Failure, Hooks, Input, Limit, Message, ModelRef, SummaryPrompt, Tool } from "./opencode-api.js";
 import { lastSummary, withHandoversFromUser } from "./opencode-summaries.js";
+import { withUserSettings } from "./user-settings.js";
 
 // OpenCode's own figures: its longest reply, and what it keeps free of a model's input limit.
 const MAX_OUTPUT_TOKENS = 32_000;
@@ -13,6 +14,7 @@ const HEADROOM = 0.05;
 const KERNEL_DEFAULTS = { protectRecentMessages: 3 };
 /** A handover keeps all prose. Past this share of the window, only a model can make that short enough. */
 const MOST_HANDOVER_SHARE = 0.25;
+const HOST = "opencode";
 const OVERFLOW = "ContextOverflowError";
 const KEEP_HANDLES = "Keep word for word any handle (h and 15 digits) of something that is still needed.";
 /** A plugin cannot stop the summariser's request. It can make it tiny, and replace the answer. */
@@ -22,6 +24,8 @@ interface Session {
   systemTokens: number;
   /** Pruning could not make the last view fit. */
   isTooLarge?: boolean;
+  /** The size of the last view, if it was below the trigger. */
+  smallView?: number;
   /** From the start of a compaction to its request. */
   compaction?: SummaryPrompt;
   /** The text that will replace the summariser's answer. */
@@ -30,14 +34,17 @@ interface Session {
   overflow?: Reply;
 }
 
-async function server({ client }: Input, options: AdapterOptions = {}): Promise<Hooks> {
-  const kernel = options.kernel && { ...KERNEL_DEFAULTS, ...(options.kernel === true ? {} : options.kernel) };
-  const bridge = new Bridge("opencode", { ...options, kernel }, (message) => {
+async function server({ client, directory }: Input, given: AdapterOptions = {}): Promise<Hooks> {
+  function warn(message: string): void {
     void Promise.allSettled([
       client.tui.showToast({ body: { message, variant: "warning" } }),
       client.app.log({ body: { service: "turnfold", level: "warn", message } }),
     ]);
-  });
+  }
+
+  const options = await withUserSettings(HOST, given, warn);
+  const kernel = options.kernel && { ...KERNEL_DEFAULTS, ...(options.kernel === true ? {} : options.kernel) };
+  const bridge = new Bridge("opencode", { ...options, kernel }, warn);
   const { tools = [], systemPrompt } = (await bridge.toolset()) ?? {};
   const toolTokens = new Map<string, number>();
   const sessions = new Map<string, Session>();
@@ -59,7 +66,8 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
   }
 
   async function requestOf(sessionId: string, model: ModelRef, messages: Message[]): Promise<Request<Message>> {
-    return { sessionKey: keyOf(sessionId), messages, model: model.modelID, ...windowOf(await limitOf(model)) };
+    const origin = { sessionKey: keyOf(sessionId), hostName: HOST, project: directory };
+    return { ...origin, messages, model: model.modelID, ...windowOf(await limitOf(model)) };
   }
 
   /** OpenCode shows its system prompt and tools only after the messages, so their size is that of the last request. */
@@ -77,6 +85,7 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
     const request = await requestOf(sessionId, model, messages);
     const view = await bridge.view({ ...request, overheadTokens: overheadOf(session), lastReply: reply });
     session.isTooLarge = view?.fits === false;
+    session.smallView = view?.fits && view.tokens.after < view.tokens.trigger ? view.tokens.after : undefined;
     return view?.messages ?? messages;
   }
 
@@ -87,6 +96,13 @@ async function server({ client }: Input, options: AdapterOptions = {}): Promise<
     const question = stored.findLast(({ parts }) => parts.some(({ type }) => type === "compaction"));
     if (!question?.info.model) return older;
     const request = await requestOf(sessionId, question.info.model, older);
+    if (session.smallView && !session.overflow && question.parts.some(({ auto }) => auto)) {
+      bridge.warnOnce(
+        "host-compacted",
+        `OpenCode compacted although Turnfold's view was only ${session.smallView} tokens. Lower \`compaction.reserved\` ` +
+          "in opencode.json, or set `max_request_tokens` below that size in Turnfold's config file.",
+      );
+    }
 
     const messages = [lastSummary(stored) ?? [], older, question].flat();
     // OpenCode has chosen the cut already, so the summary must stand for everything before the question.

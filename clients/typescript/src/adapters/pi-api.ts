@@ -16,6 +16,7 @@ export interface Entry {
 
 export interface Context {
   model: { id: string; contextWindow: number; maxTokens: number } | undefined;
+  cwd: string;
   hasUI: boolean;
   ui: { notify(message: string, type: "warning"): void };
   signal?: AbortSignal;
@@ -48,6 +49,24 @@ export interface CompactAnswer {
   compaction?: { summary: string; firstKeptEntryId: string; tokensBefore: number };
 }
 
+/** Only in Oh My Pi. */
+export interface CompactionEnd {
+  action: string;
+  aborted: boolean;
+  skipped?: boolean;
+  errorMessage?: string;
+}
+
+export interface ToolCall {
+  toolName: string;
+  input: object;
+}
+
+export interface Blocked {
+  block: true;
+  reason: string;
+}
+
 export interface Tool {
   name: string;
   label: string;
@@ -72,7 +91,9 @@ export interface Tool {
 type Handler<Event, Answer = void> = (event: Event, context: Context) => Answer | Promise<Answer>;
 
 export interface Api {
-  on(name: "session_start" | "session_shutdown" | "auto_compaction_end", on: Handler<unknown>): void;
+  on(name: "session_start" | "session_shutdown", on: Handler<unknown>): void;
+  on(name: "auto_compaction_end", on: Handler<CompactionEnd>): void;
+  on(name: "tool_call", on: Handler<ToolCall, Blocked | undefined>): void;
   on(
     name: "before_agent_start",
     on: Handler<{ systemPrompt: string | string[] }, { systemPrompt: string[] } | undefined>,

@@ -2,9 +2,23 @@
 import { basename } from "node:path";
 import type { View } from "../client.js";
 import { type AdapterOptions, Bridge, type Reply, type Request, roughTokens, type ToolDefinition } from "./bridge.js";
-import type { Api, CompactAnswer, CompactEvent, Context, Message, Tool } from "./pi-api.js";
+import type {
+  Api,
+  Blocked,
+  CompactAnswer,
+  CompactEvent,
+  CompactionEnd,
+  Context,
+  Message,
+  Tool,
+  ToolCall,
+} from "./pi-api.js";
+import { withUserSettings } from "./user-settings.js";
 
 const KERNEL_FLAG = "turnfold-kernel";
+/** For a tool whose name the host already has, as Oh My Pi has `recall` for its memory. */
+const PREFIX = "turnfold_";
+const HANDLE = /^\s*h\d{15}\s*$/;
 const RESERVE_TOKENS = 16_384; // pi's own default; it lowers a request's reply limit to what is left
 
 /** The extension, with options. */
@@ -28,9 +42,12 @@ export function createExtension(options: AdapterOptions = {}): (pi: object) => v
       automatic = reason;
       extension.noteCompaction(reason);
     });
-    pi.on("auto_compaction_end", () => {
+    pi.on("auto_compaction_end", async (event, context) => {
+      const reason = automatic;
       automatic = undefined;
+      if (reason === "threshold" || reason === "idle") await extension.noteOwnCompaction(event, context);
     });
+    pi.on("tool_call", (call) => extension.redirect(call));
     pi.on("session_before_compact", (event, context) =>
       extension.compact(event.reason ?? automatic ?? "manual", event, context),
     );
@@ -43,8 +60,12 @@ export default createExtension();
 class Extension {
   readonly #pi: Api;
   readonly #options: AdapterOptions;
-  #bridge: Bridge | undefined;
-  #hasTools = false;
+  #bridge: Promise<Bridge> | undefined;
+  #systemPrompt: string | undefined;
+  /** The tools that are registered with `PREFIX`. */
+  #renamed: string[] = [];
+  /** The last view's size, if it was below the trigger and the host has not been left to compact since. */
+  #smallView: number | undefined;
   /** Until the next view. Both hosts take a refused reply out of the history before they compact or retry. */
   #refused: Reply | undefined;
 
@@ -55,14 +76,40 @@ class Extension {
 
   /** Gives the section about them for the system prompt. */
   async registerTools(context: Context): Promise<string | undefined> {
-    const toolset = await this.#open(context).toolset();
-    if (!toolset || this.#hasTools) return toolset?.systemPrompt;
-    this.#hasTools = true;
+    const toolset = await (await this.#open(context)).toolset();
+    if (!toolset || this.#systemPrompt) return this.#systemPrompt;
+    // After a reload the host still lists our own, which have the same description.
+    const others = this.#pi.getAllTools();
+    this.#renamed = toolset.tools
+      .filter((ours) => others.some(({ name, description }) => name === ours.name && description !== ours.description))
+      .map(({ name }) => name);
+    const renamings = this.#renamed.map(
+      (name) => `Where text marked turnfold says ${name}, call \`${PREFIX}${name}\`. \`${name}\` is another tool.`,
+    );
+    const named = toolset.systemPrompt.replace(/`(\w+)`/g, (_, name) => `\`${this.#nameOf(name)}\``);
+    this.#systemPrompt = [named, ...renamings].join("\n");
     for (const definition of toolset.tools) {
-      const promptGuidelines = definition.name === "recall" ? toolset.systemPrompt.split("\n") : [];
+      const promptGuidelines = definition.name === "recall" ? this.#systemPrompt.split("\n") : [];
       this.#pi.registerTool({ ...this.#tool(definition), promptGuidelines });
     }
-    return toolset.systemPrompt;
+    return this.#systemPrompt;
+  }
+
+  /** Notes still say "recall" before a handle, so the model may give one to the host's tool. */
+  redirect({ toolName, input }: ToolCall): Blocked | undefined {
+    if (toolName !== "recall" || !this.#renamed.includes(toolName)) return undefined;
+    if (!Object.values(input).some((value) => HANDLE.test(String(value)))) return undefined;
+    return { block: true, reason: `Give this handle to ${PREFIX}recall.` };
+  }
+
+  /** Oh My Pi asks no extension before some of its methods, such as `shake`. */
+  async noteOwnCompaction({ action, aborted, skipped, errorMessage }: CompactionEnd, context: Context): Promise<void> {
+    if (aborted || skipped || errorMessage || this.#smallView === undefined) return;
+    (await this.#open(context)).warnOnce(
+      "host-compacted",
+      `Oh My Pi compacted with \`${action}\` although Turnfold's view was only ${this.#smallView} tokens. ` +
+        "Raise `compaction.thresholdTokens`, or put `soft` first in `compaction.methodOrder`.",
+    );
   }
 
   noteMessage(message: Message, context: Context): void {
@@ -79,7 +126,7 @@ class Extension {
   }
 
   async compact(reason: string, event: CompactEvent, context: Context): Promise<CompactAnswer | undefined> {
-    const bridge = this.#open(context);
+    const bridge = await this.#open(context);
     const history = historyOf(event, context);
     const messages = history.map(({ message }) => message);
     const request = { ...this.#request(messages, context), signal: event.signal };
@@ -100,6 +147,7 @@ class Extension {
     }
 
     // pi's summariser takes over. What it would read can be many times the window.
+    this.#smallView = undefined;
     for (const key of ["messagesToSummarize", "turnPrefixMessages"] as const) {
       const older = { ...request, messages: event.preparation[key], lastReply: undefined };
       if (older.messages.length) event.preparation[key] = (await bridge.forSummariser(older)) ?? older.messages;
@@ -110,22 +158,29 @@ class Extension {
   async close(): Promise<void> {
     const bridge = this.#bridge;
     this.#bridge = undefined;
-    await bridge?.close();
+    await (await bridge)?.close();
   }
 
   /** Not at load time, when flags are unread and there is nobody to warn. */
-  #open(context: Context): Bridge {
-    const kernel = this.#options.kernel || this.#pi.getFlag(KERNEL_FLAG) === true;
-    this.#bridge ??= new Bridge("pi", { ...this.#options, kernel }, (message) =>
-      context.hasUI ? context.ui.notify(message, "warning") : console.error(message),
-    );
+  #open(context: Context): Promise<Bridge> {
+    const warn = (message: string) => (context.hasUI ? context.ui.notify(message, "warning") : console.error(message));
+    this.#bridge ??= withUserSettings(hostOf(context), this.#options, warn).then((options) => {
+      const kernel = options.kernel || this.#pi.getFlag(KERNEL_FLAG) === true;
+      return new Bridge("pi", { ...options, kernel }, warn);
+    });
     return this.#bridge;
   }
 
-  #view(request: Request<Message>, context: Context): Promise<View<Message> | undefined> {
+  async #view(request: Request<Message>, context: Context): Promise<View<Message> | undefined> {
     const lastReply = this.#refused ?? request.lastReply;
     this.#refused = undefined;
-    return this.#open(context).view({ ...request, lastReply });
+    const view = await (await this.#open(context)).view({ ...request, lastReply });
+    this.#smallView = view?.fits && view.tokens.after < view.tokens.trigger ? view.tokens.after : undefined;
+    return view;
+  }
+
+  #nameOf(tool: string): string {
+    return this.#renamed.includes(tool) ? PREFIX + tool : tool;
   }
 
   #request(messages: Message[], context: Context): Request<Message> {
@@ -145,6 +200,8 @@ class Extension {
       sessionKey: keyOf(sessionManager.getSessionId()),
       // A session's file is named TIME_ID.jsonl.
       forkOf: parent && keyOf(basename(parent, ".jsonl").replace(/^[^_]*_/, "")),
+      hostName: hostOf(context),
+      project: context.cwd,
       messages,
       model: model?.id,
       contextLimit: model?.contextWindow,
@@ -158,8 +215,8 @@ class Extension {
 
   #tool({ name, description, schema }: ToolDefinition): Tool {
     return {
-      name,
-      label: name,
+      name: this.#nameOf(name),
+      label: this.#nameOf(name),
       description,
       parameters: schema,
       loadMode: "essential",
@@ -170,10 +227,15 @@ class Extension {
       execute: async (toolCallId, params, signal, _, context) => {
         const sessionKey = keyOf(context.sessionManager.getSessionId());
         const call = { sessionKey, name, toolCallId, arguments: params.asGiven ?? params };
-        return { content: [{ type: "text", text: await this.#open(context).runTool(call, signal) }], details: {} };
+        const text = await (await this.#open(context)).runTool(call, signal);
+        return { content: [{ type: "text", text }], details: {} };
       },
     };
   }
+}
+
+function hostOf(context: Context): string {
+  return Array.isArray(context.getSystemPrompt()) ? "oh-my-pi" : "pi";
 }
 
 function keyOf(sessionId: string): string {

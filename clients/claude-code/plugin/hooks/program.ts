@@ -1,0 +1,2 @@
+/** `turnfold setup` replaces this file, to name its own installation. */
+export const PROGRAM = ["turnfold"];
