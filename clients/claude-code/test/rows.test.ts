@@ -59,13 +59,14 @@ test("a real view keeps prompts whole, rebuilds what it edits, and loses no word
   const { rows, messages } = transcript;
 
   const history = historyOf(messages, rows);
-  const params = { sessionKey: "s", format: "anthropic", messages: history, contextLimit: 20_000 };
+  const recovery = { files: false };
+  const params = { sessionKey: "s", format: "anthropic", messages: history, contextLimit: 20_000, recovery };
   const view = call<{ messages: Message<Marked>[] }>(t, "compact/process", params);
-  const kept = rowsOf(view.messages, history, rows);
+  const { rows: kept } = rowsOf(view.messages, history, rows);
 
   assert.equal(kept[0], rows[0]);
   assert.equal(kept.at(-1), rows.at(-1));
-  assert.equal(kept.filter((row) => row.text === midTurn("Use tabs.")).length, 1);
+  assert.equal(kept.filter((row) => row.text === "Use tabs.").length, 1);
   assert.doesNotMatch(JSON.stringify(kept), /Be brief|transcript\.md/);
   assert.ok(JSON.stringify(kept).length < JSON.stringify(rows).length / 2);
   assert.ok(kept.every((row) => row.role === "user" || (!row.handle && row.toolUses.length)));
@@ -91,7 +92,7 @@ test("a message from the user is found after a result that has an image", () => 
 test("prompts with the same words, or with none, each keep their own row", () => {
   const { rows, messages } = new Transcript().prompt("Go").step("a").prompt("Go").prompt("", [IMAGE]).prompt("Go");
   const history = historyOf(messages, rows);
-  const kept = rowsOf(history.slice(3), history, rows);
+  const { rows: kept } = rowsOf(history.slice(3), history, rows);
   assert.deepEqual(kept, rows.slice(4));
 });
 
@@ -99,8 +100,8 @@ test("a row stays whole while its image is in view, though its text has changed"
   const { rows, messages } = new Transcript().prompt("A long paste", [text("A long paste"), IMAGE]);
   const history = historyOf(messages, rows);
   const clipped = { ...text("A…"), row: 0 };
-  assert.deepEqual(rowsOf([{ role: "user", content: [clipped, { ...IMAGE, row: 0 }] }], history, rows), rows);
-  assert.deepEqual(rowsOf([{ role: "user", content: [clipped] }], history, rows), [
+  assert.deepEqual(rowsOf([{ role: "user", content: [clipped, { ...IMAGE, row: 0 }] }], history, rows).rows, rows);
+  assert.deepEqual(rowsOf([{ role: "user", content: [clipped] }], history, rows).rows, [
     { role: "user", text: "A…", toolUses: [] },
   ]);
 });
@@ -112,8 +113,52 @@ test("a later prompt that is rebuilt leaves its reminders to Claude Code, but ne
   const history = historyOf(messages, rows);
   const view = history.map((message) => ({ ...message, content: message.content.slice(0, -1) }));
   assert.deepEqual(
-    rowsOf(view, history, rows).map((row) => row.handle ?? row.text),
+    rowsOf(view, history, rows).rows.map((row) => row.handle ?? row.text),
     ["row_0", "Go", said],
+  );
+});
+
+const NOTE = "<turnfold-history>\nWhat was done.\n</turnfold-history>";
+const SKILLS = "The following skills are available for use with the Skill tool:\n- late";
+
+test("a note on a prompt becomes a reminder, and the prompt stays as it was typed", () => {
+  const { rows, messages } = new Transcript().prompt(`Explain ${NOTE}`).prompt("Look", [text("Look"), IMAGE]);
+  const history = historyOf(messages, rows);
+  const view = history.map(({ role, content }) => ({
+    role,
+    content: content.map((block) => (block.type === "text" ? { ...block, text: `${block.text}\n\n${NOTE}` } : block)),
+  }));
+  assert.deepEqual(rowsOf(view, history, rows), { rows, reminders: [NOTE, NOTE] });
+});
+
+test("a note on a result with an image moves to another result", () => {
+  const { rows, messages } = new Transcript()
+    .prompt("Go")
+    .step("a")
+    .step("b", [text("b"), IMAGE]);
+  const history = historyOf(messages, rows);
+  const noted = {
+    type: "tool_result",
+    tool_use_id: "call_4",
+    content: [text(`b\n\n${NOTE}`), IMAGE],
+    row: 6,
+  } as Marked;
+  const kept = rowsOf(history.with(-1, { role: "user", content: [noted] }), history, rows);
+  assert.deepEqual([kept.rows[2]?.toolResults?.[0]?.text, kept.rows[4], kept.reminders], [`a\n\n${NOTE}`, rows[6], []]);
+});
+
+test("a list of skills and a stub in a rebuilt prompt become reminders", () => {
+  const [list, stub] = [reminder(SKILLS).trim(), "[turnfold pruned: text from the host]"];
+  const { rows, messages } = new Transcript().prompt("Go").prompt("On", [text(list), text("On"), text("A notice")]);
+  const history = historyOf(messages, rows);
+  const content = [list, "On", stub].map((words) => ({ ...text(words), row: 1 }));
+  const kept = rowsOf(history.with(1, { role: "user", content }), history, rows);
+  assert.deepEqual(
+    [kept.rows.map((row) => row.text), kept.reminders],
+    [
+      ["Go", "On"],
+      [list, stub],
+    ],
   );
 });
 

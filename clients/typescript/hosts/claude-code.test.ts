@@ -67,6 +67,73 @@ test("Claude Code: ten compactions and a resume, with no summary and a floor tha
   assert.ok(Math.max(...floors) < 1.1 * Math.max(...floors.slice(0, 2)), floors.join());
 });
 
+test("Claude Code: in a window of a million it prunes at Turnfold's size, and keeps its lists and /rewind", async (t) => {
+  async function* script(): Script {
+    yield read("sub/notes.txt");
+    session.type(task.STEERING);
+    await setTimeout(200);
+    for (let number = 1; number < LONG_BOOK; number += 4)
+      yield [0, 1, 2, 3].map((at) => read(`chapter-${number + at}.txt`));
+    yield* task.recallAndAnswer(yield { say: "All read." }, TOOLS);
+  }
+  const { install, start, prompts, provider, sandbox } = await openClaudeCode(t, script());
+  delete sandbox.env.CLAUDE_CODE_AUTO_COMPACT_WINDOW;
+  sandbox.env.ENABLE_TOOL_SEARCH = "true";
+  provider.window = 1_000_000;
+  sandbox.write("project/sub/notes.txt", task.chapter(201));
+  sandbox.write("project/sub/.claude/skills/late/SKILL.md", "---\ndescription: Found in mid-session\n---\nLore");
+  await install();
+  const session = start("--model", "claude-opus-5-6");
+  assert.equal(await session.prompt(task.PROMPT), "All read.", provider.faults[0]);
+  assert.equal(await session.prompt("So what was it?"), task.ANSWER, provider.faults[0]);
+  await session.quit();
+
+  task.assertPrunedCleanly(provider);
+  const sizes = provider.accepted.map(tokensOf);
+  t.diagnostic(`requests: ${sizes.join(", ")}\n${session.reports.join("\n")}`);
+  assert.equal(session.window, 1_000_000);
+  assert.ok(session.compactions >= 3 && Math.max(...sizes) > 100_000 && Math.max(...sizes) < 160_000, sizes.join());
+  assert.deepEqual([session.reports.length, session.notices], [session.compactions, []]);
+  for (const text of provider.accepted.slice(1).map(allText)) {
+    assert.match(text, /The following deferred tools.*The following skills/s);
+    assert.ok([2, 3].includes(text.split("Found in mid-session").length), "a note has it, and the host may repeat it");
+  }
+  assert.deepEqual(prompts(), [task.PROMPT, task.STEERING, "So what was it?"]);
+});
+
+test("Claude Code: in a chat with no tools, the model gets the notes, and /rewind does not", async (t) => {
+  async function* script(): Script {
+    for (let number = 1; ; number++) yield { say: task.chapter(number).repeat(2) };
+  }
+  const { install, start, prompts, provider } = await openClaudeCode(t, script());
+  await install();
+  const session = start();
+  const typed: string[] = [];
+  while (session.compactions < 2 && typed.length < 16) {
+    typed.push(`Tell me part ${typed.length + 1}.`);
+    await session.prompt(typed.at(-1) ?? "");
+  }
+  await session.quit();
+  assert.deepEqual([provider.faults, provider.summaryRequests, session.compactions], [[], [], 2]);
+  assert.match(allText(provider.accepted.at(-1) ?? assert.fail()), /<turnfold-history>.*h\d{15}/s);
+  assert.deepEqual(prompts(), typed);
+});
+
+test("Claude Code: what cannot be pruned is not summarised below the host's own threshold", async (t) => {
+  async function* script(): Script {
+    while (true) yield { say: "Noted." };
+  }
+  const { install, start, provider, sandbox } = await openClaudeCode(t, script());
+  delete sandbox.env.CLAUDE_CODE_AUTO_COMPACT_WINDOW;
+  provider.window = 1_000_000;
+  await install('max_request_tokens = "50k"\nbypass_summaries = true');
+  const session = start();
+  for (let number = 2; number < 12; number++) {
+    assert.equal(await session.prompt(task.chapter(number).repeat(4)), "Noted.", provider.faults[0]);
+  }
+  assert.deepEqual([provider.summaryRequests, session.compactions], [[], 0]);
+});
+
 test("Claude Code: a subagent is pruned and recalls, unless it has no recall tool", async (t) => {
   const delegate = (subagent_type: string) => ({
     call: "Agent",
@@ -102,7 +169,7 @@ test("Claude Code: /compact needs no model, and with instructions it goes to the
     yield* task.recallAndAnswer(summarised, TOOLS);
   }
   const { install, start, provider } = await openClaudeCode(t, script());
-  await install("--config", "targetRatio=0.2");
+  await install("target_ratio = 0.2");
   const session = start();
   await session.prompt(task.PROMPT);
   await session.prompt("/compact");
@@ -172,7 +239,7 @@ test("Claude Code: when the user's own words fill the window, it summarises, and
     while (true) yield { say: "Noted." };
   }
   const { install, start, provider } = await openClaudeCode(t, script());
-  await install("--config", "bypassSummaries=true");
+  await install("bypass_summaries = true");
   const session = start();
   for (let number = 2; number < 16 && session.compactions < 2; number++) {
     assert.equal(await session.prompt(task.chapter(number).repeat(4)), "Noted.", provider.faults[0]);
@@ -192,6 +259,6 @@ test("Claude Code: with no server, it summarises, and says so once", async (t) =
   assert.equal(await session.prompt(task.PROMPT), "All read.", provider.faults[0]);
   assert.ok(provider.summaryRequests.length >= 2);
   assert.equal(session.notices.length, 1);
-  assert.match(session.notices.join(), /own summary.*Could not run the Turnfold server.*pipx install/);
+  assert.match(session.notices.join(), /own summary.*Could not run .*missing.*turnfold setup/);
   assert.ok(provider.accepted.every((request) => !JSON.stringify(request).includes(TOOLS)));
 });

@@ -30,7 +30,7 @@ export interface Compaction {
   messages: Row[];
 }
 
-export type Compacted = { messages: Row[]; tokensBefore?: number; tokensAfter?: number } | { skip: string };
+export type Pruned = { messages: Row[]; tokensBefore: number; tokensAfter: number };
 
 export interface Breakdown {
   categories: { id?: string; tokens: number }[];
@@ -50,12 +50,19 @@ interface StateRef {
 export interface Host {
   agent: { list(): Promise<{ id: string; model?: string; contextWindowSize?: number }[]> };
   clock: { after(ms: number, callback: () => void): { cancel(): void } };
-  env: { get(name: string): Promise<string | undefined> };
+  env: {
+    get(name: string): Promise<string | undefined>;
+    set(name: string, value: string | undefined): Promise<unknown>;
+  };
   process: {
     spawn(request: { argv: string[]; input: string }): AsyncIterable<{ stream: "stdout" | "stderr"; text: string }>;
   };
   session: {
+    /** The row goes to the model as a reminder, with its next request. */
+    append(args: { message: { type: "user"; content: Block[] }; agentId?: string }): Promise<unknown>;
     id(): Promise<string>;
+    model(): Promise<string>;
+    root(): Promise<string>;
     messages(args: { as: "api"; agentId?: string }): Promise<Message[] | { deny: string }>;
     usage(args: { breakdown: "summary" }): Promise<{ context: { tokens?: number; breakdown: Breakdown } }>;
   };
@@ -83,7 +90,8 @@ type ToolCall = { tool: string } & Record<string, unknown>;
 
 export interface On {
   (name: "session.start", hook: Hook<unknown, unknown>): void;
-  (name: "session.compact", hook: Hook<Compaction, Compacted>): void;
+  (name: "session.compact", hook: Hook<Compaction, Pruned | { skip: string }>): void;
+  (name: "turn.start", hook: Hook<{ agentId?: string }, unknown>): void;
   (name: "prompt.compose", hook: Hook<unknown, { sections: { id: string; text: string; scope: "session" }[] }>): void;
   (name: "tool.offer", matcher: { tool: string }, hook: Hook<{ agentId?: string }, { isOffered: boolean }>): void;
   (name: "tool.call", matcher: { tool: string[] }, hook: Hook<ToolCall, { result: string } | { deny: string }>): void;

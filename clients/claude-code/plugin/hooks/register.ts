@@ -1,10 +1,18 @@
 /** Answers Claude Code's compactions with Turnfold's view, and gives the model `recall` and `search_context`. */
-import type { CallToolResult, ProcessParams, ProcessResult, ToolsResult } from "../../../typescript/src/protocol.ts";
-import type { Compacted, Compaction, Host, Message, On } from "./api.ts";
+import type {
+  CallToolResult,
+  PlanResult,
+  ProcessParams,
+  ProcessResult,
+  ToolsResult,
+} from "../../../typescript/src/protocol.ts";
+import type { Breakdown, Compaction, Host, Message, On, Pruned } from "./api.ts";
 import { historyOf, type Marked, rowsOf } from "./rows.ts";
+import { type Variables, variablesFor } from "./threshold.ts";
 import { commandFor, resultOf } from "./wire.ts";
 
 const TIMEOUT_MS = 120_000;
+const HOST = "claude-code";
 const TOOL_PREFIX = "mcp__turnfold__";
 const SESSION_KEY = { plugin: "turnfold", key: "sessionKey" } as const;
 /** Claude Code does not let the model read outside the project unasked, so views cite no file. */
@@ -15,10 +23,23 @@ const OVERHEAD = ["system_prompt", "system_tools", "mcp_tools"];
 const MOST_KEPT = 0.85;
 /** Claude Code ends the task if the context fills in fewer steps than this, three times in a row. */
 const LEAST_STEPS = 3;
+/** A view that stays above the target may still grow by this share of the way from the target to the trigger. */
+const LEAST_GROWTH = 2 / 3;
 
+/** One that is set wins over the config file. */
 interface Options {
-  targetRatio: number;
-  bypassSummaries: boolean;
+  targetRatio: number | undefined;
+  bypassSummaries: boolean | undefined;
+}
+
+interface Limits {
+  model: string;
+  /** Claude Code's window, and where it would compact, under the user's own settings. */
+  window: number;
+  threshold: number;
+  /** Where Turnfold would prune. */
+  trigger: number;
+  leastGrowth: number;
 }
 
 type ToolDefinition = { name: string; description: string; input_schema: object };
@@ -29,10 +50,23 @@ const subagentsWithRecall = new Set<string | undefined>();
 const lastViews = new Map<string | undefined, { steps: number; wasEarly: boolean }>();
 /** Undefined until the tools are registered. */
 let systemPrompt: string | undefined;
+let measured: Limits | undefined;
+/** The size at which Claude Code now compacts, if that is below its own threshold. */
+let lowered: number | undefined;
+/** The number of rows at the last compaction that was put off. If it comes again, the provider has refused them. */
+let putOffAt: number | undefined;
 
-export function register(on: On, options: Options): void {
+export function register(on: On, given: Options): void {
+  // An option that the user has not set comes as "" or false.
+  const options = { targetRatio: given.targetRatio || undefined, bypassSummaries: given.bypassSummaries || undefined };
+
   on("session.start", async ($, event, next) => {
     await registerTools($).catch((error) => tellOnce($, error));
+    return next(event);
+  });
+
+  on("turn.start", async ($, event, next) => {
+    if (systemPrompt && !event.agentId) await limitsOf($, options).catch((error) => tellOnce($, error));
     return next(event);
   });
 
@@ -67,11 +101,18 @@ export function register(on: On, options: Options): void {
     // A subagent whose list of tools leaves out `recall` could not follow a handle.
     if (!systemPrompt || (event.agentId && !subagentsWithRecall.has(event.agentId))) return next(event);
     if (event.trigger === "precompute") return { skip: "Turnfold needs no summary ahead of time." };
-    // Only a model can follow instructions. Pruning first still archives the older work, for `search_context`.
-    const pruned = await prune($, event, options).catch((error) =>
-      event.instructions ? undefined : tellOnce($, error),
-    );
-    return pruned && !event.instructions ? pruned : next(event);
+    try {
+      const pruned = await prune($, event, options);
+      // Only a model can follow instructions. Pruning first has still archived the older work, for `search_context`.
+      if (!event.instructions) {
+        $.ui.log(report(pruned, event.agentId));
+        return pruned;
+      }
+    } catch (error) {
+      if (await putOff($, event)) return { skip: `Turnfold will try again later. ${causeOf(error)}` };
+      if (!event.instructions) tellOnce($, error);
+    }
+    return next(event);
   });
 }
 
@@ -91,20 +132,24 @@ async function registerTools($: Host): Promise<void> {
   systemPrompt = toolset.systemPrompt;
 }
 
-async function prune($: Host, { trigger, agentId, messages: rows }: Compaction, options: Options): Promise<Compacted> {
+async function prune($: Host, event: Compaction, options: Options): Promise<Pruned> {
+  const { trigger, agentId, instructions, messages: rows } = event;
   const messages = await $.session.messages({ as: "api", agentId });
   if (!Array.isArray(messages)) throw new Error(messages.deny);
   const history = historyOf(messages, rows);
   const key = await sessionKey($);
   await $.state.set(SESSION_KEY, key, { lasts: "transcript" });
+  const limits = await limitsOf($, options);
   const params: ProcessParams = {
     sessionKey: key,
     format: "anthropic",
     messages: history,
     force: true,
     recovery: RECOVERY,
+    hostName: HOST,
+    project: await $.session.root(),
     bypassSummaries: options.bypassSummaries,
-    ...(await sizesOf($, agentId, options)),
+    ...(await sizesOf($, agentId, limits, options)),
   };
   const view = await call<ProcessResult>($, "compact/process", params);
   const { before, after } = view.tokens;
@@ -116,45 +161,98 @@ async function prune($: Host, { trigger, agentId, messages: rows }: Compaction, 
     throw new Error("Pruning would not free enough room.");
   }
   const pruned = view.messages as Message<Marked>[];
+  const { rows: kept, reminders } = rowsOf(pruned, history, rows);
+  if (reminders.length && !instructions) {
+    const content = [{ type: "text", text: reminders.join("\n\n") } as const];
+    await $.session.append({ message: { type: "user", content }, agentId });
+  }
   lastViews.set(agentId, { steps: stepsIn(pruned), wasEarly: isEarly });
-  return { messages: rowsOf(pruned, history, rows), tokensBefore: before, tokensAfter: after };
+  if (!agentId) await compactAt($, Math.max(limits.trigger, after + limits.leastGrowth), limits);
+  return { messages: kept, tokensBefore: before, tokensAfter: after };
 }
 
 function stepsIn(messages: Message[]): number {
   return messages.filter(({ role }) => role === "assistant").length;
 }
 
-/** The limit is the size at which Claude Code compacts. It gives figures for the main conversation alone. */
-async function sizesOf($: Host, agentId: string | undefined, { targetRatio }: Options) {
+/** Claude Code gives figures for the main conversation alone. */
+async function sizesOf($: Host, agentId: string | undefined, limits: Limits, { targetRatio }: Options) {
   const { tokens, breakdown } = (await $.session.usage({ breakdown: "summary" })).context;
-  const { model, categories, totalTokens, rawMaxTokens, autoCompactThreshold: limit = rawMaxTokens } = breakdown;
-  const overhead = categories.filter(({ id = "" }) => OVERHEAD.includes(id));
-  const overheadTokens = overhead.reduce((sum, category) => sum + category.tokens, 0);
+  const { model, totalTokens } = breakdown;
+  const overheadTokens = overheadOf(breakdown);
   if (agentId) {
     const agent = (await $.agent.list()).find(({ id }) => id === agentId);
-    const window = Math.min(rawMaxTokens, agent?.contextWindowSize ?? rawMaxTokens);
-    return {
-      model: agent?.model,
-      contextLimit: Math.floor((limit * window) / rawMaxTokens),
-      overheadTokens,
-      targetRatio,
-    };
+    const share = Math.min(1, (agent?.contextWindowSize ?? limits.window) / limits.window);
+    return { model: agent?.model, contextLimit: Math.floor(limits.threshold * share), overheadTokens, targetRatio };
   }
-  // After `/compact` or an overflow, the conversation is smaller than the limit, and must shrink all the same.
-  const share = Math.min(1, totalTokens / limit);
-  return {
+  // After `/compact` or an overflow, the conversation may be small, and must shrink all the same.
+  const goal = targetRatio
+    ? { targetRatio: targetRatio * Math.min(1, totalTokens / limits.threshold) }
+    : { maxRequestTokens: totalTokens < limits.trigger ? totalTokens : undefined };
+  return { model, contextLimit: limits.threshold, overheadTokens, providerReportedTokens: tokens, ...goal };
+}
+
+function overheadOf({ categories }: Breakdown): number {
+  return categories.reduce((sum, { id = "", tokens }) => sum + (OVERHEAD.includes(id) ? tokens : 0), 0);
+}
+
+/** They are measured once for each model, and from then on Claude Code compacts at Turnfold's trigger. */
+async function limitsOf($: Host, { targetRatio }: Options): Promise<Limits> {
+  const chosen = await $.session.model();
+  if (measured?.model === chosen) return measured;
+  measured = undefined;
+  await setVariables($, await usersVariables($));
+  const { breakdown } = (await $.session.usage({ breakdown: "summary" })).context;
+  const { model, rawMaxTokens: window, autoCompactThreshold: threshold = window } = breakdown;
+  const empty: ProcessParams = {
+    sessionKey: HOST,
+    format: "anthropic",
+    messages: [],
     model,
-    contextLimit: limit,
-    overheadTokens,
-    targetRatio: targetRatio * share,
-    providerReportedTokens: tokens,
+    contextLimit: window,
+    overheadTokens: overheadOf(breakdown),
+    targetRatio,
   };
+  const { trigger, target } = (await call<PlanResult>($, "compact/plan", empty)).tokens;
+  measured = { model: chosen, window, threshold, trigger, leastGrowth: LEAST_GROWTH * (trigger - target) };
+  await compactAt($, trigger, measured);
+  return measured;
+}
+
+async function compactAt($: Host, size: number, { threshold }: Limits): Promise<void> {
+  lowered = size < threshold ? size : undefined;
+  await setVariables($, lowered ? variablesFor(lowered) : await usersVariables($));
+}
+
+/** They are kept in the environment, which outlasts a reload of the plugin, and reaches a `claude` that this one starts. */
+async function usersVariables($: Host): Promise<Variables> {
+  const saved = await $.env.get("TURNFOLD_USERS_COMPACTION");
+  if (saved) return JSON.parse(saved);
+  const window = await $.env.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW");
+  const percent = await $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE");
+  await $.env.set("TURNFOLD_USERS_COMPACTION", JSON.stringify({ window, percent }));
+  return { window, percent };
+}
+
+async function setVariables($: Host, { window, percent }: Variables): Promise<void> {
+  await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", window);
+  await $.env.set("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", percent);
+}
+
+/** No summary is wanted at a size that only Turnfold asked for. So the threshold goes up, and true is given. */
+async function putOff($: Host, { trigger, agentId, messages }: Compaction): Promise<boolean> {
+  if (trigger !== "auto" || agentId || !measured || !lowered) return false;
+  const { totalTokens } = (await $.session.usage({ breakdown: "summary" })).context.breakdown;
+  if (totalTokens >= measured.threshold || putOffAt === messages.length) return false;
+  putOffAt = messages.length;
+  await compactAt($, Math.max(totalTokens, lowered) + measured.leastGrowth, measured);
+  return true;
 }
 
 /** Forks and subagents see the handles of the session that they came from, so they share its key. */
 async function sessionKey($: Host): Promise<string> {
   const { value } = await $.state.get(SESSION_KEY);
-  return typeof value === "string" ? value : `claude-code:${await $.session.id()}`;
+  return typeof value === "string" ? value : `${HOST}:${await $.session.id()}`;
 }
 
 /** A hook can keep no server between events, so each call starts one. `$.process.run` would truncate a large view. */
@@ -180,8 +278,17 @@ function notFound([program]: string[], cause: Error): Error {
   );
 }
 
+function report({ tokensBefore, tokensAfter }: Pruned, agentId: string | undefined): string {
+  const [before, after] = [tokensBefore, tokensAfter].map((tokens) => tokens.toLocaleString("en-US"));
+  return `Pruned ${agentId ? "a subagent's " : ""}${before} tokens to ${after}, with no summary. Claude can recall the rest.`;
+}
+
+function causeOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
 function tellOnce($: Host, error: unknown): undefined {
-  const cause = error instanceof Error ? error.message : String(error);
+  const cause = causeOf(error);
   if (!told.has(cause)) $.ui.log(`Claude Code will write its own summary. ${cause}`);
   told.add(cause);
 }

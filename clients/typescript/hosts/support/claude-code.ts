@@ -1,5 +1,6 @@
 /** The real Claude Code, offline, in a sandbox. */
 import { EventEmitter, once } from "node:events";
+import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
@@ -44,8 +45,23 @@ export async function openClaudeCode(test: TestContext, script: Script) {
     provider,
     install: (config?: string) => sandbox.setUp("claude-code", config),
     command: (...args: string[]) => sandbox.run(CLAUDE, args),
+    prompts: () => promptsIn(sandbox.home),
     start: (...args: string[]) => new Session(sandbox, args),
   };
+}
+
+/** What /rewind and /export show as the user's: the texts since the last compaction that the log does not hide. */
+function promptsIn(home: string): string[] {
+  const [log = ""] = globSync(join(home, ".claude/projects/*/*.jsonl"));
+  const records = readFileSync(log, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  return records
+    .slice(records.findLastIndex(({ subtype }) => subtype === "compact_boundary"))
+    .filter(({ type, isMeta }) => type === "user" && !isMeta)
+    .flatMap(({ message: { content } }) => (typeof content === "string" ? [{ text: content }] : content))
+    .flatMap(({ text }) => text ?? []);
 }
 
 /** Claude Code's streaming mode: a user who stays, steers and types /compact. */
@@ -55,6 +71,8 @@ export class Session {
   /** The plugin's line about each pruning, which is not among `notices`. */
   readonly reports: string[] = [];
   compactions = 0;
+  /** The model's, as Claude Code reports it. */
+  window = 0;
   readonly #events = new EventEmitter();
   readonly #child;
 
@@ -69,6 +87,8 @@ export class Session {
       const event = JSON.parse(line);
       if (event.subtype === "ui_log") (event.text.startsWith("Pruned") ? this.reports : this.notices).push(event.text);
       if (event.subtype === "compact_boundary") this.compactions++;
+      for (const usage of Object.values<{ contextWindow: number }>(event.modelUsage ?? {}))
+        this.window = usage.contextWindow;
       if (event.type === "result") this.#events.emit("result", event.result);
     });
   }
