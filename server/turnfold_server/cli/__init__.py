@@ -27,7 +27,7 @@ COMMANDS = {
     "gateway": "prune a program's requests on their way to its provider",
     "run": "run Codex through a gateway of its own",
     "compact": "prune a saved conversation to fit a window",
-    "simulate": "replay logs request by request, and compare the presets",
+    "simulate": "replay logs, and compare each preset with the host alone",
     "status": "show the stored conversations",
     "stats": "show what was pruned and saved, by day, host and project",
     "recall": "print an original that was pruned",

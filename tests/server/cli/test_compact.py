@@ -140,7 +140,7 @@ def test_the_settings_reach_the_plan(compact, saved):
     def report(*arguments):
         return compact(saved, "--limit", "20k", "--json", "--tokenizer", "estimate", *arguments).json
 
-    ratios = report("--reserve", "4k", "--trigger", "90%", "--target", "0.6")
+    ratios = report("--model", "claude-opus-4-5", "--reserve", "4k", "--trigger", "90%", "--target", "0.6")
     assert (ratios["room"], ratios["tokens"]["trigger"], ratios["tokens"]["target"]) == (16_000, 14_400, 9_600)
     assert report("--preset", "max")["tokens"]["trigger"] < report()["tokens"]["trigger"]
     assert [stage["name"] for stage in report("--stages", "old-tools")["stages"]] == ["old-tools"]
@@ -246,3 +246,15 @@ def test_a_bad_argument_is_named(compact, saved, monkeypatch, arguments, status,
     assert (ran.status, ran.out) == (status, "")
     assert message in ran.err.splitlines()[-1]
     assert json.loads(saved.read_bytes()) == MESSAGES
+
+
+def test_no_credential_is_quoted_in_a_report_a_note_or_an_error(compact):
+    key = "ghp_" + "aB3dE6gH9" * 4
+    printed = Step(calls=[Call("env", "bash", {"command": "cat .env"}, f"GITHUB_TOKEN={key}\n{'filler ' * 3000}")])
+    saved = compact.save(write("anthropic", [Prompt("Look"), printed, *story(seed=5, steps=120)[1:]]))
+
+    pruned = compact(saved, "--limit", "12k", "--json", "--pin", key)
+    broken = compact(compact.save(b'{"role": "user", "content": %b}' % key.encode()), "--limit", "12k")
+
+    assert "[masked]" in pruned.json["warnings"][0]["message"] and "[masked]" in broken.err
+    assert key[:12] not in pruned.out + pruned.err + broken.err

@@ -166,4 +166,4 @@ def test_usage_is_read_up_to_the_first_compaction():
         counted(reply("a4", "u4", "m4", text("Done")), input_tokens=70),
     )
 
-    assert log.usage == [(1, 321), (5, 500)]
+    assert [each[:2] for each in log.usage] == [(1, 321), (5, 500)]

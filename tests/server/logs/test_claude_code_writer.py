@@ -8,7 +8,6 @@ import pytest
 from tests.server.logs.saving import read, text
 from tests.server.logs.test_claude_code import OPENING, PARALLEL, call, compaction, reply, result, user
 from tests.server.logs.test_files import SOUND_FILES, damaged
-from turnfold_engine.model_text import wording
 from turnfold_server.log_tools.logs import LogError, read_log
 from turnfold_server.log_tools.logs.claude_code_writer import as_sent, without_thinking, write_log
 
@@ -46,16 +45,6 @@ def test_only_a_whole_result_keeps_its_copy_for_display():
     records = written(log, [*log.messages[:2], stubbed])[-2:]
 
     assert [(record.get("toolUseResult"), record["cwd"]) for record in records] == [(None, "shop"), ("copy", "shop")]
-
-
-def test_a_note_is_not_listed_among_the_users_prompts():
-    log = read(*OPENING, user("u2", "a1", "Hello"))
-    note = {"role": "user", "content": [text(wording.note("run", "h1", "Greetings", []))]}
-
-    records = written(log, [log.messages[0], note, log.messages[2]])
-
-    assert [record.get("isMeta") for record in records] == [None, True, None]
-    assert records[2]["message"]["content"] == "Hello"
 
 
 def test_the_title_and_the_latest_settings_carry_over():

@@ -86,14 +86,15 @@ OUTPUT = {"type": "function_call_output", "call_id": "c", "output": "ok"}
     ids=["counts first", "counts last"],
 )
 def test_each_count_goes_with_its_request(records):
-    assert read(*records).usage == [(1, 10), (3, 20)]
+    assert read(*records).usage == [(1, 10, 0), (3, 20, 0)]
 
 
 def test_counts_of_other_messages_are_left_out():
     undone = [*lines(MORE, HI), count(30), line("event_msg", type="thread_rolled_back", num_turns=1)]
     compacted = [line("compacted", message="We greeted."), *lines(MORE, HI), count(5)]
 
-    assert read(*lines(HELLO, HI), count(10), *undone, *compacted).usage == [(1, 10)]
+    log = read(*lines(HELLO, HI), count(10), *undone, *compacted)
+    assert (log.usage, len(log.billed), len(log.compactions)) == ([(1, 10, 0)], 2, 1)
 
 
 def test_a_compressed_log_is_read():

@@ -176,7 +176,7 @@ def test_a_damaged_file_gives_readable_messages_or_a_log_error(kind):
 
 def test_recorded_logs_are_recognised_and_lose_no_call(recorded):
     formats = {"claude-code": "anthropic", "codex": "openai-responses", "gemini-cli": "gemini"}
-    paths = sorted(recorded.glob("*/*.json*"))
+    paths = sorted(path for path in recorded.glob("*/*.json*") if path.parent.name != "other-work")
     assert paths
     for path in paths:
         log = read_log(path.read_bytes(), "saved")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from samples import Prompt, Step, write
+from samples import Call, Prompt, Step, write
 from tests.server.logs.saving import read, text
 
 SECONDS = 1_800_000_000
@@ -21,7 +21,10 @@ def claude_code(tokens):
 
 def codex(tokens):
     prompt, reply = write("openai-responses", GREETING)
-    count = {"type": "token_count", "info": {"last_token_usage": {"input_tokens": tokens + 1}}}
+    count = {
+        "type": "token_count",
+        "info": {"last_token_usage": {"input_tokens": tokens + 1, "cached_input_tokens": tokens}},
+    }
     return [
         {"type": "response_item", "payload": prompt},
         {"type": "response_item", "timestamp": DATE, "payload": reply},
@@ -31,7 +34,7 @@ def codex(tokens):
 
 def pi(tokens):
     prompt, reply = write("pi", GREETING)
-    reply |= {"timestamp": SECONDS * 1000, "usage": {"input": 1, "cacheWrite": tokens, "output": 7}}
+    reply |= {"timestamp": SECONDS * 1000, "usage": {"input": 0, "cacheWrite": 1, "cacheRead": tokens, "output": 7}}
     return [{"type": "message", "message": message} for message in (prompt, reply)]
 
 
@@ -42,13 +45,17 @@ def opencode(tokens):
 
 
 def gemini_cli(tokens):
-    reply = {"id": "2", "type": "gemini", "content": "Hi", "timestamp": DATE, "tokens": {"input": tokens + 1}}
+    counts = {"input": tokens + 1, "cached": tokens}
+    reply = {"id": "2", "type": "gemini", "content": "Hi", "timestamp": DATE, "tokens": counts}
     return [{"sessionId": "s", "projectHash": "p", "messages": [{"id": "1", "type": "user", "content": "Hi"}, reply]}]
 
 
 def mini_swe_agent(tokens):
     prompt, reply = write("openai-chat", GREETING)
-    reply["extra"] = {"timestamp": SECONDS, "response": {"usage": {"prompt_tokens": tokens + 1}}}
+    reply["extra"] = {
+        "timestamp": SECONDS,
+        "response": {"usage": {"prompt_tokens": tokens + 1, "prompt_tokens_details": {"cached_tokens": tokens}}},
+    }
     return [{"trajectory_format": "mini-swe-agent-1", "messages": [prompt, reply]}]
 
 
@@ -56,18 +63,34 @@ def mini_swe_agent(tokens):
 def test_the_count_and_the_time_of_a_request(host):
     log = read(*host(499))
 
-    assert (log.usage, log.times[1]) == ([(1, 500)], SECONDS)
+    assert (log.usage, log.times[1]) == ([(1, 500, 499)], SECONDS)
 
 
 @pytest.mark.parametrize("count", [499.0, "499"])
 def test_a_count_that_another_program_wrote_again(count):
-    assert read(*claude_code(count)).usage == [(1, 500)]
+    assert read(*claude_code(count)).usage == [(1, 500, 499)]
 
 
 def test_counts_end_at_pis_compaction():
     compaction = {"type": "compaction", "summary": "We greeted.", "timestamp": DATE}
 
-    assert read(*pi(499), compaction, *pi(99)).usage == [(1, 500)]
+    log = read(*pi(499), compaction, *pi(99))
+
+    assert (log.usage, log.billed[1:], log.compactions) == ([(1, 500, 499)], [(3, 100, 99)], [(2, "We greeted.")])
+
+
+def test_counts_end_where_opencode_first_pruned():
+    (export,) = opencode(499)
+    later = write("opencode", [Prompt("List"), Step(calls=[Call("c1", "ls", {}, "a")])])
+    for message in later:
+        message["info"] |= {"time": {"created": (SECONDS + 9) * 1000}}
+    later[1]["info"]["tokens"] = {"input": 300}
+    next(part for part in later[1]["parts"] if "state" in part)["state"]["time"] = {"compacted": (SECONDS + 5) * 1000}
+    export["messages"][0]["info"]["time"] = {"created": SECONDS * 1000}
+
+    log = read(export | {"messages": export["messages"] + later})
+
+    assert (log.usage, log.billed[1:], log.compactions) == ([(1, 500, 499)], [(3, 300, 0)], [(2, None)])
 
 
 @pytest.mark.parametrize("nonsense", ["soon", None, [], -1e400])
@@ -76,4 +99,4 @@ def test_a_count_or_a_time_that_makes_no_sense_is_passed_over(nonsense):
 
     log = read(prompt, reply | {"timestamp": nonsense})
 
-    assert (log.usage, log.times) == ([(1, 1)], {})
+    assert (log.usage, log.times) == ([(1, 1, 0)], {})

@@ -37,3 +37,13 @@ def simulate(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def report(simulate):
+    def reported(*arguments):
+        status, out, err = simulate("--json", *arguments)
+        assert (status, err) == (0, "")
+        return json.loads(out)
+
+    return reported

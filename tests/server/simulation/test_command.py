@@ -13,16 +13,6 @@ from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.scorer import Scorer
 
 
-@pytest.fixture
-def report(simulate):
-    def reported(*arguments):
-        status, out, err = simulate("--json", *arguments)
-        assert (status, err) == (0, "")
-        return json.loads(out)
-
-    return reported
-
-
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
 def test_every_format(report, save, format_name):
     file = save(write(format_name, story(seed=1, steps=60, images=True)))
@@ -76,7 +66,7 @@ def test_prices_are_the_models_unless_they_are_given(report, simulate, log):
         return found["prices"], found["runs"]["max"]["figures"]["cost"]
 
     (usual, usual_cost), (cheap, cheap_cost) = priced(), priced("--model", "claude-fable-5-2")
-    assert (usual, cheap) == ({"read": 0.1, "write": 1.25}, {"read": 0.025, "write": 1.25})
+    assert [(each["read"], each["write"]) for each in (usual, cheap)] == [(0.1, 1.25), (0.025, 1.25)]
     assert cheap_cost > usual_cost
     out = simulate(log, "--preset", "max", "--cache-read-price", "0.5", "--cache-write-price", "2")[1]
     assert "Prices as given: 0.5 a cached token, 2 any other." in out
@@ -146,9 +136,9 @@ def test_the_table_has_each_log_and_the_total(simulate, report, log, save):
     assert status == 0
     assert "[bold]x.json" in out.replace("\n", "")
     assert "2 logs, 65 requests" in out
-    assert [out.count(f"\n {name} ") for name in ("no pruning", "light", "moderate", "max")] == [3, 6, 6, 6]
+    assert [out.count(f"\n {name} ") for name in ("host alone", "auto", "max", "no pruning")] == [3, 6, 6, 3]
     assert rows[3] == ["light", "0%", "–", "–", "–", "–", "–"]
-    assert (rows[4][1], *rows[4][3:5]) == ("0", f"{total['cost']:.3f}", str(total["plans"]))
+    assert (rows[4][1], *rows[4][3:6]) == ("0", f"{total['bill']:.3f}", "–", str(total["plans"]))
 
 
 def test_a_log_that_was_cut_off_is_replayed_with_a_warning(simulate, log, tmp_path):

@@ -19,7 +19,7 @@ RECORDING = Recording("anthropic", write("anthropic", SCRIPT), ESTIMATE)
 def test_a_preview_is_one_short_line():
     prompt, reply = map(preview, RECORDING.history.messages[:2])
     assert (prompt[:13], prompt[-1], len(prompt)) == ("Look at this ", "…", 160)
-    assert reply == "Reading. · read(cart)"
+    assert reply == 'Reading. · read(path="cart")'
 
 
 def test_examples_put_the_most_missed_first_and_take_few_from_one_request():

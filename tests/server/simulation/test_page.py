@@ -8,12 +8,17 @@ import pytest
 from msgspec.structs import replace
 
 from docgen.picture import offline_flags
-from samples import Prompt, Step, story, write
+from samples import Call, Prompt, Step, story, write
+from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_server.log_tools.logs import Log
+from turnfold_server.log_tools.simulation.examples import miss_examples
 from turnfold_server.log_tools.simulation.page import render_page
 from turnfold_server.log_tools.simulation.page.charts import charts_of
-from turnfold_server.log_tools.simulation.results import Miss, Setup, report_on
+from turnfold_server.log_tools.simulation.recording import Recording
+from turnfold_server.log_tools.simulation.results import Miss, Setup
+from turnfold_server.log_tools.simulation.scorer import RequestScore
 from turnfold_server.log_tools.simulation.simulator import open_simulator
+from turnfold_server.log_tools.simulation.verdict import report_on
 
 AWKWARD = """</script><!--<script><img src=x onerror="document.title=1">'&amp; {{ 7*7 }} {% raw %} ${x} 日本語"""
 FILE = AWKWARD.replace("/", "")
@@ -42,7 +47,7 @@ class Page(HTMLParser):
 def report():
     """Two logs, with awkward text wherever the page quotes one."""
     messages = write("anthropic", [Prompt(AWKWARD), Step("Noted"), *story(seed=1, steps=60)[1:]])
-    with open_simulator(Setup(8000, ("light", "max"))) as simulator:
+    with open_simulator(Setup(8000, ("light", "max"), input_price=300)) as simulator:
         log = simulator.simulate(f"/home/someone/{FILE}", Log("list", "anthropic", messages, [AWKWARD], AWKWARD))
     log.runs["light"] = replace(log.runs["light"], misses=[Miss("line", AWKWARD, 1, 1, 0)])
     return report_on(simulator.setup, [log, log])
@@ -84,6 +89,30 @@ def test_no_log_text(simulate, save, tmp_path):
         assert bool(json.loads(out)["logs"][0]["runs"]["max"]["misses"]) == is_quoted
 
 
+def test_no_credential_is_quoted(simulate, save, tmp_path):
+    key, password, phrase = "ghp_" + "aB3dE6gH9" * 4, "tr0ub4dor_" + "Zq81xK", "c0rrect_" + "h0rse_77"
+    printed = f"DB_PASSWORD={password}\nGITHUB_TOKEN={key}\nBUILD_ID=release_4471_final"
+    opening = [
+        Prompt(f"{'Look. ' * 24}{key}"),  # The preview ends inside the key.
+        Step(calls=[Call("e1", "bash", {"command": "cat .env"}, f"{printed}\n{'filler ' * 3000}")]),
+        Step(calls=[Call("e2", "login", {"password": phrase}, "done")]),
+    ]
+    reuse = [
+        Step(calls=[Call(f"r{number}", "bash", {"command": f"{'true; ' * 40}use {word}"}, "done")])
+        for number, word in enumerate([password, phrase, "release_4471_final"])
+    ]
+    file = save(write("anthropic", [*opening, *story(seed=1, steps=60)[1:], Prompt("Go on"), *reuse]))
+    recording = Recording("anthropic", json.loads(file.read_bytes()), ESTIMATE)
+    names = {("name", word) for word in (password, phrase, key, "release_4471_final")}
+    scores = [RequestScore(0, frozenset())] * 5 + [RequestScore(0, frozenset(names))]
+    assert [miss.text for miss in miss_examples(recording, scores)] == ["release_4471_final"]
+
+    status, out, _ = simulate(file, "--preset", "max", "--json", "--html", tmp_path / "page.html")
+    for written in (out, (tmp_path / "page.html").read_text("utf-8")):
+        assert (status, "DB_PASSWORD=[masked]" in written) == (0, True)
+        assert [secret for secret in (key[:12], password, phrase) if secret in written] == []
+
+
 def test_a_log_with_one_request(simulate, save, tmp_path):
     file = save(write("anthropic", [Prompt("Hello"), Step("Hello to you")]))
     assert simulate(file, "--html", tmp_path / "page.html")[0] == 0
@@ -123,6 +152,6 @@ def test_in_a_browser(report, tmp_path):
     assert ("td", {"class": "text preview", "title": AWKWARD}) in page.elements
     assert {"Request 61 of 61", f"1–25 of {len(log.messages)}"} <= set(page.texts)
     drawn = [each["class"] for tag, each in page.elements if tag == "i" and "data-message" in each]
-    fates = {change.message: change.state for change in log.runs["light"].changes}
+    fates = {change.message: change.state for change in log.runs[report.recommendation.preset].changes}
     sent = log.history_lengths[-1]
     assert drawn[:sent] == [f"cell {fates.get(index, 'kept')}" for index in range(sent)]

@@ -125,6 +125,23 @@ def test_a_prompt_must_be_there_word_for_word(text, missed):
     assert figures.prompts == Recall(3, missed)
 
 
+def test_a_hosts_notice_is_no_prompt():
+    notice = Prompt("<task-notification>The build is done.</task-notification>")
+    messages = write("anthropic", [Prompt("Build it"), Step("Waiting"), notice, Step("Done")])
+    assert scored(lambda history: history[:1], messages=messages)[0].prompts == Recall(2, 0)
+
+
+@pytest.mark.parametrize(("result", "missed"), [("Earlier, the user said: Plan it", 0), ("Plan it (a file)", 1)])
+def test_a_prompt_counts_in_a_result_only_if_the_pruner_put_it_there(result, missed):
+    def step(text):
+        return Step(calls=[Call("c1", "bash", {"command": "ls"}, text)])
+
+    messages = write("anthropic", [Prompt("Plan it"), step("Plan it (a file)"), Step("Done")])
+    view = list(map(msgspec.json.encode, write("anthropic", [Prompt("Go"), step(result)])))
+    figures, _ = scored(lambda history: view if history[1:] else history, messages=messages)
+    assert figures.prompts == Recall(2, missed)
+
+
 def test_key_order_is_no_rewrite():
     def reordered(history):
         order = "sorted" if len(history) == 3 else None

@@ -17,9 +17,11 @@ def add_room(parser: argparse._ActionsContainer) -> None:
     add("--reserve", metavar="N", type=token_count, default=0, help="room to leave for the reply (default: 0)")
 
 
-def add_log_file(parser: argparse._ActionsContainer, name: str = "file", nargs: str | None = None) -> None:
+def add_log_file(
+    parser: argparse._ActionsContainer, name: str = "file", nargs: str | None = None, also: str = ""
+) -> None:
     """Adds FILE and `--format`, whose values are the arguments of `load_log`."""
-    help_text = "a host's log, a JSON list of messages or a request body; - reads stdin"
+    help_text = f"{also}a host's log, a JSON list of messages or a request body; - reads stdin"
     parser.add_argument(name, metavar="FILE", nargs=nargs, help=help_text)
     parser.add_argument("--format", choices=FORMATS, metavar="NAME", help=f"if not detected: {', '.join(FORMATS)}")
 

@@ -1,4 +1,4 @@
-"""`turnfold simulate`: replays logs request by request, and compares the presets."""
+"""`turnfold simulate`: replays logs request by request, and compares each preset with the host alone."""
 
 import argparse
 import math
@@ -12,18 +12,21 @@ from rich.table import Column
 
 from turnfold_engine.metering.budget import PRESETS
 from turnfold_protocol.errors import TurnfoldError
-from turnfold_server.cli.arguments import add_tokenizer, token_count, usage_error
-from turnfold_server.cli.terminal import console, describe, one_line
-from turnfold_server.log_tools.commands.arguments import add_log_file, add_room, file_name, load_log
+from turnfold_server.cli.arguments import add_tokenizer, positive_token_count, token_count, usage_error
+from turnfold_server.cli.terminal import console, counted, describe, one_line
+from turnfold_server.log_tools.commands.arguments import STDIN, add_log_file, add_room, file_name, load_log
 from turnfold_server.log_tools.logs import LogError
 from turnfold_server.log_tools.simulation.page import render_page
-from turnfold_server.log_tools.simulation.results import LogResult, Setup, report_on
+from turnfold_server.log_tools.simulation.results import LogResult, Setup
 from turnfold_server.log_tools.simulation.simulator import Simulator, open_simulator
 from turnfold_server.log_tools.simulation.table import tables
+from turnfold_server.log_tools.simulation.verdict import report_on
+
+_LINE_LOGS = (".jsonl", ".jsonl.zst")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_log_file(parser, "files", "+")
+    add_log_file(parser, "files", "+", "a folder of logs, ")
     add_room(parser)
     parser.add_argument(
         "--overhead",
@@ -33,14 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the system prompt and tools, if the logs lack them",
     )
     parser.add_argument("--preset", action="append", choices=PRESETS, help="can be repeated (default: all)")
+    parser.add_argument("--max-request", metavar="N", type=positive_token_count, help="keep requests under this size")
     parser.add_argument("--bypass-summaries", action="store_true", help="lose no assistant text or user prose")
     parser.add_argument("--model", metavar="ID", help="sets prices and reasoning rules (default: each log's)")
     add_tokenizer(parser)
     parser.add_argument("--no-provider-counts", action="store_true", help="ignore the token counts in the logs")
-    add = parser.add_argument_group("prompt cache", "Prices are multiples of that of an input token.").add_argument
+    add = parser.add_argument_group(
+        "prices", "Those of the cache are multiples of that of an input token."
+    ).add_argument
+    add("--input-price", metavar="USD", type=_amount, help="for a million input tokens (default: the model's)")
     add("--cache-read-price", metavar="X", type=_amount, help="for a token that is cached (default: the model's)")
     add("--cache-write-price", metavar="X", type=_amount, help="for any other token (default: the model's)")
-    add("--cache-minutes", metavar="N", type=_amount, help="how long it lasts when idle (default: for ever)")
+    add("--cache-minutes", metavar="N", type=_amount, help="how long it lasts when idle (default: as the log shows)")
     add("--prune-early", action="store_true", help="prune early once it has expired, as `cacheMinutes` does")
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the results as JSON instead of a table")
@@ -57,11 +64,11 @@ def _amount(text: str) -> float:
 
 def run(args: argparse.Namespace) -> int:
     """A log that cannot be replayed fails the command, but the others are still reported."""
-    setup = _setup(args)
+    setup, files = _setup(args), _files(args.files)
     if args.html:
-        _check_destination(args.html, args.files)
+        _check_destination(args.html, files)
     with open_simulator(setup) as simulator:
-        logs = _simulate_all(simulator, args)
+        logs, has_failed = _simulate_all(simulator, args, files)
     if not logs:
         return 1
     report = report_on(simulator.setup, logs)
@@ -75,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
             args.html.write_text(render_page(report), encoding="utf-8", newline="\n")
             caution = ". It quotes the logs; --no-log-text leaves that out." if setup.log_text else ""
             _tell(f"Wrote {args.html}{caution}")
-    return int(len(logs) < len(args.files))
+    return int(has_failed)
 
 
 def _setup(args: argparse.Namespace) -> Setup:
@@ -92,11 +99,29 @@ def _setup(args: argparse.Namespace) -> Setup:
         tokenizer=args.tokenizer,
         log_text=not args.no_log_text,
         provider_counts=not args.no_provider_counts,
+        max_request_tokens=args.max_request,
+        input_price=args.input_price,
         cache_read_price=args.cache_read_price,
         cache_write_price=args.cache_write_price,
         cache_minutes=args.cache_minutes,
         prunes_early=args.prune_early,
     )
+
+
+def _files(named: list[str]) -> list[str]:
+    """Each file once. A folder stands for the logs in it, at any depth."""
+    files = []
+    for name in named:
+        if name == STDIN or not Path(name).is_dir():
+            files.append(name)
+            continue
+        found = [
+            path for path in Path(name).rglob("*") if path.name.endswith((*_LINE_LOGS, ".json")) and path.is_file()
+        ]
+        if not found:
+            raise usage_error(f"there is no .jsonl or .json file in {name}")
+        files += map(str, sorted(found))
+    return list(dict.fromkeys(files))
 
 
 def _check_destination(page: Path, files: list[str]) -> None:
@@ -107,20 +132,28 @@ def _check_destination(page: Path, files: list[str]) -> None:
         raise usage_error(f"--html: {page} is one of the logs")
 
 
-def _simulate_all(simulator: Simulator, args: argparse.Namespace) -> list[LogResult]:
-    logs = []
-    for number, file in enumerate(args.files, 1):
+def _simulate_all(simulator: Simulator, args: argparse.Namespace, files: list[str]) -> tuple[list[LogResult], bool]:
+    """The results, and whether any log failed. Hosts keep other files among their logs, and those are only counted."""
+    logs, others = [], 0
+    for number, file in enumerate(files, 1):
         name = one_line(file_name(file))
         try:
-            logs.append(_simulate(simulator, args, file, name, f"{number}/{len(args.files)} {Path(name).name}"))
-        except (LogError, OSError) as error:
+            logs.append(_simulate(simulator, args, file, name, f"{number}/{len(files)} {Path(name).name}"))
+        except LogError as error:
+            if file in args.files or (error.line and file.endswith(_LINE_LOGS)):
+                _tell(f"turnfold: {describe(error)}")
+            else:
+                others += 1
+        except OSError as error:
             _tell(f"turnfold: {describe(error)}")
         except TurnfoldError as error:
             _tell(f"turnfold: {name}: {describe(error)}")
         else:
             for warning in logs[-1].warnings:
                 _tell(f"turnfold: {name}: warning: {warning.message}")
-    return logs
+    if others:
+        _tell(f"Passed over {counted(others, 'file')} with no conversation to replay. Name one to see why.")
+    return logs, len(logs) + others < len(files)
 
 
 def _simulate(simulator: Simulator, args: argparse.Namespace, file: str, name: str, title: str) -> LogResult:

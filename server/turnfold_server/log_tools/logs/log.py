@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.parts import Json, Kind
 from turnfold_engine.formats import FORMATS
 from turnfold_protocol.base import Notice
@@ -26,6 +27,14 @@ class Usage(NamedTuple):
 
     messages: int  # how many of the log's first messages were sent
     tokens: int
+    cached: int = 0  # how many of them the cache had
+
+
+class Compaction(NamedTuple):
+    """From this point on, the host sent something other than the log's messages."""
+
+    messages: int  # how many came before it
+    summary: str | None = ""  # empty if the log does not have it, and None if the host only cleared old output
 
 
 @dataclass(frozen=True)
@@ -37,18 +46,26 @@ class Log:
     model: str | None = None  # the latest one used
     body: Json | None = None  # the whole request, if the file was one
     body_key: str | None = None  # the key in `body` that holds the messages
-    usage: list[Usage] = field(default_factory=list)  # oldest first
+    billed: list[Usage] = field(default_factory=list)  # oldest first
+    compactions: list[Compaction] = field(default_factory=list)
+    has_hour_cache: bool = False  # whether the host paid for Claude's longer cache
     times: dict[int, float] = field(default_factory=dict)  # Unix times, by the index of the message
     records: list[Record] = field(default_factory=list, repr=False, compare=False)  # for `write_log`
 
     @property
     def notices(self) -> list[Notice]:
-        return [Notice(code="log-damaged", message=message) for message in self.warnings]
+        return [Notice(code="log-damaged", message=mask(message)) for message in self.warnings]
+
+    @property
+    def usage(self) -> list[Usage]:
+        """The counts that are of the log's own messages, which are those before the first compaction."""
+        end = min((each.messages for each in self.compactions), default=len(self.messages))
+        return [each for each in self.billed if each.messages < end]
 
 
-def usage_from(counts: Iterable[tuple[int, int]]) -> list[Usage]:
-    """From the index of each reply and the count of its request, which is zero where the log has none."""
-    return [Usage(index, tokens) for index, tokens in counts if index and tokens]
+def usage_from(counts: Iterable[tuple[int, int, int]]) -> list[Usage]:
+    """From the index of each reply, and its request's tokens and cached tokens. Each is zero if the log has none."""
+    return [Usage(index, tokens, min(cached, tokens)) for index, tokens, cached in counts if index and tokens]
 
 
 def times_from(times: Iterable[float | None]) -> dict[int, float]:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.parts import Json
 from turnfold_engine.formats import FORMATS
 from turnfold_protocol.limits import MAX_DEPTH, is_too_deep
@@ -23,6 +24,7 @@ _TOO_DEEP = f"the JSON is nested too deeply: the limit is {MAX_DEPTH}"
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"  # how such a file starts
 _MOST_SECONDS = 1e11  # thousands of years from now, or 1973 in milliseconds
 _QUOTED = 20  # characters of the file, in an error
+_MASKED = 4000  # A credential is recognised only if it is whole.
 
 
 class Unreadable(Exception):
@@ -165,7 +167,7 @@ def _is_cut_off(rest: str) -> bool:
 
 def _describe(error: json.JSONDecodeError, first_line: int) -> str:
     within = f", in the record that starts on line {first_line}" if first_line != error.lineno else ""
-    found = error.doc[error.pos : error.pos + _QUOTED].partition("\n")[0].rstrip("\r")
+    found = mask(error.doc[error.pos : error.pos + _MASKED])[:_QUOTED].partition("\n")[0].rstrip("\r")
     if error.doc.startswith(("\n", "\r"), error.pos):
         return f"not valid JSON: the line ends inside a string{within}"
     return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}, found {found!r}{within}"

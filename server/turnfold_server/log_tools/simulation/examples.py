@@ -1,9 +1,13 @@
-"""What the page shows of a conversation: the state of each message in a view, and examples of them."""
+"""What the page shows of a conversation: the state of each message in a view, and examples of them.
+
+Pages get shared, so nothing that is quoted here holds a credential.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from turnfold_engine.base.parts import Kind, Part
+from turnfold_engine.base.credentials import mask
+from turnfold_engine.base.parts import Kind, Part, to_json
 from turnfold_engine.base.plan import DROP, Plan
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import Message
@@ -12,6 +16,7 @@ from turnfold_server.log_tools.simulation.results import Change, MessageState, M
 from turnfold_server.log_tools.simulation.scorer import RequestScore
 
 _QUOTED_CHARS = 160
+_MASKED_CHARS = 4000  # A credential is recognised only if it is whole.
 _EXAMPLES = 8  # of each kind
 _EXAMPLES_PER_REQUEST = 2  # or the lines of one long edit would be all that is shown
 
@@ -32,11 +37,26 @@ def miss_examples(recording: Recording, scores: Sequence[RequestScore]) -> list[
     of_kind, of_request = Counter[TermKind](), Counter[tuple[TermKind, int]]()
     for term in sorted(requests, key=lambda term: -len(requests[term])):
         kind, first = term[0], requests[term][0]
-        if of_kind[kind] < _EXAMPLES and of_request[kind, first] < _EXAMPLES_PER_REQUEST:
+        is_wanted = of_kind[kind] < _EXAMPLES and of_request[kind, first] < _EXAMPLES_PER_REQUEST
+        if is_wanted and not _is_secret(recording, term):
             chosen.append(term)
             of_kind[kind] += 1
             of_request[kind, first] += 1
     return [_miss(recording, term, requests[term]) for term in chosen]
+
+
+def _is_secret(recording: Recording, term: Term) -> bool:
+    """Whether it is masked anywhere. A term alone may be a bare password, or a piece of a key."""
+    holders = (content for content in map(recording.content, recording.raws) if term in content.terms)
+    texts = (text for content in holders for text in (content.text, *map(_arguments, content.parts)))
+    return any(mask(text).count(term[1]) < text.count(term[1]) for text in texts if term[1] in text)
+
+
+def _arguments(part: Part) -> str:
+    """A call's arguments with their names, which may be all that shows a value to be secret."""
+    if not isinstance(part.input, dict):
+        return part_text(part) if part.kind is Kind.CALL else ""
+    return ", ".join(f"{name}={to_json(value)}" for name, value in part.input.items())
 
 
 def _miss(recording: Recording, term: Term, requests: list[int]) -> Miss:
@@ -48,7 +68,8 @@ def _miss(recording: Recording, term: Term, requests: list[int]) -> Miss:
 def _part_preview(part: Part) -> str:
     if part.media:
         return f"[{part.media.media_type}]"
-    text = " ".join(part_text(part)[: 4 * _QUOTED_CHARS].split())
+    whole = _arguments(part) if part.kind is Kind.CALL else part.text
+    text = " ".join(mask(whole[:_MASKED_CHARS])[: 4 * _QUOTED_CHARS].split())
     if part.kind is Kind.CALL:
         return f"{part.name}({text})"
     return "[reasoning]" if part.kind is Kind.REASONING and not text else text

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.history.outcomes import has_failed
-from turnfold_engine.history.voices import host_text
 from turnfold_server.log_tools.simulation.recording import Content
 from turnfold_server.log_tools.simulation.results import Recall
 
@@ -44,7 +43,7 @@ class Progress:
                 elif part.kind is Kind.RESULT:
                     if (files := self._files_by_call.pop(part.call_id, None)) and not has_failed(part):
                         self._files.update(files)
-                elif part.kind is Kind.PROSE and self._reply and part.text.strip() and not host_text(part.text, {}):
+                elif part.kind is Kind.PROSE and self._reply and part.text.strip() in message.prompts:
                     ends = self._reply[:_END_LETTERS], self._reply[-_END_LETTERS:]
                     self._exchanges.append(_Exchange(ends, part.text.strip()))
                     self._reply = ""
@@ -55,8 +54,7 @@ class Progress:
 
     def replies_in(self, view: Sequence[Content]) -> Recall:
         sought = [exchange for exchange in self._exchanges if exchange not in self._in_view]
-        parts = (part for message in view for part in message.parts) if sought else ()
-        dialogue = [part.text for part in parts if part.kind not in (Kind.CALL, Kind.RESULT, Kind.REASONING)]
+        dialogue = [part.text for message in view for part in message.dialogue] if sought else []
         self._in_view.update(exchange for exchange in sought if _shows(dialogue, exchange))
         return Recall(len(self._exchanges), sum(exchange not in self._in_view for exchange in sought))
 

@@ -8,7 +8,7 @@ from turnfold_server.log_tools.logs.log import Usage
 from turnfold_server.log_tools.simulation.recording import Recording
 
 # A count below this share of Turnfold's is of other messages: the host had pruned some, and the log does not say so.
-_LEAST_PLAUSIBLE = 0.8
+LEAST_PLAUSIBLE = 0.8
 
 
 class ProviderCounts:
@@ -16,10 +16,10 @@ class ProviderCounts:
 
     def __init__(self, recording: Recording, usage: Sequence[Usage]) -> None:
         own = recording.sizes_before()
-        counts = [each for each in usage if each.tokens >= _LEAST_PLAUSIBLE * own[each.messages] > 0]
-        self._lengths = [length for length, _ in counts]
+        counts = [each for each in usage if each.tokens >= LEAST_PLAUSIBLE * own[each.messages] > 0]
+        self._lengths = [each.messages for each in counts]
         self._scales: list[Scale] = []
-        for length, tokens in counts:
+        for length, tokens, _ in counts:
             fixed = max(0, min(tokens - own[length], counts[0].tokens - own[counts[0].messages]))
             self._scales.append(Scale(fixed, (tokens - fixed) / own[length]))
 

@@ -16,6 +16,7 @@ from turnfold_engine.history.file_changes import Change, changes_of
 from turnfold_engine.history.history import read_history
 from turnfold_engine.history.message import Message, Reader, decode_message
 from turnfold_engine.history.names import names_in_word, words_in
+from turnfold_engine.history.voices import host_text
 
 TermKind: TypeAlias = Literal["name", "line"]
 Term: TypeAlias = tuple[TermKind, str]
@@ -39,7 +40,8 @@ class Content(NamedTuple):
     tokens: int
     terms: frozenset[Term]
     used: frozenset[Term]  # the terms in the arguments of the model's tool calls
-    prompts: tuple[str, ...]
+    prompts: tuple[str, ...]  # without what the host wrote under the user's role
+    dialogue: tuple[Part, ...]  # what was said, and each result that a pruner wrote, since its notes may be there
     parts: Sequence[Part]
     text: str
     lines: frozenset[str]  # however short, as `bare_lines` gives them
@@ -58,6 +60,8 @@ class Recording:
         self.raws = [msgspec.json.encode(message) for message in messages]
         reader = Reader(format_, counter, profile(model, ()).images or format_.image_rule)
         self.history = history = read_history(reader, None, 0, self.raws)
+        parts = (part for message in history.messages for part in message.parts)
+        self._results = {part.text for part in parts if part.kind is Kind.RESULT}
         self._contents = {message.raw: self._content(message) for message in history.messages}
         steps = (history.index_of(turn.start) for turn in history.turns if turn.role == "step")
         # Not every step is the model's: a user can run a command, and a result can have lost its call.
@@ -87,18 +91,25 @@ class Recording:
         terms, text = list(map(terms_in, texts)), "\n".join(texts)
         calls = (part for part in parts if part.kind is Kind.CALL and message.role == "model")
         in_calls = (held for part, held in zip(parts, terms, strict=True) if part.kind is Kind.CALL)
+        prose = (part.text for part in parts if part.kind is Kind.PROSE)
         return Content(
             digest=message.digest,
             tokens=sum(message.tokens),
             terms=frozenset().union(*terms),
             used=frozenset().union(*in_calls) if message.role == "model" else frozenset(),
-            prompts=tuple(filter(None, (part.text.strip() for part in parts if part.kind is Kind.PROSE))),
+            prompts=tuple(each.strip() for each in prose if each.strip() and not host_text(each, {})),
+            dialogue=tuple(filter(self._is_dialogue, parts)),
             parts=parts,
             text=text,
             lines=bare_lines(text),
             changes=tuple((call.call_id, change) for call in calls for change in changes_of(Conventions({}), call)),
             hides_past=any(part.hides_past for part in parts),
         )
+
+    def _is_dialogue(self, part: Part) -> bool:
+        if part.kind is Kind.RESULT:
+            return part.text not in self._results
+        return part.kind not in (Kind.CALL, Kind.REASONING)
 
 
 def part_text(part: Part) -> str:

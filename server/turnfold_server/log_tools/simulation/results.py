@@ -1,6 +1,5 @@
 """What a simulation gives."""
 
-from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
@@ -11,10 +10,13 @@ from turnfold_engine.base.parts import Role
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import StageSaving
 from turnfold_protocol.settings import Preset
+from turnfold_server.log_tools.logs import Log
 from turnfold_server.log_tools.simulation.recording import TermKind
 
 MessageState: TypeAlias = Literal["kept", "shortened", "summarized", "removed"]
-RunName: TypeAlias = Preset | Literal["unpruned"]
+RunName: TypeAlias = Preset | Literal["host", "unpruned"]  # "host" is the session without Turnfold
+
+_HOUR_CACHE_WRITE = 2
 
 
 class Recall(Struct, frozen=True):
@@ -36,7 +38,9 @@ class Figures(Struct, rename="camel", kw_only=True):
     priced_tokens: float = 0.0
     unpruned_priced_tokens: float = 0.0  # what never pruning would cost, in an unlimited window
     cost: float = 1.0  # the ratio of those two; it is a field so that it appears in the JSON
-    plans: int = 0  # set by the caller, since the scorer sees only views
+    bill: float = 1.0  # the cost, where the host's own is 1
+    dollars: float | None = None  # for input, where the model's price is known
+    plans: int = 0  # set by the caller, since the scorer sees only views; for the host, its compactions
     rewrites: int = 0
     names: Recall = Recall()
     lines: Recall = Recall()
@@ -67,6 +71,7 @@ class Figures(Struct, rename="camel", kw_only=True):
             peak_tokens=max(self.peak_tokens, other.peak_tokens),
             priced_tokens=round(self.priced_tokens + other.priced_tokens, 2),
             unpruned_priced_tokens=round(self.unpruned_priced_tokens + other.unpruned_priced_tokens, 2),
+            dollars=None if self.dollars is other.dollars is None else (self.dollars or 0) + (other.dollars or 0),
             plans=self.plans + other.plans,
             rewrites=self.rewrites + other.rewrites,
             names=self.names + other.names,
@@ -91,17 +96,21 @@ class Setup(_Result, frozen=True):
     tokenizer: str = "estimate"
     log_text: bool = True  # whether the results may quote the logs
     provider_counts: bool = True  # whether to go by them, where a log has them
-    cache_read_price: float | None = None  # None for the model's own
+    max_request_tokens: int | None = None
+    input_price: float | None = None  # in dollars for a million tokens; None for the model's own
+    cache_read_price: float | None = None
     cache_write_price: float | None = None
-    cache_minutes: float | None = None  # None for a cache that never expires
+    cache_minutes: float | None = None  # None for a cache that misses only where the log says so
     prunes_early: bool = False  # whether the host says when the cache has expired
 
     @property
     def room(self) -> int:
         return self.context_limit - self.reserve_tokens
 
-    def prices_for(self, model: str | None) -> CachePrices:
-        listed, read, write = cache_prices(model), self.cache_read_price, self.cache_write_price
+    def prices_for(self, log: Log) -> CachePrices:
+        listed, read, write = cache_prices(log.model), self.cache_read_price, self.cache_write_price
+        if log.has_hour_cache and listed.write > 1:  # `--model` may have named one that does not charge for writes
+            listed = replace(listed, write=_HOUR_CACHE_WRITE, lifetime_seconds=3600)
         return replace(
             listed, read=listed.read if read is None else read, write=listed.write if write is None else write
         )
@@ -122,7 +131,7 @@ class Change(_Result, frozen=True):
 
 
 class Run(_Result, frozen=True):
-    """One log under one preset, or unpruned."""
+    """One log under one preset, as the host ran it, or unpruned. What the host missed is not known."""
 
     figures: Figures
     sizes: list[int]  # of each request's view
@@ -143,7 +152,10 @@ class LogResult(_Result, frozen=True):
     format: str
     model: str | None
     prices: CachePrices
+    input_price: float | None  # in dollars for a million tokens
     counted_requests: int  # those whose size, unpruned, is the provider's own count
+    is_recorded: bool  # whether the host's run is from the log's counts, and not modelled
+    repeated_requests: int  # those that an earlier log has too, which are not billed again
     warnings: list[Notice]
     messages: list[MessagePreview]
     history_lengths: list[int]  # in messages, at each request
@@ -154,13 +166,14 @@ class LogResult(_Result, frozen=True):
         return {name: run.figures for name, run in self.runs.items()}
 
 
+class Recommendation(_Result, frozen=True):
+    preset: Preset  # the best of those that were tried, even if it saves nothing
+    verdict: Literal["saves", "same", "costs-more"]
+    text: str
+
+
 class Report(_Result, frozen=True):
     setup: Setup
     total: dict[RunName, Figures]
     logs: list[LogResult]
-
-
-def report_on(setup: Setup, logs: Sequence[LogResult]) -> Report:
-    """The totals are sums, so a long log counts for more. There must be at least one log."""
-    total = {name: sum((log.runs[name].figures for log in logs), Figures()) for name in logs[0].runs}
-    return Report(setup, total, list(logs))
+    recommendation: Recommendation

@@ -6,11 +6,15 @@ from typing import NamedTuple, TypeVar
 
 from turnfold_engine.base.cache_prices import CachePrices
 from turnfold_engine.base.calibration import Scale
+from turnfold_engine.base.parts import Kind
+from turnfold_server.log_tools.simulation.billing import Billing
 from turnfold_server.log_tools.simulation.progress import Progress
 from turnfold_server.log_tools.simulation.recording import Content, Term, bare_lines
 from turnfold_server.log_tools.simulation.results import Figures, Recall
 
 _T = TypeVar("_T")
+# In a large window a preset prunes long before the history fills it, so misses count from this size at the latest.
+JUDGED_FROM = 64_000
 
 
 class RequestScore(NamedTuple):
@@ -38,15 +42,11 @@ class Scorer:
         self._progress, self._history_length = Progress(), 0
 
     def score(
-        self,
-        history: Sequence[bytes],
-        view: Sequence[bytes],
-        reply: Sequence[bytes],
-        scale: Scale | None = None,
-        is_cache_cold: bool = False,
+        self, history: Sequence[bytes], view: Sequence[bytes], reply: Sequence[bytes], billing: Billing | None = None
     ) -> RequestScore:
-        """`scale` gives the provider's count of some messages, overhead included."""
-        whole, shown, real = self._history, self._view, (scale or Scale(self._overhead)).real
+        """With no `billing`, sizes are Turnfold's own and the cache is always warm."""
+        billing = billing or Billing(Scale(self._overhead))
+        whole, shown, real = self._history, self._view, billing.scale.real
         whole.update(history)
         shown.update(view)
         self._progress.add(map(self._content, history[self._history_length :]))
@@ -55,8 +55,8 @@ class Scorer:
             self._progress.forget_view()
 
         def price(context: "_Context") -> float:
-            is_cold = is_cache_cold or not self.figures.requests
-            return self._prices.cost(real(context.tokens), 0 if is_cold else real(context.cached_tokens))
+            repeated = real(context.cached_tokens) if self.figures.requests else 0
+            return billing.cost(self._prices, real(context.tokens), repeated)
 
         tokens, missed = real(shown.tokens), frozenset[Term]()
         unquoted = sum(times for prompt, times in whole.prompts.items() if not shown.quotes(prompt))
@@ -69,7 +69,7 @@ class Scorer:
             rewrites=shown.was_rewritten,
             prompts=Recall(whole.prompts.total(), unquoted),
         )
-        if real(whole.tokens) > self._room:
+        if real(whole.tokens) > min(self._room, JUDGED_FROM):
             missed = self._score_needs(list(map(self._content, reply)))
         return RequestScore(tokens, missed)
 
@@ -121,8 +121,9 @@ class _Context:
         return all(any(line in message.lines for message in reversed(self.messages)) for line in lines)
 
     def quotes(self, prompt: str) -> bool:
-        """Word for word, alone or inside a longer user-side text."""
-        return prompt in self.prompts or any(prompt in text for text in self.prompts)
+        """Word for word, alone or inside a longer text that is not the model's."""
+        texts = (part.text for message in self.messages for part in message.dialogue if part.kind is not Kind.REPLY)
+        return prompt in self.prompts or any(prompt in text for text in texts)
 
 
 def _subtract(counts: Counter[_T], removed: Iterable[_T]) -> None:

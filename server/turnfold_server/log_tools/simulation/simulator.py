@@ -1,18 +1,17 @@
 """Plays a log's host: sends its requests to a real service, and scores the views that come back."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import anyio
 from msgspec import Raw
 from msgspec.structs import replace
 
-from turnfold_engine.base.calibration import Scale
 from turnfold_engine.plans.snapshot import from_snapshot
 from turnfold_protocol.compact import Base, ProcessParams, StageSaving
 from turnfold_protocol.lifecycle import InitializationOptions
@@ -20,22 +19,19 @@ from turnfold_protocol.session import SessionParams
 from turnfold_protocol.settings import Preset
 from turnfold_server.assembly import open_service
 from turnfold_server.log_tools.logs import Log, LogError
+from turnfold_server.log_tools.simulation.billing import Billing
 from turnfold_server.log_tools.simulation.examples import MessageStates, miss_examples, preview
+from turnfold_server.log_tools.simulation.host import host_requests, host_run
+from turnfold_server.log_tools.simulation.input_prices import input_price
 from turnfold_server.log_tools.simulation.provider_counts import ProviderCounts
 from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.results import LogResult, MessagePreview, Run, RunName, Setup
 from turnfold_server.log_tools.simulation.scorer import Scorer
+from turnfold_server.log_tools.simulation.verdict import with_bills
 from turnfold_server.service import Host, Service
 from turnfold_server.tokenizers import open_counter
 
 _KEY = "simulation"
-
-
-class _Provider(NamedTuple):
-    """How the provider took one request."""
-
-    scale: Scale | None  # None where the log has no counts
-    is_cache_cold: bool
 
 
 @contextmanager
@@ -51,6 +47,7 @@ class Simulator:
     def __init__(self, setup: Setup, service: Service, state_dir: Path) -> None:
         self._service, self._state_dir, self._counter = service, state_dir, open_counter(setup.tokenizer)
         self.setup = replace(setup, tokenizer=self._counter.name)
+        self._billed: set[tuple[float, int]] = set()  # the time and the size of each request of the logs so far
 
     def simulate(self, file: str, log: Log, progress: Callable[[int, int], None] = lambda *_: None) -> LogResult:
         """`progress` is told how many of how many requests are done. Raises TurnfoldError for an unusable log."""
@@ -64,64 +61,70 @@ class Simulator:
             done += 1
             progress(done, total)
 
-        counts = ProviderCounts(recording, log.usage if setup.provider_counts else [])
-        provider = self._provider(recording, log, counts)
-        runs: dict[RunName, Run] = {"unpruned": self._unpruned(recording, provider)}
+        log = log if setup.provider_counts else dataclasses.replace(log, billed=[])
+        counts, prices = ProviderCounts(recording, log.usage), setup.prices_for(log)
+        requests = host_requests(recording, log, counts, setup, self._repeats(log))
+        billings = [request.billing for request in requests]
+        new_scorer = partial(Scorer, recording.content, setup.room, prices=prices)
+        unpruned = _unpruned(recording, billings, new_scorer())
+        runs: dict[RunName, Run] = {"host": host_run(requests, prices, setup.room, unpruned.figures)}
         for preset in setup.presets:
-            runs[preset] = anyio.run(self._pruned, recording, provider, preset, advance)
+            params = self._params(recording, preset)
+            runs[preset] = anyio.run(self._pruned, recording, billings, new_scorer(), params, advance)
+        runs["unpruned"] = unpruned
+        price = input_price(log.model) if setup.input_price is None else setup.input_price
+        figures = with_bills({name: run.figures for name, run in runs.items()}, price)
         return LogResult(
             file=file,
             source=log.source,
             format=log.format,
             model=log.model,
-            prices=setup.prices_for(log.model),
+            prices=prices,
+            input_price=price,
             counted_requests=len(counts),
+            is_recorded=bool(log.billed),
+            repeated_requests=sum(billing.is_repeat for billing in billings),
             warnings=log.notices,
             messages=[
                 MessagePreview(message.role, sum(message.tokens), preview(message) if setup.log_text else "")
                 for message in recording.history.messages
             ],
             history_lengths=recording.reply_indexes,
-            runs=runs,
+            runs={name: replace(run, figures=figures[name]) for name, run in runs.items()},
         )
 
-    def _provider(self, recording: Recording, log: Log, counts: ProviderCounts) -> list[_Provider]:
-        minutes, indexes = self.setup.cache_minutes, recording.reply_indexes
-        times = map(log.times.get, indexes)
-        idle = [0, *(0 if before is None or now is None else now - before for before, now in pairwise(times))]
-        return [
-            _Provider(counts.scale(index), minutes is not None and seconds > 60 * minutes)
-            for index, seconds in zip(indexes, idle, strict=True)
-        ]
-
-    def _scorer(self, recording: Recording) -> Scorer:
-        setup = self.setup
-        return Scorer(recording.content, setup.room, setup.overhead_tokens, setup.prices_for(recording.model))
-
-    def _unpruned(self, recording: Recording, provider: list[_Provider]) -> Run:
-        scorer, requests = self._scorer(recording), zip(recording.requests(), provider, strict=True)
-        sizes = [scorer.score(history, history, reply, *taken).tokens for (history, reply), taken in requests]
-        return Run(scorer.figures, sizes)
+    def _repeats(self, log: Log) -> set[int]:
+        """The indexes of the replies that an earlier log has too, as a fork has its parent's."""
+        keys = {
+            each.messages: (log.times[each.messages], each.tokens) for each in log.billed if each.messages in log.times
+        }
+        repeats = {index for index, key in keys.items() if key in self._billed}
+        self._billed.update(keys.values())
+        return repeats
 
     async def _pruned(
-        self, recording: Recording, provider: list[_Provider], preset: Preset, advance: Callable[[], None]
+        self,
+        recording: Recording,
+        billings: list[Billing],
+        scorer: Scorer,
+        params: ProcessParams,
+        advance: Callable[[], None],
     ) -> Run:
         await self._service.delete(SessionParams(session_key=_KEY))  # clears the previous run
-        scorer, states = self._scorer(recording), MessageStates(recording.history)
+        states = MessageStates(recording.history)
         scores, plans, savings = [], 0, Counter[str]()
         view: list[bytes] = []
-        params = self._params(recording, preset)
-        for (history, reply), taken in zip(recording.requests(), provider, strict=True):
+        for (history, reply), billing in zip(recording.requests(), billings, strict=True):
             unsent = history[params.base.keep if params.base else 0 :]
-            is_expired = self.setup.prunes_early and taken.is_cache_cold
+            is_expired = self.setup.prunes_early and billing.is_cache_cold
             request = replace(params, messages=list(map(Raw, unsent)), cache_expired=is_expired)
             result = await self._service.process(request)
             keep, new = (result.delta.keep, result.delta.messages) if result.delta else (0, result.messages or [])
             # A view cites its transcript, and the folder's random name would move the counts from run to run.
             view[keep:] = [bytes(raw).replace(self._state_dir.name.encode(), b"state") for raw in new]
-            scores.append(scorer.score(history, view, reply, *taken))
+            scores.append(scorer.score(history, view, reply, billing))
             params = replace(params, base=Base(revision=result.revision, keep=len(history)))
-            if taken.scale:  # a host passes on the provider's count with its next request
+            if billing.is_counted:  # a host passes on the provider's count with its next request
                 params = replace(params, provider_reported_tokens=scores[-1].tokens, reported_for=result.revision)
             if result.plan and result.snapshot:
                 plans += 1
@@ -146,6 +149,13 @@ class Simulator:
             context_limit=self.setup.context_limit,
             reserve_tokens=self.setup.reserve_tokens,
             overhead_tokens=self.setup.overhead_tokens,
+            max_request_tokens=self.setup.max_request_tokens,
             bypass_summaries=self.setup.bypass_summaries,
             return_snapshot=True,
         )
+
+
+def _unpruned(recording: Recording, billings: list[Billing], scorer: Scorer) -> Run:
+    requests = zip(recording.requests(), billings, strict=True)
+    sizes = [scorer.score(history, history, reply, billing).tokens for (history, reply), billing in requests]
+    return Run(scorer.figures, sizes)

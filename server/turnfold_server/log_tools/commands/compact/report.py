@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
+from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.parts import Json
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.pruning.ladder.stages import STAGES
@@ -74,7 +77,7 @@ def report_of(args: argparse.Namespace, log: Log, pruned: Pruned, new_log: NewLo
         stages=_in_running_order(result.plan.stages, params) if result.plan else [],
         session_key=None if result.outcome == "unchanged" else params.session_key,
         transcript_path=result.plan.transcript_path if result.plan else None,
-        warnings=warnings,
+        warnings=[replace(notice, message=mask(notice.message)) for notice in warnings],
         new_log=new_log and WrittenLog(path=text(str(new_log.path.absolute())), session_id=str(new_log.session)),
     )
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
 from turnfold_engine.base.parts import Json
 from turnfold_server.log_tools.logs.branches import Link, live_branch
-from turnfold_server.log_tools.logs.log import Log, times_from, usage_from
+from turnfold_server.log_tools.logs.log import Compaction, Log, times_from, usage_from
 from turnfold_server.log_tools.logs.records import Record, unknown_type_warnings
 
 SOURCE = "Claude Code log"
@@ -74,12 +74,32 @@ def read(records: list[Record], format_name: str | None) -> Log:
     model = next((model for model in models if model and model != "<synthetic>"), None)
     warnings += unknown_type_warnings(records, (*_MESSAGE_TYPES, "api-request-blob"))  # which repeats what was sent
     groups = _grouped(sent)
-    # After a compaction, the provider was no longer sent these messages.
-    uncompacted = set(takewhile(lambda entry: entry is live[0] or not entry.header.is_compact_summary, live))
-    usage = usage_from((at, _prompt_tokens(group[0])) for at, group in enumerate(groups) if group[0] in uncompacted)
-    times = times_from(group[0].record.time("timestamp") for group in groups)
-    messages = [_joined(group) for group in groups]
-    return Log(SOURCE, "anthropic", messages, warnings, model, usage=usage, times=times, records=records)
+    usages = [_usage(group[0]) for group in groups]
+    counts = (
+        (at, usage.tokens(*USAGE_FIELDS), usage.tokens("cache_read_input_tokens")) for at, usage in enumerate(usages)
+    )
+    hour, minutes = (
+        sum(usage.child("cache_creation").tokens(f"ephemeral_{life}_input_tokens") for usage in usages)
+        for life in ("1h", "5m")
+    )
+    indexes = {entry: at for at, group in enumerate(groups) for entry in group}
+    compactions = [
+        Compaction(indexes[before] + 1, "".join(str(block.get("text", "")) for block in entry.blocks))
+        for before, entry in pairwise(live)
+        if entry.header.is_compact_summary and before in indexes
+    ]
+    return Log(
+        SOURCE,
+        "anthropic",
+        [_joined(group) for group in groups],
+        warnings,
+        model,
+        billed=usage_from(counts),
+        compactions=compactions,
+        has_hour_cache=hour > minutes,
+        times=times_from(group[0].record.time("timestamp") for group in groups),
+        records=records,
+    )
 
 
 def live_entries(records: list[Record]) -> tuple[list[Entry], list[str]]:
@@ -181,12 +201,12 @@ def _joined(group: list[Entry]) -> Json:
     return {"role": group[0].role, "content": sorted(blocks, key=lambda block: not is_result(block))}
 
 
-def _prompt_tokens(entry: Entry) -> int:
-    """Zero where the record does not say. The totals add up every pass of a reply that took several."""
+def _usage(entry: Entry) -> Record:
+    """That of the last pass, if a reply took several: the totals add them all up."""
     usage = entry.record.child("message").child("usage")
     if isinstance(passes := usage.get("iterations"), list) and passes:
-        usage = Record(passes[-1], usage.line)
-    return usage.tokens(*USAGE_FIELDS)
+        return Record(passes[-1], usage.line)
+    return usage
 
 
 def is_result(block: Json) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from turnfold_engine.base.parts import Json
-from turnfold_server.log_tools.logs.log import Log, usage_from
+from turnfold_server.log_tools.logs.log import Compaction, Log, usage_from
 from turnfold_server.log_tools.logs.records import Record
 
 _FORMAT = "openai-responses"
@@ -35,6 +35,7 @@ def read(records: list[Record], format_name: str | None) -> Log:
         return Log("Codex log", _FORMAT, _items([record for record in records if record.get("type") is not None]))
     items: list[Json] = []
     times: dict[int, float] = {}
+    compactions: list[Compaction] = []
     model, counts = None, _Counts()
     for record in records:
         payload = record.child("payload")
@@ -49,26 +50,27 @@ def read(records: list[Record], format_name: str | None) -> Log:
                 model = payload.text("model") or model
                 counts.end_reply()
             case "compacted":
-                counts.is_comparable &= not _has_originals(items)
-                items = _undo_compaction(items, payload)
+                is_undone, items = _has_originals(items), _undo_compaction(items, payload)
+                compactions += [Compaction(len(items), payload.text("message") or "")] if is_undone else []
                 counts.forget_from(len(items))
             case "event_msg" if payload.get("type") == "token_count":
                 counts.note_count(payload.child("info"))
             case "event_msg" if payload.get("type") == "thread_rolled_back":
                 _roll_back(items, payload.as_shape(_Rollback).num_turns)
+                compactions = [each._replace(messages=min(each.messages, len(items))) for each in compactions]
                 counts.forget_from(len(items))
     times = {index: time for index, time in times.items() if index < len(items)}
-    return Log("Codex log", _FORMAT, items, model=model, usage=usage_from(counts.pairs), times=times)
+    billed = usage_from(counts.pairs)
+    return Log("Codex log", _FORMAT, items, model=model, billed=billed, compactions=compactions, times=times)
 
 
 class _Counts:
     """Pairs the provider's counts with their replies. Older versions write the count first, and newer ones last."""
 
     def __init__(self) -> None:
-        self.pairs: list[tuple[int, int]] = []
-        self.is_comparable = True  # until a compaction, after which the provider was sent other messages
+        self.pairs: list[tuple[int, int, int]] = []
         self._reply: int | None = None  # where a reply that has no count yet starts
-        self._count = 0  # a count that has no reply yet
+        self._count = self._cached = 0  # a count that has no reply yet
         self._latest: object = None
 
     def note_item(self, item: Json, earlier: list[Json]) -> None:
@@ -80,7 +82,8 @@ class _Counts:
 
     def note_count(self, info: Record) -> None:
         if info.value is not None and info.value != self._latest:  # it is repeated with each change of the rate limits
-            self._latest, self._count = info.value, info.child("last_token_usage").tokens("input_tokens")
+            self._latest, usage = info.value, info.child("last_token_usage")
+            self._count, self._cached = usage.tokens("input_tokens"), usage.tokens("cached_input_tokens")
             self._pair()
 
     def end_reply(self) -> None:
@@ -92,8 +95,8 @@ class _Counts:
             self.pairs.pop()
 
     def _pair(self) -> None:
-        if self._reply is not None and self._count and self.is_comparable:
-            self.pairs.append((self._reply, self._count))
+        if self._reply is not None and self._count:
+            self.pairs.append((self._reply, self._count, self._cached))
             self.end_reply()
 
 

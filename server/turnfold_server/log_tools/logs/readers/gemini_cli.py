@@ -39,7 +39,7 @@ def read(records: list[Record], format_name: str | None) -> Log:
     # Newer versions record a turn of results as a user's message too.
     recorded = {_result_id(part) for message in messages if message.type == "user" for part in _parts(message.content)}
     contents: list[Json] = []
-    counts: dict[int, int] = {}
+    counts: dict[int, tuple[int, int, int]] = {}
     times: dict[int, float] = {}
     for record, message in zip(held, messages, strict=True):
         for role, parts in _turns(message, recorded):
@@ -49,12 +49,12 @@ def read(records: list[Record], format_name: str | None) -> Log:
                 if (time := record.time("timestamp")) is not None:
                     times.setdefault(len(contents), time)
                 if role == "model" and (count := record.child("tokens").tokens("input")):
-                    counts.setdefault(len(contents), count)
+                    counts.setdefault(len(contents), (len(contents), count, record.child("tokens").tokens("cached")))
                 content = {"role": role, "parts": sorted(parts, key=lambda part: not _result_id(part))}
                 contents.append(Record(content, record.line, record.path).as_message("gemini"))
     model = next((message.model for message in reversed(messages) if message.model), None)
     warnings = left_out_warnings(held, _TYPES)
-    return Log("Gemini CLI log", "gemini", contents, warnings, model, usage=usage_from(counts.items()), times=times)
+    return Log("Gemini CLI log", "gemini", contents, warnings, model, billed=usage_from(counts.values()), times=times)
 
 
 def _apply_amendments(records: list[Record]) -> list[Record]:

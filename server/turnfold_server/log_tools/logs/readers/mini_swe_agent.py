@@ -18,13 +18,17 @@ def read(records: list[Record], format_name: str | None) -> Log:
         for record in found
     ]
     extras = [record.child("extra") for record in found]
-    counts = (extra.child("response").child("usage").tokens("prompt_tokens") for extra in extras)
+    usages = (extra.child("response").child("usage") for extra in extras)
+    counts = (
+        (at, usage.tokens("prompt_tokens"), usage.child("prompt_tokens_details").tokens("cached_tokens"))
+        for at, usage in enumerate(usages)
+    )
     format_name = format_name or detect_format(sent)
     return Log(
         "mini-swe-agent trajectory",
         format_name,
         [record.as_message(format_name) for record in sent],
         model=trajectory.child("info").child("config").child("model").text("model_name"),
-        usage=usage_from(enumerate(counts)),
+        billed=usage_from(counts),
         times=times_from(extra.time("timestamp") for extra in extras),
     )

@@ -1,12 +1,12 @@
 """What `opencode export` prints."""
 
-import math
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct, field
 
 from turnfold_engine.base.parts import Json
-from turnfold_server.log_tools.logs.log import Log, times_from, usage_from
+from turnfold_server.log_tools.logs.log import Compaction, Log, times_from, usage_from
 from turnfold_server.log_tools.logs.records import Record
 
 
@@ -33,30 +33,42 @@ def read(records: list[Record], format_name: str | None) -> Log:
     messages = _without_compactions(messages)
     infos = [Record(message["info"], None) for message in messages]
     times = times_from(info.child("time").time("created") for info in infos)
-    changed = _first_change(found, times.get(0, 0))
-    counts = ((at, _prompt_tokens(info)) for at, info in enumerate(infos) if times.get(at, 0) < changed)
+    billed = usage_from((at, *_prompt_tokens(info)) for at, info in enumerate(infos))
+    compactions = {
+        Compaction(next((at for at, time in times.items() if time >= changed), len(messages)), summary)
+        for changed, summary in _changes(found)
+        if changed is not None and changed > times.get(0, 0)
+    }
     for record in found:
         for part in record.child("parts").elements():
             _show_output(part.child("state").get("time"))
     models = (record.child("info").text("modelID") for record in reversed(found))
     model = next(filter(None, models), None)
-    return Log("OpenCode export", "opencode", messages, model=model, usage=usage_from(counts), times=times)
+    return Log(
+        "OpenCode export",
+        "opencode",
+        messages,
+        model=model,
+        billed=billed,
+        compactions=sorted(compactions, key=lambda each: each.messages),
+        times=times,
+    )
 
 
-def _first_change(messages: list[Record], start: float) -> float:
-    """When OpenCode first compacted or pruned, after which the provider was no longer sent these messages."""
-    changes = []
+def _changes(messages: list[Record]) -> Iterator[tuple[float | None, str | None]]:
+    """When OpenCode pruned or compacted, each with its `Compaction.summary`."""
     for message in messages:
         for part in message.child("parts").elements():
-            changes.append(part.child("state").child("time").time("compacted"))
+            yield part.child("state").child("time").time("compacted"), None
             if part.get("type") == "compaction":
-                changes.append(message.child("info").child("time").time("created"))
-    return min((time for time in changes if time is not None and time > start), default=math.inf)
+                yield message.child("info").child("time").time("created"), ""
 
 
-def _prompt_tokens(info: Record) -> int:
+def _prompt_tokens(info: Record) -> tuple[int, int]:
+    """All of them, and those that were cached."""
     tokens = info.child("tokens")
-    return tokens.tokens("input") + tokens.child("cache").tokens("read", "write")
+    cache = tokens.child("cache")
+    return tokens.tokens("input") + cache.tokens("read", "write"), cache.tokens("read")
 
 
 def _reverted(messages: list[Json], revert: _Revert) -> list[Json]:

@@ -1,14 +1,14 @@
 """A pi session: a tree of entries, whose last one is the leaf. The oldest sessions are a plain sequence."""
 
 from datetime import datetime
-from itertools import takewhile
+from itertools import pairwise
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
 from turnfold_engine.base.parts import Json
 from turnfold_server.log_tools.logs.branches import Link, live_branch
-from turnfold_server.log_tools.logs.log import Log, times_from, usage_from
+from turnfold_server.log_tools.logs.log import Compaction, Log, times_from, usage_from
 from turnfold_server.log_tools.logs.records import Record, unknown_type_warnings
 
 # For each entry that pi turns into a message: the message's role, and the fields that it takes over.
@@ -50,22 +50,30 @@ def read(records: list[Record], format_name: str | None) -> Log:
     edits = [record.as_shape(_ContextEdit) for record in branch if record.get("type") == "context_edit"]
     replacements = {edit.target_id: edit.replacement for edit in edits}
     sent = _without_compactions(branch)
-    # After a compaction, the provider was no longer sent these messages.
-    uncompacted = set(map(id, takewhile(lambda each: each is sent[0] or each.get("type") != "compaction", branch)))
+    summaries_before = {
+        id(following): str(each.get("summary") or "")
+        for each, following in pairwise(branch)
+        if each.get("type") == "compaction" and each is not sent[0]
+    }
     messages: list[Json] = []
-    counts = []
+    counts, compactions = [], []
     for record in sent:
+        if id(record) in summaries_before:
+            compactions.append(Compaction(len(messages), summaries_before[id(record)]))
         message = _message(record)
         if message and record.get("id") in replacements:
             message = _edited(message, replacements[record.get("id")])
         if message is not None:
-            if message.get("role") == "assistant" and id(record) in uncompacted:
+            if message.get("role") == "assistant":
                 usage = record.child("message").child("usage")
-                counts.append((len(messages), usage.tokens("input", "cacheRead", "cacheWrite")))
+                counts.append(
+                    (len(messages), usage.tokens("input", "cacheRead", "cacheWrite"), usage.tokens("cacheRead"))
+                )
             messages.append(Record(message, record.line, f"{record.path}.message").as_message("pi"))
     warnings += unknown_type_warnings(branch, ("message",))
     times = times_from(Record(message, None).time("timestamp") for message in messages)
-    return Log("pi log", "pi", messages, warnings, _model(branch), usage=usage_from(counts), times=times)
+    billed = usage_from(counts)
+    return Log("pi log", "pi", messages, warnings, _model(branch), billed=billed, compactions=compactions, times=times)
 
 
 def _without_compactions(branch: list[Record]) -> list[Record]:

@@ -12,6 +12,7 @@ from turnfold_server.cli.terminal import counted
 from turnfold_server.log_tools.simulation import wording
 from turnfold_server.log_tools.simulation.page.charts import charts_of
 from turnfold_server.log_tools.simulation.results import Report
+from turnfold_server.log_tools.simulation.scorer import JUDGED_FROM
 
 
 def render_page(report: Report) -> str:
@@ -28,6 +29,8 @@ def render_page(report: Report) -> str:
         number="{:,}".format,
         counted=counted,
         missed=wording.missed,
+        money=wording.money,
+        change=wording.change,
         label=wording.run_label,
         base_name=lambda file: PurePath(file).name,  # pages get shared, and a full path may name a user
     )
@@ -36,6 +39,9 @@ def render_page(report: Report) -> str:
         report=report,
         setup=report.setup,
         conditions=wording.conditions(report.setup),
+        baseline=wording.baseline(report.logs),
+        chosen=report.recommendation.preset,
+        judged_from=min(report.setup.room, JUDGED_FROM),
         basis=wording.basis,
         charts_of=charts_of,
         plain=msgspec.to_builtins,

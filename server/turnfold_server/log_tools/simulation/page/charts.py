@@ -29,7 +29,7 @@ def charts_of(log: LogResult, room: int) -> list[Chart]:
     whole = max(room, *(run.figures.peak_tokens for run in log.runs.values()))
     if whole < _CLOSE_UP_FROM * room:
         return [_chart("Tokens sent at each request", log, room, whole)]
-    views = max(room, *(run.figures.peak_tokens for name, run in log.runs.items() if name != "unpruned"))
+    views = max(room, *(run.figures.peak_tokens for name, run in log.runs.items() if name not in ("host", "unpruned")))
     return [_chart("Tokens sent at each request", log, room, whole), _chart("Close-up of the window", log, room, views)]
 
 
