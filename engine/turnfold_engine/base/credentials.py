@@ -12,57 +12,33 @@ import string
 from collections.abc import Iterator
 from functools import cache
 
+from msgspec import Struct
+
+from turnfold_engine.base.data import load
+
 MARKER = "[masked]"
 
 _Span = tuple[int, int]
 _compiled = cache(re.compile)
 
+
+class _Forms(Struct):
+    issued: str
+    placeholder: str
+    names_an_id: str
+    names_a_key: str
+    names: dict[str, str]
+    places: dict[str, str]
+
+
+_FORMS = load("credentials.toml", _Forms)
+_NAMES = {word.encode(): rest.encode() for word, rest in _FORMS.names.items()}
+_PLACES = {start.encode(): rest.encode() for start, rest in _FORMS.places.items()}
 _SHORTEST_ISSUED = b"w" * 20
 _WORD_BYTES = bytes(ord("w" if chr(n) in f"{string.ascii_letters}{string.digits}_-" else " ") for n in range(256))
-_ISSUED = r"""(?ax) (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) ) (?:
-      (?: sk- | [sr]k_(?:live|test)_ | whsec_ | github_pat_ | gl(?:pat|rt|dt|ptt)- | xox[abeprs]- | xapp- | xai-
-        | pplx- | tvly- | lsv2_ | sb_secret_ | GOCSPX- | pypi-AgE | dckr_pat_ | sq0(?:atp|csp)- | AGE-SECRET-KEY-
-      ) (?=[\w-]{0,80}?[A-Za-z0-9]{16}) (?=[\w-]{0,80}?[0-9A-Z]) [\w-]{20,}
-    | (?: gh[opsur] | npm | hf | gsk | r8 | sbp | do[opr]_v1 | shp(?:at|ca|pa|ss) | lin_api | ntn ) _ [A-Za-z0-9]{30,}
-    | (?: AKIA | ASIA ) [A-Z0-9]{16} \b
-    | AIza [\w-]{35} (?![\w-])
-    | (?: (?<=ya29\.) | (?<=hvs\.) ) [\w.-]{24,}
-    | (?<=SG\.) [\w-]{22} \. [\w-]{43}
-    | (?<![_-]) eyJ [\w-]{12,} \. eyJ [\w-]{8,} \. [\w-]{8,}
-)"""
-
-# Each is a literal, which is looked for first, and the pattern that follows it. Both apply to the lowered text.
-_NAMES = {
-    b"key": rb"(?:_base)?",
-    b"token": rb"",
-    b"secret": rb"",
-    b"pass": rb"(?:word|wd|phrase)?",
-    b"pwd": rb"",
-    b"credential": rb"s?",
-    b"auth": rb"",
-}
-_PLACES = {
-    b"://": rb"[^\s:/@\"'<>]{0,80}:([^\s/\"'<>]{1,200})@[\w\[]",
-    b"bearer ": rb"(?=[\w.~+/-]{0,80}\d)([\w.~+/-]{16,}=*)",
-    b"authorization": rb"[\\\"' :=]{1,12}(?:basic|bearer|token|bot) ([\w.~+/-]{12,}=*)",
-    b"curl ": rb"[^\n]{0,300}?(?<= )(?:-u|--user) ?[\\\"']{0,2}[^\s:]{0,80}:([^\s\\\"']+)",
-    b"mysql": rb"[^\n]{0,200}? -p[\\\"']{0,2}([^\s\\\"']+)",
-    b"hooks.slack.com/services/": rb"\w+/\w+/(\w+)",
-}
 _ASSIGNED = rb"""(?:\\{0,3}["'`]\]?)?(?:[ \t]{0,40}(?::=|=>|=(?!=)|:(?![:/]))[ \t]{0,40}|>)|[ ](?=[^\s-])"""
 _VALUE = r"""(?x) \\{0,3} (["'`]) ( (?: (?!\1) [^\s\\] | [ ] ){4,4000} ) \\{0,3} \1
     | \\{0,3} ["'`]? ( [^\s"'`\\,;&<>()\[\]{}]{4,4000}+ ) (?! [(\[] | <(?!/) )"""
-_PLACEHOLDER = r"""(?xi) [$%<{(\[] [\w{(<\ ] [\w\ .:|{}()<>%\]-]* $ | .* (?: \.\.\. | … | xxxx | \*\*\* )
-    | \.{0,2}/[a-z_.-]+/ | ~/ | https?://
-    | (?: your | my | example )? [_-]? (?: pass(?:word|wd)? | secret | token | (?:api[_-]?)?key )? (?:[_-]here)? $
-    | (?: true | false | null | none | undefined | string | required | optional | redacted ) $"""
-_NAMES_AN_ID = (
-    r"(?:page|next|continuation|sync|cursor|resume|idempotency|request|public|publishable|cache|partition|sort|primary"
-    r"|foreign|object)[_-]?(?:token|key)$|bypass$|compass$"
-)
-_NAMES_A_KEY = (
-    r"(?:api|secret|access|private|auth|signing|encryption|master|licen[cs]e|account|client|app|subscription)[_.-]?key"
-)
 _WORDS = r"(?:[A-Z]?[a-z]{2,}+\d{0,3}+|[A-Z]{2,}+\d{0,3}+(?![a-z])|[_.:/?!-]++\d{0,3}+)++"
 
 _KEY_HEADER = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
@@ -93,7 +69,7 @@ def _issued(text: str, plain: bytes) -> Iterator[_Span]:
         # A token with dots in it goes on past the word.
         reach = end + 8000 if text[end : end + 1] == "." and "eyJ" in text[start:end] else end
         reach = end + 45 if text.endswith("SG.", 0, start) else reach
-        for found in _compiled(_ISSUED).finditer(text, start, reach):
+        for found in _compiled(_FORMS.issued).finditer(text, start, reach):
             yield found.span()
             end = max(end, found.end())
 
@@ -126,7 +102,7 @@ def _is_setting(name: str, sign: str) -> bool:
 
 def _is_secret(name: str, value: str, *, is_literal: bool) -> bool:
     lowered = name.lower()
-    if _compiled(_PLACEHOLDER).match(value) or _compiled(_NAMES_AN_ID).search(lowered):
+    if _compiled(_FORMS.placeholder).match(value) or _compiled(_FORMS.names_an_id).search(lowered):
         return False
     is_name = not is_literal and value.replace(".", "").replace("_", "").isalpha()
     if is_name and value.lower().endswith(lowered.rpartition(".")[2].lstrip("_")):  # `password = self.password`
@@ -138,7 +114,8 @@ def _is_secret(name: str, value: str, *, is_literal: bool) -> bool:
         return len(value) >= 6 and (not is_words or (value[-1].isdigit() and "." not in value))
     if lowered.endswith(("pass", "pwd")) and not is_literal:  # a test's outcome, or the working folder
         return False
-    if lowered.endswith("key") and not (name.isupper() and "_" in name) and not re.search(_NAMES_A_KEY, lowered):
+    is_variable = name.isupper() and "_" in name
+    if lowered.endswith("key") and not is_variable and not re.search(_FORMS.names_a_key, lowered):
         return False
     return len(value) >= 12 and value.isascii() and " " not in value and not is_words and not value.isdigit()
 
@@ -147,7 +124,7 @@ def _placed(text: str, lowered: bytes) -> Iterator[_Span]:
     for start in filter(lowered.__contains__, _PLACES):
         for found in _compiled(start + _PLACES[start]).finditer(lowered):
             value = text[found.start(1) : found.end(1)]
-            if value.isprintable() and not _compiled(_PLACEHOLDER).match(value):
+            if value.isprintable() and not _compiled(_FORMS.placeholder).match(value):
                 yield found.span(1)
 
 

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from turnfold_engine.base.parts import Json, Kind, Marker, Media, Part, Path, Role
 from turnfold_engine.formats import rules
 from turnfold_engine.formats.base import Reading, Violation
-from turnfold_engine.formats.classes import table
+from turnfold_engine.formats.classes import BLOCKS, table
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat, put_marker
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media, text_media
 from turnfold_engine.formats.opaque import ciphertext_in, media_in, opaque_text, reclassed
 from turnfold_engine.formats.paths import at, get_path
 from turnfold_engine.formats.provider_options import option, unbind_options, with_options
-from turnfold_engine.formats.references import renumber, sources_in, tools_defined, tools_referenced
+from turnfold_engine.formats.references import sources_in, tools_defined, tools_referenced
 from turnfold_engine.formats.values import call, result, sorted_json
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model", "tool": "tool"}
@@ -27,27 +27,12 @@ TOOL_SEARCH = re.compile("tool_?search", re.IGNORECASE)
 BUILT_IN_TOOLS = ("shell", "local_shell", "apply_patch", "computer")
 URL_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}:")
 
-# Each kind of attachment, and the field with its data or its address. All but the first two are older spellings.
-SOURCE_FIELDS = {
-    "image": "image",
-    "file": "data",
-    "media": "data",
-    "image-data": "data",
-    "file-data": "data",
-    "image-url": "url",
-    "file-url": "url",
-    "image-file-id": "fileId",
-    "file-id": "fileId",
-    "image-file-reference": "providerReference",
-    "file-reference": "providerReference",
-}
-BLOCK_CLASSES = table("ai-sdk")
-
 
 class AiSdk(MarkedFormat):
     name = "ai-sdk"
+    citations_holder = ("providerOptions", "anthropic")
     result_content = ("output", "value")
-    block_classes = BLOCK_CLASSES
+    block_classes = table(name)
     marker_fields = ("cacheControl", "cache_control", "cachePoint", "promptCacheBreakpoint", "copilot_cache_control")
     markable_types = ("text", "image", "file", "tool-call", "tool-result")
 
@@ -99,13 +84,12 @@ class AiSdk(MarkedFormat):
                 call_id = required(block, "toolCallId", str, path) if kind == APPROVAL_REQUEST else ""
                 name = required(block, "approvalId", str, path)
                 item_id, refers_to = (name, call_id) if call_id else ("", name)
-                return [
-                    Part(Kind.OPAQUE, path, opaque_text(block), call_id, name, item_id=item_id, refers_to=(refers_to,))
-                ]
+                own = Part(Kind.OPAQUE, path, opaque_text(block), call_id, name)
+                return [replace(own, item_id=item_id, refers_to=(refers_to,))]
         return super().read_block(block, path, role)
 
     def _read_custom(self, block: Json, path: Path) -> Part:
-        whole, block_class = self.opaque_block(block, path), BLOCK_CLASSES.get(str(block.get("kind")))
+        whole, block_class = self.opaque_block(block, path), self.block_classes.get(str(block.get("kind")))
         if block_class == "compaction":
             return reclassed(whole, kind=Kind.COMPACTION)
         return replace(whole, unseen=block_class == "unseen")
@@ -133,7 +117,7 @@ class AiSdk(MarkedFormat):
         return [replace(own, fixed=kind not in OUTPUT_TYPES or _has_provider_shape(name, output.get("value")))]
 
     def media(self, block: Json, path: Path) -> Media | None:
-        if not (key := SOURCE_FIELDS.get(block["type"])):
+        if not (key := BLOCKS.ai_sdk_sources.get(block["type"])):
             return None
         unstated = ANY_IMAGE if block["type"].startswith("image") else ANY_FILE
         media_type = optional(block, "mediaType", str, path) or unstated
@@ -180,13 +164,8 @@ class AiSdk(MarkedFormat):
         blocks = message["content"] if isinstance(message["content"], list) else []
         # A call that the provider ran keeps its id, because the SDK sends nothing else for it.
         own = (block for block in blocks if block["type"] in ("text", "tool-call"))
-        return unbind_options(
-            [message, *(block for block in own if not block.get("providerExecuted"))], "providerOptions"
-        )
-
-    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
-        if part.citations:
-            renumber(at(message, part.path)["providerOptions"]["anthropic"], numbers)
+        holders = [message, *(block for block in own if not block.get("providerExecuted"))]
+        return unbind_options(holders, "providerOptions")
 
     def mark(self, message: Json, marker: Marker) -> bool:
         if message["role"] != "system":
@@ -212,11 +191,8 @@ def _tools_loaded(value: Any) -> tuple[str, ...]:
 
 
 def _has_provider_shape(name: str, value: Any) -> bool:
-    return (
-        name in BUILT_IN_TOOLS
-        and isinstance(value, dict)
-        and value.keys() <= {"output", "status", "acknowledgedSafetyChecks"}
-    )
+    is_built_in = name in BUILT_IN_TOOLS and isinstance(value, dict)
+    return is_built_in and value.keys() <= {"output", "status", "acknowledgedSafetyChecks"}
 
 
 def _is_document(part: Part) -> bool:

@@ -16,19 +16,18 @@ from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, linked_media, text_media
 from turnfold_engine.formats.opaque import ciphertext_in
 from turnfold_engine.formats.paths import at, get_path
-from turnfold_engine.formats.references import renumber, tools_defined, with_references
+from turnfold_engine.formats.references import tools_defined, with_references
 from turnfold_engine.formats.server_tools import is_server_tool, read_server_tool
 from turnfold_engine.formats.values import call, effective_role, made_by_code
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system"}
 ROLE_BOUND_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 OUTCOMES: dict[str, Outcome] = {"completed": "succeeded", "failed": "failed", "running": "unstated"}
-BLOCK_CLASSES = table("anthropic")
 
 
 class Anthropic(MarkedFormat):
     name = "anthropic"
-    block_classes = BLOCK_CLASSES
+    block_classes = table(name)
     system_needs_reply = True
     marker_fields = ("cache_control",)
     markable_types = ("text", "image", "document", "search_result", "tool_use", "tool_result", "compaction")
@@ -120,13 +119,9 @@ class Anthropic(MarkedFormat):
         if not _is_browser_state(at(message, part.path)):  # a stored plan may have a stub for one
             super().set_text(message, part, text)
 
-    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
-        if part.citations:
-            renumber(at(message, part.path), numbers)
-
 
 def _class_of(kind: str) -> BlockClass | None:
-    return BLOCK_CLASSES.get(kind) or ("hosted-result" if is_server_tool(kind) else None)
+    return Anthropic.block_classes.get(kind) or ("hosted-result" if is_server_tool(kind) else None)
 
 
 def _is_browser_state(block: Json | str) -> bool:

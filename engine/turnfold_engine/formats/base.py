@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
-from turnfold_engine.base.parts import Json, Marker, Part, Role
+from turnfold_engine.base.parts import Json, Marker, Part, Path, Role
 from turnfold_engine.formats.classes import BlockClass
 from turnfold_engine.formats.distant_rules import Clue, check_distant, gather_clues
 from turnfold_engine.formats.distant_rules import Violation as Violation
+from turnfold_engine.formats.paths import at
+from turnfold_engine.formats.references import renumber
 from turnfold_protocol.settings import ImageRule
 
 
@@ -26,6 +28,7 @@ class Format(ABC):
     name: ClassVar[str]
     block_classes: ClassVar[dict[str, BlockClass]] = {}  # by type
     image_rule: ClassVar[ImageRule] = "claude-4.7"  # prices images when the model is not known
+    citations_holder: ClassVar[Path] = ()  # from a reply to the object that has its `citations`
     system_needs_reply: ClassVar[bool] = False  # a system message in mid-history needs the model's turn after it
 
     @abstractmethod
@@ -66,8 +69,9 @@ class Format(ABC):
         """Put text in the place of an attachment, keeping its marker."""
 
     def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
-        """Renumber a reply's citations, and remove those given None. A format that reads citations overrides this."""
-        raise NotImplementedError
+        """Renumber a reply's citations, and remove those given None."""
+        if part.citations:
+            renumber(at(message, (*part.path, *self.citations_holder)), numbers)
 
     def tool(self, name: str, description: str, schema: Json) -> Json:
         """A tool's definition, as the format's API takes it."""

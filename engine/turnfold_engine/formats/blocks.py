@@ -8,24 +8,12 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Marker, Media, Part, Path, Role
 from turnfold_engine.formats.base import Format
+from turnfold_engine.formats.classes import BLOCKS
 from turnfold_engine.formats.fields import objects, raise_bad_field, raise_invalid, required
 from turnfold_engine.formats.opaque import ciphertext_in, media_in, opaque, opaque_text
 from turnfold_engine.formats.paths import at, delete_at, get_path, replace_at
 from turnfold_engine.formats.references import sources_in, tools_referenced
 from turnfold_engine.formats.values import TEXT_KINDS, result
-
-# Each of these blocks belongs to one format. Elsewhere it is an error, since it shows that `format` is wrong.
-FORMAT_OF_BLOCK = {
-    "tool_use": "anthropic",
-    "tool_result": "anthropic",
-    "image_url": "openai-chat",
-    "input_text": "openai-responses",
-    "input_image": "openai-responses",
-    "output_text": "openai-responses",
-    "tool-call": "ai-sdk",
-    "tool-result": "ai-sdk",
-    "toolCall": "pi",
-}
 
 
 class BlockFormat(Format):
@@ -44,10 +32,8 @@ class BlockFormat(Format):
             return [Part(TEXT_KINDS[role], path, required(block, "text", str, path), marker=marker)]
         if media := self.media(block, path):
             return [Part(Kind.ATTACHMENT, path, media=media, marker=marker)]
-        block_class = self.block_classes.get(kind)
-        return [
-            replace(self.opaque_block(block, path), lasting=block_class == "setting", unseen=block_class == "unseen")
-        ]
+        whole, block_class = self.opaque_block(block, path), self.block_classes.get(kind)
+        return [replace(whole, lasting=block_class == "setting", unseen=block_class == "unseen")]
 
     def opaque_block(self, block: Json, path: Path) -> Part:
         return replace(opaque(path, block), marker=self.marker(block))
@@ -67,7 +53,7 @@ class BlockFormat(Format):
         parts = []
         for block, path in self._blocks(message, "content", ()):
             kind = block["type"]
-            if (owner := FORMAT_OF_BLOCK.get(kind, self.name)) != self.name:
+            if (owner := BLOCKS.owners.get(kind, self.name)) != self.name:
                 raise_invalid(f"Expected a block of the {self.name} format, got {kind!r} of {owner}", (*path, "type"))
             parts += self.read_block(block, path, role)
         return parts

@@ -2,6 +2,8 @@
 
 from typing import Literal, TypeAlias
 
+from msgspec import Struct
+
 from turnfold_engine.base.data import load
 
 BlockClass: TypeAlias = Literal[
@@ -21,9 +23,16 @@ BlockClass: TypeAlias = Literal[
     "data",  # the model reads it, and nothing depends on its shape
 ]
 
-_TYPES = load("blocks.toml", dict[str, dict[BlockClass, list[str]]])
+
+class _Blocks(Struct):
+    classes: dict[str, dict[BlockClass, list[str]]]
+    owners: dict[str, str]
+    ai_sdk_sources: dict[str, str]
+
+
+BLOCKS = load("blocks.toml", _Blocks)
 
 
 def table(name: str) -> dict[str, BlockClass]:
     """The class of each type in one table of `data/blocks.toml`."""
-    return {kind: block_class for block_class, kinds in _TYPES[name].items() for kind in kinds}
+    return {kind: block_class for block_class, kinds in BLOCKS.classes[name].items() for kind in kinds}

@@ -37,7 +37,7 @@ def required(node: Json, key: str, kind: type[T], path: Path = ()) -> T:
 
 
 def optional(node: Json, key: str, kind: type[T], path: Path = ()) -> T | None:
-    """Null counts as absent, since SDKs dump their unset fields that parents."""
+    """Null counts as absent, since SDKs dump their unset fields that way."""
     return None if node.get(key) is None else required(node, key, kind, path)
 
 

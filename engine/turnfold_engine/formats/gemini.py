@@ -22,13 +22,12 @@ from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, res
 
 # Older SDKs answer calls as "function", and the Python SDK's own examples answer them as "tool".
 ROLES: dict[str, Role] = {"user": "user", "model": "model", "function": "user", "tool": "user"}
-BLOCK_CLASSES = table("gemini")  # A part has no type, so these are the fields that say what it is.
 URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
 
 
 class Gemini(FlatFormat):
     name = "gemini"
-    block_classes = BLOCK_CLASSES
+    block_classes = table(name)  # A part has no type, so these are the fields that say what it is.
     image_rule = "gemini-3"
 
     def read(self, message: Json) -> Reading:
@@ -114,9 +113,8 @@ def _signed(node: Json) -> bool:
 def _signed_node(node: Json, path: Path, role: Role) -> list[Part]:
     first, *rest = _node(node, path, role)
     if signature := _field(node, "thoughtSignature"):
-        first = replace(
-            first, ciphertext=signature_length(signature), fixed=first.fixed or first.kind is Kind.REASONING
-        )
+        is_fixed = first.fixed or first.kind is Kind.REASONING
+        first = replace(first, ciphertext=signature_length(signature), fixed=is_fixed)
     return [first, *rest]
 
 
@@ -138,7 +136,7 @@ def _node(node: Json, path: Path, role: Role) -> list[Part]:
 
 def _hosted(node: Json, whole: Part) -> Part:
     """The call or result of a built-in tool, if the part is one."""
-    for field, block_class in BLOCK_CLASSES.items():
+    for field, block_class in Gemini.block_classes.items():
         if not isinstance(body := _field(node, field), dict):
             continue
         is_code = field in ("executableCode", "codeExecutionResult")

@@ -15,9 +15,9 @@ from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
 from turnfold_engine.formats.opaque import ciphertext_in, objects_in, opaque_text, reclassed, signature_length
 from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
-from turnfold_engine.formats.references import renumber, with_references
+from turnfold_engine.formats.references import with_references
 from turnfold_engine.formats.server_tools import CALL_ID_PREFIX, is_server_tool, read_server_tool
-from turnfold_engine.formats.side_fields import remove_side_fields, with_side_fields
+from turnfold_engine.formats.side_fields import LITELLM, remove_side_fields, with_side_fields
 from turnfold_engine.formats.values import call, encoded_call, has_gemini_signature
 
 ROLES: dict[str, Role] = {
@@ -32,25 +32,21 @@ REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 # LiteLLM and GitHub Copilot keep signed reasoning in these.
 SIGNED_REASONING_FIELDS = (
     *((name,) for name in ("thinking_blocks", "reasoning_items", "reasoning_text", "reasoning_opaque")),
-    *(
-        ("provider_specific_fields", name)
-        for name in ("thinking_blocks", "reasoning_details", "reasoningContentBlocks")
-    ),
+    *((LITELLM, name) for name in ("thinking_blocks", "reasoning_details", "reasoningContentBlocks")),
 )
 _REASONING_HOLDERS = {*REASONING_FIELDS, *(path[0] for path in SIGNED_REASONING_FIELDS)}
 REASONING_TEXT_KEYS = ("thinking", "reasoning", "reasoning_text", "text")
 # Gemini's signature on a call, as Google and LiteLLM spell it.
 SIGNATURE_FIELDS = (
     ("extra_content", "google", "thought_signature"),
-    ("provider_specific_fields", "thought_signature"),
-    ("function", "provider_specific_fields", "thought_signature"),
+    (LITELLM, "thought_signature"),
+    ("function", LITELLM, "thought_signature"),
 )
-BLOCK_CLASSES = table("openai-chat")
 
 
 class OpenAIChat(MarkedFormat):
     name = "openai-chat"
-    block_classes = BLOCK_CLASSES
+    block_classes = table(name)
     image_rule = "gpt-5.5"
     markable_types = ("text",)
 
@@ -91,7 +87,7 @@ class OpenAIChat(MarkedFormat):
         return [*parts, *(Part(Kind.OPAQUE, (key,), opaque_text({key: message[key]})) for key in extras), *calls]
 
     def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
-        match BLOCK_CLASSES.get(block["type"]), role:
+        match self.block_classes.get(block["type"]), role:
             case "reasoning", "model":
                 text = _reasoning_text(block)
                 return [reclassed(self.opaque_block(block, path), kind=Kind.REASONING, text=text, marker=None)]
@@ -137,10 +133,10 @@ class OpenAIChat(MarkedFormat):
         yield from super().clues(message, reading)
         if reading.role != "tool":
             in_details = has_gemini_signature(message.get("reasoning_details"))
-            yield from rules.signature_clues(reading, lambda part: in_details or _signed(at(message, part.path)))
+            yield from rules.signature_clues(reading, lambda part: in_details or _signature(at(message, part.path)))
 
     def remove(self, message: Json, part: Part) -> None:
-        signed = part.kind is Kind.CALL and _signed(at(message, part.path))
+        signed = part.kind is Kind.CALL and _signature(at(message, part.path))
         if part.beside:
             remove_side_fields(message, part)
         super().remove(message, part)
@@ -149,7 +145,7 @@ class OpenAIChat(MarkedFormat):
                 delete_path(message, *path)
         if message.get("tool_calls") == []:
             del message["tool_calls"]
-        elif signed and message.get("tool_calls") and not _signed(message["tool_calls"][0]):
+        elif signed and message.get("tool_calls") and not _signature(message["tool_calls"][0]):
             set_path(message["tool_calls"][0], SIGNATURE_FIELDS[0], rules.NO_SIGNATURE)
         if message.get("content") == [] and message["role"] in ("assistant", "tool"):
             message["content"] = None if message["role"] == "assistant" else ""
@@ -162,10 +158,6 @@ class OpenAIChat(MarkedFormat):
             tool_call["custom"]["input"] = ""
         else:
             tool_call["function"]["arguments"] = to_json(arguments)
-
-    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
-        if part.citations:
-            renumber(at(message, part.path), numbers)
 
 
 def _call(tool_call: Json, path: Path) -> Part:
@@ -214,7 +206,3 @@ def _signature(tool_call: Json) -> Any:
         if path[0] in tool_call and (signature := get_path(tool_call, *path)):
             return signature
     return None
-
-
-def _signed(tool_call: Json) -> bool:
-    return bool(_signature(tool_call))

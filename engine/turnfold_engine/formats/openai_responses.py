@@ -20,7 +20,6 @@ from turnfold_engine.formats.values import call, encoded_call, made_by_code, res
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "model"}
 ENVELOPE = ("type", "id", "call_id", "status", "execution")
 ITEM_CLASSES = table("openai-responses-items")
-BLOCK_CLASSES = table("openai-responses")
 # The fields that say what a provider-run item was asked to do.
 HOSTED_INPUTS = ("action", "arguments", "queries", "code", "revised_prompt")
 # The model's items that may be sent without an id. The provider refuses any other that lacks one.
@@ -33,7 +32,7 @@ class OpenAIResponses(MarkedFormat):
     text_types = ("input_text", "output_text", "text")
     result_content = ("output",)
 
-    block_classes = BLOCK_CLASSES
+    block_classes = table(name)
     markable_types = ("input_text", "input_image", "input_file", "input_audio")
 
     def read(self, message: Json) -> Reading:
@@ -198,9 +197,8 @@ def _hosted_item(item: Json, whole: Part) -> Part:
     if isinstance(arguments := item.get("arguments"), str):
         inner = encoded_call((), "", name, arguments).input
     own = hosted_result(whole, "", failed=item.get("status") == "failed" or bool(item.get("error")))
-    return replace(
-        own, name=name, input=inner if isinstance(inner, dict) else asked, loads=tools_defined(item.get("tools"))
-    )
+    given = inner if isinstance(inner, dict) else asked
+    return replace(own, name=name, input=given, loads=tools_defined(item.get("tools")))
 
 
 def _shell_output(item: Json, whole: Part) -> Part:

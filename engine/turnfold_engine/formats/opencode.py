@@ -13,7 +13,6 @@ from turnfold_engine.formats.media import linked_media
 from turnfold_engine.formats.opaque import opaque
 from turnfold_engine.formats.paths import at, delete_path, get_path, replace_at, set_path
 from turnfold_engine.formats.provider_options import unbind_options, with_options
-from turnfold_engine.formats.references import renumber
 from turnfold_engine.formats.values import TEXT_KINDS, call, never_sent, result, with_exit_code
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model"}
@@ -29,6 +28,7 @@ CLEARED = "[Old tool result content cleared]"
 
 class OpenCode(FlatFormat):
     name = "opencode"
+    citations_holder = ("metadata", "anthropic")
 
     def read(self, message: Json) -> Reading:
         role = ROLES[one_of(required(message, "info", dict), "role", ROLES, ("info",))]
@@ -36,9 +36,8 @@ class OpenCode(FlatFormat):
         if role == "model":
             parts = with_options(message, parts, "metadata")
         # OpenCode leaves out a reply that failed, unless the user interrupted it.
-        has_failed = (
-            message["info"].get("error") and get_path(message, "info", "error", "name") != "MessageAbortedError"
-        )
+        error = message["info"].get("error")
+        has_failed = error and get_path(error, "name") != "MessageAbortedError"
         return Reading(role, never_sent(parts) if has_failed else parts)
 
     def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
@@ -60,10 +59,6 @@ class OpenCode(FlatFormat):
 
     def set_input(self, message: Json, part: Part, arguments: Json) -> None:
         at(message, part.path)["state"]["input"] = arguments
-
-    def set_citations(self, message: Json, part: Part, numbers: Sequence[int | None]) -> None:
-        if part.citations:
-            renumber(at(message, part.path)["metadata"]["anthropic"], numbers)
 
     def unbind(self, message: Json) -> bool:
         return unbind_options((node for node in message["parts"] if node["type"] in ("text", "tool")), "metadata")

@@ -22,18 +22,16 @@ from turnfold_protocol.limits import is_too_deep
 SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system", "developer": "system"}
 SUMMARIES = ("compactionSummary", "branchSummary")
 ROLES = (*SPEAKERS, "toolResult", "bashExecution", "custom", *SUMMARIES)
-OPAQUE_ROLES = ("pythonExecution", "fileMention", "hookMessage")  # Oh My Pi's, which are read like an extension's own
 FOREIGN_ROLES = ("tool", "function", "model")
 SETTING_FIELDS = ("sections", "toolsAdded", "toolsRemoved")
 UNSENT_STOPS = ("error", "aborted")  # pi keeps a reply that ended in one of these ways, but does not send it
-BLOCK_CLASSES = table("pi")
 # For OpenAI's Responses API, pi joins a call's id and its item's id with a bar.
 ITEM_ID = re.compile(r"\|(?:fc|ctc)_[^|]*\Z")
 
 
 class Pi(BlockFormat):
     name = "pi"
-    block_classes = BLOCK_CLASSES
+    block_classes = table(name)
     call_input = "arguments"
 
     def read(self, message: Json) -> Reading:

@@ -117,21 +117,13 @@ def user_starts(readings: Sequence[Reading]) -> Iterator[Violation]:
 
 def user_ends(readings: Sequence[Reading]) -> Iterator[Violation]:
     """A model message may come last if it holds its own results, or if the provider paused it."""
-    for index in reversed(range(len(readings))):
-        role, parts = readings[index]
-        if parts:
-            paused = (
-                parts[-1].kind is Kind.COMPACTION
-                or parts[-1].hosted
-                or (parts[-1].kind is Kind.OPAQUE and parts[-1].call_id)
-            )
-            if (
-                role == "model"
-                and not paused
-                and not any(part.kind is Kind.RESULT and not part.hosted for part in parts)
-            ):
-                yield Violation(index, "ends-with-model", "the conversation ends with the model")
-            return
+    index = next((index for index in reversed(range(len(readings))) if readings[index].parts), None)
+    if index is None or readings[index].role != "model":
+        return
+    *_, last = parts = readings[index].parts
+    is_paused = last.kind is Kind.COMPACTION or last.hosted or (last.kind is Kind.OPAQUE and last.call_id)
+    if not is_paused and not any(part.kind is Kind.RESULT and not part.hosted for part in parts):
+        yield Violation(index, "ends-with-model", "the conversation ends with the model")
 
 
 def no_lone_reasoning(readings: Sequence[Reading]) -> Iterator[Violation]:
@@ -159,7 +151,7 @@ def any_provider(readings: Sequence[Reading]) -> Iterator[Violation]:
     yield from user_ends(readings)
 
 
-def signature_clues(reading: Reading, signed: Callable[[Part], bool]) -> Iterator[Clue]:
+def signature_clues(reading: Reading, signed: Callable[[Part], object]) -> Iterator[Clue]:
     """Gemini needs a signature on the first call of each step since the last user message."""
     if reading.role == "user":
         yield "prompt", None

@@ -11,17 +11,17 @@ from turnfold_engine.formats.opaque import opaque, opaque_text, with_beside
 from turnfold_engine.formats.paths import delete_path, get_path, set_path
 from turnfold_engine.formats.server_tools import read_server_tool
 
-_LITELLM = "provider_specific_fields"
-_COMPACTIONS = (_LITELLM, "compaction_blocks")
+LITELLM = "provider_specific_fields"
+_COMPACTIONS = (LITELLM, "compaction_blocks")
 _FIELDS = (
     ("images",),
-    *((_LITELLM, name) for name in ("server_tool_calls", "web_search_results", "tool_results")),
+    *((LITELLM, name) for name in ("server_tool_calls", "web_search_results", "tool_results")),
     _COMPACTIONS,
 )
 
 
 def with_side_fields(message: Json, parts: list[Part]) -> list[Part]:
-    if "images" not in message and _LITELLM not in message:
+    if "images" not in message and LITELLM not in message:
         return parts
     if not (blocks := [block for path in _FIELDS for block in _blocks_at(message, path)]):
         return parts

@@ -46,9 +46,8 @@ def _item(item: Json, path: Path, role: Role) -> list[Part]:
         case "attachment":
             return [Part(Kind.ATTACHMENT, path, media=_media(item, path))]
         case "reasoning" | "tool" as kind if role != "model":
-            raise_invalid(
-                f"Expected `text | attachment | opaque` outside an assistant turn, got {kind!r}", (*path, "kind")
-            )
+            problem = f"Expected `text | attachment | opaque` outside an assistant turn, got {kind!r}"
+            raise_invalid(problem, (*path, "kind"))
         case "reasoning":
             return [Part(Kind.REASONING, path, optional(item, "text", str, path) or "")]
         case "tool":

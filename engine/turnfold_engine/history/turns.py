@@ -126,9 +126,8 @@ def group(messages: Iterable[tuple[Role, list[Part]]], start: int, open_calls: t
                 step = _Step(start + own, open_calls)
                 step.add(parts[own:])
             else:
-                yield Turn(
-                    "system" if role == "system" else "user", start + own, start + len(parts), (), (), open_calls
-                )
+                speaker: TurnRole = "system" if role == "system" else "user"
+                yield Turn(speaker, start + own, start + len(parts), open_calls=open_calls)
         start += len(parts)
     if step:
         yield step.turn()

@@ -6,6 +6,9 @@ Providers word this in dozens of ways, so it goes by the general form: the input
 import re
 from typing import Literal, NamedTuple, TypeAlias
 
+from msgspec import Struct
+
+from turnfold_engine.base.data import Pattern, load
 from turnfold_protocol.compact import Refusal
 
 Unit: TypeAlias = Literal["tokens", "bytes", "images"]
@@ -17,51 +20,28 @@ _LEAST_WINDOW = 2048  # A smaller number, with no size to compare it with, may b
 _MANY_IMAGES = 20  # Above this many images, Anthropic allows only smaller ones.
 _BYTES_IN = {"bytes": 1, "kb": 1000, "kib": 2**10, "mb": 10**6, "mib": 2**20}
 
-# These read like an overflow, but a shorter history would not help.
-_OTHER_ERROR = re.compile(
-    r"rate.?limit|throttl|too many requests|quota|please wait|overloaded|deadline|timed? ?out"
-    r"|daily|weekly|monthly|concurren|credit|billing|spend|(?<!token )budget"
-    r"|api key|your (?:team|account)|be cached|minimum token|stop sequence"
-    r"|\btools?[.\[]|\]\.(?:call |function\.)?(?:id|name)\b|cache key|(?<!total )image (?:exceeds|is too|size|file)"
-)
-_RATE = re.compile(r"per (?:min|hour|day)")
-# Unless a rate is named, these are overflows even beside such words, which a proxy or a dump of the headers may add.
-_PLAIN_OVERFLOW = re.compile(
-    r"(?:prompt|input) (?:is )?too long|context ?(?:length|window) ?exceeded|exceeds the context|maximum context length"
-    r"|max tokens must be at least 1, got (?:0|-)"  # A server that gives the reply what is left of the window.
-)
-_REPLY_LIMIT = re.compile(r"\bmax(?:imum)? ?(?:(?:new|output|completion) ?)?tokens\b|\b(?:output|completion) tokens")
-_EXCESS = re.compile(
-    r"too (?:long|large|big|many|much)|exceed|(?:longer|greater|larger|more) than|overflow|\bup to\b|at most|must be <"
-    r"|(?:max|maximum) ?(?:context|prompt|input|model|sequence|length|of \d)|(?:reduce|shorten) the|range of"
-    r"|\d\)? \w{0,10} ?>=? ?[\dn]|(?:less|fewer) than \d|(?:limit|context size) is \d"
-    r"|\bonly (?:\w{1,10} )?(?:\d{3}|\d+ (?:images|media))"
-    r"|(?:over|beyond|above) the|not fit|out of room|(?:limit|length|window|context) (?:reached|is only|is full)"
-    r"|超|[过太]长|초과"
-)
-_INPUT = re.compile(
-    r"prompt|input|context|\bn ctx|messages|conversation|history|sequence|tokens in request|输入|上下文|对话|入力|입력"
-)
-_LENGTH = re.compile(r"token|context|length|\blong|window|too large|too big|\bn ctx|长|トークン|토큰")
-_IMAGES = re.compile(r"\bimages\b|\bmedia\b|many-image|image(?:\(s\)| count| blocks)|pdf pages")
-_BYTES = re.compile(
-    r"\bbytes\b|\d ?[km]i?b\b|payload|entity|\bbody\b|(?:request|content) (?:size|(?:is )?too large)|message larger"
-)
+
+class _Wordings(Struct):
+    other_error: Pattern
+    rate: Pattern
+    plain_overflow: Pattern
+    excess: Pattern
+    input: Pattern
+    reply_limit: Pattern
+    length: Pattern
+    images: Pattern
+    bytes: Pattern
+    reply_size: Pattern
+    limits: list[str]
+
+
+_SAYS = load("overflow.toml", _Wordings)
 _STATUS_413 = re.compile(r"\W{0,60}(?:[a-z ]{0,30}(?:error|status|code|http)\W{1,3})?413\b")
 _TAG = re.compile(r"</?[a-z][^<>]{0,100}>")
 
 _NUMBER = re.compile(r"(?<![\w.-])\d{1,10}(?![\w-]|\.\d)")
 _SUM = re.compile(r"\b(\d{1,10}) \+ (\d{1,10})\b")
-_REPLY = re.compile(r"\b(\d{1,10}) (?:tokens )?(?:(?:in|for) the (?:completion|output)|(?:output|completion) tokens)")
-_LIMITS = [
-    re.compile(pattern.replace("NUMBER", f"({_NUMBER.pattern})"))
-    for pattern in (
-        r'(?:>|<=|\bn ctx"?:?) ?\(?NUMBER',
-        r"NUMBER (?:tokens? )?max",
-        r"(?:limit|\bmax|context (?:length|window|size)|up to|at most|(?:more|less) than|exceeds?|\bonly)"
-        r"(?:(?! by )\D){0,45}NUMBER",
-    )
-]
+_LIMITS = [re.compile(pattern.replace("NUMBER", f"({_NUMBER.pattern})")) for pattern in _SAYS.limits]
 _BYTE_SIZE = re.compile(r"(?<![\d.])(\d{1,12}(?:\.\d{1,3})?) ?(bytes|[km]i?b)\b")
 
 
@@ -76,22 +56,22 @@ class Overflow(NamedTuple):
 def parse_overflow(refusal: Refusal) -> Overflow | None:
     text = re.sub(r"(?<=\d),(?=\d{3})", "", refusal.message[:_READ_CHARS].lower().replace("_", " "))
     text = _TAG.sub(" ", text)  # In a proxy's page, the ">" before its status compares nothing.
-    is_known = refusal.is_overflow or _PLAIN_OVERFLOW.search(text)
-    is_other = refusal.status == 429 or _RATE.search(text) or (_OTHER_ERROR.search(text) and not is_known)
+    is_known = refusal.is_overflow or _SAYS.plain_overflow.search(text)
+    is_other = refusal.status == 429 or _SAYS.rate.search(text) or (_SAYS.other_error.search(text) and not is_known)
     is_413 = refusal.status == 413 or _STATUS_413.match(text)
     if is_other and not refusal.is_overflow:
         return None
     # "Too many tokens" is about the input, unless the text names only the limit on the reply.
-    about_input = _INPUT.search(text) or ("token" in text and not _REPLY_LIMIT.search(text))
-    said_of_reply = _REPLY.search(text)
-    text = _REPLY_LIMIT.sub("", text) if _INPUT.search(text) else text
-    in_excess = _EXCESS.search(text)
-    if in_excess and _IMAGES.search(text) and "token" not in text and not _BYTE_SIZE.search(text):
+    about_input = _SAYS.input.search(text) or ("token" in text and not _SAYS.reply_limit.search(text))
+    said_of_reply = _SAYS.reply_size.search(text)
+    text = _SAYS.reply_limit.sub("", text) if _SAYS.input.search(text) else text
+    in_excess = _SAYS.excess.search(text)
+    if in_excess and _SAYS.images.search(text) and "token" not in text and not _BYTE_SIZE.search(text):
         return Overflow("images", _image_limit(text))
-    if (is_413 or (in_excess and _BYTES.search(text))) and not re.search("token|context", text):
+    if (is_413 or (in_excess and _SAYS.bytes.search(text))) and not re.search("token|context", text):
         sizes = [int(float(amount) * _BYTES_IN[unit]) for amount, unit in _BYTE_SIZE.findall(text)]
         return Overflow("bytes", _limit(text) if ">" in text and not sizes else min(sizes, default=None))
-    if not (is_known or is_413 or (in_excess and about_input and _LENGTH.search(text))):
+    if not (is_known or is_413 or (in_excess and about_input and _SAYS.length.search(text))):
         return None
     return _token_overflow(text, int(said_of_reply[1]) if said_of_reply else 0)
 

@@ -62,11 +62,9 @@ def reply_entry(text: str, *, is_shortened: bool) -> str:
 def shortened(entry: Entry, chars: int) -> Entry:
     """A reply's entry with about this much of its text. Any other entry stays as it is."""
     body = "\n".join(entry.text.split("\n")[2:-1]) if entry.text.startswith("<turnfold-reply>") else ""
-    return (
-        entry._replace(text=reply_entry(shortened_reply(body, chars), is_shortened=True))
-        if len(body) > chars
-        else entry
-    )
+    if len(body) <= chars:
+        return entry
+    return entry._replace(text=reply_entry(shortened_reply(body, chars), is_shortened=True))
 
 
 def earlier_summary_footer(handle: str) -> str:
@@ -88,10 +86,8 @@ def digest_of_body(text: str) -> str:
 
 def read(text: str, handle: str, issued: Mapping[str, tuple[str, ...]]) -> list[Entry] | None:
     """The entries of a handover that was issued, or else None. Text that a host put around it is kept, once."""
-    if (
-        _OPENING not in text[: _MOST_WRAPPER_CHARS + len(_OPENING)]
-        or (known := issued.get(digest_of_body(text))) is None
-    ):
+    is_handover = _OPENING in text[: _MOST_WRAPPER_CHARS + len(_OPENING)]
+    if not is_handover or (known := issued.get(digest_of_body(text))) is None:
         return None
     ranks = iter(known)
     before, _, rest = text.partition(_OPENING)

@@ -5,25 +5,21 @@ They differ in one way that matters: some count cached tokens in their input, an
 
 from typing import Any
 
+from msgspec import Struct
+
+from turnfold_engine.base.data import load
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
 
-# Field names are written here as `_normalized` gives them, so that snake case and camel case both match.
-_WHOLE_PROMPT = (
-    "prompttokens",  # OpenAI Chat and LiteLLM
-    "prompttokencount",  # Gemini
-    "totalinputtokens",  # Gemini's Interactions API
-    "inputtokens.total",  # the AI SDK, inside a provider or a middleware
-)
-_INPUT = ("inputtokens", "input")
-# Pydantic AI's `cache_read_tokens` is not here, because it is always a part of the input.
-_CACHED = (
-    *("cachereadinputtokens", "cachecreationinputtokens", "cachewriteinputtokens"),  # Anthropic and Bedrock
-    *("cacheread", "cachewrite", "cache.read", "cache.write"),  # pi and OpenCode
-    "cachedinputtokens",  # the AI SDK 5 and Codex
-)
-# OpenAI Responses, LangChain and the AI SDK break the input down in these, so there the input is the whole prompt.
-_BREAKDOWNS = ("inputtokensdetails", "inputtokendetails", "cachedinputtokens")
+
+class _Fields(Struct):
+    whole_prompt: list[str]
+    input: list[str]
+    cached: list[str]
+    breakdowns: list[str]
+
+
+_FIELDS = load("usage.toml", _Fields)
 _MOST_TOKENS = 2**53
 
 
@@ -57,13 +53,13 @@ def _one_request(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _prompt_tokens(fields: dict[str, Any]) -> int | None:
-    if (whole := _count(fields, *_WHOLE_PROMPT)) is not None:
+    if (whole := _count(fields, *_FIELDS.whole_prompt)) is not None:
         return whole
-    if (given := _count(fields, *_INPUT)) is None:
+    if (given := _count(fields, *_FIELDS.input)) is None:
         return None
-    cached = sum(_count(fields, name) or 0 for name in _CACHED)
+    cached = sum(_count(fields, name) or 0 for name in _FIELDS.cached)
     output = _count(fields, "outputtokens", "output") or 0
-    seems_whole = any(name in fields for name in _BREAKDOWNS) or _count(fields, "totaltokens") == given + output
+    seems_whole = fields.keys() & _FIELDS.breakdowns or _count(fields, "totaltokens") == given + output
     return given if seems_whole and cached <= given else given + cached
 
 

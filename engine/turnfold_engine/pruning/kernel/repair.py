@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from turnfold_engine.base.data import load
 from turnfold_engine.base.parts import Json
 from turnfold_engine.model_text.kernel_texts import Cause
 from turnfold_protocol.kernel import CompressRange
@@ -15,17 +16,7 @@ _SPAN = re.compile(r"([mb]\d+) ?(?:to|-|\u2013|\.\.) ?([mb]\d+)", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*"(?:handle|query|offset)"')
 _CUT_ESCAPE = re.compile(r"\\?u[0-9a-fA-F]{0,4}\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ALIASES = {
-    "arguments": ("arguments", "parameters", "input"),
-    "ranges": ("ranges", "range"),
-    "startRef": ("startref", "startid", "start", "from"),
-    "endRef": ("endref", "endid", "end", "to"),
-    "summary": ("summary",),
-    "topic": ("topic", "title"),
-    "handle": ("handle", "id", "ref", "blockid", "block"),
-    "query": ("query", "q", "text", "pattern"),
-    "offset": ("offset",),
-}
+_ALIASES = load("aliases.toml", dict[str, list[str]])
 _CALL_KEYS = {"name", *_ALIASES["arguments"]}
 _MOST_WRAPPINGS = 3
 _MOST_REF_CHARS = 40
