@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { allText, imagesOf } from "./support/chat.ts";
+import { allText, imagesOf, lastResult } from "./support/chat.ts";
 import { openOhMyPi } from "./support/oh-my-pi.ts";
 import type { Rpc } from "./support/pi.ts";
 import { HOST_SUMMARY, type Script } from "./support/provider.ts";
@@ -69,6 +69,34 @@ test("Oh My Pi: steering comes through, /compact needs no model, and with instru
   const own = await rpc.send("compact", { customInstructions: "Dwell on the geese." });
   assert.ok(own.summary.includes(HOST_SUMMARY));
   assert.deepEqual([provider.faults, provider.oversized], [[], []]);
+});
+
+test("Oh My Pi: its own recall stays, and Turnfold's takes another name", async (t) => {
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 14);
+    const hits = lastResult(yield { call: "search_context", args: { query: "ferryman rowed" } });
+    const [, handle, offset] = /(h\d{15}) \(at offset (\d+)\)/.exec(hits) ?? assert.fail(hits);
+    assert.match(lastResult(yield { call: "recall", args: { query: handle } }), /turnfold_recall/);
+    assert.match(lastResult(yield { call: "recall", args: { query: "geese" } }), /memories/);
+    const page = yield { call: "turnfold_recall", args: { handle, offset: Number(offset) } };
+    assert.match(lastResult(page), /marmalade/);
+    yield { say: "Done." };
+  }
+  const mnemopi = { noEmbeddings: true, llmMode: "none", autoRecall: false, autoRetain: false };
+  const { print, provider } = await openOhMyPi(t, script(), { ...installed, memory: { backend: "mnemopi" }, mnemopi });
+  const { stdout, stderr } = await print("-p", task.PROMPT);
+  assert.deepEqual([provider.faults, stdout.trim()], [[], "Done."], stderr);
+});
+
+test("Oh My Pi: if it compacts by itself while the view is small, the user is told once", async (t) => {
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 8);
+    yield { say: "All read." };
+  }
+  const compaction = { keepRecentTokens: 4000, thresholdTokens: 22_000, methodOrder: ["shake"] };
+  const { print, provider } = await openOhMyPi(t, script(), { ...installed, compaction });
+  const { stderr } = await print("-p", task.PROMPT);
+  assert.deepEqual([provider.faults, stderr.match(/Raise `compaction.thresholdTokens`/g)?.length], [[], 1], stderr);
 });
 
 test("Oh My Pi: with no server, the user is told once and the agent goes on", async (t) => {

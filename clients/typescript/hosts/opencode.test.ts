@@ -89,6 +89,17 @@ test("OpenCode: an overflow is answered with a handover, and the real window is 
   assert.deepEqual([provider.oversized.length, provider.summaryRequests.length], [1, 0]);
 });
 
+test("OpenCode: if it compacts while the view is small, the user is told once", async (t) => {
+  async function* script(): Script {
+    yield* task.readChapters(read, 1, 8);
+    yield { say: "All read." };
+  }
+  const config = { ...installed, compaction: { reserved: 22_000 } };
+  const { run, provider } = await openOpenCode(t, script(), config, task.WINDOW);
+  const { stderr } = await run("--print-logs", task.PROMPT);
+  assert.deepEqual([provider.faults, stderr.match(/although Turnfold's view was only/g)?.length], [[], 1]);
+});
+
 test("OpenCode: with no server, the user is told once and the agent goes on", async (t) => {
   async function* script(): Script {
     yield* task.readChapters(read, 1, 3);

@@ -19,13 +19,18 @@ const SWITCHED_OFF = [
 
 export const MODEL = { providerID: "scripted", modelID: "reader" };
 
-export async function openOpenCode(test: TestContext, script: Script, { isSetUp, ...config }: Settings) {
+export async function openOpenCode(
+  test: TestContext,
+  script: Script,
+  { isSetUp, ...config }: Settings,
+  input?: number,
+) {
   const sandbox = await Sandbox.open(test, script);
   for (const name of SWITCHED_OFF) sandbox.env[`OPENCODE_DISABLE_${name}`] = "1";
   sandbox.provide("opencode", OPENCODE);
   forestallDownloads(sandbox);
   const reader = {
-    limit: { context: WINDOW, output: REPLY_TOKENS },
+    limit: { context: WINDOW, input, output: REPLY_TOKENS },
     modalities: { input: ["text", "image"], output: ["text"] },
   };
   const options = { baseURL: `${sandbox.provider.origin}/v1` };

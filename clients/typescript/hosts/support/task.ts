@@ -35,7 +35,8 @@ export async function* readChapters(read: Read, first = 1, last = CHAPTERS): Scr
 
 /** The model knows only what its requests show. A host may put `prefix` before the names of tools. */
 export async function* recallAndAnswer(request: ChatRequest, prefix = ""): Script<ChatRequest> {
-  assert.ok(!allText(request).includes(SECRET), "the first chapter should have left the view");
+  const at = allText(request).indexOf(SECRET);
+  assert.ok(at < 0, `the first chapter should have left the view: ${allText(request).slice(at - 1000, at + 300)}`);
   const hits = lastResult(yield { call: `${prefix}search_context`, args: { query: "ferryman rowed" } });
   const [, handle, offset] = /(h\d{15}) \(at offset (\d+)\)/.exec(hits) ?? assert.fail(`no hit in: ${hits}`);
   const page = lastResult(yield { call: `${prefix}recall`, args: { handle, offset: Number(offset) } });
