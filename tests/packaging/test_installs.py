@@ -1,5 +1,6 @@
 """Each way to install, in a new virtual environment, runs the README's example in an empty folder."""
 
+import json
 import os
 import re
 import subprocess
@@ -20,6 +21,21 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=HANG_SECONDS, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def check_set_up(program, installation, home):
+    """Each plugin comes from the installation, and removing it leaves the home empty."""
+    home.mkdir()
+    env = {"HOME": str(home), "USERPROFILE": str(home), "PATH": ""}
+    run(program, "setup", "claude-code", "pi", "--yes", env=env)
+    source = ROOT / "clients/claude-code/plugin"
+    for name in (".claude-plugin/plugin.json", "hooks/hooks.json", "hooks/register.ts", "state.d.ts"):
+        assert (home / ".claude/skills/turnfold" / name).read_bytes() == (source / name).read_bytes()
+    loader = (home / ".pi/agent/extensions/turnfold.ts").read_text()
+    adapter = Path(json.loads(re.search(r'import\((".*?")\)', loader)[1]))
+    assert adapter.is_file() and adapter.resolve().is_relative_to(installation.resolve())
+    run(program, "setup", "--remove", "--yes", env=env)
+    assert list(home.iterdir()) == []
 
 
 def wheel(folder):
@@ -53,4 +69,5 @@ def test_the_readme_example_runs(source, tmp_path):
     assert package.is_relative_to(prefix.resolve())
     assert (package / "py.typed").is_file()
     assert "serve" in run(prefix / SCRIPTS / "turnfold", "--help", **outside).stdout
+    check_set_up(prefix / SCRIPTS / "turnfold", prefix, tmp_path / "new home")
     run(python, ROOT / "protocol/conformance/python/run.py", "--", prefix / SCRIPTS / "turnfold", "serve", **outside)

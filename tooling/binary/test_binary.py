@@ -10,7 +10,7 @@ import pytest
 
 from samples import story, write
 from tests.conftest import ROOT
-from tests.packaging.test_installs import run
+from tests.packaging.test_installs import check_set_up, run
 from turnfold_server.cli import COMMANDS
 
 DIST = ROOT / "dist"
@@ -43,6 +43,10 @@ def test_doctor_starts_the_server_and_names_the_command_for_it(program, bare):
     report = run(program, "doctor", **bare).stdout
     assert "starts, prunes, recalls and searches" in report
     assert f"{program} serve" in report
+
+
+def test_it_carries_the_plugins(program, tmp_path):
+    check_set_up(program, program.parent, tmp_path / "home")
 
 
 def test_the_tools_for_logs_have_their_templates(program, bare, tmp_path):
