@@ -7,6 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
+from msgspec import Struct
+
+from turnfold_engine.base.data import Pattern, load
+
 # look: changes nothing. check: tests or builds, and leaves the sources alone. act: changes something, but not the text
 # of a file. change: may change any file.
 Effect: TypeAlias = Literal["look", "check", "act", "change"]
@@ -27,41 +31,22 @@ _BEFORE_PROGRAM = re.compile(r"[A-Za-z_]\w*=.*|-.*|\d+[smh]?|[!{}]", re.DOTALL)
 _NO_FILE = ("/dev/null", "/dev/stderr", "/dev/stdout", "nul", "$null")
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+class _Programs(Struct):
+    wrappers: frozenset[str]
+    moves: frozenset[str]
+    looks: frozenset[str]
+    acts: frozenset[str]
+    git_looks: frozenset[str]
+    git_lists: frozenset[str]
+    git_acts: frozenset[str]
+    gh_looks: frozenset[str]
+    runners: frozenset[str]
+    check: Pattern
+    rewrites: Pattern
+    unless: dict[str, Pattern]
 
 
-_WRAPPERS = _words("if then elif else while until do time timeout env sudo nice nohup xargs exec npx bunx uvx")
-_MOVES = _words("cd pushd popd set-location")
-_LOOKS = _MOVES | _words(
-    """cat sed nl head tail rg grep egrep find fd ls wc pwd tree which type ps stat du df file echo printf sort uniq cut
-    tr awk jq diff cmp sleep true false test [ [[ date printenv basename dirname realpath readlink lsof pgrep uname
-    whoami hostname xxd od sha256sum shasum md5sum column seq for done fi wait read set export exit command curl dir
-    get-content get-childitem get-item get-location select-string select-object test-path write-output"""
-)
-# With one of these arguments, a program that usually only looks does more.
-_UNLESS = {
-    "sed": re.compile(r"-\w*i.*|--in-place.*|(?:.*[;/\s])?[we] .*", re.DOTALL),
-    "find": re.compile(r"-(?:delete|exec|ok|fprint).*"),
-    "fd": re.compile(r"-[xX]|--exec.*"),
-    "sort": re.compile(r"-o.*|--output.*"),
-    "awk": re.compile(r"inplace|.*(?:system|print[^;}]*[>|]).*", re.DOTALL),
-    "command": re.compile(r"[^-].*"),
-    "curl": re.compile(r"-\w*[XdFToO].*|--(?:data|json|form|request|upload|output|remote).*"),
-}
-_ACTS = _words("mkdir touch chmod kill pkill open gh")
-_GIT_LOOKS = _words(
-    "status diff log show blame grep rev-parse rev-list ls-files ls-tree ls-remote merge-base describe cat-file reflog"
-)
-_GIT_LISTS = _words("branch remote tag stash worktree config")  # These only look, unless they are given a name.
-_GIT_ACTS = _words("add push fetch tag branch remote config")
-_GH_LOOKS = _words("view list diff checks status watch")
-_RUNNERS = _words("npm pnpm yarn bun deno uv poetry python python3 go cargo dotnet mvn gradle gradlew make just mise")
-_CHECK = re.compile(
-    r"(?:[\w-]{0,6}(?:test|lint|check|build)s?|typecheck|tsc|tsgo|mypy|vet|clippy|compile|jest|mocha|rspec|rubocop"
-    r"|phpunit|tox|pyright|flake8)(?:[:_-](?!.*(?:fix|write|update))[\w:-]*|\d*)"
-)
-_REWRITES = re.compile(r"--?(?:\w*-)?(?:fix|write|update|apply|autocorrect)\b.*|-[uwA]")
+_KNOWN = load("shell.toml", _Programs)
 
 
 class Command(NamedTuple):
@@ -78,7 +63,7 @@ class Command(NamedTuple):
 
     @property
     def moves(self) -> bool:
-        return self.program in _MOVES
+        return self.program in _KNOWN.moves
 
     @property
     def switches(self) -> bool:
@@ -153,7 +138,7 @@ def _tokens(line: str) -> Iterator[tuple[str | None, str]]:
 
 def _command(words: list[str], setting: Command) -> Command:
     first = 0
-    while first < len(words) and (words[first] in _WRAPPERS or _BEFORE_PROGRAM.fullmatch(words[first])):
+    while first < len(words) and (words[first] in _KNOWN.wrappers or _BEFORE_PROGRAM.fullmatch(words[first])):
         first += 1
     program = words[first].replace("\\", "/").rpartition("/")[2].lower() if first < len(words) else "true"
     command = Command(program.removesuffix(".exe"), words[first + 1 :], "look", *setting[3:])
@@ -164,19 +149,20 @@ def _command(words: list[str], setting: Command) -> Command:
 def _effect(command: Command) -> Effect:
     """What the program itself does. Where its output goes is not counted."""
     program, arguments = command.program, command.arguments
-    if program in _LOOKS:
-        return "change" if program in _UNLESS and any(map(_UNLESS[program].fullmatch, arguments)) else "look"
+    if program in _KNOWN.looks or command.moves:
+        does_more = _KNOWN.unless.get(program)
+        return "change" if does_more and any(map(does_more.fullmatch, arguments)) else "look"
     action, *names = command.operands or [""]
     if program == "git":
-        lists = action in _GIT_LISTS and names[:1] in (["list"], ["show"], [] if action != "stash" else None)
-        return "look" if action in _GIT_LOOKS or lists else "act" if action in _GIT_ACTS else "change"
+        lists = action in _KNOWN.git_lists and names[:1] in (["list"], ["show"], [] if action != "stash" else None)
+        return "look" if action in _KNOWN.git_looks or lists else "act" if action in _KNOWN.git_acts else "change"
     if program == "gh" and "checkout" not in names[:1]:
         is_get = action == "api" and not any(re.match(r"-[XfF]|--(?:method|field|raw|input)", x) for x in arguments)
-        return "look" if is_get or action == "search" or _GH_LOOKS.intersection(names[:1]) else "act"
+        return "look" if is_get or action == "search" or _KNOWN.gh_looks.intersection(names[:1]) else "act"
     if arguments in (["--version"], ["--help"]):
         return "look"
-    if program in _RUNNERS or program in ("ruff", "biome"):
-        program = next((word for word in (action, *names) if word not in ("run", "exec", *_RUNNERS)), program)
-    if _CHECK.fullmatch(program) or (command.program == "make" and not action):
-        return "change" if any(map(_REWRITES.fullmatch, arguments)) else "check"
-    return "act" if command.program in _ACTS - {"gh"} else "change"
+    if program in _KNOWN.runners or program in ("ruff", "biome"):
+        program = next((word for word in (action, *names) if word not in ("run", "exec", *_KNOWN.runners)), program)
+    if _KNOWN.check.fullmatch(program) or (command.program == "make" and not action):
+        return "change" if any(map(_KNOWN.rewrites.fullmatch, arguments)) else "check"
+    return "act" if command.program in _KNOWN.acts - {"gh"} else "change"

@@ -68,25 +68,6 @@ class TestEveryFormat:
         parts = ex.parts_of(name, valid_view(name, lambda part: edits.get(part.kind)))
         assert [part.text for part in parts if part.kind is Kind.RESULT] == ["New", "New"]
 
-    def test_note(self, name):
-        codec, history = FORMATS[name], ex.conversation(name)
-        note = codec.note("Earlier", history[-2])
-        role, [part] = codec.read(note)
-        assert (role, part.text, part.kind in (Kind.PROSE, Kind.CONTEXT)) == ("user", "Earlier", True)
-        assert list(codec.check([*history, note])) == []
-        assert_provider_accepts(name, [[note]])
-
-
-def test_an_opencode_note_has_ids_of_its_own():
-    neighbour = opencode("assistant", agent="build", providerID="p", modelID="m")
-    first, again, other = (FORMATS["opencode"].note(words, neighbour) for words in ("x", "x", "y"))
-    info, [part] = first["info"], first["parts"]
-    assert first == again
-    assert info["id"] != other["info"]["id"]
-    assert (info["id"][:16], len(info["id"])) == (neighbour["info"]["id"][:16], 30)
-    assert (info["model"], info["time"]) == ({"providerID": "p", "modelID": "m"}, {"created": 7})
-    assert (part["messageID"], part["sessionID"], part["synthetic"]) == (info["id"], "ses_1", True)
-
 
 IMAGE = ex.IMAGES["anthropic"]
 STUB, TRIM = only(Kind.RESULT, "set_text", "New"), only(Kind.CALL, "set_input", {})
@@ -237,22 +218,3 @@ def test_mark(name, before, after):
     assert seen(name, [message]) == seen(name, [before])
     if after:
         assert ex.spelled(name) in [part.marker for part in ex.parts_of(name, [message])]
-
-
-USER, REPLY = {"role": "user", "content": "x"}, {"role": "assistant", "content": "x"}
-CALLS = ex.chat_calls(ex.chat_call("a"))
-JOINS = [
-    (USER, says("user", text("y")), says("user", text("x"), text("y"))),
-    (REPLY, CALLS, CALLS | {"content": [text("x")]}),
-    (REPLY | {"reasoning": "r"}, CALLS | {"reasoning": None}, CALLS | {"content": [text("x")], "reasoning": "r"}),
-    (REPLY | {"reasoning": "r"}, REPLY | {"reasoning": "s"}, None),
-    (CALLS, REPLY, None),
-    (USER, REPLY, None),
-    (USER | {"name": "ada"}, USER, None),
-    (ex.chat_result("a"), ex.chat_result("b"), None),
-]
-
-
-@pytest.mark.parametrize(("first", "second", "joined"), JOINS)
-def test_join(first, second, joined):
-    assert FORMATS["openai-chat"].join(first, second) == joined

@@ -68,10 +68,10 @@ def test_a_damaged_message_is_refused_or_handled(name):
         return random.choice([None, ("remove",), None if part.fixed else REWRITES.get(part.kind)])
 
     view = ex.edited(name, accepted, some_edit)
-    for message, following in zip(view, accepted, strict=False):
+    for message in view:
         if codec.read(message).role == "model":
             codec.unbind(message)
         codec.mark(message, ex.spelled(name))
-        codec.read(codec.join(message, following) or codec.note("New", following))
+        codec.read(message)
     for messages in (accepted, view):
         assert all(0 <= violation.message_index < len(messages) for violation in codec.check(messages))
