@@ -33,7 +33,7 @@ ABOUT_TEXTS = (
     "`kernel/tools` and the tool methods. Those otherwise use the last turn's texts. Write `$$` for a dollar sign. An "
     "unknown name or placeholder is an error. Start a nudge with `[turnfold] `, and the `refused` text with `Error`, "
     "since that is how Turnfold recognises them in a history. The defaults are in "
-    "[kernel_texts.py](../../engine/turnfold_engine/model_text/kernel_texts.py)."
+    "[texts.toml](../../engine/turnfold_engine/data/texts.toml)."
 )
 
 METHOD_NOTES = {
