@@ -25,8 +25,3 @@ def way_back(transcript_path: str, recovery: Recovery) -> str:
     if recovery.command:
         lines += f"\n[turnfold: this shell command prints the original behind an id: {recovery.command} ID]"
     return lines
-
-
-def range_entry(first_index: int, last_index: int, handle: str) -> str:
-    """What a search of the transcript finds for the handle of a note."""
-    return wording.archive_entry(f"messages {first_index} to {last_index}, above", handle, "")

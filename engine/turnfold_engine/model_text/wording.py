@@ -110,7 +110,3 @@ def resolved_pointer(pointer: str, handle: str, earlier: str) -> str:
 def part_label(index: int, part: Part) -> str:
     speaker, failed = _SPEAKERS.get(part.kind, part.kind), "failed" if part.error_flag else ""
     return " ".join(f"message {index}: {speaker} {part.name} {part.call_id} {failed}".split())
-
-
-def archive_entry(heading: str, handle: str, text: str) -> str:
-    return f"## {heading} ({handle})\n{text}\n\n"

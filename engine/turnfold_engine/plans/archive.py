@@ -82,7 +82,8 @@ def _is_lookup(source: Source) -> bool:
 
 def entry(heading: str, shown: Original) -> str:
     """One part as a range or a transcript shows it. Media is only named, since a model cannot read base64."""
-    return wording.archive_entry(heading, shown.handle, "" if shown.kind == "media" else shown.text)
+    text = "" if shown.kind == "media" else shown.text
+    return f"## {heading} ({shown.handle})\n{text}\n\n"
 
 
 def _with_embedded(part: Part) -> tuple[Part, ...]:

@@ -8,10 +8,9 @@ from turnfold_engine.history.structure import unwrapped
 from turnfold_engine.model_text.kernel_texts import Texts
 from turnfold_engine.model_text.recovery import reworded
 from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt
-from turnfold_engine.model_text.wording import plain_name, quoted
-from turnfold_engine.plans.archive import entry
+from turnfold_engine.model_text.wording import part_label, plain_name, quoted
+from turnfold_engine.plans.archive import entry, original
 from turnfold_engine.plans.sizes import tokens_by_kind
-from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.kernel.repair import named_arguments, normalize_ref
 from turnfold_engine.pruning.ladder.stage import Stage, StageContext, Stages
 from turnfold_engine.pruning.ladder.stages import STAGES
@@ -26,6 +25,7 @@ from turnfold_engine.serving.operation import (
     NeedSummaries,
     Operation,
     Paths,
+    TranscriptUpdate,
     Update,
 )
 from turnfold_engine.serving.setup import Setup, format_named

@@ -108,9 +108,8 @@ def context_status(operation: Operation[Any], params: wire.CallToolParams) -> St
     """The refs that the model is about to be shown are saved, so that they keep their meaning."""
     yield from ()
     state, ranges = _ranges_of(operation, params, operation.cache.for_tool(params.revision, operation.record))
-    result = wire.CallToolResult(
-        text=status_text(state, ranges, operation.cache.texts(params.texts)), is_error=False, warnings=[]
-    )
+    text = status_text(state, ranges, operation.cache.texts(params.texts))
+    result = wire.CallToolResult(text=text, is_error=False, warnings=[])
     return Done(result, operation.update(_with_memory(state, state.record.kernel.keeping(ranges.refs)), None))
 
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 from msgspec.structs import replace
 
 from turnfold_engine.base.originals import Original
+from turnfold_engine.base.plan import Note
 from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History, read_history, with_prices
 from turnfold_engine.history.message import Attachment, Reader
@@ -14,7 +15,6 @@ from turnfold_engine.metering.budget import PRESETS
 from turnfold_engine.metering.feedback import Feedback
 from turnfold_engine.model_text.wording import is_stub
 from turnfold_engine.plans.archive import new_originals
-from turnfold_engine.plans.transcript import TranscriptUpdate
 from turnfold_engine.pruning.ladder.replay_or_plan import (
     CallState,
     Decision,
@@ -63,6 +63,15 @@ class NeedSummaries(NamedTuple):
     problem: Callable[[str, str], str | None]
     concurrency: int
     progress_token: int | str | None
+
+
+class TranscriptUpdate(NamedTuple):
+    """The transcript must have the first `wanted` messages of a history, and the handles of some new notes."""
+
+    history: History
+    wanted: int
+    notes: list[Note]
+    known: int  # By the stored plan, it has this many already.
 
 
 class Update(NamedTuple):
@@ -240,9 +249,8 @@ class Operation(Generic[R]):
         history, plan, _ = served
         earlier, transcript = state.stored.plan, None
         if plan.transcript_path and plan.transcript_path == self._paths.transcript:
-            known = (
-                min(earlier.transcribed, state.stored.shared) if earlier.transcript_path == plan.transcript_path else 0
-            )
+            is_same_file = earlier.transcript_path == plan.transcript_path
+            known = min(earlier.transcribed, state.stored.shared) if is_same_file else 0
             # An agent with no `recall` tool looks a note's handle up in the transcript.
             handles = {"", *(note.handle for note in earlier.notes)}
             notes = [note for note in plan.notes if note.handle not in handles and not plan.policy.recovery.tool]

@@ -81,9 +81,8 @@ def _too_large(state: CallState, view: View) -> list[Notice]:
     if view.tokens > budget.fit:
         size, safe = budget.scale.real(view.tokens), min(window.room, budget.scale.real(budget.fit))
         overhead = f", {window.overhead} of them overhead" if window.overhead else ""
-        problem = (
-            f"The view is {size} tokens{overhead}; the room is {window.room}, of which {safe} can safely be filled."
-        )
+        room = f"the room is {window.room}, of which {safe} can safely be filled"
+        problem = f"The view is {size} tokens{overhead}; {room}."
     elif max_bytes and view.bytes > max_bytes:
         source = "the provider's limit" if max_bytes == state.options.policy.size_limits.bytes else "`maxBytes`"
         problem = f"The view is {view.bytes} bytes; {source} is {max_bytes}."

@@ -14,6 +14,7 @@ from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service.conversations import Conversation
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.storage import UNSAVED, Change, Saved, SharedFiles, SummaryClaims, TranscriptEntries
+from turnfold_server.service.transcript import addition
 
 
 class RecordTransaction:
@@ -94,7 +95,7 @@ class RecordTransaction:
         """Gives the transcript's new index, or None if there was nothing to add."""
         key, files = self._key, self._files
         stored = self._records.summary(key, self._index_name) if files.has_transcript(key) else ""
-        entries, index = transcript.addition(None if stored is None else bytes.fromhex(stored))
+        entries, index = addition(transcript, None if stored is None else bytes.fromhex(stored))
         if (first := next(entries, None)) is None:
             return None
         # The class is asked, since a wrapper that forwards what it lacks must not have its own method passed by.
