@@ -63,6 +63,16 @@ class Fact(Struct, gc=False):
         return source.folder, source.target if source.commands else f"{source.call.name} {source.call.text}"
 
     @property
+    def has_worked(self) -> bool:
+        """Whether nothing says otherwise."""
+        return self.ending in ("ok", "returned")
+
+    @property
+    def shows_failure(self) -> bool:
+        """For a check, whose output may tell what its status hid."""
+        return self.ending == "failed" or (self.ending == "returned" and outcomes.shows_failure(self.output))
+
+    @property
     def commits(self) -> bool:
         return any(each.program == "git" and "commit" in each.operands[:1] for each in self.commands)
 

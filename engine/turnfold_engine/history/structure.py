@@ -87,6 +87,12 @@ def shortened(text: str, limit: int, wanted: Container[str] = ()) -> str:
     return _lines(text, limit, wanted)
 
 
+def compacted(text: str) -> str:
+    """All of a result, less its wrapping. JSON loses its spaces, and its like records go under one header."""
+    text = unwrapped(text).strip()
+    return shortened(text, len(text) - 1) if _JSON_START.match(text) and text.count(": ") > _GAP else text
+
+
 def _parsed(text: str) -> tuple[str, Any, str] | None:
     """The JSON that is most of a text, with what is before and after it. Several values in a row make a list."""
     if not (start := _JSON_START.search(text, 0, 2 * _SHORT)):

@@ -12,7 +12,7 @@ from turnfold_engine.history.conventions import arguments, texts_in
 from turnfold_engine.history.facts import Fact
 from turnfold_engine.history.structure import unwrapped
 from turnfold_engine.history.voices import Addition
-from turnfold_engine.model_text.wording import passage, plain_name, quoted
+from turnfold_engine.model_text.wording import SKILL_REMARK, passage, plain_name, quoted
 
 TARGET_CHARS = 120
 SHORT_CHARS = 200  # A result this short is quoted whole, in place of its handle.
@@ -24,7 +24,6 @@ _OPENING_CD = re.compile(r"\Acd [^\s;&]++ *+(?:&&|;|\n)\s*+")
 _TELLING_KEY = re.compile(r"(?i:(?:\A|[_-])(?:id|uuid|number|ref|reference|url|status|state|error))\Z|[a-z]Id\Z")
 _QUESTION_ARGUMENTS = ("question", "prompt", "message", "text", "title", "content")
 
-CHANGED, READ = "Changed", "Read"
 ASSISTANT, SUMMARY, NOTICE = "Assistant: ", "Summary by a model: ", "Notice from the host"
 
 
@@ -50,7 +49,7 @@ def status(fact: Fact) -> str:
     if fact.ending == "failed" and (error := outcomes.error_summary_line(fact.output)):
         return f"failed with {quoted(error, _ERROR_CHARS)}"
     if fact.ending == "running":
-        return f"had not ended, id {plain_name(fact.job)}" if fact.job else "had not ended"
+        return f"went on as job {plain_name(fact.job)}" if fact.job else "had not ended by then"
     return fact.ending
 
 
@@ -89,7 +88,8 @@ def row(fact: Fact) -> tuple[str, str]:
     elif got := _telling_fields(fact.output, given):
         outcome = quoted(" | ".join(got.values()), _ERROR_CHARS)
     else:
-        outcome = quoted(unwrapped(fact.output), SHORT_CHARS) if fact.output.strip() else fact.ending
+        chars = SHORT_CHARS if len(fact.output) <= SHORT_CHARS else _CELL_CHARS
+        outcome = quoted(unwrapped(fact.output), chars) if fact.output.strip() else fact.ending
     columns = " → ".join(" | ".join(each) for each in (given, got) if each)
     heading = f"{'Lookups with' if fact.act == 'look' else 'Calls of'} {name(fact)} {quoted(columns, _ERROR_CHARS)}:"
     return heading, f"{quoted(' | '.join(given.values()), 2 * _ERROR_CHARS)} → {outcome}"
@@ -122,9 +122,8 @@ def _telling_fields(output: str, given: dict[str, str]) -> dict[str, str]:
     except (msgspec.DecodeError, RecursionError):
         return {}
     found = [(key, text) for key, text in _scalars(fields, "") if text not in given.values()]
-    telling = sorted(
-        (cell for cell in found if _TELLING_KEY.search(cell[0].rpartition(".")[2])), key=lambda cell: cell[0].count(".")
-    )
+    telling = [cell for cell in found if _TELLING_KEY.search(cell[0].rpartition(".")[2])]
+    telling.sort(key=lambda cell: (cell[0].count("."), len(cell[0])))
     return dict(_cells(dict(telling[: _MOST_CELLS // 2])))
 
 
@@ -154,7 +153,25 @@ def plan_label(fact: Fact) -> str:
     return f"{name(fact)} returned {quoted(fact.output.strip().partition(chr(10))[0], SHORT_CHARS)}, for the plan: "
 
 
-def files_heading(verb: str, folder: str) -> str:
+def refusal(fact: Fact, has_words: bool) -> str:
+    """With `has_words`, what the user said has an entry of its own."""
+    return f"{subject(fact, SHORT_CHARS)}: refused{'' if has_words else f' {quoted(fact.output, SHORT_CHARS)}'}"
+
+
+def finding_label(fact: Fact) -> str:
+    return f"{subject(fact)}: {fact.ending}; recall {fact.result.handle} "
+
+
+def old_skill(fact: Fact) -> str:
+    return f"{subject(fact)}: {SKILL_REMARK}"
+
+
+def remark(text: str, *, is_whole: bool) -> str:
+    return ASSISTANT + passage(text if is_whole else f"{text} […]", MOST_CHARS)
+
+
+def files_heading(is_changed: bool, folder: str) -> str:
+    verb = "Changed" if is_changed else "Read"
     return f"{verb} in {quoted(folder, _ERROR_CHARS)}:" if folder else f"{verb}:"
 
 

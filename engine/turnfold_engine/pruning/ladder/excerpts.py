@@ -4,11 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from turnfold_engine.base.credentials import mask
+from turnfold_engine.history.message import visible_text
 from turnfold_engine.model_text import note_text, wording
 from turnfold_engine.model_text.note_text import Entry, Rank, Stretch
+from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.ladder.attention import Attention
 from turnfold_engine.pruning.ladder.known_files import KnownFile, Run
 from turnfold_engine.pruning.ladder.selection import Option, Tier, Topic
@@ -21,6 +23,9 @@ _LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, says nothing 
 _OPENING_LINES = 20  # Most changes to a file also change its imports.
 _CHARS_PER_TOKEN = 3.6
 _FILE_TOKENS = 25  # for the tags around a file
+
+
+_Writer: TypeAlias = Callable[[list[int], str], Entry]
 
 
 class _Piece(NamedTuple):
@@ -36,9 +41,15 @@ class _Piece(NamedTuple):
 class Pieces:
     """Give it the sources that matter most first, since a line is worth something only where it is first met."""
 
-    def __init__(self, attention: Attention, shown: str, fade: Callable[[int], float]) -> None:
-        """`shown` is what the view has anyway. `fade` gives the worth that is left to what a position showed."""
-        self._attention, self._fade = attention, fade
+    def __init__(self, attention: Attention, draft: Draft, fade: Callable[[int], float]) -> None:
+        """`draft` has what the view shows anyway. `fade` gives the worth that is left to what a position showed."""
+        self._attention, self._fade, history = attention, fade, draft.history
+        turns = (history.turns[number] for number in draft.turns_shown(draft.first_turn, len(history.turns)))
+        shown = "\n".join(
+            draft.text_at(at) if at in draft.edits else visible_text(history.parts[at])
+            for turn in turns
+            for at in turn.positions
+        )
         self._lines = set(map(str.strip, shown.split("\n")))
         self._names = attention.names.within(shown)
         self._topics: list[tuple[Topic, Tier, list[_Piece]]] = []
@@ -65,21 +76,19 @@ class Pieces:
                 )
                 self._topics.append((topic, tier, pieces))
 
-    def add_output(self, lines: list[str], worth: float, tokens: int, write: Callable[[str], Entry]) -> Topic:
-        """`write` is given the pieces that were chosen, quoted. It is given nothing for an option with the key -1."""
-        run = Run(1, "\n".join([*lines, ""]), True)
-        pieces = list(self._cut([run], _OUTPUT_LINES, lambda *_: worth))
+    def add_output(
+        self, topic: Topic, lines: list[str], worth: float, write: Callable[[list[int], str], Entry]
+    ) -> None:
+        """Adds pieces to a topic whose own keys are negative. `write` is given the keys, and the pieces quoted."""
+        pieces = list(self._cut([Run(1, "\n".join([*lines, ""]), True)], _OUTPUT_LINES, lambda *_: worth))
 
         def written(keys: list[int]) -> Entry:
             stretches, reach_end = _stretches([pieces[key] for key in keys if key >= 0])
-            return write(
-                wording.block(note_text.with_gaps(stretches, reach_end=reach_end, is_numbered=False))
-                if stretches
-                else ""
-            )
+            text = note_text.with_gaps(stretches, reach_end=reach_end, is_numbered=False)
+            return write(keys, wording.block(text) if stretches else "")
 
-        self._topics.append((topic := Topic(written, tokens, is_nested=False), Tier.ORDINARY, pieces))
-        return topic
+        topic.write = written
+        self._topics.append((topic, Tier.ORDINARY, pieces))
 
     def _cut(
         self, runs: Sequence[Run], sizes: range, worth: Callable[[Run, int, list[str]], float]

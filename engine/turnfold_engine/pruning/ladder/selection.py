@@ -41,17 +41,24 @@ class Option(NamedTuple):
     key: int = 0
 
 
-def forms(topic: Topic, tier: Tier, worth: float, chars: range, tokens_per_char: float) -> Iterator[Option]:
-    """Ever longer forms of a text, whose keys are lengths from `chars.start` to `chars.stop`. Each adds less worth."""
+def ready(entry: Entry, worth: float, tier: Tier = Tier.ORDINARY) -> Option:
+    """The option of an entry that has only one form, and is written already."""
+    return Option(tier, worth, len(entry.text.encode()) // 3 + 2, Topic(lambda _: entry))
+
+
+def forms(
+    topic: Topic, tier: Tier, worth: float, chars: range, tokens_per_char: float, decay: float = _GROWTH
+) -> Iterator[Option]:
+    """Ever longer forms of a text, whose keys are lengths in `chars`. What each adds is worth `decay` times less."""
     shown, length = 0, chars.start
     while shown < chars.stop and (tier or worth >= TUNING.least):
         length = chars.stop if length * 1.3 >= chars.stop else length
         yield Option(tier, worth, int((length - shown) * tokens_per_char) + 1, topic, length)
-        shown, length, worth = length, int(length * _GROWTH), worth / _GROWTH
+        shown, length, worth = length, int(length * _GROWTH), worth / decay
 
 
 def select(options: Iterable[Option], budget: int, essential_budget: int) -> list[Option]:
-    """The options that fit, best first. Essential ones use up no more than half of `budget`."""
+    """The options that fit, best first. Essential ones use up no more than their share of `budget`."""
     chosen: list[Option] = []
     begun: set[Topic] = set()
     ended: set[Topic] = set()
@@ -59,7 +66,7 @@ def select(options: Iterable[Option], budget: int, essential_budget: int) -> lis
     for option in sorted(options, key=lambda option: option[:2], reverse=True):
         tier, _, tokens, topic, _ = option
         tokens += 0 if topic in begun else topic.tokens
-        left = essential_budget - essential if tier else budget - min(essential, budget // 2) - ordinary
+        left = essential_budget - essential if tier else budget - min(essential, int(budget * TUNING.shared)) - ordinary
         if tokens > left or topic in ended:
             ended.update([topic] * topic.is_nested)
             continue

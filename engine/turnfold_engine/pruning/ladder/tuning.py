@@ -11,22 +11,28 @@ class Tuning(Struct, frozen=True):
     essential: float = 0.4  # What cannot be had again may fill this share of that way.
     tail: float = 0.15  # The share of what is chosen that goes to the newest steps, left whole.
     in_place: float = 0.1  # Calls and remarks stay in their places while they take no more than this share of it.
+    documents: float = 0.5  # The share of what is chosen that documents and skills are sure of.
+    shared: float = 0.25  # What cannot be had again takes up to this share of what is chosen. The rest raises the target.
     crowded: float = 0.55  # Once the dialogue, at its shortest, fills this share of the room, old exchanges leave.
-    uncrowded: float = 0.2  # They leave until it fills this share.
+    working: float = 5000  # They also leave once it leaves fewer tokens than this for the work itself.
+    uncrowded: float = 0.4  # They leave until it is down to this share of that size.
 
     # What a token of each kind is worth when it is new. A line of code that nobody has named is worth 1.
     reply: float = 30
-    remark: float = 12
-    report: float = 12  # from a subagent or a job
-    lookup: float = 12  # the result of a tool that is not known
-    act: float = 16  # a line for a command that may have changed something, or for a check
+    remark: float = 4
+    finding: float = 20  # a report from a subagent or a job, or the result of a tool that is not known
+    command: float = 10  # a line for a command that may have changed something, or for a check
     changed: float = 100  # the name of a file that was edited
     hint: float = 4  # a line that says only that something was read
     output: float = 0.4  # a line of a command's output
+    script: float = 6  # the rest of a long command
     least: float = 0.05  # Anything worth less is left out, even if there is space.
 
     # How worth changes.
-    line_life: float = 4  # A line about a call fades this many times more slowly than its output does.
+    finding_decay: float = 1.4  # What each longer form of a finding adds is worth this many times less.
+    short_output: float = 1600  # An output of this many characters is worth double, since it was asked for exactly.
+    output_fade: float = 1
+    line_life: float = 3  # A line about a call fades this many times more slowly than its output does.
     reply_life: float = 3  # A reply is worth half as much after this many more prompts.
     mention_life: float = 10  # A mention of a name counts half as much after this many turns.
     written: float = 2  # The factor for code that the agent wrote, and for the start of a file.

@@ -9,6 +9,7 @@ from turnfold_engine.pruning.ladder.stage import StageContext
 from turnfold_engine.pruning.ladder.tuning import TUNING
 
 _PASTE_SHARE = 0.02  # A prompt counts for no more than this share of the room: a long paste is truncated instead.
+_LEAST_SHARE = 0.15  # However small the room, the dialogue may have this share of it.
 _LEAST_MACHINE_CHARS = 80  # A person too may repeat a shorter prompt, such as "go on".
 _NUMBERS = re.compile(r"\d+")
 
@@ -40,7 +41,9 @@ def remove_oldest_exchanges(context: StageContext) -> None:
         )
         exchanges[first] = end, shown, words, size
     remaining = sum(size for *_, size in exchanges.values())
-    if remaining <= room * TUNING.crowded:
+    system = draft.tokens_at(range(next((turn.start for turn in turns if turn.role != "system"), 0)))
+    most = min(room * TUNING.crowded, max(room - system - TUNING.working, room * _LEAST_SHARE))
+    if remaining <= most:
         return
 
     texts = {
@@ -50,7 +53,7 @@ def remove_oldest_exchanges(context: StageContext) -> None:
     repeated = {first for first, text in texts.items() if times[text] > 2 and len(text) >= _LEAST_MACHINE_CHARS}
     for first in sorted(exchanges, key=lambda first: first not in repeated):
         end, shown, words, size = exchanges[first]
-        if first not in repeated and remaining <= room * TUNING.uncrowded:
+        if first not in repeated and remaining <= most * TUNING.uncrowded:
             break
         steps = {number for number in shown if turns[number].role == "step"}
         is_free = all(
