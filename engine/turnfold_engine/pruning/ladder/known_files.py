@@ -5,7 +5,7 @@ its line numbers are forgotten. An edit counts only if it is known to have been 
 """
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -20,6 +20,7 @@ from turnfold_engine.model_text import note_text
 from turnfold_engine.pruning.edits.draft import Draft
 
 _MOST_RUNS = 40
+_LEAST_MARK_CHARS = 16  # A shorter line is too common to place a read by.
 _LEAST_HUNK_LINES = 3  # A shorter hunk of a patch may belong to a part of the file that is not known.
 _REMOVING = ("rm", "mv", "del", "remove-item", "move-item", "tee", "truncate", "set-content", "out-file")
 _DISCARDING = ("stash", "reset", "checkout", "restore", "switch", "revert")
@@ -65,10 +66,10 @@ class KnownFile:
         if only_compares or not shown.lines:
             return
         self.seen.update(dict.fromkeys(shown.lines, position))
-        others = []
+        others, lines = [], set(shown.lines)
         for run in self.runs:
             if run.is_doubtful or run.first is None or new.first is None:
-                others += _without_copy(run, shown.lines) if run.is_doubtful or run.first is None else [run]
+                others += _without_copy(run, lines) if run.is_doubtful or run.first is None else [run]
             elif run.first <= new.first + new.text.count("\n") and new.first <= run.first + run.text.count("\n"):
                 new = _merged(run, new)
             else:
@@ -151,10 +152,13 @@ def _merged(one: Run, other: Run) -> Run:
     return Run(one.first, _joined(lines), one.reaches_end or other.reaches_end)
 
 
-def _without_copy(run: Run, lines: list[str]) -> list[Run]:
+def _without_copy(run: Run, lines: set[str]) -> list[Run]:
     """A run less the span that a newer read seems to cover. Leaving lines out never makes an excerpt false."""
-    own, again = run.lines, set(lines)
-    marks = [number for number, line in enumerate(own) if line in again and run.text.count(line) == 1]
+    own = run.lines
+    if not (again := {line for line in lines.intersection(own) if len(line) >= _LEAST_MARK_CHARS}):
+        return [run]
+    counts = Counter(own)
+    marks = [number for number, line in enumerate(own) if line in again and counts[line] == 1]
     return [each for each in (run.part(0, marks[0]), run.part(marks[-1] + 1)) if each.text] if marks else [run]
 
 
@@ -173,6 +177,10 @@ def _without_edges(run: Run, old: str) -> Run:
     """A run less the lines at either end that may be part of a replaced text which reaches beyond it."""
     wanted = [line.strip() for line in old.removesuffix("\n").split("\n")]
     if len(wanted) < 2 or (run.first == 1 and run.reaches_end):
+        return run
+    # An overlap has the run's first line or its last, so most runs need not be split.
+    opening, closing = run.text.partition("\n")[0].strip(), run.text[:-1].rpartition("\n")[2].strip()
+    if not (opening in wanted or closing in wanted or wanted[-1] in opening or wanted[0] in closing):
         return run
     lines, last = [line.strip() for line in run.lines], len(wanted) - 1
 

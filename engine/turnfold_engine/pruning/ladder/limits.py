@@ -52,12 +52,14 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
     tail = newest + (spared == "nothing")
     if spared == "recent steps":
         # With no excerpts to take it, the space goes to whole steps.
-        allowance = (target - fixed - kept) * (TUNING.tail if has_excerpts else 1 - 2 * TUNING.tail)
+        allowance = (target - fixed - kept) * (TUNING.tail if has_excerpts else 1 - TUNING.last_steps)
         tail = _reach_back(turns, newest, prunable, allowance)
-        tail = min(
-            tail, max(newest - _LAST_STEPS, _reach_back(turns, newest, prunable, 2 * TUNING.tail * way / 2 - kept))
-        )
-        if draft.prompts and sum(map(prunable, turns[(start := draft.prompts[-2:][0]) :])) <= chosen * 2 * TUNING.tail:
+        last_steps = _reach_back(turns, newest, prunable, TUNING.last_steps * way / 2 - kept)
+        tail = min(tail, max(newest - _LAST_STEPS, last_steps))
+        if (
+            draft.prompts
+            and sum(map(prunable, turns[(start := draft.prompts[-2:][0]) :])) <= chosen * TUNING.last_steps
+        ):
             tail = min(tail, start)
     tail = max([tail, *(history.turn_at(note.end) for note in draft.notes if note.handle)])
     recent = min(tail, _reach_back(turns, len(turns), tool_tokens, budget.recent_tools))

@@ -73,7 +73,9 @@ def plan(draft: Draft, limits: Limits, stages: Sequence[str]) -> None:
     chosen = select(options, budget, essential)
 
     # Sizes were estimates, so the least worthy go if the notes come out too large.
-    overrun = max(0, sum(option.tokens + option.topic.tokens for option in chosen if option.tier) - int(budget * TUNING.shared))
+    overrun = max(
+        0, sum(option.tokens + option.topic.tokens for option in chosen if option.tier) - int(budget * TUNING.shared)
+    )
     most = min(bare + budget + min(overrun, essential) + budget // 20, max(limits.fit, bare))
     while True:
         trial = draft.copy()

@@ -317,14 +317,18 @@ class Ranking:
         def is_basis(path: str) -> bool:
             return bool(_DOCUMENT.search(path)) and paths.file_name(path).lower() in self._asked
 
-        def promise(path: str) -> tuple[bool, float]:
-            return is_basis(path), (1 + self._attention.of_file(path)) * self.fade(files.last_use[path])
-
-        for path in sorted(files.last_use, key=promise, reverse=True):
-            if pieces.tokens < _LISTED * self._budget:
+        interest = {path: (1 + self._attention.of_file(path)) * TUNING.code for path in files.last_use}
+        fades = {path: self.fade(at) for path, at in files.last_use.items()}
+        for path in sorted(interest, key=lambda path: (is_basis(path), interest[path] * fades[path]), reverse=True):
+            if pieces.tokens < TUNING.listed * self._budget:
                 file = files.rebuilt(path)
                 is_whole = is_basis(path) and sum(len(run.text) for run in file.runs) < self._budget
-                pieces.add_file(file, files.last_use[path], Tier.BASIS if is_whole else Tier.ORDINARY)
+                pieces.add_file(
+                    file,
+                    files.last_use[path],
+                    Tier.BASIS if is_whole else Tier.ORDINARY,
+                    interest[path] * fades[path] ** TUNING.file_share,
+                )
 
     def _command(self, fact: Fact, pieces: Pieces | None) -> Iterator[Option]:
         at, size, length = fact.position, len(fact.output), len(fact.source.target)

@@ -9,10 +9,13 @@ class Tuning(Struct, frozen=True):
     chosen: float = 0.84  # The share of the target that a plan fills by choice. The rest is for the prompts.
     most_chosen: float = 0.5  # It fills at most this share of the way left to the trigger, or the next would follow.
     essential: float = 0.4  # What cannot be had again may fill this share of that way.
-    tail: float = 0.15  # The share of what is chosen that goes to the newest steps, left whole.
+    tail: float = 0.08  # The share of what is chosen that goes to the newest steps, left whole.
+    last_steps: float = 0.3  # The last two steps, or the last exchange, stay whole if they are within this share.
     in_place: float = 0.1  # Calls and remarks stay in their places while they take no more than this share of it.
     documents: float = 0.5  # The share of what is chosen that documents and skills are sure of.
-    shared: float = 0.25  # What cannot be had again takes up to this share of what is chosen. The rest raises the target.
+    shared: float = (
+        0.25  # What cannot be had again takes up to this share of what is chosen. The rest raises the target.
+    )
     crowded: float = 0.55  # Once the dialogue, at its shortest, fills this share of the room, old exchanges leave.
     working: float = 5000  # They also leave once it leaves fewer tokens than this for the work itself.
     uncrowded: float = 0.4  # They leave until it is down to this share of that size.
@@ -32,6 +35,10 @@ class Tuning(Struct, frozen=True):
     finding_decay: float = 1.4  # What each longer form of a finding adds is worth this many times less.
     short_output: float = 1600  # An output of this many characters is worth double, since it was asked for exactly.
     output_fade: float = 1
+    code: float = 1
+    file_share: float = 0.3
+    line_share: float = 0.5
+    listed: float = 4
     line_life: float = 3  # A line about a call fades this many times more slowly than its output does.
     reply_life: float = 3  # A reply is worth half as much after this many more prompts.
     mention_life: float = 10  # A mention of a name counts half as much after this many turns.
