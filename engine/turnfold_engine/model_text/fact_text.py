@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from turnfold_engine.base.credentials import mask
+from turnfold_engine.base.parts import Part
 from turnfold_engine.history import outcomes
 from turnfold_engine.history.conventions import arguments, texts_in
 from turnfold_engine.history.facts import Fact
@@ -24,7 +25,7 @@ _OPENING_CD = re.compile(r"\Acd [^\s;&]++ *+(?:&&|;|\n)\s*+")
 _TELLING_KEY = re.compile(r"(?i:(?:\A|[_-])(?:id|uuid|number|ref|reference|url|status|state|error))\Z|[a-z]Id\Z")
 _QUESTION_ARGUMENTS = ("question", "prompt", "message", "text", "title", "content")
 
-ASSISTANT, SUMMARY, NOTICE = "Assistant: ", "Summary by a model: ", "Notice from the host"
+ASSISTANT, SUMMARY = "Assistant: ", "Summary by a model: "
 
 
 def name(fact: Fact) -> str:
@@ -96,12 +97,16 @@ def row(fact: Fact) -> tuple[str, str]:
 
 
 def _cells(fields: dict[str, Any]) -> list[tuple[str, str]]:
-    """The shortest scalars at any depth, in the order of their names. A long one is cut."""
-    cells = sorted(_scalars(fields, ""), key=lambda cell: len(cell[1]))
+    """The shortest scalars, in the order of their names. Those in lists of records come last. A long one is cut."""
+    cells = sorted(_scalars(fields, ""), key=lambda cell: (_item_number(cell[0]), len(cell[1])))
     shown = [cell for number, cell in enumerate(cells[:_MOST_CELLS]) if number < 2 or len(cell[1]) <= _CELL_CHARS]
     # A value is masked beside its name, since that may be all that shows it to be a credential.
     masked = ((key, mask(f'"{key}": "{text[: 5 * _CELL_CHARS]}"')[len(key) + 5 : -1]) for key, text in sorted(shown))
     return [(key, text if len(text) <= _CELL_CHARS else f"{text[:_CELL_CHARS]}…") for key, text in masked]
+
+
+def _item_number(key: str) -> int:
+    return next((int(step) + 1 for step in key.split(".") if step.isdecimal() and len(step) == 1), 0)
 
 
 def _scalars(value: Any, key: str) -> Iterator[tuple[str, str]]:
@@ -160,6 +165,11 @@ def refusal(fact: Fact, has_words: bool) -> str:
 
 def finding_label(fact: Fact) -> str:
     return f"{subject(fact)}: {fact.ending}; recall {fact.result.handle} "
+
+
+def notice_label(notice: Part) -> str:
+    job = plain_name(outcomes.reported_job(notice.text))
+    return f"Notice from the host{f' on job {job}' * bool(job)}; recall {notice.handle} "
 
 
 def old_skill(fact: Fact) -> str:

@@ -8,6 +8,7 @@ from turnfold_engine.model_text import fact_text, wording
 from turnfold_engine.pruning.edits.draft import Draft
 
 _LEAST_SAVING = 10
+_MOST_TARGET_CHARS = 400
 _LISTED_FILES = 4  # A stub names this many of the files inside a provider's result.
 
 
@@ -72,9 +73,10 @@ def _trim(draft: Draft, fact: Fact, least_saving: int) -> dict[int, Edit]:
 
 
 def _target_only(draft: Draft, fact: Fact) -> Json:
-    if (argument := draft.conventions.target_argument(fact.call)) is None:
+    """A target is never cut, since a part of a command may mean something else."""
+    if (argument := draft.conventions.target_argument(fact.call)) is None or len(fact.target) > _MOST_TARGET_CHARS:
         return short_arguments(fact.call)
-    return {argument: arguments(fact.call)[argument]} if len(fact.target) <= fact_text.TARGET_CHARS else {}
+    return {argument: arguments(fact.call)[argument]}
 
 
 def _input(fact: Fact, is_trimmed: bool) -> str:

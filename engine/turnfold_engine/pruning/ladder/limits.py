@@ -12,15 +12,17 @@ With a room of 64,000 the trigger is 54,400 and the target 19,200. If 2,000 are 
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
+from turnfold_engine.base.parts import Kind
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget
 from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.folds import can_shorten, is_reply
 from turnfold_engine.pruning.ladder.stage import Limits
 from turnfold_engine.pruning.ladder.tuning import TUNING
 
 Spared: TypeAlias = Literal["recent steps", "newest turn", "nothing"]
 
-REPLY_TOKENS = 40  # About what a reply takes at its shortest.
+_REPLY_TOKENS = 40
 _LAST_STEPS = 2  # These steps before the newest are spared if small, since a file is read in pages and then acted on.
 
 
@@ -29,11 +31,7 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
     newest = len(turns) - 1
     shown = [turns[number] for number in draft.turns_shown(0, len(turns))]
     outside_steps = {at for turn in shown if turn.role != "step" for at in turn.positions} - draft.host_texts
-    replies = sum(
-        min(REPLY_TOKENS, draft.tokens_at(turn.positions))
-        for turn in shown[:-1]
-        if turn.role == "step" and not turn.tools
-    )
+    replies = sum(least_reply_tokens(draft, turn) for turn in shown[:-1] if is_reply(draft, turn))
     fixed = draft.tokens_at(draft.protected | outside_steps) + replies
 
     def prunable(turn: Turn) -> int:
@@ -75,6 +73,12 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
         excess=excess,
         may_cut_prompts=spared != "recent steps",
     )
+
+
+def least_reply_tokens(draft: Draft, turn: Turn) -> int:
+    """About what a step's reply takes at its shortest. A text with citations, for one, cannot be shortened."""
+    texts = draft.shown(turn, Kind.REPLY)
+    return sum(min(_REPLY_TOKENS, draft.tokens[at]) if can_shorten(draft, at) else draft.tokens[at] for at in texts)
 
 
 def _reach_back(turns: list[Turn], end: int, tokens: Callable[[Turn], int], allowance: float) -> int:

@@ -26,8 +26,8 @@ from turnfold_engine.plans.archive import original, range_handle
 from turnfold_engine.pruning.edits import folds
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Depth, Fold
-from turnfold_engine.pruning.ladder.ranking import Ranking, is_act
-from turnfold_engine.pruning.ladder.selection import Option, select, written
+from turnfold_engine.pruning.ladder.ranking import LIVE_PROMPTS, Ranking, is_act
+from turnfold_engine.pruning.ladder.selection import Option, select, tokens_of, written
 from turnfold_engine.pruning.ladder.stage import Limits
 from turnfold_engine.pruning.ladder.tuning import TUNING
 
@@ -73,9 +73,7 @@ def plan(draft: Draft, limits: Limits, stages: Sequence[str]) -> None:
     chosen = select(options, budget, essential)
 
     # Sizes were estimates, so the least worthy go if the notes come out too large.
-    overrun = max(
-        0, sum(option.tokens + option.topic.tokens for option in chosen if option.tier) - int(budget * TUNING.shared)
-    )
+    overrun = max(0, tokens_of([option for option in chosen if option.tier]) - int(budget * TUNING.shared))
     most = min(bare + budget + min(overrun, essential) + budget // 20, max(limits.fit, bare))
     while True:
         trial = draft.copy()
@@ -135,7 +133,8 @@ def _spans(draft: Draft, end: int, limits: Limits, depth: Depth, stages: Sequenc
     starts = sorted({prompts[at - 1] for number in with_calls if (at := bisect_right(prompts, number))})[1:]
     starts = [number for number in starts if not draft.notes_within(*[history.turn_start(number)] * 2)]
     if PREFIX in stages or depth != "steps":
-        own = int(TUNING.in_place * limits.chosen) // (_CALL_TOKENS + _FRAME_TOKENS) if stages[0] != PREFIX else 0
+        cheap = int(TUNING.in_place * limits.chosen) // (_CALL_TOKENS + _FRAME_TOKENS)
+        own = min(cheap, LIVE_PROMPTS) if stages[0] != PREFIX else 0
         starts = starts[len(starts) - own :] if own < len(starts) else starts
     spans: list[tuple[int, int]] = []
     for first, last in zip(edges[::2], edges[1::2], strict=True):

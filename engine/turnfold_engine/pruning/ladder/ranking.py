@@ -38,7 +38,7 @@ from turnfold_engine.pruning.ladder.selection import Option, Tier, Topic, forms,
 from turnfold_engine.pruning.ladder.standing import last_move, standing
 from turnfold_engine.pruning.ladder.tuning import TUNING
 
-_LIVE_PROMPTS = 3  # A request often takes a few prompts to state and to amend.
+LIVE_PROMPTS = 3  # A request often takes a few prompts to state and to amend.
 _FIRST_CHARS = 400  # The shortest form of a passage.
 _FINDING_BYTES = 160  # A shorter remark most often only announces a call.
 _LINE_TOKENS = 18  # for a line's name, status and handle
@@ -84,7 +84,7 @@ class Ranking:
         for span in spans:
             covered[span.start : span.stop] = b"\1" * len(span)
         self.facts = [x for x in work.facts if covered[x.position] and (x.tool.result or x.position) in draft.edits]
-        live = [history.turns[number].positions for number in draft.prompts[-_LIVE_PROMPTS:]]
+        live = [history.turns[number].positions for number in draft.prompts[-LIVE_PROMPTS:]]
         self._live_start = live[0].start if live else 0
         self._asked = " ".join(history.parts[at].text for positions in live for at in positions).lower()
         self._attention = Attention(history, draft.live_positions)
@@ -271,8 +271,8 @@ class Ranking:
             part = self._history.parts[at]
             if self._covered[at] and at in self._draft.edits and (part.is_report or outcomes.reported_job(part.text)):
                 worth = TUNING.finding * self.fade(at, TUNING.line_life) ** 2
-                label = f"{fact_text.NOTICE}; recall {part.handle} "
-                yield from self._passage(at, Rank.FINDING, label, part.text, Tier.ORDINARY, worth)
+                label, text = fact_text.notice_label(part), "\n".join(outcomes.output_lines(part.text))
+                yield from self._passage(at, Rank.FINDING, label, text, Tier.ORDINARY, worth)
 
     def _remarks(self, lines: Sequence[Line]) -> Iterator[Option]:
         """What the model said between its calls, unless a summary stands for it."""
@@ -290,7 +290,7 @@ class Ranking:
         """`text` is the reply as the last view showed it. Its shortest form is in the draft already."""
         number = self._history.turn_at(position)
         later = sum(prompt > number for prompt in self._draft.prompts[-50:])
-        tier = Tier.BASIS if later <= _LIVE_PROMPTS and voices.proposes_plan(text) else Tier.ORDINARY
+        tier = Tier.BASIS if later <= LIVE_PROMPTS and voices.proposes_plan(text) else Tier.ORDINARY
         topic = Topic(lambda keys: Entry(position, Rank.REPLY, shortened_reply(text, keys[-1])))
         topic.tokens = -self._draft.tokens[position]
         worth = TUNING.reply / (1 + max(0, later - 1) / TUNING.reply_life)

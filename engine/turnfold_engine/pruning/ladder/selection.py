@@ -76,6 +76,10 @@ def select(options: Iterable[Option], budget: int, essential_budget: int) -> lis
     return chosen
 
 
+def tokens_of(options: Sequence[Option]) -> int:
+    return sum(option.tokens for option in options) + sum(each.tokens for each in {x.topic for x in options})
+
+
 def written(chosen: Sequence[Option]) -> list[Entry]:
     keys: dict[Topic, list[int]] = {}
     for option in chosen:

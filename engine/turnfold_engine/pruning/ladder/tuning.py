@@ -6,7 +6,7 @@ from msgspec import Struct
 class Tuning(Struct, frozen=True):
     # Sizes. `limits.py` has the equation that they are part of.
     least_saving: float = 0.1  # A plan must save this share of the trigger, to be worth its cache miss.
-    chosen: float = 0.84  # The share of the target that a plan fills by choice. The rest is for the prompts.
+    chosen: float = 0.92  # The share of the target that a plan fills by choice. The rest is for the prompts.
     most_chosen: float = 0.5  # It fills at most this share of the way left to the trigger, or the next would follow.
     essential: float = 0.4  # What cannot be had again may fill this share of that way.
     tail: float = 0.08  # The share of what is chosen that goes to the newest steps, left whole.
@@ -22,9 +22,9 @@ class Tuning(Struct, frozen=True):
 
     # What a token of each kind is worth when it is new. A line of code that nobody has named is worth 1.
     reply: float = 30
-    remark: float = 4
-    finding: float = 20  # a report from a subagent or a job, or the result of a tool that is not known
-    command: float = 10  # a line for a command that may have changed something, or for a check
+    remark: float = 6
+    finding: float = 30  # a report from a subagent or a job, or the result of a tool that is not known
+    command: float = 7  # a line for a command that may have changed something, or for a check
     changed: float = 100  # the name of a file that was edited
     hint: float = 4  # a line that says only that something was read
     output: float = 0.4  # a line of a command's output
@@ -32,8 +32,8 @@ class Tuning(Struct, frozen=True):
     least: float = 0.05  # Anything worth less is left out, even if there is space.
 
     # How worth changes.
-    finding_decay: float = 1.4  # What each longer form of a finding adds is worth this many times less.
-    short_output: float = 1600  # An output of this many characters is worth double, since it was asked for exactly.
+    finding_decay: float = 1.3  # What each longer form of a finding adds is worth this many times less.
+    short_output: float = 3000  # An output of this many characters is worth double, since it was asked for exactly.
     output_fade: float = 1
     code: float = 1
     file_share: float = 0.3

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from turnfold_engine.pruning.ladder.limits import REPLY_TOKENS
+from turnfold_engine.pruning.ladder.limits import least_reply_tokens
 from turnfold_engine.pruning.ladder.stage import StageContext
 from turnfold_engine.pruning.ladder.tuning import TUNING
 
@@ -36,9 +36,7 @@ def remove_oldest_exchanges(context: StageContext) -> None:
         words = [
             at for n in shown if turns[n].role != "step" for at in turns[n].positions if at not in draft.host_texts
         ]
-        size = min(draft.tokens_at(words), int(room * _PASTE_SHARE)) + min(
-            REPLY_TOKENS, draft.tokens_at(turns[shown[-1]].positions)
-        )
+        size = min(draft.tokens_at(words), int(room * _PASTE_SHARE)) + least_reply_tokens(draft, turns[shown[-1]])
         exchanges[first] = end, shown, words, size
     remaining = sum(size for *_, size in exchanges.values())
     system = draft.tokens_at(range(next((turn.start for turn in turns if turn.role != "system"), 0)))
