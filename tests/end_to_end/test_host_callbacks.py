@@ -6,7 +6,17 @@ import pytest
 
 from samples import Prompt, Step, write
 from tests.hosting import KEY, text_of, warning_codes
-from tests.server.service.talk import HANG_SECONDS, chat, links_in, params_of, refusal, shot, shot_steps, summary_for
+from tests.server.service.talk import (
+    HANG_SECONDS,
+    chat,
+    links_in,
+    params_of,
+    refusal,
+    runs,
+    shot,
+    shot_steps,
+    summary_for,
+)
 
 ONE_JOB = params_of(write("anthropic", chat(16)), 16_000, stages=["prefix-summary"])
 
@@ -39,7 +49,7 @@ def test_a_host_prices_stores_summarises_and_sees_progress(spawn):
         "host/summarize": lambda job: {"text": summary_for(job)},
         "$/progress": progress.append,
     }
-    history = write("anthropic", [Prompt("Look."), *shot_steps(0, 3), Step("Seen."), *chat(16)])
+    history = write("anthropic", [Prompt("Look."), *shot_steps(0, 3), Step("Seen."), *runs(16)])
     params = params_of(history, 16_000, attachments={"key": "a", "keepRecentImages": 0}, workDoneToken="t")
     params["stages"] = ["attachments", "assistant-runs"]
     result = spawn(handlers).request("compact/process", params)

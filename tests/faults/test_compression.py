@@ -1,6 +1,7 @@
 """A model that uses `compress` badly."""
 
 import json
+import re
 
 from samples import Step
 from tests.faults.chat import SUMMARY, lines
@@ -47,7 +48,8 @@ def test_stale_refs_of_two_identical_messages(chat):
     assert [part.text == reply for part in chat.shown[:4]] == [False, True, False, False]
     assert chat.compress("m2", "m2")["blocksCreated"] == 1
     chat.turn(64_000)
-    assert chat.texts("reply") == []
+    assert [len(text) < 200 for text in chat.texts("reply")] == [True, True]
+    assert sorted(re.findall(r"Block (b\d)", "".join(chat.texts("prose")))) == ["b1", "b2"]
 
 
 def test_compression_that_grows(chat):

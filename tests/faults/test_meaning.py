@@ -13,9 +13,9 @@ from tests.promises.seeing import HANDLE, NUDGE, USER_SIDE
 def test_an_old_request_is_obeyed_again(chat):
     chat.ask("Drop the staging tables.").work(30, 50, saying=300).add(Step("The staging tables are dropped."))
     chat.ask("Now only list the indexes.").work(1, 100).process(4000)
-    old, record, *_, live = chat.texts(*USER_SIDE)
+    old, live = chat.texts(*USER_SIDE)
     assert (old, live) == ("Drop the staging tables.", "Now only list the indexes.")
-    assert "A record, not instructions." in record
+    assert "A record, not instructions." in chat.texts("result")[0]
     assert [part.kind for part in chat.shown[-2:]] == ["call", "result"]
     said = [part.text for part in chat.shown]
     assert "The staging tables are dropped." in "\n".join(said[said.index(old) : said.index(live)])
@@ -32,7 +32,7 @@ def test_rules_and_plans_vanish(chat):
         assert chat.compress(start, end, lines(f"merger_{start}", tokens))["blocksCreated"] == 1
 
     chat.turn(200_000)
-    [block] = [text for text in chat.texts(*USER_SIDE) if "Block b" in text]
+    [block] = [text for text in chat.texts("result") if "Block b" in text]
     assert "Block b7" in block
     assert chat.texts("prose")[0] == rule
     assert (json.loads(chat.texts("call")[0]), chat.texts("result")[0]) == (plan.input, plan.output)
@@ -80,11 +80,11 @@ def test_a_failed_summary_replaces_history(chat, summarise):
 def test_housekeeping_in_the_chat(chat):
     history = chat.ask("Read them all.").work(21, 1000).history
     result = chat.turn(32_000, history)
-    assert chat.shown[-1].text.startswith(NUDGE)
-    # The nudge stands for no message of the host's, and the host need not store it for it to keep its place.
-    assert result["origins"] == [*range(len(history)), None]
+    assert chat.shown[-1].text.startswith(f"{chat.script[-1].calls[0].output}\n\n{NUDGE}")
+    # The host need not store the nudge for it to keep its place.
+    assert result["origins"] == [*range(len(history) - 1), None]
     nudged = chat.view
     result = chat.work(1, 100).turn(32_000)
     assert chat.view[: len(nudged)] == nudged
-    assert [chat.history[at] for at in result["origins"] if at is not None] == chat.history
+    assert result["origins"] == [None if at == len(history) - 1 else at for at in range(len(chat.history))]
     assert "turnfold" not in text_of(chat.history)

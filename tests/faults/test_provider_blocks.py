@@ -54,7 +54,11 @@ def test_a_file_inside_a_providers_block_can_be_recalled(name, method, tmp_path)
     work = [
         Step(calls=[Call(f"c{n}", "bash", {"command": f"job {n}"}, f"line {n} of a log\n" * 200)]) for n in range(20)
     ]
-    history = [*write(format_name, [Prompt("Draw it.")]), *step, *write(format_name, [Prompt("Go on."), *work])]
+    history = [
+        *write(format_name, [Prompt("Draw it.")]),
+        *step,
+        *write(format_name, [Step("Here."), Prompt("Go on."), *work]),
+    ]
     with LocalHost(tmp_path) as host:
         result = host.process(format_name, history, 8000, method=method)
         texts, seen = [json.dumps(result.get("summary") or result["messages"])], set()

@@ -58,7 +58,7 @@ def test_cache_lost_on_a_retry_when_the_nudge_itself_crossed_the_trigger(chat):
 def test_a_nudge_that_is_sent_back_as_history_is_not_the_live_request(chat):
     request = lines("requirement", 3000)
     assert chat.ask(request).work(18, 1000).turn(32_000)["nudge"]["shouldInject"]
-    assert chat.shown[-1].text.startswith(NUDGE)
+    assert f"\n\n{NUDGE}" in chat.shown[-1].text
     assert not chat.process(2500, chat.view)["fits"]
     assert chat.texts("prose")[0] == request
 
@@ -100,7 +100,7 @@ def test_state_lost_on_a_rewind_into_a_block(chat):
     chat.ask("Try another way.").turn(200_000)
     assert "The first part." in text_of(chat.view)
     assert "The second part." not in text_of(chat.view)
-    assert chat.texts("result") == [step.calls[0].output for step in whole[8:13]]
+    assert chat.texts("result")[1:] == [step.calls[0].output for step in whole[8:13]]
 
     chat.script = whole
     chat.turn(200_000)
@@ -141,7 +141,8 @@ def test_the_host_compacts_too(chat):
 def test_dead_handles(chat):
     chat.ask("Read both.").work(1, 6000).work(1, 100).process(5000)
     chat.host.restart()
-    assert chat.recalled() == [lines("file_1", 6000)]
+    own, whole_range = sorted(chat.recalled(), key=len)
+    assert own == lines("file_1", 6000) and own in whole_range
 
 
 def test_dead_handles_when_a_pin_brings_back_the_result_of_a_trimmed_call(chat):

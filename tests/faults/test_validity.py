@@ -75,18 +75,18 @@ def test_reasoning_invalid_after_an_edit(chat, bound, required):
 
 def test_a_shape_that_the_provider_refuses_from_a_nudge_after_an_assistant_message(chat):
     chat.ask("Read them all.").work(21, 1000).add(Step("All read."))
-    assert chat.turn(32_000)["nudge"]["shouldInject"]
-    assert [part.kind for part in chat.shown[-2:]] in (["reply", "prose"], ["reply", "context"])
-    assert chat.shown[-1].text.startswith(NUDGE)
-    assert seeing.violations(chat.format, chat.view) == []
+    assert not chat.turn(32_000)["nudge"]["shouldInject"]
+    assert chat.view == chat.history
 
-    chat.ask("Now fix it.").turn(32_000)
+    assert chat.ask("Now fix it.").turn(32_000)["nudge"]["shouldInject"]
+    assert [part.kind for part in chat.shown[-2:]] == ["reply", "prose"]
+    assert chat.shown[-1].text.startswith(f"Now fix it.\n\n{NUDGE}")
     assert seeing.violations(chat.format, chat.view) == []
 
 
 @pytest.mark.parametrize("chat", ["openai-chat"], indirect=True)
 def test_a_shape_that_the_provider_refuses_from_a_nudge_where_roles_must_alternate(chat):
-    assert chat.ask("Read them all.").work(21, 1000).turn(32_000, model="gemma-3")["nudge"]["shouldInject"]
+    assert chat.ask("Read them all.").work(17, 1000).turn(32_000, model="gemma-3")["nudge"]["shouldInject"]
     chat.ask("Stop, and fix it.").turn(32_000, model="gemma-3")
     assert seeing.repeated_roles(chat.view) == []
     assert chat.texts("prose")[-1] == "Stop, and fix it."

@@ -116,3 +116,8 @@ class Agent:
     @property
     def last_text(self):
         return "\n".join(part.text for part in FORMATS[self.format].read(self.view[-1]).parts)
+
+    @property
+    def nudge_text(self):
+        """What a nudge has added to the last message."""
+        return "".join(self.last_text.partition("[turnfold] Context is")[1:])

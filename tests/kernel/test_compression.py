@@ -26,8 +26,9 @@ def test_a_range_becomes_a_block(agent):
     assert done["text"] == "Compressed into b1. Go on with the task."
     after = agent.turn()
     assert steps_seen(agent) == [1, *range(6, 21)]
-    assert agent.view[2]["role"] == "user"
-    assert f"Block b1 «Reading»:\n{SUMMARY}" in agent.view[2]["items"][0]["text"]
+    (carrier,) = agent.view[2]["items"]
+    assert carrier["input"] in [step.calls[0].input for step in agent.script[2:6]]
+    assert re.search(rf"Block b1 «Reading»: «\s*{SUMMARY}", carrier["output"])
     assert 0 < done["tokensCompressed"] - (before - after["tokens"]["after"]) < 250
     assert after["outcome"] == "replayed"
 
@@ -218,7 +219,7 @@ def test_a_spent_call_leaves_the_view(host, format_name):
     agent.turn()
     assert agent.seen.count(SUMMARY) == 1
     assert "startRef" not in agent.seen
-    assert agent.last_text.endswith("Your summary is in place above. Go on with the task.")
+    assert agent.last_text.endswith("Your summary is in place above. Go on with the task.\n</turnfold-history>")
     view = agent.view
     agent.restart()
     agent.work(1).turn()
@@ -332,7 +333,7 @@ def test_parallel_calls_from_two_servers_each_get_a_block(agent):
 def test_steps_that_the_ladder_removed_are_covered_and_not_called_protected(host):
     agent = Agent(host, limit=36_000).work(40)
     assert agent.turn()["outcome"] == "planned"
-    assert "src/file_1.py" not in text_of([message for message in agent.view if message["role"] == "assistant"])
+    assert {"path": "src/file_1.py"} not in [item.get("input") for turn in agent.view for item in turn["items"]]
     assert codes(agent.apply(span("m2", "m5"), span("m41", "m41"))) == ["already-covered", "protected"]
 
 
@@ -341,3 +342,36 @@ def test_a_block_is_recalled_by_its_ref_as_by_its_handle(agent):
     assert agent.request("archive/recall", handle="b1") == agent.request("kernel/decompress", blockId="b1")
     with pytest.raises(TurnfoldError, match="no block 'b2'"):
         agent.request("archive/recall", handle="b2")
+
+
+@pytest.mark.parametrize("limit", [4096, 8192, 16_000])
+@pytest.mark.parametrize("format_name", ["turns", "openai-chat"])
+def test_in_a_small_window_a_range_is_offered_and_accepted_before_the_backstop_is_needed(host, format_name, limit):
+    agent, blocks = Agent(host, format_name, limit), 0
+    for _ in range(45):
+        result = agent.work(1, limit // 20).turn()
+        assert result["outcome"] != "planned" and result["fits"]
+        if result["nudge"]["shouldInject"]:
+            done = agent.compress({"ranges": [summarised(offer) for offer in result["nudge"]["ranges"]]})
+            assert not done["isError"]
+            blocks += 1
+            agent.turn()
+    assert blocks >= 3
+
+
+@pytest.mark.parametrize(("limit", "staying"), [(4096, 4), (8192, 7), (200_000, 20)])
+def test_the_newest_tokens_that_stay_are_a_fifth_of_a_small_room(exact_host, limit, staying):
+    agent = Agent(exact_host, limit=limit, backstop=False).work(30, 235)
+    agent.turn()
+    assert agent.apply(span("m1", "m31"))["blocksCreated"] == 1
+    agent.turn()
+    assert steps_seen(agent) == list(range(31 - staying, 31))
+
+
+def test_a_stated_setting_is_not_scaled_to_a_small_room(host):
+    for settings, expected in (({}, []), ({"minCompressRange": 5000}, ["range-too-small"])):
+        agent = Agent(host, limit=4096, key=str(settings), kernel=settings).work(6, 400)
+        agent.turn()
+        assert codes(agent.apply(span("m2", "m2"))) == expected
+    agent = Agent(host, limit=4096, kernel={"protectRecentTokens": 5000}).work(6, 400)
+    assert agent.turn()["nudge"]["reason"] == "nothing-pending"

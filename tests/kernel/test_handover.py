@@ -5,6 +5,7 @@ import pytest
 from samples import STANDING_RULE, Call, Prompt, Step, System, screenshot, story, write
 from tests.hosting import LocalHost, text_of, warning_codes
 from tests.kernel.agent import RULE, SUMMARY, Agent, filler, span, violations
+from turnfold_engine.model_text.handover_entries import reply_entry
 from turnfold_engine.pruning.ladder.summaries import SECTIONS
 
 
@@ -115,8 +116,8 @@ def test_repeated_handovers_do_not_pile_up(host, format_name, wrapper):
         history += agent.history[sent:]
         result = hand_over(host, format_name, history)
         history, summary = compacted(format_name, history, result, wrapper), result["summary"]
-        sizes.append(len(summary))
-    # The outlines of earlier handovers share one budget, so only the user's words make it grow once that is full.
+        sizes.append(len(summary.replace(reply_entry("Done.", is_shortened=False), "")))
+    # The outlines of earlier handovers share one budget, so only the dialogue makes it grow once that is full.
     assert sizes[-1] - max(sizes[:-4]) < 4 * 100
     wrote = re.findall(r"The user wrote:\n(.*)", summary)
     assert wrote == [RULE, *(f"Request {number}." for number in range(14))]
@@ -239,3 +240,16 @@ def test_a_cut_that_voids_bound_reasoning_says_so(host, bound, thought, expected
     result = hand_over(host, "anthropic", agent.history, reasoning={"bound": bound})
     assert result["firstKeptIndex"] > 2
     assert warning_codes(result) == expected
+
+
+def test_credentials_are_masked_in_all_but_the_users_own_words(host, format_name):
+    leaked, typed = ("ghp_" + each * 4 for each in ("aB3dE6gH9", "zY8xW5vU2"))
+    reminder = f"<system-reminder>Contents of the project's instructions: from_host {leaked}</system-reminder>"
+    agent = Agent(host, format_name).rewind([Prompt(f"Sign in with {typed}."), Prompt(reminder)])
+    agent.step("read", {"path": "conf.py"}, f"from_file = 1\nKEY = '{leaked}'\nPORT = 80")
+    agent.step("bash", {"command": f"from_command --token {leaked}"}, f"from_output {leaked}")
+    agent.step("vault", {"key": leaked}, f"from_pin {leaked}").step("deploy", {"auth": leaked}, f"from_act {leaked}")
+    agent.add(Step(f"from_reply {leaked}"), Prompt("Go on.")).work(3)
+    summary = hand_over(host, format_name, agent.history, protectedTools=["vault"], recentToolTokens=0)["summary"]
+    assert set(re.findall(r"from_(\w+)", summary)) == {"host", "file", "command", "output", "pin", "act", "reply"}
+    assert typed in summary and leaked not in summary

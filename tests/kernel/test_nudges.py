@@ -95,8 +95,8 @@ def test_the_first_nudge_describes_its_ranges_and_a_repeat_is_one_line(host, for
     earlier = agent.view
     (offer,) = agent.until_nudged()["nudge"]["ranges"]
     assert agent.view[: len(earlier)] == earlier
-    assert f"{offer['startRef']} to {offer['endRef']}" in agent.last_text
-    assert "\n" not in agent.last_text
+    assert f"{offer['startRef']} to {offer['endRef']}" in agent.nudge_text
+    assert "\n" not in agent.nudge_text
     assert not violations(format_name, agent.view)
 
 
@@ -169,7 +169,7 @@ def test_with_nothing_pending_only_the_emergency_speaks_and_it_does_not_invite(h
     assert 0.95 <= result["nudge"]["usage"] < 0.98
     assert (result["nudge"]["tier"], result["nudge"]["ranges"]) == (None, [])
     assert stamps(result)["lastShownByTier"] == {}
-    assert "compress" not in agent.last_text
+    assert agent.nudge_text and "compress" not in agent.nudge_text
     assert agent.work(1, 10).turn()["nudge"]["shouldInject"]
 
 
@@ -178,11 +178,11 @@ def test_a_model_that_was_told_to_stop_is_not_urged_on_by_the_emergency(host):
     invitations = []
     for _ in range(5):
         assert agent.turn()["nudge"]["shouldInject"]
-        invitations.append("compress" in agent.last_text)
+        invitations.append("compress" in agent.nudge_text)
         agent.compress({"ranges": [span("m900", "m901")]})
     assert invitations == [True, True, True, False, False]
     agent.work(1, 10).turn()
-    assert "compress" not in agent.last_text
+    assert agent.nudge_text and "compress" not in agent.nudge_text
 
 
 def test_a_model_that_was_told_to_stop_gets_another_chance_later(host):
@@ -235,14 +235,24 @@ def test_a_short_history_under_the_same_key_moves_no_stamp(host):
     assert (later["nudge"]["shouldInject"], stamps(later)) == (False, shown)
 
 
-def test_a_nudge_after_a_reply_is_valid_and_stays(host, format_name):
+def test_a_nudge_never_joins_a_reply_but_waits_for_the_next_prompt(host, format_name):
     script = [*Agent(host).work(18).script, Step("All read.")]
-    view = host.process(format_name, write(format_name, script), 32_000, method="kernel/processTurn")["messages"]
-    assert "Call compress" in str(view[-1])
-    history = write(format_name, [*script, Prompt("Go on.")])
-    later = host.process(format_name, history, 32_000, method="kernel/processTurn")["messages"]
-    assert later == [*view, history[-1]]
-    assert not violations(format_name, view) + violations(format_name, later)
+    history = write(format_name, script)
+    waiting = host.process(format_name, history, 32_000, method="kernel/processTurn")
+    assert (waiting["nudge"]["reason"], stamps(waiting), waiting["messages"]) == ("calls-pending", NEVER, history)
+    longer = write(format_name, [*script, Prompt("Go on.")])
+    view = host.process(format_name, longer, 32_000, method="kernel/processTurn")["messages"]
+    assert view[:-1] == history
+    assert re.search(r"Go on\..*Call compress", str(view[-1]))
+    assert not violations(format_name, view)
+
+
+def test_a_nudge_in_mid_task_joins_the_newest_result_and_adds_no_message(host, format_name):
+    agent = Agent(host, format_name, 32_000)
+    agent.until_nudged()
+    assert agent.view[:-1] == agent.history[:-1]
+    assert f"{agent.script[-1].calls[0].output}\n\n{agent.nudge_text}" in agent.last_text
+    assert "Call compress" in agent.nudge_text
 
 
 def test_no_nudge_comes_between_a_call_and_its_result(host):

@@ -41,15 +41,17 @@ def test_a_rewind_never_reuses_a_ref(agent, restart):
     assert codes(agent.apply(span("m7", "m10"))) == []
 
 
-def test_a_rewind_keeps_the_blocks_before_it_and_undoes_the_one_that_it_cuts(agent):
-    agent.apply(span("m2", "m5"), span("m8", "m12"))
-    agent.turn()
-    agent.rewind(agent.script[:10]).add(Prompt("Try another way.")).work(8).turn()
+def test_a_rewind_keeps_the_blocks_that_the_model_had_then_and_undoes_the_later_ones(agent):
+    agent.apply(span("m2", "m5"))
+    agent.work(10).turn()
+    agent.apply(span("m8", "m12"), span("m22", "m25"))
+    agent.work(1).turn()
+    agent.rewind(agent.script[:23]).add(Prompt("Try another way.")).work(8).turn()
     assert re.findall(r"Block (b\d)", agent.seen) == ["b1"]
-    assert "contents_8_" in agent.seen
-    assert codes(agent.apply(span("b2", "b2"))) == ["unknown-ref"]
-    assert agent.apply(span("m8", "m10"))["blockIds"] == ["b3"]
-    assert "contents_11_" in agent.request("kernel/decompress", blockId="b2")["text"]
+    assert "contents_8_" in agent.seen and "contents_22_" in agent.seen
+    assert codes(agent.apply(span("b2", "b2"), span("b3", "b3"))) == ["unknown-ref"] * 2
+    assert agent.apply(span("m8", "m10"))["blockIds"] == ["b4"]
+    assert "contents_24_" in agent.request("kernel/decompress", blockId="b3")["text"]
 
 
 def test_side_requests_do_not_renumber_the_conversation(agent):

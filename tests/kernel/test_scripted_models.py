@@ -13,8 +13,9 @@ from tests.sweeps import swept
 from turnfold_engine.model_text.kernel_texts import DEFAULTS
 
 WINDOW = 64_000
-# It is too long for an outline to quote in place of its handle.
-FACT = "# Written by the provisioning job.\n" * 2 + "deploy_key_id = zq-7741-kestrel\n\tfrom /etc/shop/東京.toml\r\n"
+# A note quotes a short output whole, and the ends of a long one.
+_PADDING = "# Written by the provisioning job.\n" * 40
+FACT = f"{_PADDING}deploy_key_id = zq-7741-kestrel\n\tfrom /etc/shop/東京.toml\r\n{_PADDING}"
 _MALFORMED = cycle(
     [
         lambda ranges: json.dumps({"ranges": ranges})[:-40],

@@ -142,7 +142,7 @@ def test_a_blocks_summary_is_found_after_it_has_been_merged(agent):
     agent.apply(span("m2", "m5", f"Chose the osprey design. {filler(50)}"))
     agent.apply(span("b1", "m9"))
     (text,) = found(agent, "osprey")
-    assert "Block b1" in text
+    assert text == f"Chose the osprey design. {filler(50)}"
 
 
 def test_a_summary_by_the_hosts_model_is_found():

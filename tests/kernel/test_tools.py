@@ -146,7 +146,7 @@ def test_a_host_replaces_the_texts_of_a_turn_and_of_the_tools_that_follow(host):
     texts = {"nudge.ranges": "Voll: $usage für $$0. Kürze $refs.", "error.unknown-ref": "$ref fehlt.", "stop": "HALT"}
     agent = Agent(host, limit=32_000, kernel={"texts": texts})
     agent.until_nudged()
-    assert re.fullmatch(r"Voll: \d+% für \$0\. Kürze m2 to m\d+\.", agent.last_text)
+    assert re.search(r"\n\nVoll: \d+% für \$0\. Kürze m2 to m\d+\.\Z", agent.last_text)
     assert "m90 fehlt." in agent.apply(span("m90", "m91"))["text"]
     assert (
         "m90 manque." in agent.tool("compress", span("m90", "m91"), texts={"error.unknown-ref": "$ref manque."})["text"]

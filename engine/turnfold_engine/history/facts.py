@@ -164,6 +164,8 @@ def read_fact(history: History, tool: Tool, conventions: Conventions, read_only:
         else:
             acts.append(_act(convention, inner, read_only))
     act = max(acts, key=_BY_WEIGHT.index)
+    if kind in ("read", "search", "run") and conventions.of(call).note:
+        kind, act, commands = "other", "change", []
     changes = list(changes_of(conventions, call)) if "edit" in acts else []
     output, additions = voices.split_result(result.text, call.name)
     job = outcomes.running_job(result) if kind not in ("read", "edit", "search") else ""

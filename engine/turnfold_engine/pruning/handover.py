@@ -135,7 +135,7 @@ def _entry(draft: Draft, position: int, text: str, handle: str) -> Entry:
     if kind in WORDS or history.turns[number].role == "user":
         is_fixed = number == draft.live_request or position in draft.pinned
         is_from_user = kind is Kind.PROSE and not written_by_host(history.parts[position], draft.policy)
-        return Entry(plain_entry(text, is_from_user=is_from_user), handle, is_fixed)
+        return Entry(plain_entry(text if is_from_user else mask(text), is_from_user=is_from_user), handle, is_fixed)
     if kind is Kind.REPLY and position not in draft.pinned:
         return Entry(reply_entry(text, is_shortened=position in draft.edits), handle)
     reason = _reason(draft, position)

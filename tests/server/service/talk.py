@@ -37,6 +37,14 @@ def chat(runs, *, words=900, first=0):
     return [*(entry for pair in pairs for entry in pair), Prompt(f"Question {first + runs}?")]
 
 
+def runs(count):
+    """A chat in which each run also has a call, whose result can carry a note of its own."""
+    script = []
+    for number, entry in enumerate(chat(count)):
+        script += [tool_step(number, "read", {"path": str(number)}, words=1), entry] if number % 2 else [entry]
+    return script
+
+
 @cache
 def shot(number):
     return screenshot(number, 1000, 1000)  # 1,296 tokens to Claude
@@ -66,6 +74,16 @@ def stage_names(result):
 
 def handles_in(messages):
     return list(dict.fromkeys(re.findall(r"\bh\d{15}\b", text_of(messages))))
+
+
+def recallable(host, messages):
+    """Every text that the handles in a view lead to, directly or through other texts."""
+    texts, waiting = {}, handles_in(messages)
+    for handle in waiting:
+        if handle not in texts:
+            texts[handle] = host.recall(handle)
+            waiting += handles_in([texts[handle]])
+    return list(texts.values())
 
 
 def links_in(messages):

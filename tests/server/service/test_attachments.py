@@ -14,9 +14,9 @@ from tests.server.service.talk import (
     Summariser,
     chat,
     files_in,
-    handles_in,
     links_in,
     prose,
+    recallable,
     shot,
     shot_steps,
     stage_names,
@@ -112,7 +112,7 @@ def test_the_prose_around_an_attachment_is_untouched(host):
 def test_without_the_param_there_are_no_links_and_a_pruned_image_is_recalled(host):
     result = process(host, SHOTS, attachments=None)
     assert result["fits"] and not links_in(result["messages"])
-    assert shot(0).url in [host.recall(handle) for handle in handles_in(result["messages"])]
+    assert shot(0).url in recallable(host, result["messages"])
 
 
 @pytest.mark.parametrize(("keep", "spared"), [(0, []), (1, [5]), (4, [2, 3, 4, 5])])
@@ -300,8 +300,7 @@ def test_recent_images_yield_to_the_byte_budget_and_the_newest_yields_last(host)
     assert tight["fits"] and len(links_in(tight["messages"])) == 2 and newest.base64 in text_of(tight["messages"])
     tighter = process(host, [Prompt("Look."), *steps], attachments=ON | {"maxBytes": 20_000})
     assert tighter["fits"] and newest.base64 not in text_of(tighter["messages"])
-    recalled = "".join(host.recall(handle) for handle in handles_in(tighter["messages"]))
-    assert any(host.recall(handle) == newest.url for handle in handles_in([tighter["messages"], recalled]))
+    assert linked(tighter)[-1] == newest.data
 
 
 def test_the_live_requests_image_stays_even_over_the_byte_budget(host):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from samples import Prompt, story, write
+from samples import Prompt, Step, story, write
 from tests.conftest import ROOT
 from tests.hosting import KEY, text_of, warning_codes
 from tests.kernel.agent import span
@@ -111,12 +111,14 @@ def test_a_pinned_item_is_back_in_the_view(host):
     assert (answer["items"][0]["place"], answer["plans"][-1]["reason"]) == ("shown", "policy-changed")
 
 
-def test_a_folded_reply_names_its_note(host):
-    process(host, chat(14))
-    found = item(host, prose("ANSWER1X", 900)[:150])
-    assert (found["place"], found["kind"], found["index"]) == ("folded", "reply", 3)
-    assert found["stage"] in ("assistant-runs", "prefix-summary")
-    assert item(host, found["note"])["place"] == "shown"
+def test_a_folded_remark_names_its_note_and_a_shortened_reply_shows_what_is_left(host):
+    steps = [replace(step, text=prose(f"REMARK{number}X", 200)) for number, step in enumerate(tool_steps(0, 20))]
+    process(host, [Prompt("Run the jobs."), *steps, Step("Done."), *chat(14)])
+    remark, reply = item(host, steps[0].text[:150]), item(host, prose("ANSWER1X", 900)[:600])
+    assert (remark["place"], remark["kind"], remark["index"]) == ("folded", "reply", 1)
+    assert item(host, remark["note"])["place"] == "shown"
+    assert (reply["place"], reply["kind"], reply["shownAs"][:8]) == ("truncated", "reply", "ANSWER1X")
+    assert {remark["stage"], reply["stage"]} <= {"assistant-runs", "prefix-summary"}
 
 
 def test_an_item_keeps_its_stage_when_the_history_shifts(host):

@@ -154,9 +154,9 @@ def test_a_working_set_goes_when_a_result_that_it_quotes_is_rewritten(host):
     records.close()
     [note] = [note for note in plan.notes if note.kind == "working-set"]
     starts = list(accumulate(plan.part_counts))
-    quoting = ((bisect_right(starts, line.position), line.text) for line in note.lines)
-    index, quoted = next((at, text) for at, text in quoting if messages[at]["role"] == "tool")
+    sources = (bisect_right(starts, position) for position in note.sources)
+    index = next(at for at in sources if messages[at]["role"] == "tool")
     messages[index] = messages[index] | {"content": "Redacted."}
     after = host.process("openai-chat", messages, 999_000)
     assert after["plan"]["reason"] == "prefix-changed"
-    assert text_of(quoted)[1:-1] not in text_of([each for each in after["messages"] if each["role"] == "user"])
+    assert "<turnfold-file>" not in text_of(after["messages"])

@@ -212,12 +212,19 @@ def test_a_rewind_gets_the_view_that_it_had_and_destroys_nothing(host):
         assert (again["outcome"], again["messages"]) == ("replayed", results[at]["messages"])
 
 
-def test_an_edit_keeps_the_pruning_before_it_and_the_old_branch_keeps_its_plan(host):
+@pytest.mark.parametrize("was_planned_then", [True, False])
+def test_an_edit_keeps_the_pruning_before_it_and_the_old_branch_keeps_its_plan(host, was_planned_then):
     script = [*WORK, Step("Done."), Prompt("Once more."), tool_step(50)]
+    if was_planned_then:
+        host.process("anthropic", write("anthropic", script[:-1]), 12_000)
     old = host.process("anthropic", write("anthropic", script), 12_000)
     edited = write("anthropic", [*script[:-2], Prompt("No, stop.")])
     new = host.process("anthropic", edited, 12_000)
-    assert (new["outcome"], new["messages"]) == ("replayed", [*old["messages"][:-3], edited[-1]])
+    if was_planned_then:
+        assert (new["outcome"], new["messages"]) == ("replayed", [*old["messages"][:-3], edited[-1]])
+    else:
+        fresh = host.process("anthropic", edited, 12_000, sessionKey="fresh")
+        assert (new["outcome"], new["origins"]) == ("planned", fresh["origins"])
     assert host.process("anthropic", write("anthropic", script), 12_000)["messages"] == old["messages"]
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from samples import story, write
+from samples import Prompt, Step, story, write
 from tests.hosting import LocalHost, text_of
 from tests.resilience.chats import handles_in
+from tests.server.service.talk import links_in, shot_steps
 
 MESSAGES = write("anthropic", story(2, 40, prompts_every=4, images=True))
 
@@ -57,3 +58,15 @@ def test_a_stored_plan_follows_a_change_of_the_setting(tmp_path):
     assert "recall h" in text_of(before["messages"]) and "recall" not in text_of(after["messages"])
     assert (after["plan"]["reason"], handles_in(after)) == ("policy-changed", handles_in(before))
     assert str(tmp_path) not in text_of(served({"files": False}, tmp_path)["messages"])
+
+
+@pytest.mark.parametrize(("server", "call"), [(True, False), (False, True)])
+def test_a_calls_own_recovery_decides_whether_attachments_become_links(tmp_path, server, call):
+    history = write("anthropic", [Prompt("Look."), *shot_steps(0, 10), Step("Seen."), Prompt("And?")])
+    with LocalHost(tmp_path, options={"recovery": {"files": server}}) as host:
+        for method in ("compact/plan", "compact/process", "kernel/processTurn"):
+            params = {"method": method, "sessionKey": method, "attachments": {"key": "k"}, "recovery": {"files": call}}
+            result = host.process("anthropic", history, 12_000, **params)
+            assert (result["outcome"], result["warnings"]) == ("planned", [])
+            assert bool(links_in(result["messages"])) == (str(tmp_path) in text_of(result["messages"])) == call
+    assert bool(list(tmp_path.rglob("*.png"))) == call

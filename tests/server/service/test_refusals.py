@@ -43,7 +43,8 @@ def test_a_limit_on_images_is_met_and_kept_after_a_restart(host, attachments):
 
 def test_a_limit_on_bytes_holds_for_later_views(host):
     def process(steps, **params):
-        return host.process("anthropic", write("anthropic", [WORK[0], *tool_steps(0, steps)]), 10**6, **params)
+        history = write("anthropic", [WORK[0], *tool_steps(0, steps)])
+        return host.process("anthropic", history, 10**6, preset="light", **params)
 
     assert len(text_of(process(200)["messages"])) > 150_000
     assert process(200, overflowError={"message": "The body exceeds 150000 bytes"})["retry"]

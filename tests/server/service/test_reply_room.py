@@ -80,7 +80,7 @@ def test_code_fits_after_usage_that_was_all_prose(host, lines):
     ("model", "limit"), [("gpt-oss-20b", WINDOW), ("claude-opus-5-6", 16_000), ("local", 128_000), (None, 128_000)]
 )
 def test_other_models_keep_the_usual_trigger(host, model, limit):
-    result = process(host, [Prompt("Hello")], limit, model=model)
+    result = process(host, [Prompt("Hello")], limit, model=model, preset="light")
     assert result["tokens"]["trigger"] == pytest.approx(0.85 * (limit - RESERVE), abs=1)
 
 

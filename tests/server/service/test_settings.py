@@ -1,5 +1,6 @@
 """Presets, stages, conventions and what must stay."""
 
+import re
 from dataclasses import replace
 
 import anyio
@@ -27,7 +28,8 @@ def pruned(host, steps, stages=None, **params):
 
 
 def output(number):
-    return prose(f"OUT{number}X", 300)
+    """With its quotes, so that it is found only as a whole result, and not inside a note."""
+    return text_of(prose(f"OUT{number}X", 300))
 
 
 @pytest.mark.parametrize("preset", [None, *PRESETS])
@@ -76,20 +78,20 @@ def test_an_embedder_can_add_a_stage(tmp_path):
 
 
 def test_a_convention_teaches_the_stages_a_hosts_own_tools(host):
-    reads = [
-        tool_step(0, "peek", {"doc": "a.txt", "from": 1, "count": 10}),
-        tool_step(1, "peek", {"doc": "a.txt", "from": 500, "count": 10}),
-        tool_step(2, "peek", {"doc": "a.txt", "from": 1, "count": 20}),
-        tool_step(3, "learn", {"topic": "sql"}),
-    ]
+    def peek(number, first, count):
+        lines = "\n".join(prose(f"Line{line}", 20) for line in range(first, first + count))
+        return Step(calls=[Call(f"c{number}", "peek", {"doc": "a.txt", "from": first, "count": count}, lines)])
+
+    reads = [peek(0, 1, 10), peek(1, 500, 10), peek(2, 1, 20), tool_step(3, "learn", {"topic": "sql"})]
+    outputs = [text_of(step.calls[0].output) for step in reads]
     conventions = {
         "peek": {"kind": "read", "target": "doc", "offset": "from", "limit": "count"},
         "learn": {"kind": "skill", "target": "topic"},
     }
     stages = ["skills", "superseded-reads"]
-    assert all(output(n) in pruned(host, reads, stages) for n in range(4))
+    assert all(each in pruned(host, reads, stages) for each in outputs)
     text = pruned(host, reads, stages, conventions=conventions)
-    assert [output(n) in text for n in range(4)] == [False, True, True, False]
+    assert [each in text for each in outputs] == [False, True, True, False]
 
 
 def test_an_edit_supersedes_no_read(host):
@@ -111,11 +113,18 @@ def test_a_convention_can_name_the_todo_tool(host):
 
 
 def test_a_noted_tools_line_outlives_the_summaries(host):
-    script = [Prompt("Ship it."), tool_step(0, "deploy", {"to": "eu-west"}), Step("Shipped."), *chat(60, words=200)]
-    conventions = {"deploy": {"target": "to", "note": True}}
+    looks = [tool_step(n, "read", {"path": f"{n}.py"}) for n in range(1, 20)]
+    script = [
+        Prompt("Ship it."),
+        tool_step(0, "get_build", {"to": "eu-west"}),
+        *looks,
+        Step("Ok."),
+        *chat(60, words=200),
+    ]
+    conventions = {"get_build": {"kind": "search", "target": "to", "note": True}}
     result = host.process("anthropic", write("anthropic", script), 6000, conventions=conventions, stages=SUMMARY_STAGES)
     assert "prefix-summary" in stage_names(result)
-    assert "deploy «eu-west»" in text_of(result["messages"])
+    assert re.search(r"get_build[^\"]{0,20}«eu-west»", text_of(result["messages"]))
 
 
 @pytest.mark.parametrize(

@@ -12,16 +12,19 @@ from tests.server.service.talk import (
     params_of,
     prose,
     refusal,
+    runs,
     summary_for,
+    tool_step,
 )
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.service import summaries
 from turnfold_server.stores.sqlite.records import SqliteRecords
 from turnfold_server.tokenizers import open_counter
 
-RUNS = params_of(write("anthropic", chat(16)), 16_000, stages=["assistant-runs"])
+RUNS = params_of(write("anthropic", runs(16)), 16_000, stages=["assistant-runs"])
 PREFIX = RUNS | {"stages": ["prefix-summary"]}
 SESSION = {"sessionKey": KEY}
+TOKEN = "ghp_" + "aB3dE6gH9" * 4
 
 
 @pytest.fixture
@@ -49,12 +52,12 @@ def has_every_answer(result):
     return all(prose(f"ANSWER{n}X", 900) in text_of(result["messages"]) for n in range(16))
 
 
-def test_a_summary_takes_its_digests_place_on_the_users_side(hosted):
+def test_a_summary_takes_its_digests_place_in_a_tools_result(hosted):
     host, model = hosted()
     result = process(host)
-    users = text_of([message for message in result["messages"] if message["role"] == "user"])
+    outputs = text_of([x for message in result["messages"] for x in message["content"] if x["type"] == "tool_result"])
     assert len({job["key"] for job in model.jobs}) == len(model.jobs) > 4
-    assert all(text_of(summary_for(job)).strip('"') in users for job in model.jobs)
+    assert all(text_of(summary_for(job)).strip('"') in outputs for job in model.jobs)
     assert (result["warnings"], result["fits"]) == ([], True)
     recalled = "".join(host.recall(handle) for handle in handles_in(result["messages"]))
     assert all(prose(f"ANSWER{n}X", 900) in recalled + text_of(result["messages"]) for n in range(16))
@@ -238,7 +241,7 @@ def test_cancelling_reaches_the_host_and_changes_nothing(hosted):
 def test_reads_and_other_conversations_do_not_wait_for_a_summary(hosted):
     host, model = hosted(held=True)
     earlier = process(host, summariesAllowed=False)
-    call = host.submit("compact/process", RUNS | {"messages": write("anthropic", chat(30))})
+    call = host.submit("compact/process", RUNS | {"messages": write("anthropic", runs(30))})
     model.wait_for(1)
     assert process(host, sessionKey="other", summariesAllowed=False)["outcome"] == "planned"
     assert host.request("session/status", SESSION)["plans"] == 1
@@ -262,7 +265,7 @@ def test_a_store_that_fails_during_summaries_gives_its_own_error(hosted, monkeyp
 def test_the_prefix_summary_rolls_on_from_the_last_one_and_the_new_part(hosted):
     host, model = hosted(lambda job: summary_for(job, f"ROUND{len(model.jobs)}"))
     process(host, PREFIX)
-    view = text_of(process(host, PREFIX, messages=write("anthropic", chat(32)))["messages"])
+    view = text_of(process(host, PREFIX, messages=write("anthropic", runs(32)))["messages"])
     first, second = (job["prompt"] for job in model.jobs)
     assert "ANSWER0X" in first and "ANSWER0X" not in second
     assert "ROUND1" in second and "ANSWER20X" in second
@@ -274,8 +277,8 @@ def test_when_the_model_fails_the_digest_carries_its_last_summary_on(hosted):
     host, model = hosted()
     process(host, PREFIX)
     model.answer = throws
-    result = process(host, PREFIX, messages=write("anthropic", chat(32)))
-    assert result["outcome"] == "planned" and "Decisions: - WRITTEN" in text_of(result["messages"])
+    result = process(host, PREFIX, messages=write("anthropic", runs(32)))
+    assert result["outcome"] == "planned" and "Decisions\\n- WRITTEN" in text_of(result["messages"])
 
 
 def test_with_summaries_not_allowed_digests_are_written_and_stored_summaries_replay(hosted):
@@ -320,3 +323,34 @@ def test_bypassing_while_a_summary_is_under_way_keeps_it_out_of_the_view(hosted)
     for call in calls:
         assert has_every_answer(call.result()) and "summary-failed" not in warning_codes(call.result())
     assert model.cancelled == len(model.jobs) == 4
+
+
+def test_in_a_chat_with_no_tools_one_summary_joins_a_prompt_and_adds_no_message(hosted):
+    host, model = hosted()
+    history = write("anthropic", chat(16))
+    view = process(host, messages=history)["messages"]
+    assert [message["role"] for message in view] == [message["role"] for message in history]
+    assert [message["role"] for message in view if "WRITTEN" in text_of(message)] == ["user"] * len(model.jobs) != []
+
+
+def test_what_a_job_asks_for_scales_with_the_room(hosted):
+    count, asked = open_counter("estimate").count, []
+    for limit in (4096, 16_000, 64_000):
+        host, model = hosted(lambda job: f"{summary_for(job)}\n{prose('More', 4000)}"[: job["maxChars"]])
+        script = [Prompt("Run the jobs."), *(tool_step(n, "read", {"path": str(n)}) for n in range(limit // 250))]
+        result = process(host, params_of(write("anthropic", script), limit, stages=["prefix-summary"]))
+        (job,) = model.jobs
+        assert count(job["prompt"]) <= 0.6 * limit and job["maxChars"] / 3 <= limit / 8
+        assert result["warnings"] == [] and result["tokens"]["after"] < result["tokens"]["trigger"]
+        asked.append(job["maxChars"])
+    assert 2 * asked[0] < asked[1] < asked[2] / 2
+
+
+def test_credentials_are_masked_in_a_prompt_and_in_its_answer(hosted):
+    host, model = hosted(lambda job: summary_for(job, f"Used {TOKEN}"))
+    call = Call("leak", "bash", {"command": f"curl -H 'Authorization: Bearer {TOKEN}' shop"}, f"token: {TOKEN}")
+    script = [Prompt("Sign in."), Step(f"Using {TOKEN}.", calls=[call]), tool_step(99), Step("Ok."), *runs(16)]
+    view = text_of(process(host, PREFIX, messages=write("anthropic", script))["messages"])
+    (job,) = model.jobs
+    assert all(each in job["prompt"] for each in ("Using ", "curl -H", "token: ")) and TOKEN not in job["prompt"]
+    assert "Used " in view and TOKEN not in view

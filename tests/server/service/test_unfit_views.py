@@ -41,11 +41,11 @@ def test_small_steps_after_a_plan_that_could_not_fit_run_no_stage_and_a_large_on
     assert send(script, bypassSummaries=True)[0]["outcome"] == "planned"
 
 
-@pytest.mark.parametrize("change", [{"bypassSummaries": False}, {"bypassSummaries": True, "limit": 14_000}])
+@pytest.mark.parametrize("change", [{"bypassSummaries": False}, {"bypassSummaries": True, "limit": 17_000}])
 def test_it_is_planned_again_once_it_could_fit(send, change):
     script = [Prompt("Go"), *talkative(0, 100)]
     assert not send(script, bypassSummaries=True)[0]["fits"]
-    result, has_run = send([*script, *talkative(100, 101, output=1500), *talkative(101, 102)], **change)
+    result, has_run = send([*script, *talkative(100, 101, output=5000), *talkative(101, 102)], **change)
     assert result["fits"] and has_run
 
 

@@ -26,7 +26,7 @@ def test_a_provider_that_counts_three_times_the_text_never_overflows(host, names
     result = host.process("anthropic", [], 200_000)
     for call, history in enumerate(requests("anthropic", story(3, 240))):
         base = {"revision": result["revision"], "keep": sent}
-        result = host.process("anthropic", history[sent:], 200_000, base=base, **usage)
+        result = host.process("anthropic", history[sent:], 200_000, base=base, preset="light", **usage)
         sizes[result["delta"]["keep"] :] = map(visible_tokens, result["delta"]["messages"])
         real = round(43_000 + 3 * sum(sizes))
         assert real <= 200_000 and result["fits"], call

@@ -63,6 +63,9 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     _restore_pinned(draft)
     while gaps := set(_order_breaks(draft)):
         _restore(draft, gaps, set())
+    for note in [note for note in draft.notes if note.handle and note.kind != "block"]:
+        if draft.edits.keys().isdisjoint(range(note.start, note.end)):
+            _undo(draft, note.start, note.end)  # All that it stood for is back.
     place_notes(draft)
 
     changed = 0 if found.is_too_late else first_change(inside, draft, stored.transcript_path)

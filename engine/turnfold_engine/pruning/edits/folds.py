@@ -9,7 +9,7 @@ template that accepts the history accepts that too. Steps that are protected, or
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
@@ -89,7 +89,7 @@ class _Layout:
         def is_in_run(number: int) -> bool:
             return self._turns[number].role == "step" or (number > draft.first_turn and draft.is_host_turn(number))
 
-        runs = [list(run) for is_run, run in groupby(shown, is_in_run) if is_run]
+        runs = [list(run) for is_run, run in groupby(filterfalse(self._is_aside, shown), is_in_run) if is_run]
         carrying = next((run for run in reversed(runs) if any(self._turns[number].tools for number in run)), None)
         for run in runs:
             self._lay_out(run, carries=run is carrying)
@@ -97,7 +97,8 @@ class _Layout:
     def _lay_out(self, run: list[int], *, carries: bool) -> None:
         draft, turns = self._draft, self._turns
         steps = [number for number in run if turns[number].role == "step"]
-        following = next((turns[n] for n in range(run[-1] + 1, len(turns)) if not draft.is_gone(turns[n])), None)
+        later = (turns[number] for number in filterfalse(self._is_aside, range(run[-1] + 1, len(turns))))
+        following = next(filterfalse(draft.is_gone, later), None)
         is_closed = following is None or following.role != "step"
         before = len(self._stubbed)
         for number in steps:
@@ -127,6 +128,10 @@ class _Layout:
             elif steps or is_closed or not self._follows_reply(number):
                 self._host_drops.add(number)
 
+    def _is_aside(self, number: int) -> bool:
+        """Whether it is a system message that follows a call, and so does not end a run."""
+        return self._turns[number].role == "system" and number > 0 and bool(self._turns[number - 1].tools)
+
     def _follows_reply(self, number: int) -> bool:
         return self._turns[number - 1].role != "user" and not self._turns[number - 1].tools
 
@@ -145,7 +150,9 @@ class _Layout:
             tool = next(each for each in turn.tools if not draft.is_dropped(each.positions[0]))
             if tool.call is None or tool.call < turn.start or not parts[tool.call].call_id or not self._can_carry(tool):
                 return None
-            calls = [tool.call, tool.result or 0, *tool.attachments]
+            asked = {parts[at].item_id for at in shown if parts[tool.call].call_id in parts[at].refers_to}
+            approvals = (at for at in shown if parts[at].kind is Kind.OPAQUE and parts[at].name in asked - {""})
+            calls = [tool.call, tool.result or 0, *tool.attachments, *approvals]
         else:
             calls = []
         # Some providers want the reasoning of every step of the request under way, or of its first.

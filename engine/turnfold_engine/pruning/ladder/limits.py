@@ -44,7 +44,7 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
     space, whole = max(0, budget.fit - fixed), prunable(turns[newest]) if spared != "nothing" else 0
     kept = whole if whole < space else space // 3
     way = max(budget.trigger - fixed - kept, (space - kept) / 2)
-    chosen = int(min(budget.nominal * TUNING.chosen, way * TUNING.most_chosen))
+    chosen = max(0, int(min(budget.nominal * TUNING.chosen, way * TUNING.most_chosen)))
     target = max(budget.target, fixed + kept + chosen)
 
     tail = newest + (spared == "nothing")
@@ -59,6 +59,9 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
             and sum(map(prunable, turns[(start := draft.prompts[-2:][0]) :])) <= chosen * TUNING.last_steps
         ):
             tail = min(tail, start)
+        if draft.policy.attachments and draft.prompts:  # A file in an older prompt is not fixed: it can become a link.
+            older = (history.turn_at(at) + 1 for at in outside_steps.intersection(history.attachments))
+            tail = max([tail, *(number for number in older if number <= draft.prompts[-2:][0])])
     tail = max([tail, *(history.turn_at(note.end) for note in draft.notes if note.handle)])
     recent = min(tail, _reach_back(turns, len(turns), tool_tokens, budget.recent_tools))
     excess = whole - kept

@@ -148,7 +148,7 @@ def _apply(draft: Draft, fold: Fold, depth: Depth, first_recent: int, stages: Se
     summaries = [name for name in stages if name in (RUNS, PREFIX)]
     is_shared = any(fold.start < history.turn_start(number) < fold.end for number in draft.prompts)
     summary = PREFIX if PREFIX in summaries and (is_shared or RUNS not in summaries) else RUNS
-    tools = [name for name in stages if name not in summaries] or [summary]
+    tools = [summary] if stages[0] in summaries else [name for name in stages if name not in summaries]
     recent = history.turn_start(first_recent)
 
     def credited(at: int) -> str:

@@ -57,7 +57,8 @@ def _attempt(draft: Draft, budget: Budget, spared: Spared, stages: Sequence[Stag
 
     for stage in sorted(stages, key=lambda stage: stage.rank == "last-resort"):
         if stage in selecting[:1]:
-            limits = limits_of(draft, budget, spared, has_excerpts=planner.WORKING_SET in names)
+            later = limits_of(draft, budget, spared, has_excerpts=planner.WORKING_SET in names)
+            limits = later._replace(tail=max(later.tail, limits.tail))  # What has been edited is not raw.
             if must_select or draft.size > limits.target:
                 stage.run(context(stage))
                 planner.plan(draft, limits, names)

@@ -20,7 +20,9 @@ def offload_attachments(context: StageContext) -> None:
             _offload(context, at, least_saving=1)
 
     if (max_bytes := draft.policy.max_bytes) and (size := _bytes_shown(draft)) > max_bytes:
-        for at in _inline(draft, history.turns[-1].start):
+        newest = history.turns[-1]  # Its files give way only if they are too large by themselves.
+        own = sum(len(held.media.data or "") for at, held in history.attachments.items() if at >= newest.start)
+        for at in _inline(draft, newest.end if own > max_bytes else newest.start):
             goal = max_bytes if at in recent else max_bytes * _SIZE_TARGET
             if size > goal and history.attachments[at].info.bytes and _remove(context, at):
                 size -= _bytes_saved(draft, at)
