@@ -50,6 +50,10 @@ def test_the_readme_links_to_every_page():
     assert [page.name for page in DOCS if page.resolve() not in linked] == []
 
 
+def dialogue(messages):
+    return [message["role"] for message in messages if message["role"] != "tool" and not message.get("tool_calls")]
+
+
 def test_the_worked_example_is_what_turnfold_does():
     example = worked_example.run()
     generated = worked_example.blocks(example)
@@ -63,8 +67,9 @@ def test_the_worked_example_is_what_turnfold_does():
     first = example.planned[0]
     tokens = first.view.tokens
     assert tokens.target > example.requests[0].view.tokens.target, "the target is raised"
-    assert tokens.after <= tokens.target, "the ladder stops under the target"
+    assert tokens.after <= tokens.target, "what is kept fits the target"
     assert {stage.name: stage.saved_tokens for stage in first.view.plan.stages}["working-set"] < 0, "excerpts are added"
     shown = {message["content"] for message in first.view.messages}
-    spoken = {message["content"] for message in first.history if message["role"] != "tool" and message["content"]}
-    assert spoken <= shown, "the prompts and the remarks are all still there"
+    assert {x["content"] for x in first.history if x["role"] == "user"} <= shown, "the prompts are all still there"
+    assert dialogue(first.view.messages) == dialogue(first.history), "each with its reply"
+    assert {x["role"] for x in first.view.messages if "<turnfold-history>" in (x["content"] or "")} == {"tool"}

@@ -14,7 +14,7 @@ PlanReason = Literal[
 ]
 Rejection = Literal["no-plan", "prefix-changed", "regrown", "policy-changed", "summaries-bypassed"]
 Origins = Annotated[
-    list[int | None], Meta(description="Where each message stands in the history; null for a changed or added one.")
+    list[int | None], Meta(description="Where each message stands in the history; null for a changed one.")
 ]
 
 
@@ -87,7 +87,7 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     ] = None
     target_ratio: Annotated[Ratio | None, Meta(description="Prune down to this share of the room.")] = None
     recent_tool_tokens: Annotated[
-        Count | None, Meta(description="How many tokens of the newest calls and results are pruned last.")
+        Count | None, Meta(description="How many tokens of the newest calls and results are favoured.")
     ] = None
     summary_concurrency: Annotated[Positive | None, Meta(description="How many summaries are asked for at once.")] = (
         None
@@ -97,7 +97,7 @@ class ProcessParams(PolicyParams, kw_only=True, frozen=True):
     ] = None
     summary_guidance: Annotated[str, Meta(description="Added to every summary prompt.")] = ""
     summaries_allowed: Annotated[bool, Meta(description="False writes outlines and calls no model.")] = True
-    stages: Annotated[tuple[str, ...] | None, Meta(description="The stages to run, in order.")] = None
+    stages: Annotated[tuple[str, ...] | None, Meta(description="The stages to allow. Earlier ones go first.")] = None
     force: Annotated[bool, Meta(description="Prune now, even below the trigger.")] = False
     cache_expired: Annotated[
         bool,

@@ -31,8 +31,8 @@ AFTER_LIMITS = (
 ABOUT_TEXTS = (
     "To change what the model reads in the [kernel](kernel.md), pass `texts: {name: text}` in `kernel`, or to "
     "`kernel/tools` and the tool methods. Those otherwise use the last turn's texts. Write `$$` for a dollar sign. An "
-    "unknown name or placeholder is an error. Start a nudge with `[turnfold] `, and the `refused` text with `Error`, "
-    "since that is how Turnfold recognises them in a history. The defaults are in "
+    "unknown name or placeholder is an error. Start the `refused` text with `Error`, "
+    "since that is how Turnfold recognises it in a history. The defaults are in "
     "[texts.toml](../../engine/turnfold_engine/data/texts.toml)."
 )
 
@@ -40,7 +40,7 @@ METHOD_NOTES = {
     "compact/process": (
         "In place of `system` and `tools`, you can send their size as `overheadTokens` and a hash of them as "
         "`prefixKey`. Turnfold's own hash ignores cache markers, the order of keys, and tools with `defer_loading`. "
-        "`summaryConcurrency` is 4 for `light`, 6 for `moderate` and 8 for `max`."
+        "`summaryConcurrency` is 4 for `auto` and `light`, 6 for `moderate` and 8 for `max`."
     ),
     "compact/replay": (
         "Only a conversation's recent plans are kept, so a history from an old branch may be rejected. "
@@ -108,10 +108,10 @@ VALUES = {
     ("ExplainedItem", "place"): {
         "shown": "It is in the view, whole.",
         "stubbed": "It is replaced by the stub in `shownAs`.",
-        "truncated": "It is replaced by the shorter text in `shownAs`.",
+        "truncated": "It is shortened to the text in `shownAs`.",
         "linked": "It is replaced by the link in `shownAs`.",
         "removed": "It is out of the view. `note` names the note that stands for it, if there is one.",
-        "folded": "It is out of the view, and covered by the summary that `note` names.",
+        "folded": "It is out of the view, and covered by the fold that `note` names.",
         "unknown": "It may come from another branch of the history, a side request or a handover.",
     },
     ("Nudge", "reason"): {
@@ -123,7 +123,7 @@ VALUES = {
         "little-pending": "Too little can be compressed.",
         "nothing-pending": "Nothing can be compressed.",
         "already-shown": "This is a retry, and its view already has the nudge.",
-        "calls-pending": "The history ends with a call that has no result.",
+        "calls-pending": "The history does not end with a result or a prompt that could carry it.",
         "no-room": "The nudge would make the view too large.",
         "side-request": "The call is `ephemeral`.",
     },

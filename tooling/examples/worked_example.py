@@ -22,11 +22,11 @@ _WHAT_STAGES_DID = {
     "skills": "Removed instructions that were loaded for earlier tasks",
     "superseded-reads": "Removed the text of files that were read again later",
     "failed-inputs": "Removed the arguments of old calls that failed",
-    "old-tools": "Removed old tool calls and results, leaving a line for those that matter",
+    "old-tools": "Replaced old tool calls and results with notes",
     "reasoning": "Removed the model's old reasoning",
-    "remaining-tools": "Did the same as `old-tools` to more recent calls",
-    "working-set": "Put back excerpts of the files and output that the agent is working with",
-    "assistant-runs": "Moved the model's remarks between calls into notes, and shortened its old replies",
+    "remaining-tools": "Did the same to more recent calls",
+    "working-set": "Put back excerpts of the files in use",
+    "assistant-runs": "Moved the model's old remarks into notes",
     "prefix-summary": "Gave the oldest requests one note between them",
 }
 _ROLE_WIDTH = 11
@@ -139,7 +139,7 @@ def stages(view: View) -> str:
     for stage in sorted(view.plan.stages, key=lambda stage: list(_WHAT_STAGES_DID).index(stage.name)):
         left -= stage.saved_tokens
         rows.append((f"`{stage.name}`", _WHAT_STAGES_DID[stage.name], signed(-stage.saved_tokens), f"{left:,}"))
-    citation = "Allowed for a line that tells the model where the whole conversation is"
+    citation = "Added the transcript's path"
     rows.append(("", citation, signed(view.tokens.after - left), f"**{view.tokens.after:,}**"))
     return table(("Stage", "What it did", "Change", "Tokens left"), "|---|---|--:|--:|", rows)
 

@@ -228,7 +228,7 @@ export interface ProcessParams {
    */
   targetRatio?: number | null;
   /**
-   * How many tokens of the newest calls and results are pruned last.
+   * How many tokens of the newest calls and results are favoured.
    */
   recentToolTokens?: number | null;
   /**
@@ -248,7 +248,7 @@ export interface ProcessParams {
    */
   summariesAllowed?: boolean;
   /**
-   * The stages to run, in order.
+   * The stages to allow. Earlier ones go first.
    */
   stages?: string[] | null;
   /**
@@ -424,7 +424,7 @@ export interface ProcessResult {
    */
   messages?: unknown[] | null;
   /**
-   * Where each message stands in the history; null for a changed or added one.
+   * Where each message stands in the history; null for a changed one.
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;
@@ -477,7 +477,7 @@ export interface Delta {
    */
   messages: unknown[];
   /**
-   * Where each message stands in the history; null for a changed or added one.
+   * Where each message stands in the history; null for a changed one.
    */
   origins: (number | null)[];
 }
@@ -529,7 +529,7 @@ export interface PlanResult {
    */
   messages?: unknown[] | null;
   /**
-   * Where each message stands in the history; null for a changed or added one.
+   * Where each message stands in the history; null for a changed one.
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;
@@ -641,7 +641,7 @@ export interface ReplayResult {
    */
   messages?: unknown[] | null;
   /**
-   * Where each message stands in the history; null for a changed or added one.
+   * Where each message stands in the history; null for a changed one.
    */
   origins?: (number | null)[] | null;
   reason?: ("no-plan" | "policy-changed" | "prefix-changed" | "regrown" | "summaries-bypassed") | null;
@@ -1057,7 +1057,7 @@ export interface TurnParams {
    */
   targetRatio?: number | null;
   /**
-   * How many tokens of the newest calls and results are pruned last.
+   * How many tokens of the newest calls and results are favoured.
    */
   recentToolTokens?: number | null;
   /**
@@ -1077,7 +1077,7 @@ export interface TurnParams {
    */
   summariesAllowed?: boolean;
   /**
-   * The stages to run, in order.
+   * The stages to allow. Earlier ones go first.
    */
   stages?: string[] | null;
   /**
@@ -1148,13 +1148,19 @@ export interface KernelSettings {
    */
   growthFloor?: number | null;
   /**
-   * In characters.
+   * In characters. Default: 5,000, or a tenth of a small room.
    */
-  minCompressRange?: number;
+  minCompressRange?: number | null;
   minSummaryChars?: number;
   maxSummaryChars?: number;
-  protectRecentMessages?: number;
-  protectRecentTokens?: number;
+  /**
+   * Default: 5, or one for each 2,000 tokens of a small room.
+   */
+  protectRecentMessages?: number | null;
+  /**
+   * Default: 5,000, or a fifth of a small room.
+   */
+  protectRecentTokens?: number | null;
   /**
    * Replacements for the texts that the model reads, by name.
    */
@@ -1198,7 +1204,7 @@ export interface TurnResult {
    */
   messages?: unknown[] | null;
   /**
-   * Where each message stands in the history; null for a changed or added one.
+   * Where each message stands in the history; null for a changed one.
    */
   origins?: (number | null)[] | null;
   delta?: Delta | null;
