@@ -26,7 +26,7 @@ from turnfold_protocol.kernel import (
 )
 from turnfold_protocol.lifecycle import HostOffers, InitializationOptions
 from turnfold_protocol.session import DeletePrefixParams, ExplainParams, ListedSession, ListParams, SessionParams
-from turnfold_server.service.activity import Activity
+from turnfold_server.service.activity import Activity, Bill, Label, Tally
 from turnfold_server.service.host import Host
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.service import Service
@@ -37,6 +37,7 @@ __all__ = [
     "UNSAVED",
     "Activity",
     "Base",
+    "Bill",
     "CallToolParams",
     "Catalog",
     "Change",
@@ -53,6 +54,7 @@ __all__ = [
     "HostOffers",
     "InitializationOptions",
     "Kind",
+    "Label",
     "ListParams",
     "ListedSession",
     "Original",
@@ -74,6 +76,7 @@ __all__ = [
     "StageContext",
     "StoreAttachmentResult",
     "SummarizeResult",
+    "Tally",
     "Tokenizer",
     "ToolsParams",
     "TurnParams",
