@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from turnfold_engine.base.hashing import DIGEST_BYTES, digest
 from turnfold_engine.base.parts import Json, Part
 from turnfold_engine.formats import Clues, Violation, check_distant, gather_clues
-from turnfold_engine.history.message import Attachment, Message, Reader, decode_message, repriced
+from turnfold_engine.history.message import Attachment, Message, Reader, TextTokens, decode_message, repriced
 from turnfold_engine.history.scans import Finding, Scans
 from turnfold_engine.history.turns import Turn, group
 from turnfold_protocol.errors import invalid_params
@@ -48,6 +48,7 @@ class History(Struct, frozen=True):
     mended: list[int] = []  # indexes of the messages that had an unpaired surrogate
     clues: Clues = {}
     nearby_violations: list[Violation] = []
+    counted: Mapping[bytes, TextTokens] = {}  # what stored plans say of texts, by their digests
     scans: Scans = field(default_factory=Scans)
 
     @property

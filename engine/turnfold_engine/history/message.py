@@ -77,7 +77,7 @@ class Reader(NamedTuple):
             hashed.append(_hashed(part, text))
         seen_digest = digest_of((self.format.name, role, hashed))
         tokens = text_tokens = tuple(map(self._text_tokens, parts, texts, counted.get(seen_digest) or repeat(0)))
-        if not all(text_tokens) or any(map(_costs_more_than_text, parts)):
+        if not all(text_tokens) or any(part.ciphertext or part.embedded or part.beside for part in parts):
             tokens = tuple(map(self._tokens, parts, text_tokens, map(attachments.get, range(len(parts)))))
         attachments = attachments or _NO_ATTACHMENTS
         return Message(
@@ -120,10 +120,6 @@ class Reader(NamedTuple):
         )
         rule = self.image_rule
         return Attachment(media, info, price(media, size, rule, self.tokenizer.count), rough_price(media, size, rule))
-
-
-def _costs_more_than_text(part: Part) -> bool:
-    return bool(part.ciphertext or part.embedded or part.beside)
 
 
 def _hashed(part: Part, text: str) -> tuple[Kind, str, bool, bytes]:

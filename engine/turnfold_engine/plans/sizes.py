@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import repeat
+from operator import call
 from typing import TypeAlias
 
+from turnfold_engine.base.hashing import digest_of
 from turnfold_engine.base.plan import Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.counting.prices import ciphertext_tokens
@@ -18,6 +19,7 @@ Shown: TypeAlias = tuple[int, bool]  # A part's tokens in the view, and whether 
 
 # The citation counts as at least this many tokens, so that the length of the transcript's path seldom changes a plan.
 _CITATION_TOKENS = 96
+_cached_count: Callable[[Callable[[str], int], str], int] = lru_cache(maxsize=2048)(call)
 
 
 def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
@@ -26,12 +28,12 @@ def edit_tokens(history: History, position: int, edit: Edit | None) -> int:
     if edit is None or edit.action == "cite":
         return history.tokens[position]
     if edit.action == "trim":
-        call = history.parts[position]
-        return history.reader.block_tokens(call_text(call.name, decode_message(edit.text))) + ciphertext_tokens(call)
+        part = history.parts[position]
+        return history.reader.block_tokens(call_text(part.name, decode_message(edit.text))) + ciphertext_tokens(part)
     if edit.action == "drop":
         return 0
     signature = ciphertext_tokens(history.parts[position]) if edit.action == "shorten" else 0
-    return PART_TOKENS + cached_count(history.reader.tokenizer.count, edit.text) + signature
+    return PART_TOKENS + own_count(history, edit.text) + signature
 
 
 def shown_parts(history: History, edits: Mapping[int, Edit]) -> list[Finding[Shown]]:
@@ -51,20 +53,19 @@ def note_tokens(history: History, note: Note) -> int:
 
 
 def notes_tokens(history: History, notes: Iterable[Note]) -> int:
-    hidden, count = history.starts[history.first_seen], history.reader.tokenizer.count
+    hidden = history.starts[history.first_seen]
     texts = [note.text for note in notes if (note.end if note.at is None else note.at + 1) > hidden]
-    return PART_TOKENS * len(texts) + sum(map(cached_count, repeat(count), texts))
+    return sum(PART_TOKENS + own_count(history, text) for text in texts)
 
 
-@lru_cache(maxsize=2048)
-def cached_count(count: Callable[[str], int], text: str) -> int:
-    """For Turnfold's own texts, which are counted again by each attempt at a plan and by each kernel turn."""
-    return count(text)
+def own_count(history: History, text: str) -> int:
+    """For Turnfold's own texts, which each attempt at a plan, kernel turn and new server would count again."""
+    stored = history.counted.get(digest_of(text)) if history.counted else None
+    return stored[0] if stored else _cached_count(history.reader.tokenizer.count, text)
 
 
 def citation_tokens(history: History, transcript_path: str, policy: Policy) -> int:
-    citation = way_back(transcript_path, policy.recovery)
-    return max(_CITATION_TOKENS, cached_count(history.reader.tokenizer.count, citation))
+    return max(_CITATION_TOKENS, own_count(history, way_back(transcript_path, policy.recovery)))
 
 
 def cited_at(edits: Mapping[int, Edit], notes: Sequence[Note]) -> int | None:

@@ -269,7 +269,8 @@ class Operation(Generic[R]):
             self.base, earlier, kept = held.served, held.served.history, base.keep
         counted = stored_counts(self.record.plans, self.setup.counting_basis, earlier)
         self._reader = CallReader(reader, self.cache.unserved, counted, self._check)
-        return read_history(reader, earlier, kept, raws, self._reader.read)
+        history = read_history(reader, earlier, kept, raws, self._reader.read)
+        return replace(history, counted=counted) if counted else history
 
     def _checked(self, stage: Stage) -> Stage:
         def run(context: StageContext) -> None:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from turnfold_engine.base.hashing import digest_of
 from turnfold_engine.base.parts import Json
 from turnfold_engine.base.plan import Counts, Plan
 from turnfold_engine.history.history import History
 from turnfold_engine.history.message import Message, Reader, TextTokens
+from turnfold_engine.plans.sizes import own_count, shown_parts
 
 _decode_counts = msgspec.msgpack.Decoder(dict[bytes, TextTokens]).decode
 
@@ -28,6 +30,7 @@ class CallReader:
     ) -> None:
         self._reader, self._counted, self._check = reader, counted, check
         self._messages = dict(unserved.messages) if unserved and unserved.reader == reader else {}
+        self.so_far = Unserved(reader, self._messages)
 
     def read(self, raw: bytes, native: Json) -> Message:
         self._check()
@@ -35,17 +38,15 @@ class CallReader:
             self._messages[raw] = self._reader.read(raw, native, self._counted)
         return self._messages[raw]
 
-    @property
-    def so_far(self) -> Unserved:
-        return Unserved(self._reader, self._messages)
 
-
-def counts_of(history: History, basis: str) -> Counts:
-    return Counts(basis, msgspec.msgpack.encode({each.digest: each.text_tokens for each in history.messages}))
+def counts_of(history: History, plan: Plan, basis: str) -> Counts:
+    edited = [plan.edits[at].text for at, _ in shown_parts(history, plan.edits) if at in plan.edits]
+    own = {digest_of(text): (own_count(history, text),) for text in edited + [note.text for note in plan.notes]}
+    return Counts(basis, msgspec.msgpack.encode({each.digest: each.text_tokens for each in history.messages} | own))
 
 
 def stored_counts(plans: Iterable[Plan], basis: str, held: History | None) -> dict[bytes, TextTokens]:
-    """By the messages' digests. Only a plan that goes further than the held history is worth decoding."""
+    """By digest. Only a plan that goes further than the held history is worth decoding."""
     length = len(held.messages) if held else 0
     counted: dict[bytes, TextTokens] = {}
     for plan in plans:

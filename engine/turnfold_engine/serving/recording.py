@@ -44,7 +44,7 @@ def for_storing(state: CallState, served: Served, cause: Cause, now: int, counti
         entries = (*entries, _entry(state, served, cause, number, now))[-_KEPT_ENTRIES:]
     credits = {at: (cause.edited_by.get(at) or cause.otherwise, number) for at in edited}
     provenance = Provenance.of(entries, _items(state.stored, history, plan, credits))
-    return replace(plan, provenance=provenance, counts=counts_of(history, counting_basis))
+    return replace(plan, provenance=provenance, counts=counts_of(history, plan, counting_basis))
 
 
 def _entry(state: CallState, served: Served, cause: Cause, number: int, now: int) -> Entry:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import msgspec
+from anyio import to_thread
 from lsprotocol import types as lsp
 from lsprotocol.converters import get_converter
 from msgspec import Raw
@@ -14,6 +15,7 @@ from pygls.server import JsonRPCServer
 from pygls.uris import to_fs_path
 
 from turnfold_protocol.base import PROTOCOL_VERSION, Notice, Wire
+from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.decoding import decode_params, shorten
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.lifecycle import Capabilities, InitializationOptions
@@ -47,6 +49,7 @@ class Service(Protocol):
 OpenService = Callable[[InitializationOptions, Host], Service]
 Argument = TypeVar("Argument")
 
+_EMPTY_CALL = b'{"sessionKey": "k", "format": "anthropic", "contextLimit": 1000, "messages": []}'
 _SERVED = [method for method in METHODS.values() if method.served_by == "server"]
 _REQUESTS = {lsp.INITIALIZE, lsp.SHUTDOWN, *(method.name for method in _SERVED if method.result)}
 _NOTIFICATIONS = {
@@ -90,6 +93,11 @@ class _InitializeParams(Wire, kw_only=True, frozen=True):
 
 class _CancelParams(Wire, kw_only=True, frozen=True):
     id: Id
+
+
+async def prepare_for_calls() -> None:
+    """Loads anyio's backend, starts a worker and resolves the params' types, so that the first call does not wait."""
+    await to_thread.run_sync(decode_params, ProcessParams, _EMPTY_CALL)
 
 
 class Server(JsonRPCServer):

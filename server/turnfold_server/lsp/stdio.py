@@ -8,14 +8,12 @@ from contextlib import suppress
 from io import BufferedReader
 from typing import IO, Any
 
-import anyio
-
 from turnfold_protocol.frames import BrokenFrame, OversizedFrame, read_frame, write_frame
 from turnfold_protocol.limits import MAX_FRAME_BYTES
 from turnfold_server.logs import logger_for
 from turnfold_server.lsp.failures import explain
 from turnfold_server.lsp.messages import decode_message, refuse_oversized
-from turnfold_server.lsp.server import OpenService, Server
+from turnfold_server.lsp.server import OpenService, Server, prepare_for_calls
 
 logger = logger_for(__name__)
 
@@ -57,7 +55,7 @@ async def _serve(open_service: OpenService, requests: BufferedReader, answers: I
                 answers.close()
             server.abandon("stdout is closed")
 
-    await anyio.lowlevel.checkpoint()  # This loads anyio's backend, for which the first call would otherwise wait.
+    await prepare_for_calls()
     asyncio.get_running_loop().set_exception_handler(_log_unhandled_exception)
     server = Server(open_service, write)
     threading.Thread(target=_read, args=(requests, server), name="turnfold-stdin", daemon=True).start()

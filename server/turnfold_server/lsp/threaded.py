@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from queue import SimpleQueue
 
 from turnfold_server.lsp.messages import decode_message
-from turnfold_server.lsp.server import Argument, OpenService, Server
+from turnfold_server.lsp.server import Argument, OpenService, Server, prepare_for_calls
 
 # pygls logs params and results, and pypdf quotes a damaged file. A filter must be on the very logger that is called.
 _QUOTING_LOGGERS = (
@@ -59,6 +59,7 @@ class ServerThread:
 
     def _run(self, open_service: OpenService, started: Future[Server]) -> None:
         async def serve() -> None:
+            await prepare_for_calls()
             server = Server(open_service, self._output.put)
             started.set_result(server)
             await server.run()

@@ -27,7 +27,7 @@ from turnfold_server.service.resources import Resources
 _RECENT_STEPS = 20  # Their mean size is taken for that of the steps to come.
 _OPENING_MESSAGES = 20
 _MASKED_CHARS, _PROMPT_CHARS, _NAME_CHARS = 4000, 200, 500
-_HOST_TEXT = r"(?s)\s*(?:<([\w-]+)[^<>]*>.*?</\1>\s*)*(?:# AGENTS\.md instructions.*)?"
+_HOST_TEXT = re.compile(r"(?s)\s*(?:<([\w-]+)[^<>]*>.*?</\1>\s*)*(?:# AGENTS\.md instructions.*)?")
 
 
 class Sawtooth(NamedTuple):
@@ -112,7 +112,7 @@ def first_prompt(view: HeldView) -> str | None:
     """The start of what the user first typed, passing over the tagged blocks that hosts put before it."""
     for message in view.served.history.messages[:_OPENING_MESSAGES]:
         for part in message.parts:
-            if part.kind is Kind.PROSE and (skipped := re.match(_HOST_TEXT, part.text)):
+            if part.kind is Kind.PROSE and (skipped := _HOST_TEXT.match(part.text)):
                 typed = part.text[skipped.end() : skipped.end() + _MASKED_CHARS]
                 if prompt := " ".join(mask(typed).split())[:_PROMPT_CHARS]:
                     return prompt

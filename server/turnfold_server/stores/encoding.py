@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Collection, Container
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -32,6 +32,10 @@ class RecordRow(msgspec.Struct):
         return cls(list(dict.fromkeys(plan.id for plan in record.plans)), replace(record, plans=()))
 
 
+# Made now, so that a server's first call does not wait for their types to be resolved.
+_DECODERS: dict[type, msgspec.json.Decoder[Any]] = {kind: msgspec.json.Decoder(kind) for kind in (RecordRow, Plan)}
+
+
 def encoded(value: msgspec.Struct) -> tuple[int, bytes]:
     """The checksum and the body. Each body states its version, since a record may be saved without its old plans."""
     fields = memoryview(msgspec.json.encode(value))[1:]
@@ -43,7 +47,8 @@ def decoded(row: tuple[int, bytes] | None, kind: type[T]) -> T:
     if row is None or not is_intact(*row):
         raise Damaged("its record")
     try:
-        return msgspec.json.decode(row[1] if row[1][: len(_STAMP)] == _STAMP else _upgraded(row[1], kind), type=kind)
+        body = row[1] if row[1][: len(_STAMP)] == _STAMP else _upgraded(row[1], kind)
+        return cast(T, (_DECODERS.get(kind) or msgspec.json.Decoder(kind)).decode(body))
     except msgspec.DecodeError:
         raise Damaged("its record") from None
 

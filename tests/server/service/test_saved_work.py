@@ -10,6 +10,7 @@ from anyio import from_thread
 
 from samples import Prompt, story, write
 from tests.server.service.talk import tool_steps
+from turnfold_engine.base.hashing import HANDLE
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.counting.estimate import estimate
@@ -94,6 +95,15 @@ def test_a_server_counts_only_what_a_stored_plan_has_not_seen(new_server):
     anyio.run(new_server().process, params_of(HISTORY[:-2]))
     assert anyio.run((server := new_server()).process, params_of(HISTORY)).outcome == "replayed"
     assert [text.split()[0] for text in server.counted] == [f"OUT{STEPS - 1}X"]
+
+
+def test_a_server_does_not_count_a_stored_plans_notes_again(new_server, monkeypatch):
+    anyio.run(new_server().process, params_of(HISTORY))
+    counted = []
+    monkeypatch.setattr(Server, "_count", lambda _, text: counted.append(text) or estimate(text))
+    result = anyio.run(new_server().process, params_of(HISTORY))
+    assert result.outcome == "replayed" and HANDLE.search(msgspec.json.encode(result.messages).decode())
+    assert [text for text in counted if HANDLE.search(text)] == []
 
 
 def test_the_counts_of_another_tokenizer_revision_or_release_are_not_used(new_server, monkeypatch):
