@@ -149,12 +149,9 @@ def test_an_edited_message_keeps_all_that_was_not_edited(client):
             ToolCallPart("shoot", "{}", f"c{number}", provider_name="google", provider_details={"signature": "t"}),
         ]
         result = ToolReturnPart("shoot", [{"taken": True}, image(number + 2)], f"c{number}", metadata=metadata)
-        history += [
-            ModelResponse(parts, model_name="own"),
-            ModelRequest([result, ToolAvailabilityDeltaPart(tools_added=["crop"])]),
-            ModelResponse([TextPart("Done.")]),
-            ModelRequest([UserPromptPart("Again.")]),
-        ]
+        delta = [ToolAvailabilityDeltaPart(tools_added=["crop"])] if number % 4 == 0 else []
+        history += [ModelResponse(parts, model_name="own"), ModelRequest([result, *delta])]
+    history += [ModelResponse([TextPart("Done.")]), ModelRequest([UserPromptPart("Again.")])]
     before, projected = repr(history), project(history)
     session = client.session("pydantic-edits", format="ai-sdk", context_limit=12_000, attachments=Attachments(key="a"))
     made = session.process(projected.messages, force=True, target_ratio=0.05, stages=["attachments", "reasoning"])
@@ -173,7 +170,8 @@ def test_an_edited_message_keeps_all_that_was_not_edited(client):
 
     folded = projected.restore(session.process(projected.messages, force=True, target_ratio=0.01).messages)
     kinds = [part.part_kind for message in folded for part in message.parts]
-    assert kinds.count("tool-call") == kinds.count("tool-return") < kinds.count("tool-availability-delta") == 8
+    assert kinds.count("tool-call") == kinds.count("tool-return") < 8
+    assert kinds.count("tool-availability-delta") == 2
 
 
 def test_a_providers_own_tools_and_its_compaction_are_understood(client):
