@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 import msgspec
 
 import turnfold
+from bench.interfaces import from_node
 from bench.measuring import Ratio, after_first, client, connection, medians, seconds, timed
 from bench.peers import LangChain, cliff_compaction
 from bench.workloads import FORMAT, Workload
@@ -25,7 +25,6 @@ _THIRD = 1 / 3
 _STEPS = 41
 _REPEATS = 5
 _SPAWNS = 9
-_NODE_SCRIPT = Path(__file__).parents[2] / "clients/typescript/bench/step.mjs"
 
 
 def delays(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
@@ -98,7 +97,7 @@ def _steps(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
     yield Ratio("One step, history compared first, against LangChain", compared, langchain, _THIRD)
     yield Ratio("One step, against `json.loads` of the history", step, parsing, 0.5)
     yield Ratio("One step at ten times the length", long, step, 1.5)
-    yield Ratio("One step from TypeScript, copied history, against LangChain", _from_node(workload), langchain, 1)
+    yield Ratio("One step from TypeScript, copied history, against LangChain", _from_node(histories), langchain, 1)
 
     with connection() as server:  # From the host's objects to the view's, with no `base`.
         whole, cliff = medians(
@@ -123,14 +122,11 @@ def _session(limit: int = LIMIT, *, append_only: bool = True) -> Iterator[turnfo
         yield started.session("bench", format=FORMAT, context_limit=limit, append_only=append_only)
 
 
-def _from_node(workload: Workload) -> float:
-    steps = [len(history) for history in workload.histories(_STEPS)]
+def _from_node(histories: list[list[Json]]) -> float:
+    params = {"sessionKey": "bench", "format": FORMAT, "contextLimit": LIMIT}
     with tempfile.TemporaryDirectory() as folder:
-        task = Path(folder) / "task.json"
-        body = {"format": FORMAT, "messages": workload.messages, "contextLimit": LIMIT, "steps": steps}
-        task.write_bytes(msgspec.json.encode(body))
-        answer = subprocess.run(["node", _NODE_SCRIPT, task], stdout=subprocess.PIPE, check=True).stdout
-    return median(msgspec.json.decode(answer, type=dict[str, list[float]])["seconds"])
+        _start, _first, *steps = from_node(folder, [(methods.PROCESS.name, params, each) for each in histories])
+    return median(steps)
 
 
 def params_of(history: list[Json], key: str = "bench") -> Json:
