@@ -2,7 +2,6 @@
 
 import argparse
 from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 
 from bench import gateway, interfaces, memory, quality, speed
@@ -27,13 +26,11 @@ def main() -> None:
         for row in quality.rows(workloads, options.limit, open_counter(str(_VOCABULARY))):
             print(row, flush=True)
     if options.only in (None, "interfaces"):
-        ends = [pick(workloads, key=attrgetter("size")) for pick in (min, max)][: len(workloads)]
-        sizes = " and ".join(f"{each.name} ({each.size / 1e6:.1f} MB)" for each in ends)
-        print(f"\nEach feature through each interface, on {sizes}\n", *interfaces.table(ends), sep="\n", flush=True)
+        print("", *interfaces.table(workloads), sep="\n", flush=True)
     if options.only in (None, "speed"):
         print(f"\n{RATIO_HEADING}\n{speed.start_up()}")
         for workload in workloads:
-            print(f"\n{workload.name}, {workload.size / 1e6:.1f} MB, window {speed.LIMIT:,}\n\n{RATIO_HEADING}")
+            print(f"\n{workload.name}, {workload.size / 1e6:.1f} MB, window {workload.limit:,}\n\n{RATIO_HEADING}")
             tenfold = workload.times(10)
             for ratio in chain(
                 speed.delays(workload, tenfold), gateway.delays(workload), memory.footprint(workload, tenfold)

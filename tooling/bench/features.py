@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import turnfold
 from bench.measuring import client
 from bench.workloads import FORMAT, Workload
 from turnfold_engine.base.parts import Json
@@ -41,11 +40,14 @@ class Call(NamedTuple):
 
 
 def script(workload: Workload) -> list[list[Call]]:
-    """The calls for one server, and then for another on the same store."""
+    """The calls for one server, and then for another on the same store. A workload with nothing to recall has none."""
     first, *later = workload.histories(2 * _STEPS + 1)
     last = later[-1]
     with client() as started:
-        handle = _a_handle(started.session(KEY, format=FORMAT, context_limit=LIMIT), first, workload.name)
+        session = started.session(KEY, format=FORMAT, context_limit=LIMIT)
+        session.process(first)
+        if not (hits := session.search(_QUERY).hits):
+            return []
     return [
         [
             Call(FIRST_PLAN, methods.PROCESS, history=first),
@@ -59,7 +61,7 @@ def script(workload: Workload) -> list[list[Call]]:
             Call("Replay", methods.REPLAY, history=last),
             Call(FIRST_SEARCH, methods.SEARCH, {"query": _QUERY}),
             Call(SEARCH, methods.SEARCH, {"query": _QUERY}),
-            Call(RECALL, methods.RECALL, {"handle": handle}),
+            Call(RECALL, methods.RECALL, {"handle": hits[0].handle}),
             Call(STATUS, methods.STATUS),
             Call(EXPLAIN, methods.EXPLAIN),
             Call(LIST, methods.LIST),
@@ -67,10 +69,3 @@ def script(workload: Workload) -> list[list[Call]]:
             Call(DELETE, methods.DELETE),
         ],
     ]
-
-
-def _a_handle(session: turnfold.Session, history: list[Json], name: str) -> str:
-    session.process(history)
-    if not (hits := session.search(_QUERY).hits):
-        raise SystemExit(f"{name} is too short: in a window of {LIMIT:,}, nothing with the word {_QUERY!r} is pruned.")
-    return hits[0].handle

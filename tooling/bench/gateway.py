@@ -22,13 +22,12 @@ from bench.workloads import Workload
 from turnfold_protocol import methods
 
 _STEPS = 41
-_PRUNED_LIMIT = 200_000
 _UNREACHED_LIMIT = 100_000_000
 _REPLY = b'data: {"choices": [{"delta": {"content": "Done."}}]}\n\ndata: [DONE]\n\n'
 
 
 def delays(workload: Workload) -> Iterator[Ratio]:
-    for name, limit in (("a plan replayed", _PRUNED_LIMIT), ("nothing pruned", _UNREACHED_LIMIT)):
+    for name, limit in (("a plan replayed", workload.limit), ("nothing pruned", _UNREACHED_LIMIT)):
         yield Ratio(f"Added by the gateway, {name}, against `json.loads` of the body", *_measure(workload, limit), 3)
 
 

@@ -4,8 +4,10 @@ import re
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from statistics import median
 
@@ -25,17 +27,28 @@ _NODE_SCRIPT = Path(__file__).parents[2] / "clients/typescript/bench/calls.mjs"
 
 
 def table(workloads: Sequence[Workload]) -> Iterator[str]:
-    """A cell has the median for each workload. The interfaces take turns, so that all meet the same load."""
+    """For the smallest workload that is pruned, and the largest. The interfaces take turns, to meet the same load."""
+    waiting = sorted(workloads, key=attrgetter("size"))
+    chosen = [*_first_usable(waiting[:-1]), *_first_usable(waiting[-1:])]
+    if not chosen:
+        yield f"No log is long enough to time each feature in a window of {LIMIT:,}."
+        return
+    sizes = " / ".join(f"{each.name} ({each.size / 1e6:.1f} MB)" for each, _ in chosen)
+    yield f"Each feature through each interface, window {LIMIT:,}: {sizes}\n"
     times: dict[str, dict[tuple[str, int], list[float]]] = defaultdict(lambda: defaultdict(list))
-    for number, servers in enumerate(map(script, workloads)):
+    for number, (_, servers) in enumerate(chosen):
         for name, interface in [*_INTERFACES.items()] * _ROUNDS:
             with tempfile.TemporaryDirectory() as folder:
                 for feature, elapsed in (timing for calls in servers for timing in interface(folder, calls)):
                     times[feature][name, number].append(elapsed)
     yield f"| Milliseconds | {' | '.join(_INTERFACES)} |\n|---|{'--:|' * len(_INTERFACES)}"
     for feature, runs in times.items():
-        cells = ([runs[name, number] for number in range(len(workloads))] for name in _INTERFACES)
+        cells = ([runs[name, number] for number in range(len(chosen))] for name in _INTERFACES)
         yield f"| {feature} | {' | '.join('/'.join(_shown(each) for each in cell if each) for cell in cells)} |"
+
+
+def _first_usable(workloads: Iterable[Workload]) -> Iterator[tuple[Workload, list[list[Call]]]]:
+    return islice(((each, servers) for each in workloads if (servers := script(each))), 1)
 
 
 def _shown(runs: list[float]) -> str:

@@ -20,7 +20,7 @@ def footprint(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
         idle = process.memory_info().rss
         for number in range(_HELD):
             for history in workload.histories(_STEPS):
-                server.request(methods.PROCESS.name, params_of(history, str(number)))
+                server.request(methods.PROCESS.name, params_of(history, workload.limit, str(number)))
         held = process.memory_info().rss
     allowed = _IDLE_BYTES + 5 * _HELD * workload.size
     yield Ratio("Memory when idle, against 100 MB", idle, _IDLE_BYTES, 1, "MB")
@@ -32,5 +32,5 @@ def _growth(workload: Workload) -> float:
     with connection() as server:
         process = psutil.Process(server.process.pid)
         idle = process.memory_info().rss
-        server.request(methods.PROCESS.name, params_of(workload.histories(1)[0]))
+        server.request(methods.PROCESS.name, params_of(workload.histories(1)[0], workload.limit))
         return process.memory_info().rss - idle

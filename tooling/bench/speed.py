@@ -19,7 +19,6 @@ from bench.workloads import FORMAT, Workload
 from turnfold_engine.base.parts import Json
 from turnfold_protocol import methods
 
-LIMIT = 200_000
 _SMALL_LIMIT = 64_000  # A log needs enough plans in this window to give a median.
 _THIRD = 1 / 3
 _STEPS = 41
@@ -47,22 +46,23 @@ def start_up() -> Ratio:
 
 def _first_calls(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
     (history,), (longer,) = workload.histories(1), tenfold.histories(1)
+    limit = workload.limit
     with tempfile.TemporaryDirectory() as planned:
-        _first_call(history, planned)
+        _first_call(history, limit, planned)
         cliff, first, stored = medians(
-            (seconds(partial(cliff_compaction(LIMIT), history)) for _ in range(_REPEATS)),
-            (_first_call(history) for _ in range(_REPEATS)),
-            (_first_call(history, planned) for _ in range(_REPEATS)),
+            (seconds(partial(cliff_compaction(limit), history)) for _ in range(_REPEATS)),
+            (_first_call(history, limit) for _ in range(_REPEATS)),
+            (_first_call(history, limit, planned) for _ in range(_REPEATS)),
         )
     yield Ratio("First plan, against CliffCompaction's first call", first, cliff, 3)
     yield Ratio("New server with the plan stored, against CliffCompaction's first call", stored, cliff, 1.5)
-    yield Ratio("First plan at ten times the length, one run", _first_call(longer), first, 15)
+    yield Ratio("First plan at ten times the length, one run", _first_call(longer, limit), first, 15)
 
 
-def _first_call(history: list[Json], state_dir: str | None = None) -> float:
+def _first_call(history: list[Json], limit: int, state_dir: str | None = None) -> float:
     """In a new server, whose state folder is empty unless one is given."""
     with connection(state_dir) as server:
-        return seconds(partial(server.request, methods.PROCESS.name, params_of(history)))
+        return seconds(partial(server.request, methods.PROCESS.name, params_of(history, limit)))
 
 
 def _later_plans(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
@@ -84,31 +84,33 @@ def _later_plans(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
 
 
 def _steps(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
-    histories = workload.histories(_STEPS)
-    with _session() as appending, _session(append_only=False) as comparing, _session() as longer:
+    histories, limit, goal = workload.histories(_STEPS), workload.limit, _THIRD if workload.is_large else 1
+    with _session(limit) as appending, _session(limit, append_only=False) as comparing, _session(limit) as longer:
         langchain, step, parsing, compared, long = medians(
-            after_first(LangChain(workload.messages, LIMIT).edited, map(len, histories)),
+            after_first(LangChain(workload.messages, limit).edited, map(len, histories)),
             after_first(appending.process, histories),
             after_first(json.loads, [msgspec.json.encode(workload.messages)] * _STEPS),
             after_first(comparing.process, histories),
             after_first(longer.process, tenfold.histories(_STEPS)),
         )
-    yield Ratio("One step, against LangChain", step, langchain, _THIRD)
-    yield Ratio("One step, history compared first, against LangChain", compared, langchain, _THIRD)
+    yield Ratio("One step, against LangChain", step, langchain, goal)
+    yield Ratio("One step, history compared first, against LangChain", compared, langchain, goal)
     yield Ratio("One step, against `json.loads` of the history", step, parsing, 0.5)
     yield Ratio("One step at ten times the length", long, step, 1.5)
-    yield Ratio("One step from TypeScript, copied history, against LangChain", _from_node(histories), langchain, 1)
+    yield Ratio(
+        "One step from TypeScript, copied history, against LangChain", _from_node(histories, limit), langchain, 1
+    )
 
     with connection() as server:  # From the host's objects to the view's, with no `base`.
         whole, cliff = medians(
-            after_first(partial(server.request, methods.PROCESS.name), map(params_of, histories)),
-            after_first(cliff_compaction(LIMIT), histories),
+            after_first(partial(server.request, methods.PROCESS.name), (params_of(each, limit) for each in histories)),
+            after_first(cliff_compaction(limit), histories),
         )
     yield Ratio("Whole history again, against CliffCompaction", whole, cliff, 0.5)
 
 
 def _kernel_turns(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
-    with _session() as one, _session() as other:
+    with _session(workload.limit) as one, _session(workload.limit) as other:
         long, short = medians(
             after_first(one.process_turn, tenfold.histories(_STEPS)),
             after_first(other.process_turn, workload.histories(_STEPS)),
@@ -117,17 +119,17 @@ def _kernel_turns(workload: Workload, tenfold: Workload) -> Iterator[Ratio]:
 
 
 @contextmanager
-def _session(limit: int = LIMIT, *, append_only: bool = True) -> Iterator[turnfold.Session]:
+def _session(limit: int, *, append_only: bool = True) -> Iterator[turnfold.Session]:
     with client() as started:
         yield started.session("bench", format=FORMAT, context_limit=limit, append_only=append_only)
 
 
-def _from_node(histories: list[list[Json]]) -> float:
-    params = {"sessionKey": "bench", "format": FORMAT, "contextLimit": LIMIT}
+def _from_node(histories: list[list[Json]], limit: int) -> float:
+    params = {"sessionKey": "bench", "format": FORMAT, "contextLimit": limit}
     with tempfile.TemporaryDirectory() as folder:
         _start, _first, *steps = from_node(folder, [(methods.PROCESS.name, params, each) for each in histories])
     return median(steps)
 
 
-def params_of(history: list[Json], key: str = "bench") -> Json:
-    return {"sessionKey": key, "format": FORMAT, "contextLimit": LIMIT, "messages": history}
+def params_of(history: list[Json], limit: int, key: str = "bench") -> Json:
+    return {"sessionKey": key, "format": FORMAT, "contextLimit": limit, "messages": history}

@@ -13,7 +13,8 @@ from turnfold_server.log_tools.logs import read_log
 from turnfold_server.log_tools.simulation.recording import Recording
 
 FORMAT = "openai-chat"
-_GENERATED_STEPS = (600, 1200)
+_GENERATED_STEPS = (140, 1200)
+_LARGE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,15 @@ class Workload:
     @property
     def size(self) -> int:
         return len(to_json(self.messages).encode())
+
+    @cached_property
+    def is_large(self) -> bool:
+        return self.size > _LARGE_BYTES * self.copies
+
+    @property
+    def limit(self) -> int:
+        """The window in which it is timed. A small one must be pruned too."""
+        return 200_000 if self.is_large else 64_000
 
     def histories(self, count: int) -> list[list[Json]]:
         """Of the last requests. Each is one step longer than the one before."""
