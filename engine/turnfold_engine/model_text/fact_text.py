@@ -97,12 +97,18 @@ def row(fact: Fact) -> tuple[str, str]:
 
 
 def _cells(fields: dict[str, Any]) -> list[tuple[str, str]]:
-    """The shortest scalars, in the order of their names. Those in lists of records come last. A long one is cut."""
-    cells = sorted(_scalars(fields, ""), key=lambda cell: (_item_number(cell[0]), len(cell[1])))
+    """Ids, and then the shortest scalars, by name. Those in lists of records are the last to be taken."""
+    cells = sorted(
+        _scalars(fields, ""), key=lambda cell: (_item_number(cell[0]), not _is_telling(cell[0]), len(cell[1]))
+    )
     shown = [cell for number, cell in enumerate(cells[:_MOST_CELLS]) if number < 2 or len(cell[1]) <= _CELL_CHARS]
     # A value is masked beside its name, since that may be all that shows it to be a credential.
     masked = ((key, mask(f'"{key}": "{text[: 5 * _CELL_CHARS]}"')[len(key) + 5 : -1]) for key, text in sorted(shown))
     return [(key, text if len(text) <= _CELL_CHARS else f"{text[:_CELL_CHARS]}…") for key, text in masked]
+
+
+def _is_telling(key: str) -> bool:
+    return bool(_TELLING_KEY.search(key.rpartition(".")[2]))
 
 
 def _item_number(key: str) -> int:
@@ -127,7 +133,7 @@ def _telling_fields(output: str, given: dict[str, str]) -> dict[str, str]:
     except (msgspec.DecodeError, RecursionError):
         return {}
     found = [(key, text) for key, text in _scalars(fields, "") if text not in given.values()]
-    telling = [cell for cell in found if _TELLING_KEY.search(cell[0].rpartition(".")[2])]
+    telling = [cell for cell in found if _is_telling(cell[0]) and not _item_number(cell[0])]
     telling.sort(key=lambda cell: (cell[0].count("."), len(cell[0])))
     return dict(_cells(dict(telling[: _MOST_CELLS // 2])))
 

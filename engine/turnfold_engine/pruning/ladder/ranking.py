@@ -13,6 +13,7 @@ once several budgets' worth of a kind has been listed, the older ones of that ki
 
 import posixpath
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -80,6 +81,7 @@ class Ranking:
         history, work = draft.history, draft.work
         self._draft, self._history, self._work, self._spans = draft, history, work, spans
         self._budget, self._life = budget, max(recent_tokens, 1000)
+        self._now = history.totals[history.index_of(spans[-1].stop - 1) + 1]
         self._covered = covered = bytearray(len(draft.tokens))
         for span in spans:
             covered[span.start : span.stop] = b"\1" * len(span)
@@ -92,8 +94,8 @@ class Ranking:
         self._uses = Counter(fact.call.name for fact in work.facts)
 
     def fade(self, position: int, life: float = 1) -> float:
-        """Half is left after `life` times `recentToolTokens` more tokens of history."""
-        age = self._history.totals[-1] - self._history.totals[self._history.index_of(position)]
+        """Half is left once `life` times `recentToolTokens` of later history have left the view too."""
+        age = max(0, self._now - self._history.totals[self._history.index_of(position) + 1])
         return 1 / (1 + age / (self._life * life))
 
     def options(self, lines: Sequence[Line], *, has_remarks: bool, has_excerpts: bool) -> list[Option]:
@@ -192,11 +194,15 @@ class Ranking:
                 yield from passage(Rank.HOST, fact_text.plan_label(fact), plan, Tier.BASIS)
 
     def _ledger(self, calls: Sequence[Fact]) -> Iterator[Option]:
-        tokens = 0
+        """An act has no claim to a tier once its whole exchange has left, the user's words included."""
+        draft, tokens = self._draft, 0
         for fact in (fact for fact in calls if is_act(fact) and tokens < _LISTED * self._budget):
+            asked = bisect_right(draft.prompts, self._history.turn_at(fact.position))
+            has_left = asked > 0 and draft.is_gone(self._history.turns[draft.prompts[asked - 1]])
             table, row = fact_text.row(fact)
-            entry = Entry(fact.position, Rank.ACT, row, table)
-            yield (option := ready(entry, self.fade(fact.position), Tier.LEDGER))
+            worth = TUNING.command * self.fade(fact.position, TUNING.line_life) / (1 if fact.has_worked else 2)
+            tier = Tier.ORDINARY if has_left else Tier.LEDGER
+            yield (option := ready(Entry(fact.position, Rank.ACT, row, table), worth, tier))
             tokens += option.tokens
 
     def _state(self, calls: Sequence[Fact]) -> Iterator[Option]:
@@ -294,6 +300,7 @@ class Ranking:
         topic = Topic(lambda keys: Entry(position, Rank.REPLY, shortened_reply(text, keys[-1])))
         topic.tokens = -self._draft.tokens[position]
         worth = TUNING.reply / (1 + max(0, later - 1) / TUNING.reply_life)
+        worth *= self.fade(position, TUNING.line_life) ** 0.5
         return forms(topic, tier, worth, range(3 * LEAST_REPLY_CHARS, len(text)), self._density(position))
 
     def _density(self, position: int) -> float:

@@ -21,7 +21,7 @@ class Tuning(Struct, frozen=True):
     uncrowded: float = 0.4  # They leave until it is down to this share of that size.
 
     # What a token of each kind is worth when it is new. A line of code that nobody has named is worth 1.
-    reply: float = 30
+    reply: float = 38
     remark: float = 6
     finding: float = 30  # a report from a subagent or a job, or the result of a tool that is not known
     command: float = 7  # a line for a command that may have changed something, or for a check
