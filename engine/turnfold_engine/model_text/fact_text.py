@@ -13,7 +13,7 @@ from turnfold_engine.history.conventions import arguments, texts_in
 from turnfold_engine.history.facts import Fact
 from turnfold_engine.history.structure import unwrapped
 from turnfold_engine.history.voices import Addition
-from turnfold_engine.model_text.wording import SKILL_REMARK, passage, plain_name, quoted
+from turnfold_engine.model_text.wording import SKILL_REMARK, block, passage, plain_name, quoted
 
 TARGET_CHARS = 120
 SHORT_CHARS = 200  # A result this short is quoted whole, in place of its handle.
@@ -39,11 +39,8 @@ def command(fact: Fact) -> str:
 
 def subject(fact: Fact, chars: int = TARGET_CHARS) -> str:
     target = command(fact)
-    return (
-        f"{name(fact)} {passage(target, chars) if chars > TARGET_CHARS else quoted(target, chars)}"
-        if target
-        else name(fact)
-    )
+    shown = block(mask(target)) if TARGET_CHARS < len(target) <= chars else quoted(target, chars)
+    return f"{name(fact)} {shown}" if target else name(fact)
 
 
 def status(fact: Fact) -> str:
@@ -98,9 +95,11 @@ def row(fact: Fact) -> tuple[str, str]:
 
 def _cells(fields: dict[str, Any]) -> list[tuple[str, str]]:
     """Ids, and then the shortest scalars, by name. Those in lists of records are the last to be taken."""
-    cells = sorted(
-        _scalars(fields, ""), key=lambda cell: (_item_number(cell[0]), not _is_telling(cell[0]), len(cell[1]))
-    )
+
+    def lateness(cell: tuple[str, str]) -> tuple[int, bool, int]:
+        return _item_number(cell[0]), not _is_telling(cell[0]), len(cell[1])
+
+    cells = sorted(_scalars(fields, ""), key=lateness)
     shown = [cell for number, cell in enumerate(cells[:_MOST_CELLS]) if number < 2 or len(cell[1]) <= _CELL_CHARS]
     # A value is masked beside its name, since that may be all that shows it to be a credential.
     masked = ((key, mask(f'"{key}": "{text[: 5 * _CELL_CHARS]}"')[len(key) + 5 : -1]) for key, text in sorted(shown))

@@ -46,6 +46,7 @@ _LINE_TOKENS = 18  # for a line's name, status and handle
 _LISTED = 3  # This many budgets' worth of each kind is listed.
 _LINE, _WHOLE_COMMAND = -1, -2  # The keys of a command's own options. The others are pieces of its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
+_REFERENCE = re.compile(r"https?://[^\s<>\"')]*[\w/]|(?:(?<=[#/])|\b[A-Z]{2,8}-)\d{2,8}\b")
 _WORD = re.compile(r"[^\W_]{4,}")
 _CARRIED: dict[Rank, tuple[Tier, float]] = {
     Rank.USER: (Tier.USER, 1),
@@ -89,6 +90,9 @@ class Ranking:
         live = [history.turns[number].positions for number in draft.prompts[-LIVE_PROMPTS:]]
         self._live_start = live[0].start if live else 0
         self._asked = " ".join(history.parts[at].text for positions in live for at in positions).lower()
+        first = history.turns[draft.prompts[0]].positions if draft.prompts else ()
+        prompts = (history.parts[at].text[:MOST_CHARS] for positions in (first, *live) for at in positions)
+        self._references = {*_REFERENCE.findall(" ".join(prompts))}
         self._attention = Attention(history, draft.live_positions)
         self._document_tokens = 0
         self._uses = Counter(fact.call.name for fact in work.facts)
@@ -106,14 +110,9 @@ class Ranking:
         latest = {fact.identity: fact for fact in self._work.facts}
         unknown, known = list[Fact](), list[Fact]()
         for fact in calls:
-            if (
-                fact.position in fixed
-                or not _has_own_entry(fact)
-                or not (is_act(fact) or latest[fact.identity] is fact)
-            ):
-                continue
-            is_unknown = fact.kind == "skill" or (fact.kind in ("other", "script", "agent") and not fact.commands)
-            (unknown if is_unknown else known).append(fact)
+            if fact.position not in fixed and _has_own_entry(fact) and (is_act(fact) or latest[fact.identity] is fact):
+                is_unknown = fact.kind == "skill" or (fact.kind in ("other", "script", "agent") and not fact.commands)
+                (unknown if is_unknown or self._fetches_named(fact) else known).append(fact)
         return [
             *self._inherited(lines),
             *self._said(calls),
@@ -260,9 +259,15 @@ class Ranking:
                 elif hint:
                     yield ready(hint, TUNING.hint * self.fade(at))
 
+    def _fetches_named(self, fact: Fact) -> bool:
+        """Whether a command looks up a number or a link that the user gave, such as an issue's."""
+        if fact.act != "look" or len(fact.commands) != 1 or not fact.has_worked:
+            return False
+        return not self._references.isdisjoint(fact.commands[0].operands)
+
     def _is_basis(self, fact: Fact, later_uses: int) -> bool:
         """One of many like lookups is for one item of the work. One that is alone, or is named, is for all of it."""
-        if not fact.has_worked or fact.kind == "skill":
+        if not fact.has_worked or fact.kind == "skill" or fact.commands:
             return fact.has_worked
         size, uses = self._history.tokens[fact.tool.result or fact.position], self._uses[fact.call.name]
         if fact.act != "look" or fact.position < self._live_start or size >= self._budget / 3:
@@ -360,8 +365,14 @@ class Ranking:
         topic = Topic(lambda keys: write(keys, ""), tokens, is_nested=False)
         # A check that passed has said all that it has to say in its line.
         if pieces and size > SHORT_CHARS and not (is_check and not fact.shows_failure):
+            lines = outcomes.output_lines(fact.output)
+            if lines and lines[0].startswith(("{", "[{")) and lines[-1].endswith(("}", "]")):
+                hint, label = write([], ""), fact_text.finding_label(fact)
+                worth = TUNING.script * self.fade(at) ** 2
+                yield from self._passage(at, hint.rank, label, "\n".join(lines), Tier.ORDINARY, worth, hint)
+                return
             worth_of_line = TUNING.output * (1 + TUNING.short_output / size) * self.fade(at) ** TUNING.output_fade
-            pieces.add_output(topic, outcomes.output_lines(fact.output), worth_of_line, write)
+            pieces.add_output(topic, lines, worth_of_line, write)
         if fact.kind != "read":
             yield Option(Tier.ORDINARY, worth * 40 / tokens, 0, topic, _LINE)
         if pieces and fact.commands and TARGET_CHARS < length < MOST_CHARS / 4 and not fact.changes:

@@ -28,7 +28,7 @@ class Tuning(Struct, frozen=True):
     changed: float = 100  # the name of a file that was edited
     hint: float = 4  # a line that says only that something was read
     output: float = 0.4  # a line of a command's output
-    script: float = 6  # the rest of a long command
+    script: float = 10  # the rest of a long command
     least: float = 0.05  # Anything worth less is left out, even if there is space.
 
     # How worth changes.
