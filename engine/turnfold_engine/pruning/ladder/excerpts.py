@@ -55,13 +55,15 @@ class Pieces:
         self._topics: list[tuple[Topic, Tier, list[_Piece]]] = []
         self.tokens = 0
 
-    def add_file(self, file: KnownFile, position: int, tier: Tier, interest: float) -> None:
+    def add_file(self, file: KnownFile, position: int, tier: Tier) -> None:
+        interest = 1 + self._attention.of_file(file.path)
 
         def worth(run: Run, start: int, lines: list[str]) -> float:
             telling = [line for line in lines if len(line) >= _LEAST_LINE_CHARS] or lines
             is_opening = run.first == 1 and start < _OPENING_LINES
             factor = TUNING.written if is_opening or not file.written.isdisjoint(telling) else 1
-            return interest * factor * self._fade(max(file.seen.get(line, 0) for line in telling)) ** TUNING.line_share
+            seen = max(file.seen.get(line, 0) for line in telling)
+            return interest * factor * (self._fade(seen) * self._fade(position)) ** TUNING.code_fade
 
         for is_doubtful in (False, True):
             runs = sorted(

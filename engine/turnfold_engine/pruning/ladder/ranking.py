@@ -43,7 +43,7 @@ LIVE_PROMPTS = 3  # A request often takes a few prompts to state and to amend.
 _FIRST_CHARS = 400  # The shortest form of a passage.
 _FINDING_BYTES = 160  # A shorter remark most often only announces a call.
 _LINE_TOKENS = 18  # for a line's name, status and handle
-_LISTED = 3  # This many budgets' worth of each kind is listed.
+_LISTED = 4  # This many budgets' worth of each kind is listed.
 _LINE, _WHOLE_COMMAND = -1, -2  # The keys of a command's own options. The others are pieces of its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
 _REFERENCE = re.compile(r"https?://[^\s<>\"')]*[\w/]|(?:(?<=[#/])|\b[A-Z]{2,8}-)\d{2,8}\b")
@@ -318,7 +318,7 @@ class Ranking:
         pieces = Pieces(self._attention, self._draft, self.fade)
         if files:
             self._add_files(files, pieces)
-        most = pieces.tokens + _LISTED * self._budget if files else 0
+        most = pieces.tokens + _LISTED * self._budget // 2 if files else 0
         for fact in calls:
             has_space = pieces.tokens < most
             if not (files and fact.position in files.ranges and (not has_space or files.lines_shown(fact))):
@@ -329,18 +329,14 @@ class Ranking:
         def is_basis(path: str) -> bool:
             return bool(_DOCUMENT.search(path)) and paths.file_name(path).lower() in self._asked
 
-        interest = {path: (1 + self._attention.of_file(path)) * TUNING.code for path in files.last_use}
-        fades = {path: self.fade(at) for path, at in files.last_use.items()}
-        for path in sorted(interest, key=lambda path: (is_basis(path), interest[path] * fades[path]), reverse=True):
-            if pieces.tokens < TUNING.listed * self._budget:
+        def promise(path: str) -> tuple[bool, float]:
+            return is_basis(path), (1 + self._attention.of_file(path)) * self.fade(files.last_use[path])
+
+        for path in sorted(files.last_use, key=promise, reverse=True):
+            if pieces.tokens < _LISTED * self._budget:
                 file = files.rebuilt(path)
                 is_whole = is_basis(path) and sum(len(run.text) for run in file.runs) < self._budget
-                pieces.add_file(
-                    file,
-                    files.last_use[path],
-                    Tier.BASIS if is_whole else Tier.ORDINARY,
-                    interest[path] * fades[path] ** TUNING.file_share,
-                )
+                pieces.add_file(file, files.last_use[path], Tier.BASIS if is_whole else Tier.ORDINARY)
 
     def _command(self, fact: Fact, pieces: Pieces | None) -> Iterator[Option]:
         at, size, length = fact.position, len(fact.output), len(fact.source.target)
@@ -371,7 +367,7 @@ class Ranking:
                 worth = TUNING.script * self.fade(at) ** 2
                 yield from self._passage(at, hint.rank, label, "\n".join(lines), Tier.ORDINARY, worth, hint)
                 return
-            worth_of_line = TUNING.output * (1 + TUNING.short_output / size) * self.fade(at) ** TUNING.output_fade
+            worth_of_line = TUNING.output * (1 + TUNING.short_output / size) * self.fade(at)
             pieces.add_output(topic, lines, worth_of_line, write)
         if fact.kind != "read":
             yield Option(Tier.ORDINARY, worth * 40 / tokens, 0, topic, _LINE)

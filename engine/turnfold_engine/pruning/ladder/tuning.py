@@ -9,37 +9,33 @@ class Tuning(Struct, frozen=True):
     chosen: float = 0.92  # The share of the target that a plan fills by choice. The rest is for the prompts.
     most_chosen: float = 0.5  # It fills at most this share of the way left to the trigger, or the next would follow.
     essential: float = 0.4  # What cannot be had again may fill this share of that way.
-    tail: float = 0.08  # The share of what is chosen that goes to the newest steps, left whole.
-    last_steps: float = 0.3  # The last two steps, or the last exchange, stay whole if they are within this share.
-    in_place: float = 0.1  # Calls and remarks stay in their places while they take no more than this share of it.
-    documents: float = 0.5  # The share of what is chosen that documents and skills are sure of.
-    shared: float = (
-        0.25  # What cannot be had again takes up to this share of what is chosen. The rest raises the target.
-    )
     crowded: float = 0.55  # Once the dialogue, at its shortest, fills this share of the room, old exchanges leave.
     working: float = 5000  # They also leave once it leaves fewer tokens than this for the work itself.
-    uncrowded: float = 0.4  # They leave until it is down to this share of that size.
+    uncrowded: float = 0.4  # They leave until it is down to this share of what it may fill.
+
+    # Shares of what is chosen.
+    shared: float = 0.25  # for what cannot be had again. Any more of that raises the target.
+    documents: float = 0.5  # Documents and skills are sure of this much.
+    tail: float = 0.08  # for the newest steps, left whole
+    last_steps: float = 0.3  # The last two steps, or the last exchange, stay whole if they take no more.
+    in_place: float = 0.1  # Calls and remarks stay in their places while they take no more.
 
     # What a token of each kind is worth when it is new. A line of code that nobody has named is worth 1.
-    reply: float = 38
-    remark: float = 6
-    finding: float = 30  # a report from a subagent or a job, or the result of a tool that is not known
-    command: float = 7  # a line for a command that may have changed something, or for a check
     changed: float = 100  # the name of a file that was edited
+    reply: float = 38
+    finding: float = 30  # a report from a subagent or a job, or the result of a tool that is not known
+    script: float = 8  # the rest of a long command, or the JSON that a command printed
+    command: float = 7  # a line for a command that may have changed something, or for a check
+    remark: float = 6
     hint: float = 4  # a line that says only that something was read
     output: float = 0.4  # a line of a command's output
-    script: float = 10  # the rest of a long command
     least: float = 0.05  # Anything worth less is left out, even if there is space.
 
     # How worth changes.
     finding_decay: float = 1.3  # What each longer form of a finding adds is worth this many times less.
     short_output: float = 3000  # An output of this many characters is worth double, since it was asked for exactly.
-    output_fade: float = 1
-    code: float = 1
-    file_share: float = 0.3
-    line_share: float = 0.5
-    listed: float = 4
-    line_life: float = 3  # A line about a call fades this many times more slowly than its output does.
+    line_life: float = 3  # A line about a call, a report or a reply fades this many times more slowly than output.
+    code_fade: float = 0.4  # Code fades by this power of its own fading times its file's.
     reply_life: float = 3  # A reply is worth half as much after this many more prompts.
     mention_life: float = 10  # A mention of a name counts half as much after this many turns.
     written: float = 2  # The factor for code that the agent wrote, and for the start of a file.
