@@ -44,6 +44,8 @@ def read_export(file: IO[bytes]) -> Iterator[Contents | TurnfoldError]:
     _check_header(file.readline(_LONGEST_HEADER))
     count, expected = 0, None
     for number, line in enumerate(file, 2):
+        if line.isspace():
+            continue
         try:
             entry = msgspec.json.decode(line, type=_Conversation | _End)
             if isinstance(entry, _End):

@@ -39,6 +39,11 @@ def restore(store, backup, lines):
     return status, complaint, store.keys()
 
 
+def test_windows_line_ends_and_a_blank_last_line_are_no_damage(store, backup, lines):
+    resaved = [line.replace(b"\n", b"\r\n") for line in (*lines, b"\n")]
+    assert restore(store, backup, resaved) == (0, "", ["first", "second"])
+
+
 def test_a_fork_is_restored_with_the_files_of_its_deleted_parent(store, backup):
     store.add("parent")
     with LocalHost(store.state_dir) as host:
