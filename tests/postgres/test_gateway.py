@@ -14,7 +14,7 @@ def test_a_gateway_keeps_originals_in_the_database_and_its_url_out_of_views(url,
         gateway.ask("openai-chat", messages)
 
     view = "\n".join(message.get("content") or "" for message in provider.seen[0].messages)
-    command, handle = re.search(r"behind an id: (.*) ID\]", view)[1], re.search(r"h\d{15}", view)[0]
+    command, handle = re.search(r"behind an id: (.*) ID\]", view)[1], re.search(r"In full: \w+ (h\d+)", view)[1]
     environment = os.environ | {"TURNFOLD_STORE": url}
     original = subprocess.run([*shlex.split(command), handle], env=environment, capture_output=True, text=True).stdout
     assert messages[2]["content"] in original
