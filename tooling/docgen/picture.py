@@ -11,7 +11,7 @@ from examples.demo import FORMAT, SEED, STEPS, WINDOW
 from samples import story, write
 
 PICTURE = Path(__file__).parents[2] / "docs/images/simulate.png"
-_SIZE = (1160, 1270)  # The picture ends below the chart of sizes.
+_SIZE = (1160, 1250)  # The picture ends below the chart of sizes.
 
 
 def offline_flags(profile: Path) -> list[str]:

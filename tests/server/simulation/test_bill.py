@@ -86,6 +86,14 @@ def test_a_saving_names_a_preset_and_the_money(report, save):
     }
 
 
+def test_it_says_so_if_the_default_costs_more_than_the_preset_that_it_names(report, save):
+    cycles = [each for _ in range(4) for each in (*growing(20), "In short.")][:-1]
+    found = report(save(session(cycles)), "--limit", "16k", "--preset", "auto", "--preset", "max")
+    assert found["recommendation"]["preset"] == "max"
+    more = found["total"]["auto"]["bill"] - 1
+    assert f"The default, auto, would have cost {more:.0%} more." in found["recommendation"]["text"]
+
+
 def test_with_no_counts_the_host_summarises_when_it_is_nearly_full(report, save):
     chat = [each for number in range(40) for each in (Prompt(f"{number} {STEP}"), Step("Noted"))]
     found = report(save(write("anthropic", chat)), "--preset", "light")

@@ -10,6 +10,7 @@ from turnfold_server.cli.terminal import counted
 from turnfold_server.log_tools.simulation.results import Figures, LogResult, Recommendation, Report, RunName, Setup
 from turnfold_server.log_tools.simulation.wording import baseline, change, money
 
+_DEFAULT = next(iter(PRESETS))
 _NOISE = 0.02  # of the host's bill: the sizes of views are only estimates
 # A deeper preset must lower the bill by this much, and add at most that much to any share that is missed.
 _WORTH_CHANGING, _TOLERABLE_MISSES = 0.05, 0.02
@@ -63,21 +64,24 @@ def best_preset(total: Mapping[RunName, Figures]) -> Preset:
 
 def _recommendation(total: Mapping[RunName, Figures], logs: Sequence[LogResult]) -> Recommendation:
     preset = best_preset(total)
-    ours, host, against = total[preset], total["host"], baseline(logs)
-    compared = f"{change(ours.bill)} than {against}{_sums(ours, host, logs)}"
+    ours, host, default = total[preset], total["host"], total.get(_DEFAULT, total[preset])
+    compared = f"{change(ours.bill)} than {baseline(logs)}{_sums(ours, host, logs)}"
+    notes = ""
+    if default is not ours and default.bill > 1 + _NOISE:
+        notes += f" The default, {_DEFAULT}, would have cost {change(default.bill)}."
     if ours.bill < 1 - _NOISE:
-        text = f"Use Turnfold with the preset {preset}: the input would have cost {compared}."
         if host.overflows and any(log.is_recorded for log in logs):
-            text += f" The host sent {counted(host.overflows, 'request')} over --limit, so it had a larger window."
-        return Recommendation(preset, "saves", text)
-    kept = "Use it only if the host's summaries lose things that you need."
+            notes += f" The host sent {counted(host.overflows, 'request')} over --limit, so it had a larger window."
+        text = f"Use Turnfold with the preset {preset}: the input would have cost {compared}."
+        return Recommendation(preset, "saves", text + notes)
+    notes += " Use Turnfold only if the host's summaries lose things that you need."
     if ours.bill > 1 + _NOISE:
-        return Recommendation(
-            preset, "costs-more", f"Turnfold would cost more: at best, with {preset}, {compared}. {kept}"
-        )
-    if not ours.plans and not host.plans:
+        text = f"Turnfold would cost more: at best, with {preset}, {compared}."
+        return Recommendation(preset, "costs-more", text + notes)
+    if not any(figures.plans for figures in total.values()):
         return Recommendation(preset, "same", "Turnfold would save nothing here: there is too little to prune.")
-    return Recommendation(preset, "same", f"Turnfold would cost about the same as the host alone. {kept}")
+    text = f"Turnfold would save nothing: at best, with {preset}, it would cost about the same as the host alone."
+    return Recommendation(preset, "same", text + notes)
 
 
 def _sums(ours: Figures, host: Figures, logs: Sequence[LogResult]) -> str:
