@@ -119,19 +119,20 @@ test("Claude Code: in a chat with no tools, the model gets the notes, and /rewin
   assert.deepEqual(prompts(), typed);
 });
 
-test("Claude Code: what cannot be pruned is not summarised below the host's own threshold", async (t) => {
+test("Claude Code: what cannot be pruned is summarised only at the host's own threshold", async (t) => {
   async function* script(): Script {
     while (true) yield { say: "Noted." };
   }
   const { install, start, provider, sandbox } = await openClaudeCode(t, script());
   delete sandbox.env.CLAUDE_CODE_AUTO_COMPACT_WINDOW;
-  provider.window = 1_000_000;
+  provider.window = 200_000;
   await install('max_request_tokens = "50k"\nbypass_summaries = true');
-  const session = start();
-  for (let number = 2; number < 12; number++) {
+  const session = start("--model", "claude-sonnet-4-6");
+  for (let number = 2; number < 14 && !session.compactions; number++) {
     assert.equal(await session.prompt(task.chapter(number).repeat(4)), "Noted.", provider.faults[0]);
   }
-  assert.deepEqual([provider.summaryRequests, session.compactions], [[], 0]);
+  assert.deepEqual([session.compactions, provider.oversized, session.notices], [1, [], [NO_ROOM]]);
+  assert.ok(tokensOf(provider.summaryRequests[0] ?? assert.fail()) > 150_000);
 });
 
 test("Claude Code: a subagent is pruned and recalls, unless it has no recall tool", async (t) => {

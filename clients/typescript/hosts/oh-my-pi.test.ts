@@ -90,7 +90,7 @@ test("Oh My Pi: its own recall stays, and Turnfold's takes another name", async 
 
 test("Oh My Pi: if it compacts by itself while the view is small, the user is told once", async (t) => {
   async function* script(): Script {
-    yield* task.readChapters(read, 1, 8);
+    yield* task.readChapters(read, 1, 10);
     yield { say: "All read." };
   }
   const compaction = { keepRecentTokens: 4000, thresholdTokens: 22_000, methodOrder: ["shake"] };

@@ -81,7 +81,14 @@ test("OpenCode: when prose alone is too much, its summariser takes over, on mess
 });
 
 test("OpenCode: an overflow is answered with a handover, and the real window is learnt", async (t) => {
-  const { run, provider } = await openOpenCode(t, task.wholeTask(read), installed);
+  // The first chapter comes after the overflow, or the handover would quote it.
+  async function* script(): Script {
+    yield* task.readChapters(read, 2, 8);
+    assert.equal(provider.oversized.length, 1);
+    yield read("chapter-1.txt");
+    yield* task.recallAndAnswer(yield* task.readChapters(read, 9));
+  }
+  const { run, provider } = await openOpenCode(t, script(), installed);
   provider.window = 26_000;
   const { stdout } = await run(task.PROMPT);
   assert.deepEqual(provider.faults, []);

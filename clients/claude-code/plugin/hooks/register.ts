@@ -1,45 +1,23 @@
 /** Answers Claude Code's compactions with Turnfold's view, and gives the model `recall` and `search_context`. */
-import type {
-  CallToolResult,
-  PlanResult,
-  ProcessParams,
-  ProcessResult,
-  ToolsResult,
-} from "../../../typescript/src/protocol.ts";
-import type { Breakdown, Compaction, Host, Message, On, Pruned } from "./api.ts";
+import type { CallToolResult, ProcessParams, ProcessResult, ToolsResult } from "../../../typescript/src/protocol.ts";
+import type { Compaction, Host, Message, On, Pruned } from "./api.ts";
 import { historyOf, type Marked, rowsOf } from "./rows.ts";
-import { type Variables, variablesFor } from "./threshold.ts";
-import { commandFor, resultOf } from "./wire.ts";
+import { compactAt, type Limits, limitsOf, overheadOf, putOff, startAgain } from "./threshold.ts";
+import { call, HOST } from "./wire.ts";
 
-const TIMEOUT_MS = 120_000;
-const HOST = "claude-code";
 const TOOL_PREFIX = "mcp__turnfold__";
 const SESSION_KEY = { plugin: "turnfold", key: "sessionKey" } as const;
 /** Claude Code does not let the model read outside the project unasked, so views cite no file. */
 const RECOVERY = { files: false };
-/** The rows of `/context` that are sent beside the messages. */
-const OVERHEAD = ["system_prompt", "system_tools", "mcp_tools"];
 /** With a view above this share of what it replaces, the next compaction would follow at once. */
 const MOST_KEPT = 0.85;
 /** Claude Code ends the task if the context fills in fewer steps than this, three times in a row. */
 const LEAST_STEPS = 3;
-/** A view that stays above the target may still grow by this share of the way from the target to the trigger. */
-const LEAST_GROWTH = 2 / 3;
 
 /** One that is set wins over the config file. */
 interface Options {
   targetRatio: number | undefined;
   bypassSummaries: boolean | undefined;
-}
-
-interface Limits {
-  model: string;
-  /** Claude Code's window, and where it would compact, under the user's own settings. */
-  window: number;
-  threshold: number;
-  /** Where Turnfold would prune. */
-  trigger: number;
-  leastGrowth: number;
 }
 
 type ToolDefinition = { name: string; description: string; input_schema: object };
@@ -50,11 +28,6 @@ const subagentsWithRecall = new Set<string | undefined>();
 const lastViews = new Map<string | undefined, { steps: number; wasEarly: boolean }>();
 /** Undefined until the tools are registered. */
 let systemPrompt: string | undefined;
-let measured: Limits | undefined;
-/** The size at which Claude Code now compacts, if that is below its own threshold. */
-let lowered: number | undefined;
-/** The number of rows at the last compaction that was put off. If it comes again, the provider has refused them. */
-let putOffAt: number | undefined;
 
 export function register(on: On, given: Options): void {
   // An option that the user has not set comes as "" or false.
@@ -66,7 +39,7 @@ export function register(on: On, given: Options): void {
   });
 
   on("turn.start", async ($, event, next) => {
-    if (systemPrompt && !event.agentId) await limitsOf($, options).catch((error) => tellOnce($, error));
+    if (systemPrompt && !event.agentId) await limitsOf($, options.targetRatio).catch((error) => tellOnce($, error));
     return next(event);
   });
 
@@ -112,6 +85,7 @@ export function register(on: On, given: Options): void {
       if (await putOff($, event)) return { skip: `Turnfold will try again later. ${causeOf(error)}` };
       if (!event.instructions) tellOnce($, error);
     }
+    if (!event.agentId) await startAgain($);
     return next(event);
   });
 }
@@ -139,7 +113,7 @@ async function prune($: Host, event: Compaction, options: Options): Promise<Prun
   const history = historyOf(messages, rows);
   const key = await sessionKey($);
   await $.state.set(SESSION_KEY, key, { lasts: "transcript" });
-  const limits = await limitsOf($, options);
+  const limits = await limitsOf($, options.targetRatio);
   const params: ProcessParams = {
     sessionKey: key,
     format: "anthropic",
@@ -192,90 +166,10 @@ async function sizesOf($: Host, agentId: string | undefined, limits: Limits, { t
   return { model, contextLimit: limits.threshold, overheadTokens, providerReportedTokens: tokens, ...goal };
 }
 
-function overheadOf({ categories }: Breakdown): number {
-  return categories.reduce((sum, { id = "", tokens }) => sum + (OVERHEAD.includes(id) ? tokens : 0), 0);
-}
-
-/** They are measured once for each model, and from then on Claude Code compacts at Turnfold's trigger. */
-async function limitsOf($: Host, { targetRatio }: Options): Promise<Limits> {
-  const chosen = await $.session.model();
-  if (measured?.model === chosen) return measured;
-  measured = undefined;
-  await setVariables($, await usersVariables($));
-  const { breakdown } = (await $.session.usage({ breakdown: "summary" })).context;
-  const { model, rawMaxTokens: window, autoCompactThreshold: threshold = window } = breakdown;
-  const empty: ProcessParams = {
-    sessionKey: HOST,
-    format: "anthropic",
-    messages: [],
-    model,
-    contextLimit: window,
-    overheadTokens: overheadOf(breakdown),
-    targetRatio,
-  };
-  const { trigger, target } = (await call<PlanResult>($, "compact/plan", empty)).tokens;
-  measured = { model: chosen, window, threshold, trigger, leastGrowth: LEAST_GROWTH * (trigger - target) };
-  await compactAt($, trigger, measured);
-  return measured;
-}
-
-async function compactAt($: Host, size: number, { threshold }: Limits): Promise<void> {
-  lowered = size < threshold ? size : undefined;
-  await setVariables($, lowered ? variablesFor(lowered) : await usersVariables($));
-}
-
-/** They are kept in the environment, which outlasts a reload of the plugin, and reaches a `claude` that this one starts. */
-async function usersVariables($: Host): Promise<Variables> {
-  const saved = await $.env.get("TURNFOLD_USERS_COMPACTION");
-  if (saved) return JSON.parse(saved);
-  const window = await $.env.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW");
-  const percent = await $.env.get("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE");
-  await $.env.set("TURNFOLD_USERS_COMPACTION", JSON.stringify({ window, percent }));
-  return { window, percent };
-}
-
-async function setVariables($: Host, { window, percent }: Variables): Promise<void> {
-  await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", window);
-  await $.env.set("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", percent);
-}
-
-/** No summary is wanted at a size that only Turnfold asked for. So the threshold goes up, and true is given. */
-async function putOff($: Host, { trigger, agentId, messages }: Compaction): Promise<boolean> {
-  if (trigger !== "auto" || agentId || !measured || !lowered) return false;
-  const { totalTokens } = (await $.session.usage({ breakdown: "summary" })).context.breakdown;
-  if (totalTokens >= measured.threshold || putOffAt === messages.length) return false;
-  putOffAt = messages.length;
-  await compactAt($, Math.max(totalTokens, lowered) + measured.leastGrowth, measured);
-  return true;
-}
-
 /** Forks and subagents see the handles of the session that they came from, so they share its key. */
 async function sessionKey($: Host): Promise<string> {
   const { value } = await $.state.get(SESSION_KEY);
   return typeof value === "string" ? value : `${HOST}:${await $.session.id()}`;
-}
-
-/** A hook can keep no server between events, so each call starts one. `$.process.run` would truncate a large view. */
-async function call<Result>($: Host, method: string, params: object): Promise<Result> {
-  const argv = commandFor(method, await $.env.get("TURNFOLD_COMMAND"));
-  const output = { stdout: "", stderr: "" };
-  await new Promise<void>((resolve, reject) => {
-    const timer = $.clock.after(TIMEOUT_MS, () => reject(new Error(`No answer in ${TIMEOUT_MS} ms.`)));
-    read($.process.spawn({ argv, input: JSON.stringify(params) }), output)
-      .then(resolve, (cause) => reject(notFound(argv, cause)))
-      .finally(() => timer.cancel());
-  });
-  return resultOf(output);
-}
-
-async function read(chunks: ReturnType<Host["process"]["spawn"]>, output: { stdout: string; stderr: string }) {
-  for await (const { stream, text } of chunks) output[stream] += text;
-}
-
-function notFound([program]: string[], cause: Error): Error {
-  return new Error(
-    `Could not run \`${program}\` (${cause.message}). Run \`turnfold setup\` again, or check TURNFOLD_COMMAND.`,
-  );
 }
 
 function report({ tokensBefore, tokensAfter }: Pruned, agentId: string | undefined): string {

@@ -104,7 +104,8 @@ class Extension {
 
   /** Oh My Pi asks no extension before some of its methods, such as `shake`. */
   async noteOwnCompaction({ action, aborted, skipped, errorMessage }: CompactionEnd, context: Context): Promise<void> {
-    if (aborted || skipped || errorMessage || this.#smallView === undefined) return;
+    // A shake that drops too little has an error message too.
+    if (aborted || skipped || (errorMessage && action !== "shake") || this.#smallView === undefined) return;
     (await this.#open(context)).warnOnce(
       "host-compacted",
       `Oh My Pi compacted with \`${action}\` although Turnfold's view was only ${this.#smallView} tokens. ` +
