@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, count, pairwise
 from typing import TypeAlias, TypeVar, TypeVarTuple
 
 import msgspec
@@ -85,9 +85,8 @@ class History(Struct, frozen=True):
         `find` is a module's function that searches from a turn's number on, and gives its findings in the order of
         their turns. What it finds in a turn must not depend on later turns. Never change the arguments or the list.
         """
-        return self.scans.extended(
-            find, arguments, len(self.parts), lambda at: find(self, self.turn_at(at), *arguments)
-        )
+        end = len(self.parts)
+        return self.scans.extended(find, arguments, end, lambda at: find(self, self.turn_at(at), *arguments))
 
     def parts_from(self, number: int) -> Iterable[tuple[int, Part]]:
         """The parts from a turn on, with their positions."""
@@ -112,10 +111,8 @@ def read_history(
     if earlier is None or earlier.reader != reader:
         raws = [*(message.raw for message in earlier.messages[:keep]), *raws] if earlier else raws
         earlier, keep = History(reader), 0
-    same = next(
-        (n for n, (raw, known) in enumerate(zip(raws, earlier.messages[keep:], strict=False)) if raw != known.raw),
-        min(len(raws), len(earlier.messages) - keep),
-    )
+    differs = (raw != known.raw for raw, known in zip(raws, earlier.messages[keep:], strict=False))
+    same = next(compress(count(), differs), min(len(raws), len(earlier.messages) - keep))
     keep, raws = keep + same, raws[same:]
     if keep == len(earlier.messages) and not raws:
         return earlier
@@ -236,21 +233,19 @@ def _with_violations(history: History, earlier: History, keep: int, natives: Map
     first, start = (history.index_of(history.turn_start(number)) for number in (rechecked, context))
     window = [natives.get(at) or decode_message(history.messages[at].raw) for at in range(start, len(history.messages))]
     readings = [message.reading for message in history.messages[start:]]
-    found = (
-        violation._replace(message_index=violation.message_index + start)
-        for violation in history.reader.format.check_nearby(window, readings)
-    )
+    in_window = history.reader.format.check_nearby(window, readings)
+    found = (violation._replace(message_index=violation.message_index + start) for violation in in_window)
     kept = [violation for violation in history.nearby_violations if violation.message_index < first]
     return replace(history, nearby_violations=kept + sorted(each for each in found if each.message_index >= first))
 
 
 def _turns_back(history: History, number: int) -> int:
     """An earlier turn. The system's turns and unsent ones are not counted, since the rules look past them."""
-    count = _RECHECKED_TURNS
-    while number and count:
+    left = _RECHECKED_TURNS
+    while number and left:
         number -= 1
         turn = history.turns[number]
-        count -= turn.role != "system" and any(history.tokens[turn.start : turn.end])
+        left -= turn.role != "system" and any(history.tokens[turn.start : turn.end])
     return number
 
 

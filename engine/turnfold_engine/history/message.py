@@ -80,9 +80,8 @@ class Reader(NamedTuple):
         if not all(text_tokens) or any(part.ciphertext or part.embedded or part.beside for part in parts):
             tokens = tuple(map(self._tokens, parts, text_tokens, map(attachments.get, range(len(parts)))))
         attachments = attachments or _NO_ATTACHMENTS
-        return Message(
-            raw, role, parts, tokens, text_tokens, attachments, seen_digest, digest(raw), was_mended(raw), clues
-        )
+        raw_digest, mended = digest(raw), was_mended(raw)
+        return Message(raw, role, parts, tokens, text_tokens, attachments, seen_digest, raw_digest, mended, clues)
 
     def block_tokens(self, text: str) -> int:
         """The tokens of a block that holds this text."""

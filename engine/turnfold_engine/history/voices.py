@@ -84,11 +84,9 @@ def _instruction_kind(text: str) -> str:
     if opening.startswith(_SHARED_TAGS):
         first_line = opening.partition(">")[2].strip().partition("\n")[0]
         return _NUMBER.sub("", " ".join(first_line.split()[:_KIND_WORDS])) if "/" not in first_line else first_line
-    return (
-        " ".join([found[0], *sorted(set(_FIELD.findall(text)))])
-        if (found := _TAG.match(opening))
-        else opening.partition("\n")[0]
-    )
+    if found := _TAG.match(opening):
+        return " ".join([found[0], *sorted(set(_FIELD.findall(text)))])
+    return opening.partition("\n")[0]
 
 
 def split_result(text: str, tool: str) -> tuple[str, list[Addition]]:

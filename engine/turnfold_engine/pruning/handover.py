@@ -42,12 +42,8 @@ def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | No
     # The host wants even a short history cut, so later and later cuts are tried.
     earliest = min(limits.tail, newest) if state.budget.recent_tools else newest
     cuts = (_whole_messages(draft, wanted) for wanted in (earliest, draft.live_request or 0, newest))
-    if (
-        cut := next(
-            (each for each in cuts if any(draft.steps(each)) or draft.notes_within(0, draft.history.turn_start(each))),
-            None,
-        )
-    ) is None:
+    useful = (each for each in cuts if any(draft.steps(each)) or draft.notes_within(0, draft.history.turn_start(each)))
+    if (cut := next(useful, None)) is None:
         return None
     limits = limits._replace(tail=cut, recent=cut, target=limits.target - limits.excess)
     excerpts = [stage.name for stage in state.options.stages if stage.name == planner.WORKING_SET]
@@ -101,9 +97,8 @@ def handover_text(served: replay_or_plan.Served, record: Record) -> tuple[str, R
     footer = ""
     for at in range(history.starts[history.first_seen], end):
         part, text = history.parts[at], draft.text_at(at)
-        is_work = (
-            part.kind in (Kind.CALL, Kind.RESULT) and at not in draft.pinned and bool(draft.notes_within(at, at + 1))
-        )
+        is_tool = part.kind in (Kind.CALL, Kind.RESULT)
+        is_work = is_tool and at not in draft.pinned and bool(draft.notes_within(at, at + 1))
         if not text or is_work or part.kind in (Kind.SYSTEM, Kind.REASONING):
             continue
         handle = part.handle
@@ -139,9 +134,8 @@ def _entry(draft: Draft, position: int, text: str, handle: str) -> Entry:
     if kind is Kind.REPLY and position not in draft.pinned:
         return Entry(reply_entry(text, is_shortened=position in draft.edits), handle)
     reason = _reason(draft, position)
-    return Entry(
-        framed_entry(reason, label(history, position).partition(": ")[2], mask(text)), handle, reason != "kept"
-    )
+    heading = label(history, position).partition(": ")[2]
+    return Entry(framed_entry(reason, heading, mask(text)), handle, is_fixed=reason != "kept")
 
 
 def _reason(draft: Draft, position: int) -> Reason:
@@ -163,9 +157,8 @@ def _todo_lists(draft: Draft) -> set[int]:
 def _carried_over(draft: Draft, position: int, earlier: list[Entry], trigger: int) -> list[Entry]:
     """The entries of an earlier handover that still apply. Its notes share a small budget, so none pile up."""
     notes = _shortened_notes(earlier, trigger)
-    earlier = [
-        notes.get(at) or handover_entries.shortened(entry, LEAST_REPLY_CHARS * 2) for at, entry in enumerate(earlier)
-    ]
+    chars = LEAST_REPLY_CHARS * 2
+    earlier = [notes.get(at) or handover_entries.shortened(entry, chars) for at, entry in enumerate(earlier)]
     is_todo_stale = bool(_todo_lists(draft))
     is_live = draft.live_request in (None, draft.history.turn_at(position))
     request = [entry for entry in earlier if entry.is_from_user][-1:] if is_live else []

@@ -306,8 +306,7 @@ class Operation(Generic[R]):
         ]
         if requests:
             concurrency = params.summary_concurrency or PRESETS[params.preset].summary_concurrency
-            yield NeedSummaries(
-                requests, lambda key, text: summary_problem(text, jobs[key], draft), concurrency, params.work_done_token
-            )
+            token = params.work_done_token
+            yield NeedSummaries(requests, lambda key, text: summary_problem(text, jobs[key], draft), concurrency, token)
         self.summaries_missing = [request for request in requests if request.key not in self._summaries]
         return list(jobs.values())

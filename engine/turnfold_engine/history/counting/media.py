@@ -67,9 +67,8 @@ def _measure_image(data: bytes) -> Measure:
 def _measure_wave(data: bytes) -> Measure:
     """A recording that was streamed has no true length in its header, so only the rate is read from there."""
     with wave.open(BytesIO(data)) as sound:
-        return Measure(
-            len(data), seconds=len(data) / (sound.getframerate() * sound.getsampwidth() * sound.getnchannels())
-        )
+        bytes_a_second = sound.getframerate() * sound.getsampwidth() * sound.getnchannels()
+        return Measure(len(data), seconds=len(data) / bytes_a_second)
 
 
 def _measure_pdf(data: bytes) -> Measure:

@@ -33,15 +33,12 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         return Adapted(stored)
 
     end = history.starts[found.shared]
-    inside = replace(
-        stored,
-        edits={at: edit for at, edit in stored.edits.items() if at < end},
-        notes=tuple(
-            note if note.at is None or note.at < end else replace(note, at=None)
-            for note in stored.notes
-            if (note.start < end or note.end == end) and (note.handle or note.at is not None)
-        ),
+    notes = tuple(
+        note if note.at is None or note.at < end else replace(note, at=None)
+        for note in stored.notes
+        if (note.start < end or note.end == end) and (note.handle or note.at is not None)
     )
+    inside = replace(stored, edits={at: edit for at, edit in stored.edits.items() if at < end}, notes=notes)
     draft = Draft(history, policy, inside, stored.transcript_path)
     causes: list[tuple[PlanReason, int | None]] = []
     if found.is_too_late:
@@ -51,9 +48,8 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
     if policy.bound and (found.is_too_late or found.changed_at is not None):
         strip_reasoning(draft, found.changed_at or 0)  # It was signed over a view that cannot be had again.
     if found.shared < stored.length:
-        causes.append(
-            ("prefix-changed", 0 if found.is_too_late else first_change(inside, draft, stored.transcript_path))
-        )
+        changed = 0 if found.is_too_late else first_change(inside, draft, stored.transcript_path)
+        causes.append(("prefix-changed", changed))
     if policy.bypass_summaries:
         _undo_summaries(draft)
         causes.append(("summaries-bypassed", first_change(inside, draft, stored.transcript_path)))
@@ -216,10 +212,7 @@ def _order_breaks(draft: Draft) -> Iterator[int]:
             needed = own[-1:] if own and (turns[before].role == "user" or is_reply(draft, turns[own[-1]])) else []
         else:
             needed = []
-        if (
-            turn.role == "step"
-            and not is_reply(draft, turn)
-            and all(draft.is_dropped(x.positions[0]) for x in turn.tools)
-        ):
+        has_calls = turn.role == "step" and not is_reply(draft, turn)
+        if has_calls and all(draft.is_dropped(tool.positions[0]) for tool in turn.tools):
             needed.append(number)
         yield from filter(can_return, needed)

@@ -38,9 +38,8 @@ class Draft:
         self.conventions = Conventions(policy.conventions)
         self.pinned = protection.protected_positions(history, policy) | ties.required_positions(history)
         # Parts that are protected but not pinned may still be pruned if the view would not otherwise fit.
-        self.protected = (
-            self.pinned | protection.recent_images(history, policy) | protection.latest_failed_compress(history)
-        )
+        needed = protection.recent_images(history, policy) | protection.latest_failed_compress(history)
+        self.protected = self.pinned | needed
         self.ties = ties.Ties(history)
         # `host_texts` has the positions of the texts from the host that are no longer in force, and can be pruned.
         self.own_notes = user_side.own_notes(history, issued)
@@ -146,9 +145,8 @@ class Draft:
     def is_host_turn(self, number: int) -> bool:
         """Whether a turn is under the user's role and holds only text from the host that can be pruned."""
         turns = self.history.turns
-        return (
-            number < len(turns) and turns[number].role == "user" and self.host_texts.issuperset(turns[number].positions)
-        )
+        is_users = number < len(turns) and turns[number].role == "user"
+        return is_users and self.host_texts.issuperset(turns[number].positions)
 
     def shown(self, turn: Turn, kind: Kind) -> list[int]:
         return [at for at in turn.positions if self._marks[at] and self.history.parts[at].kind is kind]

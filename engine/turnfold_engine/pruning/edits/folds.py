@@ -8,8 +8,8 @@ So a view gains no user turn, tool output stays in a tool result, and the model 
 template that accepts the history accepts that too. Steps that are protected, or tied to others, stay where they are.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import filterfalse, groupby
+from collections.abc import Iterator, Sequence
+from itertools import filterfalse, groupby, product
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
@@ -185,12 +185,8 @@ class _Layout:
             if (kept := self._staying_parts(number, with_words=False)) is not None:
                 fact = next(draft.work.of(tool) for tool in turn.tools if tool.call in kept)
                 tokens = draft.tokens_at(at for at in kept if at <= fact.position)
-                is_awkward = (
-                    fact.act != "look"
-                    or is_compress(fact.call)
-                    or fact.ending not in ("ok", "returned")
-                    or bool(fact.tool.attachments)
-                )
+                is_plain_look = fact.act == "look" and fact.ending in ("ok", "returned") and not fact.tool.attachments
+                is_awkward = not is_plain_look or is_compress(fact.call)
                 lacks_reasoning = number > (draft.live_request or 0) and self._parts[kept[0]].kind is not Kind.REASONING
                 costs[number] = lacks_reasoning, max(tokens, _SMALL_CALL_TOKENS) + is_awkward * _SMALL_CALL_TOKENS
             if len(costs) == _CARRIERS_COMPARED:
@@ -217,9 +213,8 @@ class _Layout:
             edits |= bare_edits(draft, draft.work.of(tool), _SMALL_CALL_TOKENS, has_handle=has_handle)
 
         first, end = self._span
-        untouched = {
-            n for n in self._shown if turns[n].role != "step" and draft.host_texts.isdisjoint(turns[n].positions)
-        }
+        outside_steps = (number for number in self._shown if turns[number].role != "step")
+        untouched = {number for number in outside_steps if draft.host_texts.isdisjoint(turns[number].positions)}
         untouched -= set(map(history.turn_at, edits))
         while first < end and first in untouched:
             first += 1
@@ -231,9 +226,8 @@ class _Layout:
         spare = (draft.tokens[at] - draft.tokens[at] * LEAST_REPLY_CHARS // len(draft.text_at(at)) for at in replies)
         tokens = draft.tokens_at(drops) + draft.saving(edits) + draft.notes_tokens(notes) + sum(spare)
         carrier = carriers[-1].result if carriers else None
-        return (
-            Fold(start, stop, steps, staying, drops, edits, replies, carrier, notes, tokens) if start < stop else None
-        )
+        found = Fold(start, stop, steps, staying, drops, edits, replies, carrier, notes, tokens)
+        return found if start < stop else None
 
     def _host_edits(self, number: int, drops: list[int]) -> dict[int, Edit]:
         """For a user's turn that stays: the host's old texts go, and so do Turnfold's own earlier notes."""
@@ -280,26 +274,15 @@ def placed(draft: Draft, note: Note, carrier: int | None = None) -> Note:
 def _places(draft: Draft, note: Note) -> Iterator[int]:
     history = draft.history
     end = history.turn_at(note.end)
-    earlier = [
-        at
-        for number in reversed(draft.turns_shown(draft.first_turn, end))
-        for at in reversed(history.turns[number].positions)
-    ]
+    shown = draft.turns_shown(draft.first_turn, end)
+    earlier = [at for number in reversed(shown) for at in reversed(history.turns[number].positions)]
     later = range(note.end, len(history.parts))
-    has_output = note.kind == "working-set" or any(
-        turn.tools for turn in history.turns[history.turn_at(note.start) : end]
-    )
-    choices: list[tuple[Iterable[int], tuple[Kind, ...]]] = [
-        (earlier, (Kind.RESULT,)),
-        (later, (Kind.RESULT,)),
-    ] * has_output
-    choices += [(earlier, (Kind.PROSE, Kind.CONTEXT)), (later, (Kind.PROSE, Kind.CONTEXT))]
-    for positions, kinds in choices:
-        yield from (
-            at
-            for at in positions
-            if history.parts[at].kind in kinds and can_add_to(draft, at) and at not in draft.pinned
-        )
+    covered = history.turns[history.turn_at(note.start) : end]
+    has_output = note.kind == "working-set" or any(turn.tools for turn in covered)
+    words = (Kind.PROSE, Kind.CONTEXT)
+    for kinds, positions in product([(Kind.RESULT,), words] if has_output else [words], [earlier, later]):
+        fitting = (at for at in positions if history.parts[at].kind in kinds)
+        yield from (at for at in fitting if can_add_to(draft, at) and at not in draft.pinned)
     yield from (at for at in earlier if history.parts[at].kind is Kind.PROSE and can_add_to(draft, at))
 
 

@@ -32,6 +32,5 @@ def resolve_pointers(draft: Draft, position: int, spare: int) -> None:
         elif at in waiting and (source := reads.get(fact.call.handle) or reads.get(fact.target)) in draft.edits:
             earlier, fits = draft.history.parts[source], draft.history.tokens[source] <= spare
             spare -= draft.history.tokens[source] * fits
-            draft.put(
-                at, Edit("feedback", wording.resolved_pointer(fact.result.text, earlier.handle, earlier.text * fits))
-            )
+            text = wording.resolved_pointer(fact.result.text, earlier.handle, earlier.text * fits)
+            draft.put(at, Edit("feedback", text))

@@ -34,9 +34,8 @@ def protected_positions(history: History, policy: Policy) -> set[int]:
     """Pins, protected tools and the todo state: the latest list, and each open task's creation and latest update."""
     facts = [fact for _, fact in history.scan(_todo_facts, policy.conventions)]
     state = [fact for fact in facts if fact.kind == "todo" and fact.ending in _WORKED][-1:]
-    state += (
-        fact for task in tasks_of(facts).values() if not task.is_closed for fact in (task.created, task.updated) if fact
-    )
+    open_tasks = (task for task in tasks_of(facts).values() if not task.is_closed)
+    state += (fact for task in open_tasks for fact in (task.created, task.updated) if fact)
     return pinned_positions(history, policy) | {at for fact in state for at in fact.tool.positions}
 
 

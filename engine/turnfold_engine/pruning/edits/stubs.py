@@ -40,11 +40,8 @@ def bare_edits(draft: Draft, fact: Fact, most_input: int, *, has_handle: bool) -
         return {}
     edits = _trim(draft, fact, _LEAST_SAVING) if draft.tokens[fact.position] > most_input else {}
     ending = fact.ending if has_handle or fact.ending not in ("ok", "returned") else ""
-    said = (
-        (f"recall {fact.result.handle}", _input(fact, bool(edits) or fact.position in draft.edits))
-        if has_handle
-        else ()
-    )
+    is_trimmed = bool(edits) or fact.position in draft.edits
+    said = (f"recall {fact.result.handle}", _input(fact, is_trimmed)) if has_handle else ()
     stub = Edit("stub", wording.stub(ending, *said))
     if edits or draft.saving({fact.tool.result: stub}) >= _LEAST_SAVING or fact.tool.attachments:
         edits |= {fact.tool.result: stub} | {at: DROP for at in fact.tool.attachments if at not in draft.edits}
@@ -89,24 +86,17 @@ def _stub(draft: Draft, fact: Fact, remark: str, *, is_trimmed: bool) -> dict[in
     assert tool.result is not None
     files = [(history.attachments[at].media, history.parts[at]) for at in tool.attachments]
     files += zip(fact.result.embedded[:_LISTED_FILES], fact.result.embedded_parts, strict=False)
-    said = [
-        f"{fact_text.subject(fact)}: {fact_text.status(fact)}",
-        f"recall {fact.result.handle}" * bool(fact.result.text),
-    ]
-    said += [
-        _input(fact, is_trimmed),
-        *(f"{wording.plain_name(media.media_type)} {x.handle}" for media, x in files),
-        remark,
-    ]
-    texts = [wording.stub(*said)]
+    summary = f"{fact_text.subject(fact)}: {fact_text.status(fact)}"
+    recall = f"recall {fact.result.handle}" if fact.result.text else ""
+    listed = (f"{wording.plain_name(media.media_type)} {part.handle}" for media, part in files)
+    texts = [wording.stub(summary, recall, _input(fact, is_trimmed), *listed, remark)]
     for each in fact.additions:
         texts.append(fact_text.addition_label(fact, each) + wording.passage(each.text, len(each.text), is_exact=True))
     if fact.kind == "ask" and fact.ending in ("ok", "returned") and not fact.additions:
         texts.append(fact_text.answer_label(fact) + wording.passage(fact.output, fact_text.MOST_CHARS, is_exact=True))
     texts += (note.text for note in draft.own_notes.get(tool.result, ()))
-    return {at: DROP for at in tool.attachments if at not in draft.edits} | {
-        tool.result: Edit("stub", "\n".join(texts))
-    }
+    drops = {at: DROP for at in tool.attachments if at not in draft.edits}
+    return drops | {tool.result: Edit("stub", "\n".join(texts))}
 
 
 def _put_if_smaller(draft: Draft, edits: dict[int, Edit]) -> None:

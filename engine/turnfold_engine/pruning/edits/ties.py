@@ -169,10 +169,8 @@ def needs_reasoning(step: Sequence[Part], *, is_current: bool) -> bool:
     """Whether a step's other parts are invalid without its reasoning. `is_current` means since the live request."""
     others = [part for part in step if part.kind is not Kind.REASONING]
     # A built-in tool's items cannot lose the ids that tie them to their reasoning. An unknown block may be alike.
-    if any(
-        (part.kind is Kind.CALL and part.fixed) or part.hosted or (part.kind is Kind.OPAQUE and part.text)
-        for part in others
-    ):
+    is_built_in = any(part.hosted or (part.kind is Kind.CALL and part.fixed) for part in others)
+    if is_built_in or any(part.kind is Kind.OPAQUE and part.text for part in others):
         return True
     # Fixed reasoning holds the signature of its step's calls, which Gemini checks in the current turn.
     is_signature = any(part.kind is Kind.REASONING and part.fixed for part in step)

@@ -84,11 +84,8 @@ def _prompts(history: History, first: int, policy: Policy) -> Iterator[Finding[i
 
 
 def _is_by_person(part: Part, policy: Policy) -> bool:
-    return (
-        part.kind in (Kind.PROSE, Kind.ATTACHMENT)
-        and not wording.is_host_text_stub(part.text)
-        and not written_by_host(part, policy)
-    )
+    is_said = part.kind in (Kind.PROSE, Kind.ATTACHMENT)
+    return is_said and not wording.is_host_text_stub(part.text) and not written_by_host(part, policy)
 
 
 def _host_parts(history: History, first: int, policy: Policy) -> Iterator[Finding[_HostPart]]:

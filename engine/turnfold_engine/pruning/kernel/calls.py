@@ -104,17 +104,15 @@ def _remove_step(draft: Draft, number: int, remark: str) -> bool:
     after = [history.turns[each].role for each in draft.turns_shown(number + 1, len(history.turns))[:1]]
     has_calls = [history.turns[each].role == "step" and not is_reply(draft, history.turns[each]) for each in before]
     keeps_order = any(has_calls) or ([history.turns[each].role for each in before] == ["user"] and after != ["user"])
-    if not (
-        keeps_order and all(_calls_compress(draft, x.call) for x in turn.tools) and draft.leaving_together([number])
-    ):
+    only_compresses = all(_calls_compress(draft, tool.call) for tool in turn.tools)
+    if not (keeps_order and only_compresses and draft.leaving_together([number])):
         return False
     if draft.policy.bypass_summaries and draft.shown(turn, Kind.REPLY):
         return False
     draft.drop(turn.positions)
     if not draft.notes_within(turn.start, turn.end):
-        touching = [
-            note for note in draft.notes if note.kind == "tools" and note.end == turn.start and len(note.ranks) <= 2
-        ]
+        bare = (note for note in draft.notes if note.kind == "tools" and len(note.ranks) <= 2)
+        touching = [note for note in bare if note.end == turn.start]
         start = touching[0].start if touching else turn.start
         handle = range_handle(history, start, turn.end)
         text, ranks = note_text.write("tools", handle, [Entry(start, Rank.FRAME, remark)] * bool(remark))

@@ -57,14 +57,11 @@ class Ranges(NamedTuple):
     def first_recent(self) -> int:
         """The number of the first of the recent turns, which cannot be compressed."""
         history, settings = self.draft.history, self.settings
-        messages = max(
-            self._or_scaled(settings.protect_recent_messages, _RECENT_MESSAGES, 1 / 2000),
-            settings.protect_recent_messages is None,
-        )
+        stated = settings.protect_recent_messages
+        messages = max(1, self._or_scaled(None, _RECENT_MESSAGES, 1 / 2000)) if stated is None else stated
         position = history.starts[max(0, len(history.messages) - messages)]
-        tokens = (
-            self._or_scaled(settings.protect_recent_tokens, _RECENT_TOKENS, _RECENT_SHARE) / self.budget.scale.slope
-        )
+        real_tokens = self._or_scaled(settings.protect_recent_tokens, _RECENT_TOKENS, _RECENT_SHARE)
+        tokens = real_tokens / self.budget.scale.slope
         number = len(history.turns)
         while number and (tokens > 0 or history.turns[number - 1].end > position):
             number -= 1

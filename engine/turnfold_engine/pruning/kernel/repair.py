@@ -109,9 +109,8 @@ def _range(entry: Any, number: int) -> CompressRange:
     fields = {name: _text(_field(entry, name)) for name in ("startRef", "endRef", "summary", "topic")}
     if missing := [name for name, text in fields.items() if not text and name != "topic"]:
         raise Unreadable(Cause.missing_fields(number, missing))
-    return CompressRange(
-        start_ref=fields["startRef"], end_ref=fields["endRef"], summary=fields["summary"], topic=fields["topic"]
-    )
+    start, end, summary, topic = fields.values()
+    return CompressRange(start_ref=start, end_ref=end, summary=summary, topic=topic)
 
 
 def _field(entry: Json, name: str) -> Any:

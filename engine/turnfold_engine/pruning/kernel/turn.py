@@ -53,9 +53,8 @@ def open_turn(state: CallState, last: Served | None, params: TurnParams, texts: 
     trigger = min(budget.ceiling, budget.fit - min(_NUDGE_TOKENS, int(_MOST_NUDGE_SHARE * budget.fit)))
     record = replace(state.record, kernel=memory)
     options = state.options._replace(cache_expired=False)  # The ladder is only a backstop, so it never plans early.
-    return state._replace(
-        options=options, record=record, served=served, budget=budget._replace(trigger=trigger, rewrite_cost=0)
-    )
+    budget = budget._replace(trigger=trigger, rewrite_cost=0)
+    return state._replace(options=options, record=record, served=served, budget=budget)
 
 
 def close_turn(

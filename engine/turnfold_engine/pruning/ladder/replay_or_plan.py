@@ -161,9 +161,8 @@ def propose(state: CallState, link: Link) -> Proposal | Declined:
     if first_change(plan, draft, path) is None:
         return _failed_attempt(state, start, draft)
     draft.stage = "pointers"
-    resolve_pointers(
-        draft, draft.history.turn_start(ladder.limits.tail), min(budget.trigger - draft.size, budget.target) // 2
-    )
+    spare = min(budget.trigger - draft.size, budget.target) // 2
+    resolve_pointers(draft, draft.history.turn_start(ladder.limits.tail), spare)
     draft.stage = "citations"
     renumber_citations(plan, draft)
     draft.stage = "reasoning"
@@ -267,10 +266,8 @@ def _run_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], lin
         return ladder
     fit = min(budget.fit, int(ladder.draft.size / share))
     target = min(budget.target, fit * budget.nominal // budget.fit)
-    recent = min(budget.recent_tools, target)
-    smaller = budget._replace(
-        fit=fit, trigger=min(budget.trigger, fit), target=target, nominal=target, recent_tools=recent
-    )
+    trigger, recent = min(budget.trigger, fit), min(budget.recent_tools, target)
+    smaller = budget._replace(fit=fit, trigger=trigger, target=target, nominal=target, recent_tools=recent)
     trial = run_ladder(start, smaller, stages, link)
     return trial if _share_of_max_bytes(trial.draft) <= 1 else ladder
 
@@ -289,9 +286,8 @@ def keep(state: CallState, declined: Declined) -> Decision:
     """Replays the plan in force, as it was stored or as it had to be adapted."""
     warnings = [declined] if isinstance(declined, Notice) else open_round_warnings(state, state.served.plan)
     failed_attempt = declined if isinstance(declined, FailedAttempt) else state.failed_attempt
-    return Decision(
-        state.served, state.adapted.reason, {}, state.adapted.first_change or 0, warnings, {}, failed_attempt
-    )
+    reason, first_changed = state.adapted.reason, state.adapted.first_change or 0
+    return Decision(state.served, reason, {}, first_changed, warnings, failed_attempt=failed_attempt)
 
 
 def conclude(state: CallState, proposal: Proposal, jobs: list[SummaryJob], texts: Mapping[str, str]) -> Decision:
@@ -341,7 +337,6 @@ def open_round_warnings(state: CallState, plan: Plan) -> list[Notice]:
     policy, history, earlier = state.options.policy, state.served.history, state.stored.plan
     if not (policy.bound and policy.required) or plan is earlier:
         return []
-    before = Draft(
-        history, policy, Plan(edits={at: e for at, e in earlier.edits.items() if at < len(history.parts)}), ""
-    )
+    edits = {at: edit for at, edit in earlier.edits.items() if at < len(history.parts)}
+    before = Draft(history, policy, Plan(edits=edits), "")
     return [_STRIPPED] if any(at in plan.edits for at in open_round_reasoning(before)) else []
