@@ -45,7 +45,7 @@ test-adapters: .venv/adapters/.installed
 # The adapters inside the real pi, OpenCode and AI SDK, and the types of message that those hosts declare.
 test-hosts: test-gateway .venv/.base $(call installed,clients/typescript)
 	clients/typescript/test-hosts.sh
-	"$(VENV)/bin/pytest" tests/host_types
+	"$(VENV)/bin/pytest" tests/host_setup tests/host_types
 
 # The official SDKs and the real Codex, through the gateway.
 test-gateway: .venv/.dev $(call installed,tests/gateway/codex)

@@ -5,7 +5,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 
-collect_ignore = ["host_types"]  # `make test-hosts` installs the hosts, and names this folder.
+collect_ignore = ["host_setup", "host_types"]  # `make test-hosts` installs the hosts, and names these folders.
 
 
 def pytest_configure(config):
