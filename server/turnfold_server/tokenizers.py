@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from turnfold_engine.base.tokenizer import Tokenizer
-from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_protocol.errors import invalid_params
+from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.vocabularies import DEFINITIONS, NAMES, Vocabulary, find, read
 
 if TYPE_CHECKING:

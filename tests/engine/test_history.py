@@ -6,9 +6,9 @@ import pytest
 from samples import FORMAT_NAMES, story, write
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.counting.estimate import estimate
 from turnfold_engine.history.history import read_history
 from turnfold_engine.history.message import Reader
+from turnfold_server.estimator.estimate import estimate
 
 
 def reader_of(format_name, count=estimate):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.formats.values import sorted_json
-from turnfold_engine.history.counting.estimate import estimate
+from turnfold_server.estimator.estimate import estimate
 
 HANDLE = re.compile(r"\bh\d{15}\b")
 NUDGE = "[turnfold] "

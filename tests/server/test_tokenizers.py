@@ -13,9 +13,9 @@ import tiktoken.load
 from tiktoken_ext import openai_public
 
 from tests.engine.counting.texts import hard_texts
-from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_server import tokenizers
+from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.tokenizers import open_counter
 from turnfold_server.vocabularies import DEFINITIONS, NAMES, URL, install
 

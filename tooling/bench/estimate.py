@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.engine.counting.odd_texts import odd_texts
 from tests.engine.counting.texts import hard_texts
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.counting.estimate import PIECE_TOKENS, estimate
+from turnfold_server.estimator.estimate import PIECE_TOKENS, estimate
 from turnfold_server.log_tools.logs import read_log
 from turnfold_server.tokenizers import open_counter
 

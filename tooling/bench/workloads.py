@@ -7,8 +7,8 @@ from pathlib import Path
 
 import samples
 from turnfold_engine.base.parts import Json, Kind, Part, to_json
-from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_engine.history.history import History
+from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.log_tools.logs import read_log
 from turnfold_server.log_tools.simulation.recording import Recording
 

@@ -10,7 +10,7 @@ from tests.server.cli.compacting import SCRIPT, Compactor, claude_code_records
 from tests.server.logs.saving import as_lines
 from turnfold_engine.base.parts import strings
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.counting.estimate import ESTIMATE
+from turnfold_server.estimator.estimate import ESTIMATE
 
 MESSAGES = write("openai-chat", SCRIPT)
 CALLS = [call for entry in SCRIPT if isinstance(entry, Step) for call in entry.calls]

@@ -11,8 +11,8 @@ from tests.engine.formats.examples import says, text
 from tests.hosting import text_of, warning_codes
 from tests.provider_types import assert_provider_accepts
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_engine.history.message import Reader
+from turnfold_server.estimator.estimate import ESTIMATE
 
 LIMIT = 8000
 ASK, MORE = ({"role": "user", "content": words} for words in ("Fix the build", "Go on"))

@@ -3,7 +3,7 @@
 import pytest
 
 from samples import Call, Prompt, Step, write
-from turnfold_engine.history.counting.estimate import estimate
+from turnfold_server.estimator.estimate import estimate
 
 WINDOW, RESERVE = 8192, 3000
 

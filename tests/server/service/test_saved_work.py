@@ -13,11 +13,11 @@ from tests.server.service.talk import tool_steps
 from turnfold_engine.base.hashing import HANDLE
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.counting.estimate import estimate
 from turnfold_engine.serving import STAGES, Stage
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_server.assembly import open_resources
+from turnfold_server.estimator.estimate import estimate
 from turnfold_server.service import Host, Service, resources
 
 STEPS = 40

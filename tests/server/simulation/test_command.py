@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from samples import FORMAT_NAMES, story, write
-from turnfold_engine.history.counting.estimate import ESTIMATE
 from turnfold_protocol.compact import ProcessParams
 from turnfold_server.assembly import with_service
+from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.scorer import Scorer
 

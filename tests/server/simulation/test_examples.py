@@ -1,5 +1,5 @@
 from samples import Call, Prompt, Step, write
-from turnfold_engine.history.counting.estimate import ESTIMATE
+from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.log_tools.simulation.examples import miss_examples, preview
 from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.results import Miss

@@ -1,6 +1,6 @@
 from samples import Call, Prompt, Step, write
 from turnfold_engine.base.plan import DROP, Edit, Note, Plan
-from turnfold_engine.history.counting.estimate import ESTIMATE
+from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.log_tools.simulation.examples import MessageStates
 from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.results import Change

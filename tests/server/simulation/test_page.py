@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from docgen.picture import offline_flags
 from samples import Call, Prompt, Step, story, write
-from turnfold_engine.history.counting.estimate import ESTIMATE
+from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.log_tools.logs import Log
 from turnfold_server.log_tools.simulation.examples import miss_examples
 from turnfold_server.log_tools.simulation.page import render_page

@@ -3,7 +3,7 @@ import pytest
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, story, write
 from turnfold_engine.base.tokenizer import Tokenizer
-from turnfold_engine.history.counting.estimate import ESTIMATE
+from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.results import Figures, Recall
 from turnfold_server.log_tools.simulation.scorer import Scorer

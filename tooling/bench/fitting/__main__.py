@@ -19,8 +19,8 @@ from scipy import sparse
 
 from bench.fitting import texts
 from bench.fitting.words import words_in
-from turnfold_engine.history.counting import estimate
-from turnfold_engine.history.counting.estimate import (
+from turnfold_server.estimator import estimate
+from turnfold_server.estimator.estimate import (
     COMMON_BITS,
     LONG_PIECE,
     PIECE,

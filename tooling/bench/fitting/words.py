@@ -3,7 +3,7 @@
 import base64
 from array import array
 
-from turnfold_engine.history.counting.scripts import RUN, Words, word_hash
+from turnfold_server.estimator.scripts import RUN, Words, word_hash
 
 
 def words_in(vocabulary: bytes) -> Words:

@@ -1,1 +1,1 @@
-"""How many tokens text, images and files cost."""
+"""How many tokens images and files cost. Text is counted by the `Tokenizer` that the server gives."""

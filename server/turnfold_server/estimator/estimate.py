@@ -17,8 +17,8 @@ from zlib import crc32
 import msgspec
 
 from turnfold_engine.base.tokenizer import Tokenizer
-from turnfold_engine.history.counting.sampling import sampled
-from turnfold_engine.history.counting.scripts import HAS_LETTER, RUN, Words
+from turnfold_server.estimator.sampling import sampled
+from turnfold_server.estimator.scripts import HAS_LETTER, RUN, Words
 
 # Every character outside ASCII is taken for a small letter. Lengths are bounded because pieces are cached. Most
 # branches start with a plain set, which lets the matcher pass over them quickly.

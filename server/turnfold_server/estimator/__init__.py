@@ -1,0 +1,1 @@
+"""The tokenizer that needs no vocabulary installed. Start at `estimate.py`."""
