@@ -91,3 +91,16 @@ def test_a_search_that_oh_my_pi_keeps_for_anthropic_is_pruned_under_bypass_summa
         block["block"]["type"] for message in result["messages"] for block in message["content"] if "block" in block
     ]
     assert 0 < kinds.count("server_tool_use") == kinds.count("web_search_tool_result") < 20
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_long_chat_whose_replies_are_nothing_but_a_providers_blocks_fits(name, tmp_path):
+    format_name, step = STEPS[name]
+    history = write(format_name, [Prompt("Draw it.")])
+    for number in range(40):
+        history += json.loads(re.sub(r'"(s1|ig_1)"', rf'"\1_{number}"', json.dumps(step)))
+        history += write(format_name, [Prompt(f"Now number {number}.")])
+    with LocalHost(tmp_path) as host:
+        limit = host.process(format_name, history, 10**7, method="compact/plan")["tokens"]["before"] // 3
+        result = host.process(format_name, history, limit)
+    assert (result["fits"], result["warnings"]) == (True, [])

@@ -278,7 +278,7 @@ def test_a_history_that_the_ladder_processed_can_be_compressed(host):
 def test_whatever_is_offered_in_a_lifelike_story_is_accepted(host, format_name, bound):
     random, agent = Random(format_name), Agent(host, format_name, 21_000, reasoning={"bound": bound}).rewind([])
     blocks, views = 0, []
-    for entry in story(len(format_name), 90, images=True):
+    for entry in story(len(format_name), 120, images=True):
         agent.add(entry)
         if isinstance(entry, Step) and entry.calls:
             result = agent.turn(force=random.random() < 0.04)
@@ -375,3 +375,16 @@ def test_a_stated_setting_is_not_scaled_to_a_small_room(host):
         assert codes(agent.apply(span("m2", "m2"))) == expected
     agent = Agent(host, limit=4096, kernel={"protectRecentTokens": 5000}).work(6, 400)
     assert agent.turn()["nudge"]["reason"] == "nothing-pending"
+
+
+def test_when_prompts_crowd_the_room_the_oldest_leave_even_from_a_block_whose_summary_stays(host):
+    agent = Agent(host, limit=8000)
+    for number in range(75):
+        agent.work(1, 100).add(Step(filler(30, number)), Prompt(f"ask_{number}_ {filler(45, number)}"))
+        if number == 20:
+            agent.turn()
+            assert agent.apply(span("m2", "m45"))["blocksCreated"] == 1
+    assert agent.turn()["fits"]
+    asked = [int(number) for number in re.findall(r"ask_(\d+)_", agent.seen)]
+    assert asked == list(range(asked[0], 75)) and asked[0] > 20
+    assert SUMMARY in agent.seen and f"Removed too: {asked[0]} older messages" in agent.seen

@@ -3,8 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from samples import Prompt, Step, write
+from samples import FORMAT_NAMES, Call, Prompt, Step, screenshot, write
 from tests.kernel.agent import RULE, Agent, filler, span, summarised, violations
+from turnfold_engine.formats import FORMATS
 from turnfold_engine.pruning.kernel.turn import decide_nudge
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_protocol.kernel import KernelSettings, Stamps
@@ -322,3 +323,24 @@ def test_the_first_nudge_waits_for_the_growth_floor_too_but_not_in_the_pressure_
         decide_nudge(size, size / 200_000, {1: 90_000}, never, settings, 200_000) for size in (120_000, 160_000)
     ]
     assert [verdict.reason for verdict in verdicts] == ["little-growth", "pressure"]
+
+
+@pytest.mark.parametrize("last", ["result", "prompt"])
+@pytest.mark.parametrize("format_name", FORMAT_NAMES)
+def test_what_a_nudge_joins_keeps_its_images_and_its_error(host, format_name, last):
+    agent, image = Agent(host, format_name, 32_000).work(17), screenshot(1, 200, 200)
+    if last == "result":
+        agent.add(Step(calls=[Call("c", "browse", {}, "Error: the page froze", True, [image])]))
+    else:
+        agent.add(Step("Done."), Prompt("Why is it red?", [image]))
+    assert agent.turn()["nudge"]["shouldInject"]
+    before, after = (
+        [
+            (part.kind, part.error_flag, part.media)
+            for each in messages
+            for part in FORMATS[format_name].read(each).parts
+        ]
+        for messages in (agent.history, agent.view)
+    )
+    assert after == before
+    assert not violations(format_name, agent.view)

@@ -81,7 +81,7 @@ def test_null_reads_as_absent_at_any_depth():
         ({"messages": {"role": "user"}}, "Expected `array`, got `object` - at `$.messages`"),
         ({"base": {"revision": "r"}}, "Object missing required field `keep` - at `$.base`"),
         ({"pins": [{"index": [1]}]}, "Expected `int | null`, got `array` - at `$.pins[0].index`"),
-        ({"preset": "heavy"}, "Expected one of `light`, `max`, `moderate` - at `$.preset`"),
+        ({"preset": "heavy"}, "Expected one of `auto`, `light`, `max`, `moderate` - at `$.preset`"),
     ],
 )
 def test_a_bad_field_is_named_with_what_was_expected(fields, message):

@@ -90,11 +90,11 @@ def transcript(messages: Sequence[Any]) -> Iterator[str]:
     """Shows a call and the size of its result on one line, only the first paragraph of a reply, and a note whole."""
     outputs = {message["tool_call_id"]: message["content"] for message in messages if message["role"] == "tool"}
     for message in messages:
-        lines = []
+        lines: list[str] = []
         if message["content"] and message["role"] != "tool":
             opening, more, _ = message["content"].partition("\n\n")
             lines += (f"{opening} …" if more else opening).splitlines()
-        notes = []
+        notes: list[str] = []
         for call in message.get("tool_calls", []):
             subject, *_ = json.loads(call["function"]["arguments"]).values()
             label = f"{call['function']['name']}: {subject if isinstance(subject, str) else '…'}"

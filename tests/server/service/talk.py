@@ -41,7 +41,7 @@ def runs(count):
     """A chat in which each run also has a call, whose result can carry a note of its own."""
     script = []
     for number, entry in enumerate(chat(count)):
-        script += [tool_step(number, "read", {"path": str(number)}, words=1), entry] if number % 2 else [entry]
+        script += [tool_step(1000 + number, "read", {"path": str(number)}, words=1), entry] if number % 2 else [entry]
     return script
 
 

@@ -3,10 +3,9 @@
 import pytest
 
 from samples import Prompt, write
-from samples.screenshots import screenshot
 from tests.hosting import text_of, warning_codes
 from tests.resilience.chats import handles_in
-from tests.server.service.talk import tool_steps
+from tests.server.service.talk import shot, tool_steps
 
 WORK = [Prompt("Run the jobs."), *tool_steps(0, 40)]
 
@@ -16,7 +15,7 @@ def pictures(count):
     for number in range(count):
         image = {
             "type": "image",
-            "source": {"type": "base64", "media_type": "image/png", "data": screenshot(number).data},
+            "source": {"type": "base64", "media_type": "image/png", "data": shot(number).data},
         }
         messages += [{"role": "user", "content": [image]}, {"role": "assistant", "content": f"Picture {number}."}]
     return [*messages, {"role": "user", "content": "And now?"}]

@@ -81,6 +81,8 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
 def least_reply_tokens(draft: Draft, turn: Turn) -> int:
     """About what a step's reply takes at its shortest. A text with citations, for one, cannot be shortened."""
     texts = draft.shown(turn, Kind.REPLY)
+    if not texts and is_reply(draft, turn):  # With no words to stand for it, a provider's own block stays whole.
+        return draft.tokens_at(turn.positions)
     return sum(min(_REPLY_TOKENS, draft.tokens[at]) if can_shorten(draft, at) else draft.tokens[at] for at in texts)
 
 

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from turnfold_engine.pruning.ladder.limits import least_reply_tokens
 from turnfold_engine.pruning.ladder.stage import StageContext
 from turnfold_engine.pruning.ladder.tuning import TUNING
@@ -57,9 +59,9 @@ def remove_oldest_exchanges(context: StageContext) -> None:
         is_free = all(
             turns[n].role == "step" or n in prompts or draft.is_host_turn(n) for n in shown
         ) and draft.protected.isdisjoint(words)
-        is_free = is_free and not any(
-            note.kind == "block" for note in draft.notes_within(turns[first].start, turns[end].start)
-        )
         if end <= limits.tail and is_free and draft.leaving_together(steps) == steps:
             draft.drop(at for number in shown for at in turns[number].positions)
             remaining -= size
+            # A block cannot say that prompts are gone, so the next note takes its summary in.
+            blocks = [x for x in draft.notes_within(turns[first].start, turns[end].start) if x.kind == "block"]
+            draft.replace_notes(blocks, [replace(block, kind="prefix", tier=0, ref="") for block in blocks])
