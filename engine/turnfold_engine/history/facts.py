@@ -73,6 +73,11 @@ class Fact(Struct, gc=False):
         return self.ending == "failed" or (self.ending == "returned" and outcomes.shows_failure(self.output))
 
     @property
+    def may_have_run(self) -> bool:
+        """A call that the user stopped may have done some of its work first."""
+        return self.ending != "refused" or (self.kind != "edit" and outcomes.is_interruption(self.output))
+
+    @property
     def commits(self) -> bool:
         return any(each.program == "git" and "commit" in each.operands[:1] for each in self.commands)
 
@@ -81,7 +86,7 @@ class Fact(Struct, gc=False):
         folder = self.folder
         for command in self.commands:
             if command.moves:
-                is_sure = command.operands and not command.is_nested and "cd: " not in self.output
+                is_sure = len(command.operands) == 1 and not command.is_nested and "cd: " not in self.output
                 folder = paths.in_shell(folder, command.operands[0]) if is_sure else None
             yield command, folder
 
@@ -94,13 +99,16 @@ class Work:
         self.jobs: dict[str, Fact] = {}  # The start of each job whose end the history does not have, by id.
         self.start: str | None = ""  # The folder that the agent was started in.
         self.folder: str | None = ""  # The shell's.
-        for _, found in history.scan(_read, policy.conventions, policy.read_only):
+        self.outside_changes: list[tuple[int, str]] = []  # Where a host reports one, and the file if it names one.
+        for at, found in history.scan(_read, policy.conventions, policy.read_only):
             if isinstance(found, Fact):
                 self._follow_folder(found)
                 self._follow_job(found)
                 self.facts.append(found)
             elif folder := outcomes.stated_folder(found.text):
                 self.start = self.folder = paths.resolved(None, folder)
+            elif (path := outcomes.changed_outside(found.text)) is not None:
+                self.outside_changes.append((at, path))
             elif self.jobs:
                 self._end(self.jobs.get(outcomes.reported_job(found.text)))
         self._by_tool = {fact.tool: fact for fact in self.facts}
@@ -115,7 +123,8 @@ class Work:
         if fact.kind in ("run", "edit", "skill"):
             named = next((value for key in _FOLDER_ARGUMENTS if isinstance(value := given.get(key), str)), "")
             fact.folder = paths.resolved(fact.folder, named) if named else fact.folder
-        if is_fresh or fact.ending == "refused" or not any(each.moves for each in fact.commands):
+        moves = any(each.moves and not each.is_apart for each in fact.commands)
+        if is_fresh or not (moves and fact.may_have_run):
             return
         *_, (_, last) = fact.placed_commands()
         if name in ANY_HOST.lasting_shells and fact.ending in ("ok", "returned"):
@@ -178,7 +187,7 @@ def read_fact(history: History, tool: Tool, conventions: Conventions, read_only:
         ending = "running"
     elif kind == "edit" and ending != "failed":
         ending = "ok" if outcomes.confirms_edit(result) else "returned"
-    elif ending == "ok" and any(each.effect != "look" and each.joiner not in ("&&", "") for each in commands[:-1]):
+    elif ending == "ok" and commands and (commands[-1].joiner == "&" or any(x.hides_status for x in commands[:-1])):
         ending = "returned"  # The shell's status is only that of its last command.
     if ending != "ok" and (answer := voices.answer_in(output)):
         additions = [voices.Addition("user", answer), *additions]

@@ -12,6 +12,7 @@ from turnfold_engine.history.shell import Command
 from turnfold_protocol.settings import Convention
 
 _GUTTER = re.compile(r" *+(\d{1,9})(?:→|\t|(:| ?\|))")  # Only some hosts put a space after a colon or a bar.
+_NO_SPACE = re.compile(r"\[[^\]#\n]+#\w{4}\]|\{")  # The others' results begin so.
 _SAMPLED_LINES = 12
 _HOST_LINE_CAP = 2000  # Hosts cut a read at this many lines, some without saying so.
 _HOST_FOOTER = re.compile(r"[\[(](?:\d+ more lines|Showing lines|(End of file)|File has more|Output capped|…\d).*[\])]")
@@ -25,6 +26,7 @@ _SED = re.compile(r"(?:\d{1,9},(?:\d{1,9}|\$)p;?)+")
 _SED_RANGE = re.compile(r"(\d++),(\d*+)")
 _HEAD = re.compile(r"(?:-n)? ?-?(\d{1,9})|")
 _HEAD_LINES = 10
+_FAR = 10**9
 
 
 class FileLines(NamedTuple):
@@ -34,6 +36,7 @@ class FileLines(NamedTuple):
     first: int | None  # The number of the first line, if that is known.
     lines: list[str]
     reach_end: bool = False  # The file is known to end with them.
+    is_counted: bool = True  # If not, the host may have trimmed blank lines from the start of the file.
 
 
 class Range(NamedTuple):
@@ -41,9 +44,7 @@ class Range(NamedTuple):
 
     path: str
     first: int | None
-    most: int | None = (
-        None  # It is 0 where a read tool was given some limit, and None where all the rest was asked for.
-    )
+    most: int | None = None  # 0 where a read tool was given some limit, and None where all the rest was asked for.
     may_be_numbered: bool = True
 
 
@@ -70,7 +71,7 @@ def ranges_asked(fact: Fact, convention: Convention) -> list[Range]:
     is_partial = any(map(given.get, (convention.limit, *_RANGE_ARGUMENTS)))
     if suffix := _PATH_SUFFIX.search(target):
         target, first, is_partial = target[: suffix.start()], None if suffix[2] else int(suffix[1] or 1), True
-    first = first if isinstance(first, int) and 0 < first < 10**9 and not given.get("tail") else None
+    first = first if isinstance(first, int) and 0 < first < _FAR and not given.get("tail") else None
     path = paths.resolved(fact.folder, target) if "://" not in target else None
     return [Range(path, first, 0 if is_partial else None)] if path else []
 
@@ -101,10 +102,10 @@ def _printed(command: Command) -> tuple[list[str], list[tuple[int, int | None]]]
         case ("cat", [file] | ["-n", file]) | ("nl", ["-ba", file]):
             return [file], [(1, None)]
         case "sed", ["-n", script, *files] if _SED.fullmatch(script):
-            spans = [
-                (int(first), int(last) - int(first) + 1 if last else None) for first, last in _SED_RANGE.findall(script)
-            ]
-            return files, spans if all(first > 0 and (most is None or most > 0) for first, most in spans) else []
+            # It prints in the file's order, and twice what is in two spans.
+            ends = sorted((int(first), int(last or _FAR)) for first, last in _SED_RANGE.findall(script))
+            if all(before < first <= last for (_, before), (first, last) in pairwise([(0, 0), *ends])):
+                return files, [(first, last - first + 1 if last < _FAR else None) for first, last in ends]
         case "head", words:
             files = [word for word in words[-1:] if not _HEAD.fullmatch(word)]
             if found := _HEAD.fullmatch(" ".join(words[: len(words) - len(files)])):
@@ -127,7 +128,7 @@ def lines_shown(fact: Fact, ranges: list[Range]) -> list[FileLines]:
         del lines[-2 if lines[-2:-1] == [""] else -1 :]
         is_whole = bool(footer[1])
     if asked.may_be_numbered and _is_numbered(lines[:_SAMPLED_LINES]):
-        runs = list(_numbered_runs(lines))
+        runs = list(_numbered_runs(lines, is_spaced=not _NO_SPACE.match(output)))
         if not is_one_file:
             is_as_asked = [first for first, _ in runs] == [each.first for each in ranges]
             return [FileLines(each.path, *run) for each, run in zip(ranges, runs, strict=True)] if is_as_asked else []
@@ -140,15 +141,17 @@ def lines_shown(fact: Fact, ranges: list[Range]) -> list[FileLines]:
     is_cut = " truncated" in output and any(map(_HOST_CUT.search, lines))
     if is_cut:  # Where a host cut out the middle, the numbers of the lines after it are not known.
         lines = lines[: max(0, next(at for at, line in enumerate(lines) if _HOST_CUT.search(line)) - 1)]
+    # A host may trim blank lines from a shell's output, so spans that come up short may have lost their start.
+    is_full = all(each.most for each in ranges) and sum(each.most or 0 for each in ranges) == len(lines)
+    is_counted = is_full or not fact.commands or outcomes.printed(output).endswith("\n")
     if len(ranges) == 1:
-        # A host may trim blank lines from a shell's output, so a span that comes up short may have lost its start.
-        is_placed = not fact.commands or asked.first == 1 or len(lines) == asked.most
         is_short = bool(fact.commands) and len(lines) < (asked.most or 0) - _SAMPLED_LINES
-        return [FileLines(asked.path, asked.first if is_placed else None, lines, (is_whole or is_short) and not is_cut)]
+        first = asked.first if is_counted or asked.first == 1 else None
+        return [FileLines(asked.path, first, lines, (is_whole or is_short) and not is_cut, is_counted or not first)]
     counts = [each.most or len(lines) for each in ranges]
     # A range comes up short where its file ends, and then no later range of that file has any lines.
     in_order = (one.most and (one.first or 0) + one.most <= (other.first or 0) for one, other in pairwise(ranges))
-    if not (is_one_file and all(in_order)) and sum(counts) != len(lines):
+    if not (is_full or (is_counted and is_one_file and all(in_order))):
         return []
     spans = zip(ranges, counts, accumulate(counts), strict=True)
     return [FileLines(each.path, each.first, lines[end - count : end]) for each, count, end in spans]
@@ -162,11 +165,11 @@ def _is_numbered(sample: list[str]) -> bool:
     return (len(numbers) + gaps) * 2 > len(sample) and bool(numbers) and (in_sequence + gaps) * 2 >= len(numbers) - 1
 
 
-def _numbered_runs(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+def _numbered_runs(lines: list[str], *, is_spaced: bool) -> Iterator[tuple[int, list[str]]]:
     """Each run of lines with consecutive numbers, and the number of its first."""
     gutters = list(filter(None, map(_GUTTER.match, lines)))
     texts = [gutter.string[gutter.end() :] for gutter in gutters]
-    if gutters[0][2] and all(text[:1] in " " for text in texts):
+    if is_spaced and gutters[0][2] and all(text[:1] in " " for text in texts):
         texts = [text[1:] for text in texts]
     start = 0
     for offset, run in groupby(int(gutter[1]) - at for at, gutter in enumerate(gutters)):

@@ -41,6 +41,7 @@ class Host(Struct, frozen=True, forbid_unknown_fields=True):
     answers: tuple[str, ...] = ()  # A whole result that passes on the user's words, which are the group.
     pointers: tuple[str, ...] = ()  # A read's result that only points to an earlier one.
     folders: tuple[str, ...] = ()  # The group is the shell's folder. These are searched for in the host's texts too.
+    changes: tuple[str, ...] = ()  # A host's text that says the user may have changed files. A group is the file.
     exit_codes: tuple[str, ...] = ()  # The group is the code. These are exact enough to overrule a flag.
     failures: tuple[str, ...] = ()  # A failure that has no code. These overrule a flag too.
     jobs: tuple[str, ...] = ()  # The group is the id of a job that is still running.

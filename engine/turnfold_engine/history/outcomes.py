@@ -40,6 +40,7 @@ _UNFINISHED = re.compile("|".join(ANY_HOST.unfinished))
 _HOST_FAILURE = re.compile("|".join(ANY_HOST.failures))
 _HEADER = re.compile("|".join(ANY_HOST.headers))
 _WRAPPING = re.compile("|".join(ANY_HOST.wrapping))
+_OUTSIDE_CHANGE = re.compile("|".join(ANY_HOST.changes))
 
 # These are guesses, for a result whose host states no outcome.
 _EXIT_CODE = re.compile(
@@ -65,6 +66,7 @@ _REFUSAL = re.compile(
     rf"\b[Uu]ser (?:has )?(?:{_STOPPED}|(?:doesn't|does not|did not) (?:want|approve|allow))"
     rf"|{_STOPPED} by (?:the )?user"
 )
+_INTERRUPTION = re.compile("aborted|cancell?ed|interrupted")
 _MADE = re.compile(
     r"(?i)\b(?:success\w*|updated|created|edited|replaced|wrote|written|applied|patched|saved|done|ok)\b|\A\{\}\Z"
 )
@@ -123,6 +125,12 @@ def stated_folder(text: str) -> str:
     return _FOLDERS.group(_edges(text, _EDGE_CHARS).rstrip())
 
 
+def changed_outside(notice: str) -> str | None:
+    """The file that a host says has changed, an empty string if any may have, or None if it says neither."""
+    found = _OUTSIDE_CHANGE.match(notice)
+    return (found[found.lastindex] if found.lastindex else "") if found else None
+
+
 def is_pointer(result: Part) -> bool:
     """Whether a read's result only points to an earlier one."""
     return len(result.text) < _NOTICE_CHARS and bool(_POINTER.match(result.text))
@@ -134,6 +142,10 @@ def is_refusal(result: Part) -> bool:
     if "user" not in opening.lower() or not _REFUSAL.search(opening):
         return False
     return has_failed(result) or (len(result.text) < _EDGE_CHARS and outcome_of(result) == "unstated")
+
+
+def is_interruption(refusal: str) -> bool:
+    return bool(_INTERRUPTION.search(refusal[:_JOB_CHARS].partition("\n")[0]))
 
 
 def confirms_edit(result: Part) -> bool:
@@ -159,11 +171,16 @@ def is_failed_compress(result: Part) -> bool:
     return has_failed(result) or bool(_REJECTION.search(opening) or _ERROR_WORD.search(opening))
 
 
-def output_lines(text: str) -> list[str]:
-    """The lines of a tool's output, without the host's wrapping. `text` is what `split_result` leaves."""
+def printed(text: str) -> str:
+    """A tool's output, without the host's header or report. `text` is what `split_result` leaves."""
     text = _without_header(text)
     outputs = [output for report in _json_reports(text) for output in _outputs_in(report)]
-    lines = ("\n".join(filter(None, outputs)) if outputs else text).split("\n")
+    return "\n".join(filter(None, outputs)) if outputs else text
+
+
+def output_lines(text: str) -> list[str]:
+    """Its lines, without those that the host puts around them."""
+    lines = printed(text).split("\n")
     first, end = 0, len(lines)
     while first < end and _WRAPPING.fullmatch(lines[first]):
         first += 1

@@ -32,6 +32,12 @@ def file_name(path: str) -> str:
 
 
 def may_be_same(path: str, other: str) -> bool:
-    """Whether two resolved paths may name one file."""
+    """Whether one path may be a shorter way to write the other. A shell on Windows has `/c/` for `C:/`."""
     path, other = sorted((path.lower(), other.lower()), key=len)
-    return path == other or other.endswith("/" + re.sub(r"\A(?:\.\./|~/|/)+", "", path))
+    return path == other or other.endswith("/" + re.sub(r"\A(?:\.\./|~/|[a-z]:/|/[a-z]/|/)+", "", path))
+
+
+def may_be_one_file(path: str, other: str) -> bool:
+    """For resolved paths. Two that lead down from the first folder name one file only if they are the same."""
+    lead_down = not any(_ABSOLUTE.match(each) or each.startswith("..") for each in (path, other))
+    return path.lower() == other.lower() if lead_down else may_be_same(path, other)

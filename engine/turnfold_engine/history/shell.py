@@ -60,10 +60,16 @@ class Command(NamedTuple):
     appends: bool  # Its output is added to their ends.
     document: str | None  # Its here-document, if the shell passes that on unchanged.
     is_nested: bool  # It may not have run, or has run in a shell of its own.
+    is_apart: bool = False  # It is inside brackets, so the shell that began it does not move.
 
     @property
     def moves(self) -> bool:
         return self.program in _KNOWN.moves
+
+    @property
+    def hides_status(self) -> bool:
+        """Whether the shell goes on, or ends well, though it fails. What only looks is excused before a `;`."""
+        return self.joiner in ("|", "|&", "||", "&") or (self.effect != "look" and self.joiner != "&&")
 
     @property
     def switches(self) -> bool:
@@ -90,12 +96,14 @@ def commands_in(line: str) -> list[Command]:
     commands: list[Command] = []
     words: list[str] = []
     written: list[str] = []
-    document, depth, is_target, is_hiding, appends = None, 0, False, False, False
+    document, depth, brackets, is_target, is_hiding, appends = None, 0, 0, False, False, False
     for kind, text in _tokens(line):
         if kind == "word":
             if "'" in text or '"' in text:
                 is_hiding |= any(_HIDDEN_COMMAND.search(inner) for _, inner in _QUOTED.findall(text))
                 text = _QUOTED.sub(lambda found: found[1] or found[2] or "", text)
+            else:
+                text = text.replace("\\ ", " ")
             if not is_target:
                 words.append(text)
             elif text.lower() not in _NO_FILE:
@@ -105,10 +113,12 @@ def commands_in(line: str) -> list[Command]:
         elif kind == "joiner":
             depth += words[:1] in (["if"], ["for"], ["while"], ["until"], ["case"])
             if words or written:
-                is_nested = depth > 0 or any(each.joiner in ("||", "`") for each in commands[-1:])
-                command = _command(words, Command("", [], "look", text, written, appends, document, is_nested))
+                is_nested = depth > 0 or brackets > 0 or any(each.joiner in ("||", "`") for each in commands[-1:])
+                setting = Command("", [], "look", text, written, appends, document, is_nested, brackets > 0)
+                command = _command(words, setting)
                 commands.append(command._replace(effect="change") if is_hiding else command)
-            depth += (text == "(") - (text == ")") - (words[:1] in (["fi"], ["done"], ["esac"]))
+            depth -= words[:1] in (["fi"], ["done"], ["esac"])
+            brackets = max(0, brackets + (text == "(") - (text == ")"))
             words, written, document, is_hiding, appends = [], [], None, False, False
             if len(commands) > _MOST_COMMANDS:
                 return [*commands, _UNREAD]

@@ -47,6 +47,7 @@ def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | No
         return None
     limits = limits._replace(tail=cut, recent=cut, target=limits.target - limits.excess)
     excerpts = [stage.name for stage in state.options.stages if stage.name == planner.WORKING_SET]
+    draft.keeps_calls = False
     planner.plan(draft, limits, [planner.RUNS, planner.PREFIX, *excerpts])
     _make_text_only(draft, draft.history.turn_start(cut))
     return replay_or_plan.Proposal("forced", LadderResult(draft, limits))

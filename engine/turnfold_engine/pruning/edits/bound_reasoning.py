@@ -9,7 +9,7 @@ from turnfold_engine.pruning.edits.draft import Draft
 def first_change(earlier: Plan, draft: Draft, transcript_path: str) -> int | None:
     """The first position at which the draft's view differs from the earlier plan's."""
     changed = [at for at, _ in earlier.edits.items() ^ draft.edits.items()]
-    before, after = ({(note.at or 0, note.text) for note in notes} for notes in (earlier.notes, draft.notes))
+    before, after = ({(x.start if x.at is None else x.at, x.text) for x in own} for own in (earlier.notes, draft.notes))
     changed += [at for at, _ in before ^ after]
     cited = cited_at(earlier.edits, earlier.notes)
     if changed and cited is not None:

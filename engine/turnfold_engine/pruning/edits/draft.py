@@ -53,6 +53,7 @@ class Draft:
         self.notes = list(plan.notes)
         self.ledger = plan.ledger
         self.originals: list[Original] = []  # Texts of its own that must be archived with it.
+        self.keeps_calls = True  # A handover has none, so its notes must cover even the smallest.
         self.overrun = 0  # The tokens by which what cannot be had again raises the target.
         self.tokens = [0] * len(history.parts)
         self._marks = bytearray(len(history.parts))

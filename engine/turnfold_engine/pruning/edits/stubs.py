@@ -43,7 +43,8 @@ def bare_edits(draft: Draft, fact: Fact, most_input: int, *, has_handle: bool) -
     is_trimmed = bool(edits) or fact.position in draft.edits
     said = (f"recall {fact.result.handle}", _input(fact, is_trimmed)) if has_handle else ()
     stub = Edit("stub", wording.stub(ending, *said))
-    if edits or draft.saving({fact.tool.result: stub}) >= _LEAST_SAVING or fact.tool.attachments:
+    saves = draft.saving({fact.tool.result: stub}) >= _LEAST_SAVING
+    if edits or saves or fact.tool.attachments or not draft.keeps_calls:
         edits |= {fact.tool.result: stub} | {at: DROP for at in fact.tool.attachments if at not in draft.edits}
     return edits
 

@@ -151,7 +151,7 @@ def _stretches(pieces: list[_Piece]) -> tuple[list[Stretch], bool]:
         for number, line in enumerate(piece.lines, piece.start):
             if line == safe[number] and len(line) <= _MOST_LINE_CHARS and not note_text.is_gap(line):
                 if number != following:
-                    is_placed = run.first is not None and (number == 0 or not run.is_doubtful)
+                    is_placed = run.first is not None and (number == 0 or run.is_counted)
                     found.append((number + (run.first or 0) if is_placed else None, []))
                 found[-1][1].append(line)
                 following = number + 1

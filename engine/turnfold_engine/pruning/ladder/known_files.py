@@ -6,8 +6,9 @@ its line numbers are forgotten. An edit counts only if it is known to have been 
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -18,6 +19,7 @@ from turnfold_engine.history.file_reads import FileLines, Range, lines_shown, ra
 from turnfold_engine.history.shell import Command
 from turnfold_engine.model_text import note_text
 from turnfold_engine.pruning.edits.draft import Draft
+from turnfold_engine.pruning.edits.user_side import OwnNote
 
 _MOST_RUNS = 40
 _LEAST_MARK_CHARS = 16  # A shorter line is too common to place a read by.
@@ -33,6 +35,7 @@ class Run(Struct):
     text: str  # Each line ends with a line break.
     reaches_end: bool = False
     is_doubtful: bool = False
+    is_counted: bool = True  # If not, a `first` of 1 says only that no text comes before it.
 
     @property
     def lines(self) -> list[str]:
@@ -53,6 +56,7 @@ class KnownFile:
         self.runs: list[Run] = []
         self.seen: dict[str, int] = {}  # For each line, the position of the last call that showed or wrote it.
         self.written: set[str] = set()
+        self.is_counted = True  # If not, blank lines may be missing at its start, so no number can be given.
 
     def doubt(self) -> None:
         self.runs = [Run(1 if run.first == 1 else None, run.text, False, True) for run in self.runs]
@@ -62,9 +66,10 @@ class KnownFile:
         if any(_contradicts(run, new) for run in self.runs):
             self.doubt()  # Something changed the file unseen.
         if new.first == 1 and new.reaches_end:
-            self.runs = []
+            self.runs, self.is_counted = [], True
         if only_compares or not shown.lines:
             return
+        self.is_counted &= shown.is_counted
         self.seen.update(dict.fromkeys(shown.lines, position))
         others, lines = [], set(shown.lines)
         for run in self.runs:
@@ -111,14 +116,8 @@ class KnownFile:
         for run, count in zip(self.runs, counts, strict=True):
             if count and is_sure and new is not None:
                 text = (lead + run.text).replace(lead + old, lead + new)[len(lead) :]
-                own = [
-                    Run(
-                        run.first,
-                        text[: text.rfind("\n") + 1],
-                        run.reaches_end and text.endswith("\n"),
-                        run.is_doubtful,
-                    )
-                ]
+                reaches_end = run.reaches_end and text.endswith("\n")
+                own = [Run(run.first, text[: text.rfind("\n") + 1], reaches_end, run.is_doubtful)]
             else:
                 own = list(_without_matches(run, old)) if count else [run]
             if not count or change.is_everywhere:
@@ -196,11 +195,14 @@ def _without_edges(run: Run, old: str) -> Run:
     return run if (start, end) == (0, None) else run.part(start, end)
 
 
+_What: TypeAlias = Change | FileLines | tuple[Fact, list[Range]] | Literal["doubt", "forget"]
+
+
 class _Event(NamedTuple):
     order: int
     position: int
     path: str | None  # None for any file of its name.
-    what: Change | FileLines | tuple[Fact, list[Range]] | Literal["doubt", "forget"]
+    what: _What
 
 
 class KnownFiles:
@@ -215,28 +217,28 @@ class KnownFiles:
         self._shown: dict[int, list[FileLines]] = {}
         self.last_use: dict[str, int] = {}  # For each path, the position of the last call before the tail on it.
         self.ranges: dict[int, list[Range]] = {}  # What each read asked for, by its position.
-        notes = sorted(draft.own_notes.items(), reverse=True)
+        notes: list[tuple[int, list[OwnNote] | str]] = [*draft.own_notes.items(), *draft.work.outside_changes]
+        notes.sort(key=itemgetter(0), reverse=True)
         for fact in draft.work.facts:
             while notes and notes[-1][0] <= fact.position:
                 self._add_notes(*notes.pop())
-            if fact.ending != "refused" and fact.tool.result not in draft.own_notes:
+            if fact.may_have_run and fact.tool.result not in draft.own_notes:
                 self._add_fact(fact, ranges_asked(fact, draft.conventions.of(fact.inner_calls[0])))
         for position, own in reversed(notes):
             self._add_notes(position, own)
 
-    def _add(
-        self,
-        position: int,
-        path: str | None,
-        name: str,
-        what: Change | FileLines | tuple[Fact, list[Range]] | Literal["doubt", "forget"],
-    ) -> None:
+    def _add(self, position: int, path: str | None, name: str, what: _What) -> None:
         self._order += 1
         self._events[paths.file_name(name).lower()].append(_Event(self._order, position, path, what))
         if path and position < self._tail and not isinstance(what, str):
             self.last_use[path] = position
 
-    def _add_notes(self, position: int, notes: Iterable[tuple[str, str]]) -> None:
+    def _add_notes(self, position: int, notes: list[OwnNote] | str) -> None:
+        """`notes` are Turnfold's own, or else the name of a file that the host says has changed."""
+        if isinstance(notes, str):
+            self._add(position, None, notes, "doubt")
+            self._doubts += [self._order] * (not notes)
+            return
         for path, is_doubtful, stretches in (file for text, _ in notes for file in note_text.files_in(text)):
             for first, text in stretches:
                 self._add(position, path, path, FileLines(path, first, text.split("\n")))
@@ -272,13 +274,8 @@ class KnownFiles:
             self._add(at, None, word, "forget")
         for word in command.written:
             path = paths.in_shell(folder, word)
-            if (
-                path
-                and is_made
-                and program == "cat"
-                and command.document
-                and not (command.arguments or command.appends)
-            ):
+            is_copy = is_made and program == "cat" and not (command.arguments or command.appends)
+            if path and is_copy and command.document:
                 self._add(at, path, word, Change(path, None, command.document))
             elif paths.in_shell("", word):
                 self._add(at, path, word, "doubt" if command.appends else "forget")
@@ -292,9 +289,8 @@ class KnownFiles:
 
     def rebuilt(self, path: str) -> KnownFile:
         file, last = KnownFile(path), 0
-        events = [
-            x for x in self._events[paths.file_name(path).lower()] if not x.path or paths.may_be_same(x.path, path)
-        ]
+        namesakes = self._events[paths.file_name(path).lower()]
+        events = [each for each in namesakes if not each.path or paths.may_be_one_file(each.path, path)]
         for order, position, named, what in [*events, _Event(self._order + 1, 0, None, "doubt")]:
             if file.written and bisect_left(self._discards, last + 1) != bisect_left(self._discards, order + 1):
                 file.runs, file.written = [], set()
@@ -305,7 +301,7 @@ class KnownFiles:
                 break
             if isinstance(what, Change):
                 # Under another path, it may be this file or a namesake.
-                file.change(what, position, only_removes=is_in_tail or (named != path and what.old is None))
+                file.change(what, position, only_removes=is_in_tail or named != path)
                 if named != path:
                     file.doubt()
             elif what == "doubt":
@@ -316,4 +312,6 @@ class KnownFiles:
                 for shown in [what] if isinstance(what, FileLines) else self.lines_shown(what[0]):
                     if shown.path == path:
                         file.read(shown, position, only_compares=is_in_tail)
+        for run in (run for run in file.runs if run.is_doubtful or not file.is_counted):
+            run.first, run.is_counted = 1 if run.first == 1 else None, False
         return file

@@ -83,7 +83,9 @@ def least_reply_tokens(draft: Draft, turn: Turn) -> int:
     texts = draft.shown(turn, Kind.REPLY)
     if not texts and is_reply(draft, turn):  # With no words to stand for it, a provider's own block stays whole.
         return draft.tokens_at(turn.positions)
-    return sum(min(_REPLY_TOKENS, draft.tokens[at]) if can_shorten(draft, at) else draft.tokens[at] for at in texts)
+    reasoning = draft.shown(turn, Kind.REASONING) if draft.policy.required else []
+    least = (min(_REPLY_TOKENS, draft.tokens[at]) if can_shorten(draft, at) else draft.tokens[at] for at in texts)
+    return sum(least) + draft.tokens_at(reasoning)
 
 
 def _reach_back(turns: list[Turn], end: int, tokens: Callable[[Turn], int], allowance: float) -> int:

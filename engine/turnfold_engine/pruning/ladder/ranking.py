@@ -43,6 +43,7 @@ LIVE_PROMPTS = 3  # A request often takes a few prompts to state and to amend.
 _FIRST_CHARS = 400  # The shortest form of a passage.
 _FINDING_BYTES = 160  # A shorter remark most often only announces a call.
 _LINE_TOKENS = 18  # for a line's name, status and handle
+_MARKED = 1e-4  # The worth of words that are only marked as the user's, beside that of an answer.
 _LISTED = 4  # This many budgets' worth of each kind is listed.
 _LINE, _WHOLE_COMMAND = -1, -2  # The keys of a command's own options. The others are pieces of its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
@@ -175,7 +176,9 @@ class Ranking:
             passage = partial(self._passage, at, worth=self.fade(at))
             for each in (each for each in fact.additions if each.voice == "user" or each not in seen):
                 rank, tier = (Rank.USER, Tier.USER) if each.voice == "user" else (Rank.HOST, Tier.BASIS)
-                yield from passage(rank, fact_text.addition_label(fact, each), each.text, tier)
+                # A page can print the mark too, so it must not displace what the user is known to have said.
+                worth = self.fade(at) * (_MARKED if fact.has_worked and rank is Rank.USER else 1)
+                yield from passage(rank, fact_text.addition_label(fact, each), each.text, tier, worth=worth)
             seen.update(fact.additions)
             has_words = any(each.voice == "user" for each in fact.additions)
             if fact.ending == "refused":
@@ -287,11 +290,13 @@ class Ranking:
 
     def _remarks(self, lines: Sequence[Line]) -> Iterator[Option]:
         """What the model said between its calls, unless a summary stands for it."""
-        draft, parts, tokens = self._draft, self._history.parts, 0
+        draft, parts, tokens, said = self._draft, self._history.parts, 0, set[str]()
         summarised = [range(line.position, line.end) for line in lines if line.section == "summary"]
         for at in (at for span in reversed(self._spans) for at in reversed(span) if parts[at].kind is Kind.REPLY):
             if draft.is_dropped(at) and tokens < _LISTED * self._budget and not any(at in x for x in summarised):
-                text = parts[at].text.strip()
+                if (text := parts[at].text.strip()) in said:
+                    continue
+                said.add(text)
                 worth = TUNING.remark * self.fade(at, TUNING.line_life) * min(1, len(text.encode()) / _FINDING_BYTES)
                 topic = Topic(partial(_remark, at, text), 5)
                 yield from forms(topic, Tier.ORDINARY, worth, range(_FIRST_CHARS, len(text)), self._density(at))

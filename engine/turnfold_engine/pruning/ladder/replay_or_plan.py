@@ -320,9 +320,11 @@ def finish_plan(earlier: Plan, draft: Draft, **changes: Any) -> Served:
     history, length = draft.history, len(draft.history.messages)
     last_step = next((turn for turn in reversed(history.turns) if turn.role == "step"), None)
     reached = [last_step.end - 1 if last_step else 0, *(note.end for note in draft.notes if note.handle)]
+    # Its results may yet be reworded. Another reply in its place is another branch, unless its calls were running.
+    replied = history.index_of(last_step.start) + (not last_step.unpaired_ids) if last_step else 1
     made = replace(
         covering(earlier, history, length),
-        settled=max(1, history.index_of(max(reached))),
+        settled=max(1, replied, history.index_of(max(reached))),
         lineage=(*earlier.lineage, earlier.length) if 0 < earlier.length < length else earlier.lineage,
         ledger=draft.ledger,
         policy=draft.policy,

@@ -33,6 +33,8 @@ def clip(context: StageContext) -> None:
     def min_size() -> int:
         return draft.size - sum(max(0, draft.tokens[at] - _LEAST_TOKENS) for at in results if not _is_stub(draft, at))
 
+    if min_size() > fit:  # Code can be read again.
+        draft.replace_notes([note for note in draft.notes if note.kind == "working-set"], [])
     for prune in (stub_input_and_result, shrink):
         facts = list(draft.answered(len(draft.history.turns)))
         for fact in sorted(facts, key=lambda fact: -_input_tokens(draft, fact)):
