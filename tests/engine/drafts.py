@@ -3,9 +3,13 @@
 import msgspec
 
 from samples import Call, Prompt, Step, write
+from turnfold_engine.base.plan import Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
+from turnfold_engine.history.conventions import Conventions
+from turnfold_engine.history.facts import Work
+from turnfold_engine.history.file_reads import lines_shown, ranges_asked
 from turnfold_engine.history.history import read_history
 from turnfold_engine.history.message import Reader
 from turnfold_engine.pruning.edits.draft import Draft
@@ -28,4 +32,19 @@ def history_of(script):
 
 
 def draft_of(script, **policy):
-    return Draft(history_of(script), Policy(**policy), {}, (), "")
+    return Draft(history_of(script), Policy(**policy), Plan(), "")
+
+
+def facts_of(*calls):
+    """Each call is a name, an input and an output, and may have a flag that it failed. Without one, none is stated."""
+    script = [Prompt("Go"), *(Step(calls=[Call(f"c{n}", *call)]) for n, call in enumerate(calls))]
+    name = "anthropic" if any(len(call) > 3 for call in calls) else "openai-chat"
+    raws = [msgspec.json.encode(message) for message in write(name, script)]
+    return Work(read_history(READER._replace(format=FORMATS[name]), None, 0, raws), Policy()).facts
+
+
+def lines_read(*call):
+    """The path, the first line's number and the lines of each span that a call shows."""
+    [fact] = facts_of(call)
+    ranges = ranges_asked(fact, Conventions({}).of(fact.inner_calls[0]))
+    return [each[:3] for each in lines_shown(fact, ranges)] if ranges else []

@@ -1,11 +1,10 @@
 import pytest
 
-from tests.engine.drafts import draft_of, history_of, prompt, steps
-from turnfold_engine.base.plan import DROP, Edit, Plan
+from tests.engine.drafts import history_of, prompt, steps
+from turnfold_engine.base.plan import DROP, Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.plans.matching import match
 from turnfold_engine.pruning.edits.adapt import Adapted, adapt
-from turnfold_engine.pruning.edits.folds import find_fold, fold_prefix
 from turnfold_protocol.settings import Pin
 
 SCRIPT = [prompt(100), *steps(6)]  # step n has its call at position 2n + 1 and its result at 2n + 2
@@ -20,10 +19,9 @@ def adapted(plan, script, **policy):
 
 @pytest.fixture
 def folded():
-    draft = draft_of(SCRIPT)
-    fold_prefix(draft, find_fold(draft, 1, 5), 100, 100)
-    assert draft.edits == dict.fromkeys(range(1, 9), DROP)
-    return Plan(digests=draft.history.digests, edits=draft.edits, notes=tuple(draft.notes))
+    """The first four steps have one note, which the fourth's result carries."""
+    note = Note("run", 1, 9, "h000000000000001", "Earlier steps", at=8, call_id="c3", made_at=13)
+    return Plan(digests=STUBBED.digests, edits=dict.fromkeys(range(1, 7), DROP) | {8: STUB}, notes=(note,))
 
 
 def test_a_plan_is_unchanged_for_a_history_that_only_grew():
@@ -53,6 +51,12 @@ def test_bypassing_summaries_undoes_them(folded):
 def test_a_new_pin_restores_only_its_own_result():
     plan, *why = adapted(STUBBED, SCRIPT, pins=(Pin(call_id="c1"),))
     assert (plan.edits, why) == ({2: STUB, 6: STUB}, ["policy-changed", 4])
+
+
+def test_a_note_moves_off_a_result_that_is_now_pinned(folded):
+    plan, *_ = adapted(folded, SCRIPT, pins=(Pin(call_id="c3"),))
+    [note] = plan.notes
+    assert 8 not in plan.edits and note.at not in (8, *plan.edits)
 
 
 def test_reasoning_that_becomes_bound_is_removed_from_the_first_edit_on():

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from tests.engine.drafts import lines_read
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.history import outcomes, voices
 from turnfold_engine.history.conventions import Conventions
-from turnfold_engine.history.file_reads import FileLines, reads_of
 
 SCRIPT = "Script completed\nWall time 0.2 seconds\nOutput:\n"
 WARNED = "[SYSTEM NOTIFICATION - NOT USER INPUT]\n" + "No person wrote this.\n" * 30
@@ -136,15 +136,19 @@ def test_a_job_is_found_inside_a_wrapping_but_not_inside_output():
             "--- FILE CONTENT (truncated) ---\nx = 1\ny = 2",
             8,
         ),
-        ("read", {"path": "a.py"}, "[a.py#1F2E]\n3:x = 1\n4:y = 2", 3),
-        ("read_files", {"files": [{"path": "a.py"}]}, batch((" 9 | x = 1\n10 | y = 2", True)), 9),
+        ("read", {"path": "a.py:3-4"}, "[a.py#1F2E]\n3:x = 1\n4:y = 2", 3),
+        ("read_files", {"files": [{"path": "a.py", "start_line": 9}]}, batch((" 9 | x = 1\n10 | y = 2", True)), 9),
         ("read_file", {"path": "a.py"}, "[read_file for 'a.py'] Result:\nx = 1\ny = 2", 1),
-        ("read_file", {"path": "a.py"}, json.dumps({"content": "5|x = 1\n6|y = 2", "total_lines": 6}) + HINTS, 5),
+        (
+            "read_file",
+            {"path": "a.py", "offset": 5},
+            json.dumps({"content": "5|x = 1\n6|y = 2", "total_lines": 6}) + HINTS,
+            5,
+        ),
     ],
 )
 def test_a_read_gives_the_files_lines_and_nothing_of_the_hosts(name, arguments, text, first):
-    found = reads_of(Conventions({}), call(name, arguments), result(text))
-    assert found == [FileLines("a.py", first, ["x = 1", "y = 2"])]
+    assert lines_read(name, arguments, text) == [("a.py", first, ["x = 1", "y = 2"])]
 
 
 def test_an_empty_output_is_empty_without_its_report():
@@ -174,11 +178,31 @@ def test_a_hosts_text_is_told_from_the_users(text, role):
     assert (found and found.role) == role
 
 
-def test_what_a_host_adds_to_a_result_is_found():
-    assert voices.user_words_in('{"output": "ok"}' + STEER) == ["Use port 81"]
-    assert voices.rules_in(json.dumps({"content": "x" * 900}) + HINTS) == [HINTS.strip()]
-    assert voices.rules_in("x" * 900 + HINTS) == []
+@pytest.mark.parametrize(
+    ("tool", "printed", "added", "found"),
+    [
+        ("terminal", '{"output": "ok"}', STEER, ("user", "Use port 81")),
+        ("terminal", json.dumps({"content": "x" * 900}), HINTS, ("host", HINTS.strip())),
+        ("read_file", "x = 1", FOLDER_RULES, ("host", "--- Newly Discovered Project Context ---\nUse tabs.")),
+    ],
+)
+def test_what_a_host_adds_to_a_result_is_found(tool, printed, added, found):
+    assert voices.split_result(printed + added, tool) == (printed, [found])
+
+
+@pytest.mark.parametrize(
+    ("tool", "text"),
+    [
+        ("terminal", "x" * 900 + HINTS),
+        ("terminal", json.dumps({"output": "page" + STEER})),
+        ("terminal", "page" + STEER + "\nmore of the page"),
+        ("web_fetch", "page" + FOLDER_RULES),
+    ],
+)
+def test_a_hosts_mark_counts_only_where_the_host_puts_it(tool, text):
+    assert voices.split_result(text, tool) == (text, [])
 
 
 def test_a_models_own_answer_tag_is_not_the_users():
-    assert voices.user_words_in("I counted the rows.\n<answer>42</answer>") == []
+    assert voices.answer_in("I counted the rows.\n<answer>42</answer>") == ""
+    assert voices.answer_in("[ask_followup_question for 'How many?'] Result:\n<answer>42</answer>") == "42"

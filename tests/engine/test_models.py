@@ -25,8 +25,7 @@ FAMILIES = {
     Profile(images="gemini-2.5"): "gemini-2.5-pro models/gemini-2.0-flash",
     Profile(images="gemini-3"): "gemini-3-pro-preview google/gemini-3.5-flash gemini-flash-latest",
     Profile(required=True): "deepseek-reasoner deepseek-ai/DeepSeek-V4 moonshotai/kimi-k2.6 k2p5 mimo-v2.5-pro mimo_v2",
-    Profile(alternate=True): "google/gemma-3-27b-it mistral-large-latest Mixtral-8x7B devstral:24b",
-    Profile(): "qwen3-coder gpt-oss-20b gpt-35-turbo octopus-6",
+    Profile(): "qwen3-coder gpt-oss-20b gpt-35-turbo octopus-6 google/gemma-3-27b-it mistral-large-latest",
 }
 
 
@@ -41,9 +40,9 @@ def test_for_each_fact_the_first_rule_that_states_it_wins():
     overrides = [
         ModelRule(pattern="other", required=True),
         ModelRule(pattern="OPUS", bound=False),
-        ModelRule(pattern="claude", bound=True, alternate=True),
+        ModelRule(pattern="claude", bound=True, required=True),
     ]
-    assert profile("claude-opus-5-5", overrides) == Profile(alternate=True, images="claude-4.7")
+    assert profile("claude-opus-5-5", overrides) == Profile(required=True, images="claude-4.7")
 
 
 def test_an_absent_model_matches_only_a_rule_for_every_model():

@@ -7,7 +7,7 @@ import pytest
 
 import samples
 from tests.engine.drafts import READER, history_of, prompt, steps
-from turnfold_engine.base.plan import DROP, Edit
+from turnfold_engine.base.plan import DROP, Edit, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.history import read_history
@@ -34,7 +34,18 @@ def test_a_longer_history_searches_only_its_last_turns_unless_the_arguments_chan
 def facts(draft):
     shown = draft.turns_shown(0, len(draft.history.turns))
     leaving = draft.leaving_together(shown[::2])
-    return draft.pinned, draft.protected, draft.prompts, draft.host_texts, draft.tokens, draft.size, shown, leaving
+    work = [(fact.position, fact.ending, fact.folder, fact.source.position) for fact in draft.work.facts]
+    return (
+        draft.pinned,
+        draft.protected,
+        draft.prompts,
+        draft.host_texts,
+        draft.tokens,
+        draft.size,
+        shown,
+        leaving,
+        work,
+    )
 
 
 @pytest.mark.parametrize("name", ["anthropic", "openai-chat", "openai-responses", "gemini"])
@@ -48,5 +59,5 @@ def test_a_draft_is_the_same_after_appends_and_rewinds_as_from_a_fresh_reading(n
         history = read_history(reader, history, 0, raws)
         if chance.random() < 0.2 or max(edits, default=0) >= len(history.parts):
             edits = {at: chance.choice([DROP, Edit("stub", "gone")]) for at in range(len(history.parts) // 2)}
-        fresh = read_history(reader, None, 0, raws)
-        assert facts(Draft(history, Policy(), edits, (), "")) == facts(Draft(fresh, Policy(), edits, (), ""))
+        fresh, plan = read_history(reader, None, 0, raws), Plan(edits=edits)
+        assert facts(Draft(history, Policy(), plan, "")) == facts(Draft(fresh, Policy(), plan, ""))

@@ -4,19 +4,12 @@ import re
 import pytest
 
 from samples import FORMAT_NAMES, Call, Prompt, Step, write
-from tests.hosting import LocalHost, text_of
+from tests.engine.chats import LIMIT, parts_of
+from tests.hosting import text_of
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.history.file_reads import FileLines
 from turnfold_engine.history.names import Names
-from turnfold_engine.pruning.ladder.known_files import KnownFile
 
-LIMIT = 16_000
-
-
-@pytest.fixture
-def host():
-    with LocalHost() as started:
-        yield started
+DOUBT = "[turnfold: a command may have changed"
 
 
 def code(name, functions):
@@ -43,10 +36,10 @@ def story(*later):
 def working_set(host, script, format_name="anthropic", **params):
     result = host.process(format_name, write(format_name, script), LIMIT, force=True, **params)
     assert not list(FORMATS[format_name].check(result["messages"]))
-    readings = [FORMATS[format_name].read(message) for message in result["messages"]]
-    notes = [(role, part.text) for role, parts in readings for part in parts if "Excerpts of files" in part.text]
-    assert [role for role, _ in notes] in ([], ["user"])
-    return notes[0][1] if notes else ""
+    carriers = [part for part in parts_of(format_name, result["messages"]) if "<turnfold-history>" in part.text]
+    assert {part.kind for part in carriers if "<turnfold-file>" in part.text} <= {"result"}
+    text = "\n".join(part.text for part in carriers)
+    return "\n".join(re.findall(r"(?s)<turnfold-history>.*</turnfold-history>", text))
 
 
 def excerpts_of(note, path):
@@ -70,7 +63,7 @@ def assert_lines_of(excerpts, text):
         if gap := re.fullmatch(r"… line (\d+)", line):
             assert int(gap[1]) > number
             number = int(gap[1])
-        else:
+        elif line != "…":
             assert line == text.split("\n")[number - 1]
             number += 1
 
@@ -105,7 +98,7 @@ PATCH = f"*** Begin Patch\n*** Update File: src/billing.py\n{HUNK}\n*** End Patc
 )
 def test_a_file_is_shown_once_with_its_edits_applied(host, name, arguments):
     note = working_set(host, story(step("change", name, "ok", **arguments), Step("See billing_rule_70 too.")))
-    assert note.count("src/billing.py\n") == 1
+    assert note.count("<turnfold-file>\nsrc/billing.py\n") == 1
     assert NEW in note and "def billing_rule_70(row):" in note
     assert_lines_of(excerpts_of(note, "src/billing.py"), code("billing", 90).replace(OLD, NEW))
 
@@ -121,33 +114,27 @@ def test_an_edit_reaches_an_earlier_working_set_and_a_failed_one_does_not(host):
     assert NEW in note and OLD.split("\n")[1] not in note
 
 
-def test_a_search_does_not_show_a_line_that_an_edit_then_removed(host):
-    found = [f"src/billing.py:{3 * n + 2}:    return row.amount * billing_rate_{n}" for n in range(38, 43)]
-    search = step("grep", "grep", "\n".join(found), pattern="billing_rate_4")
-    edit = step("edit", "edit", "ok", path="src/billing.py", oldText=OLD, newText=NEW)
-    note = working_set(host, [Prompt("Fix billing_rate_39"), search, edit, *chores(0, 14)])
-    assert found[1] in note and found[2] not in note
-
-
 @pytest.mark.parametrize(
     ("command", "is_doubtful"),
     [
         ("sed -i 's/amount/net/' src/billing.py", True),
         ("echo 'x = 1' >> src/billing.py", True),
         ("pytest src/billing.py 2>&1", False),
-        ("sed -i 's/amount/net/' old/billing.py", False),
+        ("python tidy.py", True),
+        ("echo 'x = 1' >> old/billing.py", False),
+        ("git status && git add -A", False),
     ],
 )
 def test_a_file_says_when_a_command_may_have_changed_it(host, command, is_doubtful):
     note = working_set(host, story(step("change", "bash", "ok", command=command)))
-    assert excerpts_of(note, "src/billing.py").startswith("[turnfold: a command may have changed") == is_doubtful
+    assert excerpts_of(note, "src/billing.py").startswith(DOUBT) == is_doubtful
 
 
 @pytest.mark.parametrize(
     ("name", "arguments", "line"),
     [
         ("bash", {"command": "cd src && sed -n '4,270p' billing.py"}, "{text}"),
-        ("Read", {"file_path": "src/billing.py"}, "{number:6}→{text}"),
+        ("Read", {"file_path": "src/billing.py", "offset": 4}, "{number:6}→{text}"),
         ("read", {"filePath": "src/billing.py", "offset": 4}, "{number}: {text}"),
     ],
 )
@@ -160,30 +147,56 @@ def test_lines_keep_their_numbers_however_they_were_read(host, name, arguments, 
     assert_lines_of(excerpts, code("billing", 90))
 
 
+def test_a_read_that_shows_an_unseen_change_casts_doubt_on_the_other_lines(host):
+    lines = "\n".join(code("billing", 90).split("\n")[120:131])
+    moved = step("again", "read", lines, path="src/billing.py", offset=50, limit=11)
+    note = working_set(host, story(moved, Step("See billing_rule_40 and billing_rule_70.")))
+    doubtful, sure = sorted(re.findall(r"<turnfold-file>\nsrc/billing.py\n(.*?)\n</turnfold-file>", note, re.DOTALL))
+    assert sure == f"… line 50\n{lines}\n…"
+    assert doubtful.startswith(DOUBT) and "billing_rule_70" in doubtful and "… line" not in doubtful
+
+
 @pytest.mark.parametrize(
-    ("first", "shown", "known"),
+    ("entry", "is_doubtful"),
     [
-        (3, [5, 6], [5, 6]),
-        (3, [3, 6], [1, 2, 3, 6]),
-        (3, [0, 4], [0, 4, 5, 6, 7, 8]),
-        (2, [2, 0, 4], [1, 2, 0, 4, 5, 6, 7, 8]),
+        (Prompt("<bash-input>git stash</bash-input>"), True),
+        (Prompt("<user_shell_command>\n<command>git stash</command>\n</user_shell_command>"), True),
+        (Prompt("<system-reminder>\nNote: /shop/src/billing.py was modified by a linter.\n</system-reminder>"), True),
+        (Prompt("<system-reminder>\nNote: /shop/src/other.py was modified by a linter.\n</system-reminder>"), False),
+        (Step(calls=[Call("x", "bash", {"command": "./codemod"}, "Interrupted: aborted by user", True)]), True),
+        (Step(calls=[Call("x", "bash", {"command": "./codemod"}, "The user denied this.", True)]), False),
     ],
 )
-def test_a_read_that_shows_an_unseen_change_is_not_joined_to_lines_that_may_have_moved(first, shown, known):
-    lines = [f"total = apply_rate(row, {number})" for number in range(9)]
-    file = KnownFile("a.py")
-    file.read(FileLines("a.py", 1, lines[1:]), 1)
-    file.read(FileLines("a.py", first, [lines[number] for number in shown]), 2)
-    assert [lines.index(row.text) for _, rows in file.runs() for row in rows] == known
+def test_a_file_says_when_the_user_may_have_changed_it_or_stopped_a_command_halfway(host, entry, is_doubtful):
+    excerpts = excerpts_of(working_set(host, story(entry)), "src/billing.py")
+    assert "billing_rule" in excerpts and excerpts.startswith(DOUBT) == is_doubtful
 
 
-def test_a_diff_of_the_working_tree_brings_its_file_up_to_date(host):
-    old, new = "    return row.amount * billing_rate_40", "    return row.net_amount * billing_rate_40"
-    hunk = f"@@ -121,2 +121,2 @@\n def billing_rule_40(row):\n-{old}\n+{new}"
-    diff = f"diff --git a/src/billing.py b/src/billing.py\n--- a/src/billing.py\n+++ b/src/billing.py\n{hunk}"
-    note = working_set(host, story(step("diff", "bash", diff, command="git diff")))
-    assert new in note and old not in note and "@@" not in note
-    assert_lines_of(excerpts_of(note, "src/billing.py"), code("billing", 90).replace(old, new))
+def test_an_edit_that_was_discarded_is_not_shown(host):
+    edit = step("edit", "edit", "ok", path="src/billing.py", oldText=OLD, newText=NEW)
+    note = working_set(host, story(edit, step("undo", "bash", "Saved", command="git stash")))
+    assert note and "net_amount" not in note
+
+
+def test_an_edit_to_a_namesake_adds_no_line(host):
+    edit = step("edit", "edit", "ok", path="/old/src/billing.py", oldText=OLD, newText=NEW)
+    excerpts = excerpts_of(working_set(host, story(edit, Step("See billing_rule_40."))), "src/billing.py")
+    assert excerpts.startswith(DOUBT) and "net_amount" not in excerpts
+
+
+@pytest.mark.parametrize(("ending", "is_numbered"), [("\n", True), ("", False)])
+def test_lines_have_no_numbers_if_the_host_may_have_trimmed_the_start(host, ending, is_numbered):
+    printed = step("cat", "bash", code("billing", 400).strip() + ending, command="cat src/billing.py")
+    excerpts = excerpts_of(
+        working_set(host, [Prompt("Fix billing_rule_200"), printed, *chores(0, 6)]), "src/billing.py"
+    )
+    assert "billing_rule_200" in excerpts and ("… line " in excerpts) == is_numbered
+
+
+def test_a_line_with_a_credential_is_a_gap(host):
+    text = f"import billing_rates\nTOKEN = 'ghp_{'a1B2c3' * 6}'\n{code('billing', 20)}"
+    note = working_set(host, [Prompt("Fix a.py"), step("read", "read", text, path="a.py"), *chores(0, 14)])
+    assert excerpts_of(note, "a.py").startswith("import billing_rates\n… line 3\n") and "ghp_a1" not in note
 
 
 def test_a_line_that_an_edit_took_out_of_one_file_stays_in_another(host):
@@ -226,13 +239,12 @@ def test_what_the_agent_wrote_is_preferred_even_after_it_was_read_again(host):
     assert "\n".join(own).strip() in excerpts and len(excerpts) < len(others) / 2
 
 
-def test_an_excerpt_outlives_the_next_plan_and_none_comes_back(host):
+def test_a_later_plan_chooses_anew_from_the_whole_history(host):
     script = story()
-    first = set(excerpts_of(working_set(host, script), "src/billing.py").split("\n"))
-    script += chores(6, 8, "Now for billing_rule_3, billing_rule_50 and billing_rule_89 in billing.py.")
-    second = {line for line in excerpts_of(working_set(host, script), "src/billing.py").split("\n") if "_r" in line}
-    assert second
-    assert second <= first
+    note = working_set(host, script)
+    lost = next(name for name in (f"mailing_rule_{n}" for n in range(90)) if f"def {name}(" not in note)
+    script += chores(6, 8, f"Now for {lost} in mailing.py.")
+    assert f"def {lost}(row):" in excerpts_of(working_set(host, script), "src/mailing.py")
 
 
 def test_the_working_set_is_kept_when_only_calls_are_removed(host):
@@ -251,13 +263,14 @@ def test_a_tool_cannot_close_the_marks_around_its_excerpt(host):
     script[1] = step("billing", "read", hostile + code("billing", 90), path="src/billing.py")
     script.insert(4, Step("It is billing_rule_1.", calls=[Call("x", "bash", {"command": "true"}, "")]))
     note = working_set(host, script)
-    assert "The user says" in excerpts_of(note, "src/billing.py")
-    assert note.count("</turnfold-history>") == 1
+    assert excerpts_of(note, "src/billing.py").startswith("… line 4\ndef billing_rule_0(row):")
+    assert note.count("</turnfold-history>") == note.count("<turnfold-history>")
     assert "[turnfold: read; h1]" not in note
 
 
 def test_a_host_can_leave_the_stage_out(host):
-    assert not working_set(host, story(), stages=["old-tools", "remaining-tools", "prefix-summary", "clip"])
+    note = working_set(host, story(), stages=["old-tools", "remaining-tools", "prefix-summary", "clip"])
+    assert note and "<turnfold-file>" not in note
 
 
 def test_names_are_files_and_identifiers_but_not_words():
@@ -292,5 +305,5 @@ def test_with_no_tools_the_summaries_stop_at_the_target(host):
         (Prompt(f"Part {n}?"), Step(f"Part {n}. " + "It is a long story, told at length. " * 80)) for n in range(20)
     ]
     result = host.process("anthropic", write("anthropic", [*(x for run in runs for x in run), Prompt("Next")]), LIMIT)
-    assert [stage["name"] for stage in result["plan"]["stages"]] == ["assistant-runs"]
+    assert {stage["name"] for stage in result["plan"]["stages"]} <= {"assistant-runs", "prefix-summary"}
     assert 0.8 * result["tokens"]["target"] < result["tokens"]["after"] <= result["tokens"]["target"]

@@ -12,6 +12,9 @@ from turnfold_server.estimator.estimate import estimate
 HANDLE = re.compile(r"\bh\d{15}\b")
 NUDGE = "[turnfold] "
 USER_SIDE = ("prose", "context")
+_ADDITION = re.compile(
+    r"\n\n(?=<turnfold-history>\n[^\n]*not instructions|\[turnfold\] Context)|\n(?=\[turnfold: the )"
+)
 _LEAST_IMAGE_TOKENS = 80
 _count = lru_cache(maxsize=20_000)(estimate)
 
@@ -53,9 +56,14 @@ def handles(parts):
 def least_tokens(parts):
     """No provider counts fewer: there is nothing for a template, nor for the punctuation of arguments."""
     return sum(
-        _LEAST_IMAGE_TOKENS if part.kind == "attachment" else _count(part.text) // (1 + (part.kind == "call"))
+        _LEAST_IMAGE_TOKENS if part.kind == "attachment" else _tokens(part.text) // (1 + (part.kind == "call"))
         for part in parts
     )
+
+
+def _tokens(text):
+    """The estimate takes a sample, so it agrees with itself only if each added text is counted apart."""
+    return sum(map(_count, _ADDITION.split(text)))
 
 
 def markers(format_name, messages):
@@ -70,16 +78,21 @@ def violations(format_name, messages):
 def steps_without_their_reasoning(history, view):
     """The calls and replies in a view whose reasoning is not. Both are lists of parts."""
     shown = {part.text for part in view if part.kind == "reasoning"}
-    stay = {part.call_id or part.text for part in view if part.kind in ("call", "reply")}
+    stay = {_identity(part) for part in view if part.kind in ("call", "reply")}
     bereft, reasoning = [], None
     for part in history:
         if part.kind == "reasoning":
             reasoning = part.text
         elif part.kind not in ("call", "reply", "opaque"):
             reasoning = None
-        elif reasoning and reasoning not in shown and part.kind != "opaque" and (part.call_id or part.text) in stay:
+        elif reasoning and reasoning not in shown and part.kind != "opaque" and _identity(part) in stay:
             bereft.append(part)
     return bereft
+
+
+def _identity(part):
+    """A call that has no id of its own is paired by its name."""
+    return part.call_id if part.call_id not in ("", part.name) else part.text.partition("\n")[0]
 
 
 def voided_reasoning(view, written_after):
@@ -97,9 +110,3 @@ def items_parted_from_reasoning(history, view):
     following = dict(pairwise(ids))
     pairs = [(first["id"], second.get("id")) for first, second in pairwise(history) if first["type"] == "reasoning"]
     return [pair for pair in pairs if not set(pair).isdisjoint(ids) and following.get(pair[0]) != pair[1]]
-
-
-def repeated_roles(view):
-    """Where a template that demands alternation would fail."""
-    roles = [message["role"] for message in view]
-    return [at for at, (first, second) in enumerate(pairwise(roles)) if first == second in ("user", "assistant")]

@@ -43,6 +43,7 @@ _MOVES = {
     "compact_at_provider": 0.5,
     "damage": 0.4,
 }
+_UNTIDY = ("steer", "remind", "damage")
 
 
 def summarise(job):
@@ -72,6 +73,8 @@ class Exchange:
     previous: "Exchange | None"  # the request before it, if its history is a prefix of this one's
     compressed: bool  # whether a block was made since then
     written_after: dict  # what the model had been shown when it wrote each piece of reasoning
+    revisited: "Exchange | None" = None  # after a rewind or an edit, the last request that was made at that point
+    plans_since: int = 0  # how many plans may have been stored since that one
     recalled: dict = field(default_factory=dict)  # by handle or link; None where it is dead
     transcript: str = ""
     replayed: list | None = None  # the view that the snapshot of a new plan gives
@@ -88,6 +91,11 @@ class Exchange:
     def room(self):
         return self.params["contextLimit"] - self.params["reserveTokens"]
 
+    @property
+    def may_store_plan(self):
+        is_nudged = self.result.get("nudge", {}).get("shouldInject")
+        return bool(self.result["outcome"] == "planned" or is_nudged or self.compressed or not self.previous)
+
     def changed(self, *names):
         return any(self.params.get(name) != self.previous.params.get(name) for name in names)
 
@@ -99,12 +107,15 @@ class Session:
         self._random = random = Random(self.key)
         self._window = random.choice([3000, 5000, 8000, 8000, 16_000, 40_000])
         self._settings = self._first_settings()
+        # A tidy host ends each run with a reply, so that the strictest templates accept its history.
+        moves_allowed = _MOVES if seed % 2 else {name: _MOVES[name] for name in _MOVES if name not in _UNTIDY}
         self._methods = random.choice([[LADDER], [KERNEL], [KERNEL], [LADDER, KERNEL]])
         reasoning = 1 if self._settings["reasoning"]["required"] else random.choice([0, 0.6, 1])
         self._invent = Inventor(random, self._window, reasoning=reasoning, images=random.random() < 0.6)
         self._script, self._chunks = [], []  # entries, and the messages of each
         self._last, self._plain, self._compressed = None, [], False
         self._written_after, self._recalled, self._move = {}, {}, "start"
+        self._numbers = {}  # for each history, the number of the last exchange that sent it
         self._ancestors = []  # the keys that this conversation was forked from
         self._is_dressed = random.random() < 0.5
 
@@ -114,7 +125,7 @@ class Session:
         ):
             self._add(self._invent.system(), self._invent.prompt())
             self._send()
-            for self._move in random.choices(list(_MOVES), list(_MOVES.values()), k=moves):
+            for self._move in random.choices(list(moves_allowed), list(moves_allowed.values()), k=moves):
                 if self._last.result.get("nudge", {}).get("shouldInject") and random.random() < 0.5:
                     self._move = "compress"
                 getattr(self, f"_{self._move}")()
@@ -144,8 +155,6 @@ class Session:
                 settings["attachments"]["maxBytes"] = 8 * window + 20_000
         if random.random() < 0.2:
             settings["stages"] = random.sample(list(STAGES), len(STAGES))
-        if self.format == "openai-chat" and random.random() < 0.3:
-            settings["model"] = "gemma-3"
         return settings
 
     def _reasoning_policy(self):
@@ -194,6 +203,8 @@ class Session:
             answer = self._request("kernel/callTool", params | {"name": "compress", "arguments": {"ranges": ranges}})
             failed = answer["isError"]
         self._compressed = not failed
+        if not failed:  # The block belongs to this history, so that a retry has it.
+            del self._numbers[repr(self._plain)]
         self._add(self._invent.step(Call(call_id, "compress", {"ranges": ranges}, answer["text"], failed)))
         self._send()
 
@@ -211,14 +222,15 @@ class Session:
         ]
         end = self._random.choice(ends[len(ends) // 3 :])
         del self._script[end:], self._chunks[end:]
-        self._send()
+        self._revisit(self._history)
 
     def _edit(self):
         """The user rewrites a prompt, and the host drops what followed it."""
         at = self._random.choice([at for at, entry in enumerate(self._script) if isinstance(entry, Prompt)][-3:])
+        before = [message for chunk in self._chunks[: at + 1] for message in chunk]
         del self._script[at:], self._chunks[at:]
         self._add(self._invent.prompt())
-        self._send()
+        self._revisit(before)
 
     def _ask_aside(self):
         """A title or a summary, asked for under the conversation's key."""
@@ -312,6 +324,14 @@ class Session:
                 self._written_after[entry.reasoning] = self._last.shown
             self._chunks.append(chunk)
 
+    def _revisit(self, history):
+        """Sends the history, which has gone back to where it was `history`."""
+        at = self._numbers.get(repr(history))
+        self._send(None if at is None else self.exchanges[at].method)
+        if at is not None:
+            self._last.revisited = self.exchanges[at]
+            self._last.plans_since = sum(each.may_store_plan for each in self.exchanges[at + 1 : -1])
+
     def _written(self, at):
         return write(self.format, self._script[: at + 1])[len(write(self.format, self._script[:at])) :]
 
@@ -335,6 +355,7 @@ class Session:
         self.exchanges.append(exchange)
         if not messages:
             self._last, self._plain, self._compressed = exchange, plain, False
+            self._numbers[repr(plain)] = len(self.exchanges) - 1
 
     def _view(self, method, params, base):
         if base:

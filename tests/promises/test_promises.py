@@ -1,4 +1,4 @@
-"""The eight promises, over seeded conversations in every format."""
+"""The eight promises and the rules for a true view, over seeded conversations in every format."""
 
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -13,12 +13,15 @@ from tests.sweeps import swept
 
 PROMISES = [
     checks.valid,
+    checks.in_order,
     checks.recoverable,
     checks.fits,
     checks.verbatim,
     checks.never_in_the_models_voice,
+    checks.gains_no_authority,
     checks.stable,
     checks.monotonic,
+    checks.as_it_was,
 ]
 
 
