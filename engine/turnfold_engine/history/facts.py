@@ -127,7 +127,7 @@ class Work:
         if is_fresh or not (moves and fact.may_have_run):
             return
         *_, (_, last) = fact.placed_commands()
-        if name in ANY_HOST.lasting_shells and fact.ending in ("ok", "returned"):
+        if name in ANY_HOST.lasting_shells and fact.has_worked:
             reset = outcomes.stated_folder(fact.output)
             self.folder = paths.resolved(None, reset) if reset else last
         elif last != self.folder:

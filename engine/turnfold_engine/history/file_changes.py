@@ -23,18 +23,13 @@ _OPERATIONS = {"create_file": "Add", "update_file": "Update", "delete_file": "De
 
 
 class Change(NamedTuple):
-    """`old` is the text that `new` replaces. It is None when `new` is the whole file."""
+    """`old` is the text that `new` replaces. It is None when `new` is the whole file, and empty when not known."""
 
     path: str
     old: str | None
     new: str
     is_everywhere: bool = False  # Every occurrence is replaced.
     is_by_line: bool = False  # Both texts are whole lines, as in a patch.
-
-    @property
-    def is_unknown(self) -> bool:
-        """Whether the file was changed in a way that cannot be read from the call."""
-        return self.old == ""
 
 
 def changes_of(conventions: Conventions, call: Part) -> Iterator[Change]:
@@ -66,9 +61,8 @@ def _edit_changes(conventions: Conventions, call: Part) -> Iterator[Change]:
 
 def _replacement(path: str, given: Any) -> Change | None:
     texts = sorted(pair for pair in given.items() if isinstance(pair[1], str)) if isinstance(given, dict) else []
-    old, new = (
-        next((text for name, text in texts if kind.match(name)), None) for kind in (_OLD_ARGUMENT, _NEW_ARGUMENT)
-    )
+    old = next((text for name, text in texts if _OLD_ARGUMENT.match(name)), None)
+    new = next((text for name, text in texts if _NEW_ARGUMENT.match(name)), None)
     if new is None or (old is None and any(given.get(name) is not None for name in _PLACE_ARGUMENTS)):
         return None
     if given.get("append") is True or given.get("mode") == "append":

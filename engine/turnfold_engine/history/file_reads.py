@@ -50,12 +50,7 @@ class Range(NamedTuple):
 
 def ranges_asked(fact: Fact, convention: Convention) -> list[Range]:
     """It is empty unless printing known files is all that the call did."""
-    if (
-        fact.act != "look"
-        or fact.ending not in ("ok", "returned")
-        or len(fact.inner_calls) > 1
-        or fact.tool.attachments
-    ):
+    if fact.act != "look" or not fact.has_worked or len(fact.inner_calls) > 1 or fact.tool.attachments:
         return []
     if fact.commands:
         return _printed_ranges(fact)
@@ -63,11 +58,8 @@ def ranges_asked(fact: Fact, convention: Convention) -> list[Range]:
         return []
     target, given = fact.target, arguments(fact.inner_calls[0])
     lines = given.get("view_range")
-    first = (
-        given.get(convention.offset)
-        or given.get("start_line")
-        or (lines[0] if isinstance(lines, list) and lines else 1)
-    )
+    viewed_from = lines[0] if isinstance(lines, list) and lines else 1
+    first = given.get(convention.offset) or given.get("start_line") or viewed_from
     is_partial = any(map(given.get, (convention.limit, *_RANGE_ARGUMENTS)))
     if suffix := _PATH_SUFFIX.search(target):
         target, first, is_partial = target[: suffix.start()], None if suffix[2] else int(suffix[1] or 1), True
@@ -121,9 +113,8 @@ def lines_shown(fact: Fact, ranges: list[Range]) -> list[FileLines]:
     lines = outcomes.output_lines(output.replace("\r\n", "\n"))
     if not lines or _HOST_WRAPPER.match(lines[0]) or outcomes.stated_folder(output):
         return []
-    is_whole = (
-        asked.most is None and len(ranges) == 1 and len(lines) < _HOST_LINE_CAP and "(truncated) ---" not in output
-    )
+    is_capped = len(lines) >= _HOST_LINE_CAP or "(truncated) ---" in output
+    is_whole = asked.most is None and len(ranges) == 1 and not is_capped
     if footer := _HOST_FOOTER.fullmatch(lines[-1]):
         del lines[-2 if lines[-2:-1] == [""] else -1 :]
         is_whole = bool(footer[1])

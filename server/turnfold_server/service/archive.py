@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from turnfold_engine import serving
 from turnfold_engine.base.credentials import MARKER, mask
-from turnfold_engine.base.originals import SOURCES_TERM, Original, Source, Sources, members
+from turnfold_engine.base.originals import SOURCES_TERM, Original, Source, members
 from turnfold_protocol.archive import Hit, RecallResult, SearchParams, SearchResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.kernel import CallToolParams, CallToolResult
 from turnfold_server.service import ranking
 from turnfold_server.service.archive_texts import hit_line, readable
+from turnfold_server.service.sources import Sources
 from turnfold_server.service.storage import RecordStore
 
 _BLOCK = re.compile(r"b\d+")

@@ -7,8 +7,9 @@ from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
 
-from turnfold_engine.base.originals import Original, Source, Sources
+from turnfold_engine.base.originals import Original, Source
 from turnfold_protocol.archive import Hit, HitCall
+from turnfold_server.service.sources import Sources
 
 _MOST_TERMS = 16
 _MOST_TERM_CHARS = 200

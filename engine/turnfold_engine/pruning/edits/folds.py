@@ -185,7 +185,7 @@ class _Layout:
             if (kept := self._staying_parts(number, with_words=False)) is not None:
                 fact = next(draft.work.of(tool) for tool in turn.tools if tool.call in kept)
                 tokens = draft.tokens_at(at for at in kept if at <= fact.position)
-                is_plain_look = fact.act == "look" and fact.ending in ("ok", "returned") and not fact.tool.attachments
+                is_plain_look = fact.act == "look" and fact.has_worked and not fact.tool.attachments
                 is_awkward = not is_plain_look or is_compress(fact.call)
                 lacks_reasoning = number > (draft.live_request or 0) and self._parts[kept[0]].kind is not Kind.REASONING
                 costs[number] = lacks_reasoning, max(tokens, _SMALL_CALL_TOKENS) + is_awkward * _SMALL_CALL_TOKENS

@@ -28,7 +28,7 @@ def resolve_pointers(draft: Draft, position: int, spare: int) -> None:
         if fact.kind != "read" or at is None or fact.result.fixed:
             continue
         if not is_pointer(fact.result):
-            reads[fact.target] = reads[fact.call.handle] = at if fact.ending in ("ok", "returned") else None
+            reads[fact.target] = reads[fact.call.handle] = at if fact.has_worked else None
         elif at in waiting and (source := reads.get(fact.call.handle) or reads.get(fact.target)) in draft.edits:
             earlier, fits = draft.history.parts[source], draft.history.tokens[source] <= spare
             spare -= draft.history.tokens[source] * fits

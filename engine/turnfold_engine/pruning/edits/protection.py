@@ -16,7 +16,6 @@ from turnfold_protocol.settings import Convention
 
 _TASK_ID = re.compile(r"\b[Tt]ask (?:#|(?=\w{1,40}:))(\w+)")
 _TASK_NUMBER = re.compile(r"(\d+)")
-_WORKED = ("ok", "returned")
 _CLOSED = ("completed", "deleted", "cancelled", "closed")
 
 
@@ -33,7 +32,7 @@ class Task(NamedTuple):
 def protected_positions(history: History, policy: Policy) -> set[int]:
     """Pins, protected tools and the todo state: the latest list, and each open task's creation and latest update."""
     facts = [fact for _, fact in history.scan(_todo_facts, policy.conventions)]
-    state = [fact for fact in facts if fact.kind == "todo" and fact.ending in _WORKED][-1:]
+    state = [fact for fact in facts if fact.kind == "todo" and fact.has_worked][-1:]
     open_tasks = (task for task in tasks_of(facts).values() if not task.is_closed)
     state += (fact for task in open_tasks for fact in (task.created, task.updated) if fact)
     return pinned_positions(history, policy) | {at for fact in state for at in fact.tool.positions}
@@ -72,10 +71,10 @@ def _todo_facts(history: History, first: int, overrides: Mapping[str, Convention
 def tasks_of(facts: Iterable[Fact]) -> dict[str, Task]:
     tasks: dict[str, Task] = {}
     for fact in facts:
-        if fact.kind == "task-create" and fact.ending in _WORKED:
+        if fact.kind == "task-create" and fact.has_worked:
             number = _TASK_ID.search(fact.output) or _TASK_NUMBER.search(fact.output)
             tasks[number[1] if number else str(len(tasks) + 1)] = Task(fact)
-        elif fact.kind == "task-update" and fact.ending in _WORKED:
+        elif fact.kind == "task-update" and fact.has_worked:
             given = arguments(fact.call)
             task = tasks.get(name := str(given.get("taskId", given.get("id"))), Task())
             tasks[name] = Task(task.created, fact, str(given.get("status") or task.status))

@@ -39,7 +39,7 @@ def bare_edits(draft: Draft, fact: Fact, most_input: int, *, has_handle: bool) -
     if fact.tool.result is None or not can_stub(draft, fact):
         return {}
     edits = _trim(draft, fact, _LEAST_SAVING) if draft.tokens[fact.position] > most_input else {}
-    ending = fact.ending if has_handle or fact.ending not in ("ok", "returned") else ""
+    ending = fact.ending if has_handle or not fact.has_worked else ""
     is_trimmed = bool(edits) or fact.position in draft.edits
     said = (f"recall {fact.result.handle}", _input(fact, is_trimmed)) if has_handle else ()
     stub = Edit("stub", wording.stub(ending, *said))
@@ -93,7 +93,7 @@ def _stub(draft: Draft, fact: Fact, remark: str, *, is_trimmed: bool) -> dict[in
     texts = [wording.stub(summary, recall, _input(fact, is_trimmed), *listed, remark)]
     for each in fact.additions:
         texts.append(fact_text.addition_label(fact, each) + wording.passage(each.text, len(each.text), is_exact=True))
-    if fact.kind == "ask" and fact.ending in ("ok", "returned") and not fact.additions:
+    if fact.kind == "ask" and fact.has_worked and not fact.additions:
         texts.append(fact_text.answer_label(fact) + wording.passage(fact.output, fact_text.MOST_CHARS, is_exact=True))
     texts += (note.text for note in draft.own_notes.get(tool.result, ()))
     drops = {at: DROP for at in tool.attachments if at not in draft.edits}

@@ -109,9 +109,8 @@ class KnownFile:
             self.doubt()
 
         shift = None if new is None else new.count("\n") - old.count("\n")
-        place = next(
-            (run.first for run, count in zip(self.runs, counts, strict=True) if count and not run.is_doubtful), None
-        )
+        places = (run.first for run, count in zip(self.runs, counts, strict=True) if count and not run.is_doubtful)
+        place = next(places, None)
         runs: list[Run] = []
         for run, count in zip(self.runs, counts, strict=True):
             if count and is_sure and new is not None:
@@ -188,9 +187,8 @@ def _without_edges(run: Run, old: str) -> Run:
         return all(wanted[at] in line if at in (0, last) else wanted[at] == line for at, line in pairs)
 
     starts = (offset + len(wanted) for offset in range(-1, -len(wanted), -1) if run.first != 1 and overlaps(offset))
-    ends = (
-        offset for offset in range(max(0, len(lines) - last), len(lines)) if not run.reaches_end and overlaps(offset)
-    )
+    near_end = () if run.reaches_end else range(max(0, len(lines) - last), len(lines))
+    ends = filter(overlaps, near_end)
     start, end = next(starts, 0), next(ends, None)
     return run if (start, end) == (0, None) else run.part(start, end)
 
@@ -252,9 +250,8 @@ class KnownFiles:
             for path in dict.fromkeys(each.path for each in ranges):
                 self._add(at, path, path, (fact, ranges))
         elif fact.act != "look" or fact.source.act == "change":
-            is_made = fact.ending == "ok" or (
-                fact.kind != "edit" and fact.ending == "returned" and not fact.output.strip()
-            )
+            is_silent = fact.kind != "edit" and fact.ending == "returned" and not fact.output.strip()
+            is_made = fact.ending == "ok" or is_silent
             for change in fact.changes if fact.ending != "failed" or len(fact.changes) > 1 or fact.commands else ():
                 self._add(at, paths.resolved(fact.folder, change.path), change.path, change if is_made else "doubt")
             for command, folder in fact.placed_commands():

@@ -21,23 +21,15 @@ def remove_oldest_exchanges(context: StageContext) -> None:
     draft, limits, history = context.draft, context.limits, context.draft.history
     turns, room = history.turns, limits.fit - limits.excess
     # An exchange begins with the first of the user's turns in a row, and runs up to the next such.
-    starts = [
-        n
-        for n in draft.turns_shown(draft.first_turn + 1, len(turns))
-        if turns[n].role == "user" and turns[n - 1].role == "step"
-    ]
+    later = draft.turns_shown(draft.first_turn + 1, len(turns))
+    openings = [n for n in later if turns[n].role == "user" and turns[n - 1].role == "step"]
     prompts = set(draft.prompts)
-    starts = [
-        number
-        for number, following in pairwise([*starts, len(turns)])
-        if not prompts.isdisjoint(range(number, following))
-    ]
+    starts = [first for first, end in pairwise([*openings, len(turns)]) if not prompts.isdisjoint(range(first, end))]
     exchanges = {}
     for first, end in pairwise(starts):
         shown = draft.turns_shown(first, end)
-        words = [
-            at for n in shown if turns[n].role != "step" for at in turns[n].positions if at not in draft.host_texts
-        ]
+        outside_steps = (at for n in shown if turns[n].role != "step" for at in turns[n].positions)
+        words = [at for at in outside_steps if at not in draft.host_texts]
         size = min(draft.tokens_at(words), int(room * _PASTE_SHARE)) + least_reply_tokens(draft, turns[shown[-1]])
         exchanges[first] = end, shown, words, size
     remaining = sum(size for *_, size in exchanges.values())
@@ -56,9 +48,8 @@ def remove_oldest_exchanges(context: StageContext) -> None:
         if first not in repeated and remaining <= most * TUNING.uncrowded:
             break
         steps = {number for number in shown if turns[number].role == "step"}
-        is_free = all(
-            turns[n].role == "step" or n in prompts or draft.is_host_turn(n) for n in shown
-        ) and draft.protected.isdisjoint(words)
+        is_plain = all(turns[n].role == "step" or n in prompts or draft.is_host_turn(n) for n in shown)
+        is_free = is_plain and draft.protected.isdisjoint(words)
         if end <= limits.tail and is_free and draft.leaving_together(steps) == steps:
             draft.drop(at for number in shown for at in turns[number].positions)
             remaining -= size
