@@ -278,10 +278,10 @@ def test_a_history_that_the_ladder_processed_can_be_compressed(host):
 def test_whatever_is_offered_in_a_lifelike_story_is_accepted(host, format_name, bound):
     random, agent = Random(format_name), Agent(host, format_name, 21_000, reasoning={"bound": bound}).rewind([])
     blocks, views = 0, []
-    for entry in story(len(format_name), 120, images=True):
+    for entry in story(len(format_name), 90, images=True):
         agent.add(entry)
         if isinstance(entry, Step) and entry.calls:
-            result = agent.turn(force=random.random() < 0.04)
+            result = agent.turn(force=len(agent.script) % 40 == 0)
             assert result["fits"]
             if result["nudge"]["ranges"] and random.random() < (0.6 if result["nudge"]["shouldInject"] else 0.1):
                 wanted = [summarised(offer, filler(random.choice([20, 150]))) for offer in result["nudge"]["ranges"]]

@@ -354,3 +354,10 @@ def test_credentials_are_masked_in_a_prompt_and_in_its_answer(hosted):
     (job,) = model.jobs
     assert all(each in job["prompt"] for each in ("Using ", "curl -H", "token: ")) and TOKEN not in job["prompt"]
     assert "Used " in view and TOKEN not in view
+
+
+def test_one_huge_run_leaves_the_others_their_summaries(hosted):
+    host, model = hosted()
+    huge = [Prompt("Dump it."), tool_step(0, "read", {"path": "dump"}, words=100_000), Step("Dumped.")]
+    process(host, messages=write("anthropic", [*huge, *runs(16)]))
+    assert len(model.jobs) > 8

@@ -45,12 +45,14 @@ def summary_jobs(earlier: Plan, draft: Draft, budget: Budget, guidance: str) -> 
     new = (note for note in draft.notes if note.is_summary and note.handle not in old)
     replaced = {note: tokens for note in new if (tokens := _replaced_tokens(earlier, draft, note)) >= _LEAST_REPLACED}
     headroom = max(0, budget.trigger - draft.size) // 2
+    longest = min(_MOST_ALLOWANCE, budget.fit // 8)
+    wanted = {note: min(max(tokens // 4, _LEAST_ALLOWANCE), longest) for note, tokens in replaced.items()}
     jobs = []
     for note, tokens in replaced.items():
         frame = draft.notes_tokens([_with_body(note, "")])
         outline = draft.notes_tokens([note]) - frame
-        most = min(outline + headroom * tokens // sum(replaced.values()), tokens - frame - 1)
-        allowance = min(most, max(outline, tokens // 4, _LEAST_ALLOWANCE), _MOST_ALLOWANCE, budget.fit // 8)
+        most = min(outline + headroom * wanted[note] // max(1, sum(wanted.values())), tokens - frame - 1)
+        allowance = min(most, max(outline, wanted[note]), longest)
         if allowance >= _LEAST_ALLOWANCE:
             key = digest_of((note.handle, guidance)).hex()
             max_chars = allowance * _CHARS_PER_TOKEN
