@@ -53,15 +53,12 @@ def status(fact: Fact) -> str:
 
 def gist(fact: Fact) -> str:
     """The whole of a short output, or the lines in which a check or a commit says how it ended."""
-    if (
-        len(fact.output) <= 2 * SHORT_CHARS
-        and len(whole := "\n".join(outcomes.output_lines(fact.output))) <= SHORT_CHARS
-    ):
+    is_small = len(fact.output) <= 2 * SHORT_CHARS
+    if is_small and len(whole := "\n".join(outcomes.output_lines(fact.output))) <= SHORT_CHARS:
         return whole.strip()
     source = fact.source
-    has_verdict = source.act == "check" or any(
-        each.effect == "check" or each.program == "git" for each in source.commands
-    )
+    reporting = (each.effect == "check" or each.program == "git" for each in source.commands)
+    has_verdict = source.act == "check" or any(reporting)
     return " | ".join(outcomes.verdict_lines(fact.output)) if has_verdict and source.act != "look" else ""
 
 

@@ -32,7 +32,6 @@ class _Piece(NamedTuple):
     run: Run
     start: int
     lines: list[str]
-    is_last: bool
     tokens: int
     names: set[str]
     worth: float  # before its names are counted
@@ -66,15 +65,11 @@ class Pieces:
             return interest * factor * (self._fade(seen) * self._fade(position)) ** TUNING.code_fade
 
         for is_doubtful in (False, True):
-            runs = sorted(
-                (run for run in file.runs if run.is_doubtful == is_doubtful), key=lambda run: run.first or 10**9
-            )
+            runs = [run for run in file.runs if run.is_doubtful == is_doubtful]
+            runs.sort(key=lambda run: run.first or 10**9)
             if (pieces := list(self._cut(runs, _CODE_LINES, worth))) and wording.escape_marks(file.path) == file.path:
-                topic = Topic(
-                    _file_writer(file.path, position, pieces, is_doubtful),
-                    _FILE_TOKENS + len(file.path) // 3,
-                    is_nested=False,
-                )
+                write = _file_writer(file.path, position, pieces, is_doubtful)
+                topic = Topic(write, _FILE_TOKENS + len(file.path) // 3, is_nested=False)
                 self._topics.append((topic, tier, pieces))
 
     def add_output(
@@ -105,9 +100,7 @@ class Pieces:
                 tokens = int(len(text.encode()) / _CHARS_PER_TOKEN) + 2
                 self.tokens += tokens
                 names = self._attention.names.within(text) if len(text) < _MOST_LINE_CHARS * len(held) else set()
-                yield _Piece(
-                    run, start, held, start + len(held) == len(lines), tokens, names, fresh * worth(run, start, held)
-                )
+                yield _Piece(run, start, held, tokens, names, fresh * worth(run, start, held))
                 start += len(held)
 
     def options(self) -> Iterator[Option]:
@@ -156,6 +149,5 @@ def _stretches(pieces: list[_Piece]) -> tuple[list[Stretch], bool]:
                 found[-1][1].append(line)
                 following = number + 1
     reach_end = bool(run and run.reaches_end and following == run.text.count("\n"))
-    return [
-        Stretch(first if first != 1 or not at else None, "\n".join(lines)) for at, (first, lines) in enumerate(found)
-    ], reach_end
+    joined = [Stretch(None if at and first == 1 else first, "\n".join(own)) for at, (first, own) in enumerate(found)]
+    return joined, reach_end

@@ -54,11 +54,9 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
         tail = _reach_back(turns, newest, prunable, allowance)
         last_steps = _reach_back(turns, newest, prunable, TUNING.last_steps * way / 2 - kept)
         tail = min(tail, max(newest - _LAST_STEPS, last_steps))
-        if (
-            draft.prompts
-            and sum(map(prunable, turns[(start := draft.prompts[-2:][0]) :])) <= chosen * TUNING.last_steps
-        ):
-            tail = min(tail, start)
+        last_prompts = draft.prompts[-2:]
+        if last_prompts and sum(map(prunable, turns[last_prompts[0] :])) <= chosen * TUNING.last_steps:
+            tail = min(tail, last_prompts[0])
         if draft.policy.attachments and draft.prompts:  # A file in an older prompt is not fixed: it can become a link.
             older = (history.turn_at(at) + 1 for at in outside_steps.intersection(history.attachments))
             tail = max([tail, *(number for number in older if number <= draft.prompts[-2:][0])])

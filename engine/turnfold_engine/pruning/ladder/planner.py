@@ -64,9 +64,8 @@ def plan(draft: Draft, limits: Limits, stages: Sequence[str]) -> None:
     bare = draft.size + _FRAME_TOKENS * (len(made) + 1)
     budget = max(limits.target - bare, min(limits.chosen, limits.trigger - bare) // 4, 0)
     essential = max(int(TUNING.essential * (limits.trigger - bare)), (limits.fit - bare) // 4, 0)
-    ranking = Ranking(
-        draft, [range(x.fold.start, x.fold.end) for x in made], max(budget, essential // 2), limits.recent_tokens
-    )
+    covered = [range(each.fold.start, each.fold.end) for each in made]
+    ranking = Ranking(draft, covered, max(budget, essential // 2), limits.recent_tokens)
     lines = [line for each in made for line in each.lines]
     options = ranking.options(lines, has_remarks=depth == "steps" or RUNS in stages, has_excerpts=WORKING_SET in stages)
     options += (option for each in made for reply in each.replies.items() for option in ranking.reply_options(*reply))
@@ -154,13 +153,9 @@ def _apply(draft: Draft, fold: Fold, depth: Depth, first_recent: int, stages: Se
     def credited(at: int) -> str:
         if history.parts[at].kind is Kind.REPLY and summaries:
             return summary
-        return (
-            OLD_TOOLS
-            if at < recent and OLD_TOOLS in tools
-            else REMAINING_TOOLS
-            if REMAINING_TOOLS in tools
-            else tools[0]
-        )
+        if at < recent and OLD_TOOLS in tools:
+            return OLD_TOOLS
+        return REMAINING_TOOLS if REMAINING_TOOLS in tools else tools[0]
 
     lines, replies = tuple(folds.lines_of(draft, fold)), {at: draft.text_at(at) for at in fold.replies if summaries}
     before = draft.savings.copy()
@@ -209,12 +204,9 @@ def _write(draft: Draft, made: list[Folded], ranking: Ranking, entries: list[Ent
     if files and last:
         draft.stage = WORKING_SET
         files.sort(key=lambda entry: entry.position)
-        note = Note(
-            "working-set", made[-1].fold.end, made[-1].fold.end, "", note_text.working_set(x.text for x in files)
-        )
-        sources = {
-            at for fact in ranking.facts if fact.position in {x.position for x in files} for at in fact.tool.positions
-        }
+        end, shown = made[-1].fold.end, {entry.position for entry in files}
+        note = Note("working-set", end, end, "", note_text.working_set(entry.text for entry in files))
+        sources = {at for fact in ranking.facts if fact.position in shown for at in fact.tool.positions}
         note = replace(note, sources=tuple(sorted(sources)), made_at=len(history.messages))
         carrier = next((each.fold.carrier for each in reversed(made) if each.fold.carrier is not None), None)
         draft.replace_notes([], [folds.placed(draft, note, carrier)])
@@ -225,9 +217,8 @@ def _note(draft: Draft, folded: Folded, entries: list[Entry], said: list[str]) -
     history, (fold, kind, lines, _, _) = draft.history, folded
     if not (fold.drops or fold.notes) and draft.edits.keys().isdisjoint(range(fold.start, fold.end)):
         return None
-    turns = (
-        history.turns[number] for number in draft.turns_shown(history.turn_at(fold.start), history.turn_at(fold.end))
-    )
+    numbers = draft.turns_shown(history.turn_at(fold.start), history.turn_at(fold.end))
+    turns = (history.turns[number] for number in numbers)
     edits = (draft.edits.get(at) for turn in turns for at in draft.shown(turn, Kind.REPLY))
     if shortened := sum(edit is not None and edit.action == "shorten" for edit in edits):
         said, kind = [*said, note_text.replies_shortened(shortened)], "run" if kind == "tools" else kind
