@@ -62,7 +62,7 @@ class Pieces:
             is_opening = run.first == 1 and start < _OPENING_LINES
             factor = TUNING.written if is_opening or not file.written.isdisjoint(telling) else 1
             seen = max(file.seen.get(line, 0) for line in telling)
-            return interest * factor * (self._fade(seen) * self._fade(position)) ** TUNING.code_fade
+            return interest * factor * math.pow(self._fade(seen) * self._fade(position), TUNING.code_fade)
 
         for is_doubtful in (False, True):
             runs = [run for run in file.runs if run.is_doubtful == is_doubtful]
