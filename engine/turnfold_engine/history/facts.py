@@ -78,8 +78,9 @@ class Fact(Struct, gc=False):
         return self.ending != "refused" or (self.kind != "edit" and outcomes.is_interruption(self.output))
 
     @property
-    def commits(self) -> bool:
-        return any(each.program == "git" and "commit" in each.operands[:1] for each in self.commands)
+    def is_outward(self) -> bool:
+        """Whether one of its commands is known to change something beyond the working files."""
+        return any(each.is_outward for each in self.commands)
 
     def placed_commands(self) -> Iterator[tuple[Command, str | None]]:
         """Each command, with the folder that it leaves the shell in."""

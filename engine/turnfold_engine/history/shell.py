@@ -36,6 +36,7 @@ class _Programs(Struct):
     moves: frozenset[str]
     looks: frozenset[str]
     acts: frozenset[str]
+    outward: frozenset[str]
     git_looks: frozenset[str]
     git_lists: frozenset[str]
     git_acts: frozenset[str]
@@ -70,6 +71,11 @@ class Command(NamedTuple):
     def hides_status(self) -> bool:
         """Whether the shell goes on, or ends well, though it fails. What only looks is excused before a `;`."""
         return self.joiner in ("|", "|&", "||", "&") or (self.effect != "look" and self.joiner != "&&")
+
+    @property
+    def is_outward(self) -> bool:
+        names = self.program, " ".join([self.program, *self.operands[:1]])
+        return self.effect != "look" and not _KNOWN.outward.isdisjoint(names)
 
     @property
     def switches(self) -> bool:

@@ -38,9 +38,7 @@ def command(fact: Fact) -> str:
 
 
 def subject(fact: Fact, chars: int = TARGET_CHARS) -> str:
-    target = command(fact)
-    shown = block(mask(target)) if TARGET_CHARS < len(target) <= chars else quoted(target, chars)
-    return f"{name(fact)} {shown}" if target else name(fact)
+    return f"{name(fact)} {quoted(target, chars)}" if (target := command(fact)) else name(fact)
 
 
 def status(fact: Fact) -> str:
@@ -62,14 +60,15 @@ def gist(fact: Fact) -> str:
     return " | ".join(outcomes.verdict_lines(fact.output)) if has_verdict and source.act != "look" else ""
 
 
-def line(fact: Fact, folder: str = "", output: str = "", chars: int = TARGET_CHARS) -> str:
-    """`output` is quoted already. Without it, the line has the gist."""
+def line(fact: Fact, folder: str = "", output: str = "", *, is_whole: bool = False) -> str:
+    """`output` is quoted already. Without it, the line has the gist. A whole command is ready to be run again."""
     said, brief = status(fact), "" if output else gist(fact)
     if output or (brief and brief not in said):
         is_repeated = fact.ending == "failed" and said[len("failed with «") : -1] in (output or brief)
         said = f"{'failed' if is_repeated else said} {output or passage(brief, _ERROR_CHARS)}"
     handle = f"; recall {fact.result.handle}" if len(fact.output) > SHORT_CHARS + len(brief) else ""
-    return f"{subject(fact, chars)}{f' in {quoted(folder, TARGET_CHARS)}' if folder else ''}: {said}{handle}"
+    whole = f"{name(fact)} {block(mask(fact.source.target.strip()), is_apart=True)}" if is_whole else ""
+    return f"{whole or subject(fact)}{f' in {quoted(folder, TARGET_CHARS)}' if folder else ''}: {said}{handle}"
 
 
 def row(fact: Fact) -> tuple[str, str]:

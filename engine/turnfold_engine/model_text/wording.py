@@ -42,9 +42,9 @@ def passage(text: str, most: int, *, is_exact: bool = False) -> str:
     return _in_quotes(_without_middle((text if is_exact else mask(text)).strip(), most))
 
 
-def block(text: str) -> str:
+def block(text: str, *, is_apart: bool = False) -> str:
     """Quotes masked output, with each of its lines on a line of its own."""
-    return _in_quotes(f"\n{text}\n" if "\n" in text else text)
+    return _in_quotes(f"\n{text}\n" if is_apart or "\n" in text else text)
 
 
 def _in_quotes(text: str) -> str:

@@ -14,7 +14,7 @@ once several budgets' worth of a kind has been listed, the older ones of that ki
 import posixpath
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -96,6 +96,9 @@ class Ranking:
         self._references = {*_REFERENCE.findall(" ".join(prompts))}
         self._attention = Attention(history, draft.live_positions)
         self._document_tokens = 0
+        self._runs: defaultdict[str, list[int]] = defaultdict(list)  # The positions at which each command was run.
+        for fact in work.facts:
+            self._runs[fact.target].append(fact.position)
         self._uses = Counter(fact.call.name for fact in work.facts)
 
     def fade(self, position: int, life: float = 1) -> float:
@@ -344,39 +347,38 @@ class Ranking:
                 pieces.add_file(file, files.last_use[path], Tier.BASIS if is_whole else Tier.ORDINARY)
 
     def _command(self, fact: Fact, pieces: Pieces | None) -> Iterator[Option]:
+        """Its line, the rest of a long command, and its output. Without `pieces`, only the line."""
         at, size, length = fact.position, len(fact.output), len(fact.source.target)
         fade, is_check = self.fade(at, TUNING.line_life), fact.source.act == "check"
-        if is_act(fact):
-            worth = TUNING.command * fade * (2 if fact.act == "act" or fact.commits else 1)
-        elif is_check:
-            worth = TUNING.command * fade
+        # What has been run again will be run once more, so its last run is quoted exactly.
+        runs = self._runs[fact.source.target] if fact.commands and length < _FIRST_CHARS else []
+        is_habit = len(runs) > 1 and runs[-1] == at
+        if is_act(fact) or is_check or is_habit:
+            worth = TUNING.command * fade * (1 + (is_habit or fact.is_outward))
         else:
             worth = (TUNING.hint if fact.has_worked and fact.kind != "edit" else TUNING.command) * fade**2
         if worth < TUNING.least:
             return
         folder = paths.file_name(fact.identity[0] or "") if is_check and fact.identity[0] != self._work.start else ""
-        tokens = _LINE_TOKENS + (min(length, TARGET_CHARS) + (size if size <= SHORT_CHARS else 40)) // 3
+        rank = Rank.COMMAND if is_act(fact) else Rank.FINDING
 
-        def write(keys: list[int], output: str) -> Entry:
-            chars = MOST_CHARS if _WHOLE_COMMAND in keys else TARGET_CHARS
-            return Entry(
-                at, Rank.COMMAND if is_act(fact) else Rank.FINDING, fact_text.line(fact, folder, output, chars)
-            )
+        def write(keys: list[int], output: str = "") -> Entry:
+            return Entry(at, rank, fact_text.line(fact, folder, output, is_whole=is_habit or _WHOLE_COMMAND in keys))
 
-        topic = Topic(lambda keys: write(keys, ""), tokens, is_nested=False)
+        chars = (length if is_habit else min(length, TARGET_CHARS)) + (size if size <= SHORT_CHARS else 40)
+        topic = Topic(write, _LINE_TOKENS + chars // 3, is_nested=False)
         # A check that passed has said all that it has to say in its line.
-        if pieces and size > SHORT_CHARS and not (is_check and not fact.shows_failure):
+        if pieces and size > SHORT_CHARS and (not is_check or fact.shows_failure):
             lines = outcomes.output_lines(fact.output)
-            if lines and lines[0].startswith(("{", "[{")) and lines[-1].endswith(("}", "]")):
-                hint, label = write([], ""), fact_text.finding_label(fact)
-                worth = TUNING.script * self.fade(at) ** 2
-                yield from self._passage(at, hint.rank, label, "\n".join(lines), Tier.ORDINARY, worth, hint)
+            if lines and lines[0].startswith(("{", "[{")) and lines[-1].endswith(("}", "]")) and not fact.is_outward:
+                label, worth = fact_text.finding_label(fact), TUNING.script * self.fade(at) ** 2
+                yield from self._passage(at, rank, label, "\n".join(lines), Tier.ORDINARY, worth, write([]))
                 return
-            worth_of_line = TUNING.output * (1 + TUNING.short_output / size) * self.fade(at)
-            pieces.add_output(topic, lines, worth_of_line, write)
+            pieces.add_output(topic, lines, TUNING.output * (1 + TUNING.short_output / size) * self.fade(at), write)
         if fact.kind != "read":
-            yield Option(Tier.ORDINARY, worth * 40 / tokens, 0, topic, _LINE)
-        if pieces and fact.commands and TARGET_CHARS < length < MOST_CHARS / 4 and not fact.changes:
+            tier = Tier.LEDGER if fact.is_outward and at >= self._live_start else Tier.ORDINARY
+            yield Option(tier, worth * 40 / topic.tokens, 0, topic, _LINE)
+        if pieces and fact.commands and TARGET_CHARS < length < MOST_CHARS / 4 and not (fact.changes or is_habit):
             yield Option(Tier.ORDINARY, TUNING.script * self.fade(at) ** 2, length // 4, topic, _WHOLE_COMMAND)
 
 
