@@ -11,6 +11,7 @@ The first four are tiers. The last two compete by worth, which fades with age. C
 once several budgets' worth of a kind has been listed, the older ones of that kind are not read.
 """
 
+import math
 import posixpath
 import re
 from bisect import bisect_right
@@ -90,10 +91,8 @@ class Ranking:
         self.facts = [x for x in work.facts if covered[x.position] and (x.tool.result or x.position) in draft.edits]
         live = [history.turns[number].positions for number in draft.prompts[-LIVE_PROMPTS:]]
         self._live_start = live[0].start if live else 0
-        self._asked = " ".join(history.parts[at].text for positions in live for at in positions).lower()
-        first = history.turns[draft.prompts[0]].positions if draft.prompts else ()
-        prompts = (history.parts[at].text[:MOST_CHARS] for positions in (first, *live) for at in positions)
-        self._references = {*_REFERENCE.findall(" ".join(prompts))}
+        asked = " ".join(history.parts[at].text[:MOST_CHARS] for positions in live for at in positions)
+        self._asked, self._references = asked.lower(), set(_REFERENCE.findall(asked))
         self._attention = Attention(history, draft.live_positions)
         self._document_tokens = 0
         self._runs: defaultdict[str, list[int]] = defaultdict(list)  # The positions at which each command was run.
@@ -374,7 +373,10 @@ class Ranking:
                 label, worth = fact_text.finding_label(fact), TUNING.script * self.fade(at) ** 2
                 yield from self._passage(at, rank, label, "\n".join(lines), Tier.ORDINARY, worth, write([]))
                 return
-            pieces.add_output(topic, lines, TUNING.output * (1 + TUNING.short_output / size) * self.fade(at), write)
+            line_worth = TUNING.output * (1 + TUNING.short_output / size) * self.fade(at)
+            if "\n@@ -" in fact.output:  # A diff is code that is being worked on.
+                line_worth = max(line_worth, TUNING.written * math.pow(self.fade(at), 2 * TUNING.code_fade))
+            pieces.add_output(topic, lines, line_worth, write)
         if fact.kind != "read":
             tier = Tier.LEDGER if fact.is_outward and at >= self._live_start else Tier.ORDINARY
             yield Option(tier, worth * 40 / topic.tokens, 0, topic, _LINE)
