@@ -62,7 +62,7 @@ def plan(draft: Draft, limits: Limits, stages: Sequence[str]) -> None:
     made = [_apply(draft, fold, depth, limits.recent, removing) for fold in found]
 
     bare = draft.size + _FRAME_TOKENS * (len(made) + 1)
-    budget = max(limits.target - bare, min(limits.chosen, limits.trigger - bare) // 4, 0)
+    budget = max(limits.target - bare, min(limits.chosen * 2 // 3, (limits.trigger - bare) // 3), 0)
     essential = max(int(TUNING.essential * (limits.trigger - bare)), (limits.fit - bare) // 4, 0)
     covered = [range(each.fold.start, each.fold.end) for each in made]
     ranking = Ranking(draft, covered, max(budget, essential // 2), limits.recent_tokens)

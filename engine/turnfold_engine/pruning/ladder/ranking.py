@@ -234,7 +234,7 @@ class Ranking:
         newest = sorted((path for path in changed | read if path.startswith("/")), key=(changed | read).__getitem__)
         root = posixpath.commonpath([*map(posixpath.dirname, newest[-20:])] or [""]).rstrip("/")
         for path, at in (read | changed).items():
-            rank, worth = (Rank.CHANGED, TUNING.changed) if path in changed else (Rank.HINT, TUNING.hint)
+            rank, worth = (Rank.CHANGED, TUNING.changed) if path in changed else (Rank.HINT, TUNING.command)
             folder = root if root and path.startswith(f"{root}/") else ""
             name = wording.quoted(path.removeprefix(f"{folder}/") if folder else path, SHORT_CHARS)
             entry = Entry(at, rank, name, fact_text.files_heading(path in changed, folder))

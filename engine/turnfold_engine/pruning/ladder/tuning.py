@@ -16,29 +16,29 @@ class Tuning(Struct, frozen=True):
     # Shares of what is chosen.
     shared: float = 0.25  # for what cannot be had again. Any more of that raises the target.
     documents: float = 0.5  # Documents and skills are sure of this much.
-    tail: float = 0.08  # for the newest steps, left whole
+    tail: float = 0.1  # for the newest steps, left whole
     last_steps: float = 0.3  # The last two steps, or the last exchange, stay whole if they take no more.
     in_place: float = 0.1  # Calls and remarks stay in their places while they take no more.
 
     # What a token of each kind is worth when it is new. A line of code that nobody has named is worth 1.
     changed: float = 100  # the name of a file that was edited
-    reply: float = 38
-    finding: float = 30  # a report from a subagent or a job, or the result of a tool that is not known
-    script: float = 8  # the rest of a long command, or the JSON that a command printed
+    reply: float = 48
+    finding: float = 36  # a report from a subagent or a job, or the result of a tool that is not known
+    script: float = 12  # the rest of a long command, or the JSON that a command printed
     command: float = 7  # a line for a command that may have changed something, or for a check
-    remark: float = 6
+    remark: float = 9
     hint: float = 4  # a line that says only that something was read
     output: float = 0.4  # a line of a command's output
     least: float = 0.05  # Anything worth less is left out, even if there is space.
 
     # How worth changes.
-    finding_decay: float = 1.3  # What each longer form of a finding adds is worth this many times less.
+    finding_decay: float = 1.25  # What each longer form of a finding adds is worth this many times less.
     short_output: float = 3000  # An output of this many characters is worth double, since it was asked for exactly.
     line_life: float = 3  # A line about a call, a report or a reply fades this many times more slowly than output.
     code_fade: float = 0.4  # Code fades by this power of its own fading times its file's.
     reply_life: float = 3  # A reply is worth half as much after this many more prompts.
     mention_life: float = 10  # A mention of a name counts half as much after this many turns.
-    written: float = 2  # The factor for code that the agent wrote, and for the start of a file.
+    written: float = 2  # The factor for code that the agent wrote, for a diff, and for the start of a file.
     neighbour: float = 0.6  # A piece of code is worth at least this share of the next, as an edit needs unbroken lines.
 
 
