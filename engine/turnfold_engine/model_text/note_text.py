@@ -9,7 +9,7 @@ from turnfold_engine.base.plan import NoteKind
 
 OPEN, _CLOSE = "<turnfold-history>", "</turnfold-history>"
 _HEADINGS: dict[NoteKind, str] = {
-    "tools": "Tool calls and results were removed.",
+    "tools": "Tool output was removed, and any calls that are not shown.",
     "run": "Earlier steps were removed.",
     "prefix": "The steps of several requests were removed.",
     "block": "The assistant's own summary of its earlier steps.",

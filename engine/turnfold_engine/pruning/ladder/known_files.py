@@ -176,19 +176,17 @@ def _without_edges(run: Run, old: str) -> Run:
     wanted = [line.strip() for line in old.removesuffix("\n").split("\n")]
     if len(wanted) < 2 or (run.first == 1 and run.reaches_end):
         return run
-    # An overlap has the run's first line or its last, so most runs need not be split.
-    opening, closing = run.text.partition("\n")[0].strip(), run.text[:-1].rpartition("\n")[2].strip()
-    if not (opening in wanted or closing in wanted or wanted[-1] in opening or wanted[0] in closing):
-        return run
-    lines, last = [line.strip() for line in run.lines], len(wanted) - 1
+    # Only the lines near the two ends can overlap, so a long run is not split.
+    last, count = len(wanted) - 1, run.text.count("\n")
+    head = [line.strip() for line in run.text.split("\n", last)[: min(last, count)]] if run.first != 1 else []
+    tail = [line.strip() for line in run.text.rsplit("\n", last + 1)[-last - 1 : -1]] if not run.reaches_end else []
 
-    def overlaps(offset: int) -> bool:
-        pairs = ((at, lines[offset + at]) for at in range(max(0, -offset), min(len(wanted), len(lines) - offset)))
-        return all(wanted[at] in line if at in (0, last) else wanted[at] == line for at, line in pairs)
+    def overlaps(at: int, lines: list[str]) -> bool:
+        pairs = enumerate(zip(wanted[at:], lines, strict=False), at)
+        return all(own in line if number in (0, last) else own == line for number, (own, line) in pairs)
 
-    starts = (offset + len(wanted) for offset in range(-1, -len(wanted), -1) if run.first != 1 and overlaps(offset))
-    near_end = () if run.reaches_end else range(max(0, len(lines) - last), len(lines))
-    ends = filter(overlaps, near_end)
+    starts = (len(wanted) - at for at in range(1, last + 1) if head and wanted[at] in head[0] and overlaps(at, head))
+    ends = (count - len(tail) + at for at, line in enumerate(tail) if wanted[0] in line and overlaps(0, tail[at:]))
     start, end = next(starts, 0), next(ends, None)
     return run if (start, end) == (0, None) else run.part(start, end)
 

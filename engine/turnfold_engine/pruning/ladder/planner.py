@@ -79,7 +79,7 @@ def plan(draft: Draft, limits: Limits, stages: Sequence[str]) -> None:
         _write(trial, made, ranking, written(chosen))
         if (excess := trial.size - most) <= 0 or not chosen:
             break
-        chosen = _without_last(chosen, excess + budget // 20)
+        chosen = _without_last(chosen, excess + budget // 50)
     draft.adopt(trial)
     draft.overrun = max(0, min(draft.size - limits.target, overrun + bare + budget - limits.target)) if overrun else 0
 

@@ -45,7 +45,7 @@ _FIRST_CHARS = 400  # The shortest form of a passage.
 _FINDING_BYTES = 160  # A shorter remark most often only announces a call.
 _LINE_TOKENS = 18  # for a line's name, status and handle
 _MARKED = 1e-4  # The worth of words that are only marked as the user's, beside that of an answer.
-_LISTED = 4  # This many budgets' worth of each kind is listed.
+_SPARE_TOKENS = 24_000  # Twice the budget of each kind is listed, and up to this much more.
 _LINE, _WHOLE_COMMAND = -1, -2  # The keys of a command's own options. The others are pieces of its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
 _REFERENCE = re.compile(r"https?://[^\s<>\"')]*[\w/]|(?:(?<=[#/])|\b[A-Z]{2,8}-)\d{2,8}\b")
@@ -84,6 +84,7 @@ class Ranking:
         history, work = draft.history, draft.work
         self._draft, self._history, self._work, self._spans = draft, history, work, spans
         self._budget, self._life = budget, max(recent_tokens, 1000)
+        self._listed = 2 * budget + min(2 * budget, _SPARE_TOKENS)
         self._now = history.totals[history.index_of(spans[-1].stop - 1) + 1]
         self._covered = covered = bytearray(len(draft.tokens))
         for span in spans:
@@ -102,7 +103,8 @@ class Ranking:
 
     def fade(self, position: int, life: float = 1) -> float:
         """Half is left once `life` times `recentToolTokens` of later history have left the view too."""
-        age = max(0, self._now - self._history.totals[self._history.index_of(position) + 1])
+        history = self._history
+        age = max(0, self._now - history.totals[history.index_of(history.turn_ends[history.turn_at(position)] - 1) + 1])
         return 1 / (1 + age / (self._life * life))
 
     def options(self, lines: Sequence[Line], *, has_remarks: bool, has_excerpts: bool) -> list[Option]:
@@ -199,14 +201,16 @@ class Ranking:
 
     def _ledger(self, calls: Sequence[Fact]) -> Iterator[Option]:
         """An act has no claim to a tier once its whole exchange has left, the user's words included."""
-        draft, tokens = self._draft, 0
-        for fact in (fact for fact in calls if is_act(fact) and tokens < _LISTED * self._budget):
+        draft, tokens, tables = self._draft, 0, set[str]()
+        for fact in (fact for fact in calls if is_act(fact) and tokens < self._listed):
             asked = bisect_right(draft.prompts, self._history.turn_at(fact.position))
             has_left = asked > 0 and draft.is_gone(self._history.turns[draft.prompts[asked - 1]])
             table, row = fact_text.row(fact)
             worth = TUNING.command * self.fade(fact.position, TUNING.line_life) / (1 if fact.has_worked else 2)
             tier = Tier.ORDINARY if has_left else Tier.LEDGER
-            yield (option := ready(Entry(fact.position, Rank.ACT, row, table), worth, tier))
+            option = ready(Entry(fact.position, Rank.ACT, row, table), worth, tier)
+            yield option._replace(tokens=option.tokens + len(table) // 3 * (table not in tables))
+            tables.add(table)
             tokens += option.tokens
 
     def _state(self, calls: Sequence[Fact]) -> Iterator[Option]:
@@ -256,7 +260,7 @@ class Ranking:
             elif TUNING.hint * self.fade(at) >= TUNING.least:
                 table, row = fact_text.row(fact) if fact.act == "look" else ("", "")
                 hint = Entry(at, Rank.HINT, row, table) if row else None
-                if tokens < _LISTED * self._budget:
+                if tokens < self._listed:
                     text, life = fact.output, TUNING.line_life if fact.kind == "agent" else 1
                     worth, label = TUNING.finding * self.fade(at, life) ** 2, fact_text.finding_label(fact)
                     yield from self._passage(at, Rank.FINDING, label, text, Tier.ORDINARY, worth, hint)
@@ -295,7 +299,7 @@ class Ranking:
         draft, parts, tokens, said = self._draft, self._history.parts, 0, set[str]()
         summarised = [range(line.position, line.end) for line in lines if line.section == "summary"]
         for at in (at for span in reversed(self._spans) for at in reversed(span) if parts[at].kind is Kind.REPLY):
-            if draft.is_dropped(at) and tokens < _LISTED * self._budget and not any(at in x for x in summarised):
+            if draft.is_dropped(at) and tokens < self._listed and not any(at in x for x in summarised):
                 if (text := parts[at].text.strip()) in said:
                     continue
                 said.add(text)
@@ -325,7 +329,7 @@ class Ranking:
         pieces = Pieces(self._attention, self._draft, self.fade)
         if files:
             self._add_files(files, pieces)
-        most = pieces.tokens + _LISTED * self._budget // 2 if files else 0
+        most = pieces.tokens + self._listed // 2 if files else 0
         for fact in calls:
             has_space = pieces.tokens < most
             if not (files and fact.position in files.ranges and (not has_space or files.lines_shown(fact))):
@@ -340,7 +344,7 @@ class Ranking:
             return is_basis(path), (1 + self._attention.of_file(path)) * self.fade(files.last_use[path])
 
         for path in sorted(files.last_use, key=promise, reverse=True):
-            if pieces.tokens < _LISTED * self._budget:
+            if pieces.tokens < self._listed:
                 file = files.rebuilt(path)
                 is_whole = is_basis(path) and sum(len(run.text) for run in file.runs) < self._budget
                 pieces.add_file(file, files.last_use[path], Tier.BASIS if is_whole else Tier.ORDINARY)
