@@ -8,7 +8,7 @@ NODE_PACKAGES := clients/typescript clients/claude-code clients/vscode protocol/
 installed = $(addsuffix /node_modules/.installed,$(1))
 
 .PHONY: demo test lint test-python test-node test-sweeps test-packages test-hosts test-gateway bench generate
-.PHONY: test-postgres bench-postgres binary binary-packages test-binary test-adapters picture
+.PHONY: test-postgres bench-postgres binary binary-packages test-binary test-adapters test-local picture
 
 demo: .venv/.base
 	"$(VENV)/bin/python" -m examples.demo
@@ -52,6 +52,10 @@ test-gateway: .venv/.dev $(call installed,tests/gateway/codex)
 	"$(VENV)/bin/pytest" tests/gateway
 	"$(VENV)/bin/pytest" tests/gateway/codex
 
+# Long sessions through the gateway, to the real llama.cpp and Ollama. The first run has micromamba fetch them into .venv.
+test-local: .venv/.dev-local
+	"$(VENV)/bin/pytest" tests/local
+
 # The server in dist/turnfold, with no need for Python. EXTRAS=postgres,gateway adds those.
 # It is built in an environment of its own, because PyInstaller bundles any optional import that it finds.
 binary:
@@ -68,6 +72,7 @@ test-binary: .venv/.dev binary-packages
 	"$(VENV)/bin/pytest" tooling/binary
 
 # The PostgreSQL store, against a server that the tests start on loopback. If none is installed, micromamba fetches one.
+# It also needs PgBouncer: `apt install pgbouncer`.
 test-postgres: .venv/.dev
 	"$(VENV)/bin/pytest" tests/postgres
 
@@ -93,7 +98,7 @@ picture: .venv/.base
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: .venv/.base
+.venv/.dev .venv/.dev-local .venv/.bench: .venv/.%: .venv/.base
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[$*]"
 	touch $@
 

@@ -5,7 +5,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 
-collect_ignore = ["host_setup", "host_types"]  # `make test-hosts` installs the hosts, and names these folders.
+collect_ignore = ["host_setup", "host_types", "local"]  # Each has a make target, which installs what it needs.
 
 
 def pytest_configure(config):
