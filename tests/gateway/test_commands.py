@@ -73,7 +73,7 @@ def test_a_view_can_name_a_shell_command_that_prints_an_original(provider, tmp_p
             gateway.ask("openai-chat", messages := history("openai-chat", "commands", steps))
 
     view = "\n".join(message.get("content") or "" for message in provider.seen[0].messages)
-    command, handle = re.search(r"behind an id: (.*) ID\]", view)[1], re.search(r"h\d{15}", view)[0]
+    command, handle = re.search(r"behind an id: (.*) ID\]", view)[1], re.search(r"«commands 0».*?(h\d{15})", view)[1]
     original = subprocess.run([*shlex.split(command), handle], capture_output=True, text=True).stdout
     assert messages[2]["content"] in original
     assert messages[4]["content"] in view

@@ -1,6 +1,6 @@
 """Fetches the real servers, chat templates and vocabularies, and builds tiny models. Each step is done once.
 
-A tiny model is a real vocabulary over one layer of random weights. It writes nonsense, but its server's templates,
+A tiny model is a real vocabulary over one layer of random weights. It writes only "a", but its server's templates,
 token counts, prompt cache and errors are the real ones. All of it belongs to others, so none of it is committed.
 """
 
@@ -73,10 +73,13 @@ def _build(vocabulary, path):
     writer.add_feed_forward_length(_WIDTH)
     writer.add_layer_norm_rms_eps(1e-5)
 
-    rows = {"token_embd": len(fields["tokenizer.ggml.tokens"].data)} | {f"blk.0.{n}": _WIDTH for n in _BLOCK_MATRICES}
-    generator = np.random.default_rng(1)
-    for name, count in rows.items():
-        writer.add_tensor(f"{name}.weight", generator.standard_normal((count, _WIDTH), np.float32) / _WIDTH)
+    tokens, generator = fields["tokenizer.ggml.tokens"].contents(), np.random.default_rng(1)
+    # The embeddings score the next token too, so the longest wins. Half of a character would be answered with 500.
+    embeddings = np.ones((len(tokens), _WIDTH), np.float32)
+    embeddings[tokens.index("a")] *= 10
+    writer.add_tensor("token_embd.weight", embeddings)
+    for name in _BLOCK_MATRICES:
+        writer.add_tensor(f"blk.0.{name}.weight", generator.standard_normal((_WIDTH, _WIDTH), np.float32) / _WIDTH**2)
     for name in ("blk.0.attn_norm", "blk.0.ffn_norm", "output_norm"):
         writer.add_tensor(f"{name}.weight", np.ones(_WIDTH, np.float32))
     writer.write_header_to_file()

@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 def post(url, format_name, body):
-    """The reply is cut to one token, because a random model would use all of its room."""
+    """The reply is cut to one token, because a tiny model would use all of its room."""
     body = body | {REPLY_LIMITS[format_name]: 1}
     return HTTP.post(url + PATHS[format_name], json=body)
 

@@ -128,12 +128,16 @@ def search_for_code(seen, page):
     assert "unwritable" in text_of(seen.messages[-1])
 
 
+def pruned_page(view):
+    """A page whose code is gone from the view, and the id that follows its call."""
+    named = re.findall(r"cat (main-\d+)(?:(?!cat main).)*?(h\d{15})", view, re.DOTALL)
+    return next((page, handle) for page, handle in named if code_of(page) not in view)
+
+
 def look_up_id(seen):
-    view = text_of(seen.messages)
-    handle = re.search(r"«cat main-5».*?(h\d{15})", view)[1]
+    page, handle = pruned_page(view := text_of(seen.messages))
     seen = yield shell(f"grep -A 120 {handle} {transcript_named_in(view)}")
-    assert code_of("main-5") not in view
-    assert code_of("main-5") in text_of(seen.messages[-1])
+    assert code_of(page) in text_of(seen.messages[-1])
 
 
 @pytest.fixture
@@ -200,10 +204,9 @@ def test_a_long_task_with_a_subagent_an_overflow_and_a_resume(home):
 def test_the_recall_command_works_in_the_sandbox(home):
     def agent(project):
         view = text_of((yield from read_pages(project, "main", 6)).messages)
-        command, handle = re.search(r"behind an id: (.*) ID\]", view)[1], re.search(r"h\d{15}", view)[0]
-        assert code_of("main-0") not in view
+        command, (page, handle) = re.search(r"behind an id: (.*) ID\]", view)[1], pruned_page(view)
         seen = yield shell(f"{command} {handle} | grep 'has the code'; touch written || echo unwritable")
-        assert code_of("main-0") in text_of(seen.messages[-1])
+        assert code_of(page) in text_of(seen.messages[-1])
         assert "unwritable" in text_of(seen.messages[-1])
         yield said("Found it.")
 
