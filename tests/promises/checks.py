@@ -44,6 +44,7 @@ def in_order(exchange):
     kept = {text for said in after for text in said.reasoning}
     for role in ("user", "reply"):
         assert templates.reasoning_after_last(role, before) & kept <= templates.reasoning_after_last(role, after)
+    assert templates.has_reasoning_fields(exchange.view) or not templates.has_reasoning_fields(history)
     roles = {message.get("role") for message in exchange.view}
     assert templates.plain_strings(history) & roles <= templates.plain_strings(exchange.view)
 
@@ -106,7 +107,7 @@ def verbatim(exchange):
         assert not gave_way
     elif exchange.previous and (now := gave_way - _removed(exchange.previous)):
         assert exchange.result["fits"]
-        assert _crowds_the_room(exchange, [*prose.elements(), *_cannot_go(exchange)])
+        assert _crowds_the_room(exchange, [*prose.elements(), *_closing_reasoning(exchange), *_cannot_go(exchange)])
         spared = (prose & shown) - Counter(_must_stay(exchange))
         assert all(least_tokens([paste]) < max(400, 2 * least_tokens([part])) for paste in spared for part in now)
 
@@ -283,6 +284,13 @@ def _cannot_go(exchange):
     live = max(at for at, part in enumerate(held) if part.kind == "prose")
     images = [part for part in held[live:] if part.kind == "attachment" and not part.call_id]
     return [*_must_stay(exchange), *pending, *images, *(part for part in held if part.kind in kinds)]
+
+
+def _closing_reasoning(exchange):
+    """A prompt stays with its reply, and a provider may require that reply's reasoning."""
+    held = exchange.held if exchange.params["reasoning"]["required"] else []
+    steps = zip(held, held[1:], held[2:], strict=False)
+    return [one for one, *rest in steps if [one.kind, *(x.kind for x in rest)] == ["reasoning", "reply", "prose"]]
 
 
 def _crowds_the_room(exchange, parts):

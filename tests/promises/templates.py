@@ -64,6 +64,12 @@ def reasoning_after_last(role, chat):
     return {text for said in chat[start:] for text in said.reasoning}
 
 
+def has_reasoning_fields(messages):
+    """A template may want the field in each of the model's messages, though it be empty."""
+    replies = [message for message in messages if message.get("role") == "assistant"]
+    return all("reasoning_content" in message for message in replies)
+
+
 def plain_strings(messages):
     """The roles whose content is never a list of blocks."""
     roles = {message.get("role") for message in messages}

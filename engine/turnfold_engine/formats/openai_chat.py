@@ -143,6 +143,8 @@ class OpenAIChat(MarkedFormat):
         if part.kind is Kind.REASONING and part.path[0] != "content":
             for path in (*((name,) for name in REASONING_FIELDS), *SIGNED_REASONING_FIELDS):
                 delete_path(message, *path)
+            if part.path == ("reasoning_content",):  # Some templates refuse a reply that lacks the field.
+                message["reasoning_content"] = ""
         if message.get("tool_calls") == []:
             del message["tool_calls"]
         elif signed and message.get("tool_calls") and not _signature(message["tool_calls"][0]):

@@ -85,6 +85,12 @@ def signed(signature):
 
 
 EDITS = {
+    "a reply keeps its reasoning field, which some templates require": (
+        "openai-chat",
+        {"role": "assistant", "content": "x", "reasoning_content": "y"},
+        only(Kind.REASONING, "remove"),
+        {"role": "assistant", "content": "x", "reasoning_content": ""},
+    ),
     "a result keeps its nested marker and its other fields": (
         "anthropic",
         says("user", ex.tool_result("a", [text("x"), IMAGE, text("y", cache_control=MARKER)], toolset_name="t")),
