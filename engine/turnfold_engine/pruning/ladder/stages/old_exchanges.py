@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from turnfold_engine.base.parts import Kind
 from turnfold_engine.pruning.ladder.limits import least_reply_tokens
 from turnfold_engine.pruning.ladder.stage import StageContext
 from turnfold_engine.pruning.ladder.tuning import TUNING
@@ -34,7 +35,10 @@ def remove_oldest_exchanges(context: StageContext) -> None:
         exchanges[first] = end, shown, words, size
     remaining = sum(size for *_, size in exchanges.values())
     system = draft.tokens_at(range(next((turn.start for turn in turns if turn.role != "system"), 0)))
-    most = min(room * TUNING.crowded, max(room - system - TUNING.working, room * _LEAST_SHARE))
+    # Reasoning that a reply requires can crowd the room, but the user's words do not give way to it any sooner.
+    closing = (turns[shown[-1]] for _, shown, *_ in exchanges.values() if draft.policy.required)
+    reasoning = draft.tokens_at(at for turn in closing for at in draft.shown(turn, Kind.REASONING))
+    most = min(room * TUNING.crowded, max(room - system - TUNING.working, room * _LEAST_SHARE) + reasoning)
     if remaining <= most:
         return
 
