@@ -88,7 +88,7 @@ def test_a_shape_that_the_provider_refuses_from_a_nudge_after_an_assistant_messa
 def test_a_shape_that_the_provider_refuses_from_a_nudge_where_roles_must_alternate(chat):
     assert chat.ask("Read them all.").work(17, 1000).turn(32_000, model="gemma-3")["nudge"]["shouldInject"]
     chat.ask("Stop, and fix it.").turn(32_000, model="gemma-3")
-    assert seeing.repeated_roles(chat.view) == []
+    assert [message["role"] for message in chat.view] == [message["role"] for message in chat.history]
     assert chat.texts("prose")[-1] == "Stop, and fix it."
 
 
