@@ -34,10 +34,13 @@ export function register(on: On, given: Options): void {
   const options = { targetRatio: given.targetRatio || undefined, bypassSummaries: given.bypassSummaries || undefined };
 
   on("session.start", async ($, event, next) => {
-    await registerTools($).catch((error) => tellOnce($, error));
+    await registerTools($)
+      .then(() => limitsOf($, options.targetRatio))
+      .catch((error) => tellOnce($, error));
     return next(event);
   });
 
+  // The model may have changed. Claude Code does not hold its requests for this hook, as it does for the one above.
   on("turn.start", async ($, event, next) => {
     if (systemPrompt && !event.agentId) await limitsOf($, options.targetRatio).catch((error) => tellOnce($, error));
     return next(event);
