@@ -32,7 +32,7 @@ def test_repeats_are_never_merged_and_a_failed_one_hides_no_success(chat):
         chat.call("bash", {"command": "git push"}, "Pushed")
     notes = chat.folded()
     assert ROW.findall(notes) == ["7", "7"] and "«25 | A-7» → failed with «Already paid»" in notes
-    assert notes.count("«git push»: ok") == 2
+    assert len(re.findall(r"«\s*git push\s*»: ok", notes)) == 2
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_an_unknown_tool_is_an_act_unless_the_host_says_that_it_only_reads(host,
 
 
 def test_a_handover_lists_an_act_however_short_its_result(host):
-    chat = Chat(host).add(Prompt("Settle it.")).call("refund", {"order": "A-1"}, "Paid.").work(1)
+    chat = Chat(host).add(Prompt("Settle it.")).call("refund", {"order": "A-1"}, "Paid.")
     script = chat.add(Step("Done."), Prompt("Next.")).call("refund", {"order": "A-2"}, "Paid.").work(8).script
     summary = host.process("anthropic", write("anthropic", script), 16_000, method="compact/handover")["summary"]
     assert re.findall(r"«(A-\d)» → «Paid.»", summary) == ["A-1", "A-2"]

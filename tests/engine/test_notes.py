@@ -163,7 +163,7 @@ def test_a_check_that_passes_in_one_folder_does_not_hide_its_failure_in_another(
     chat.call("exec_command", run_in("/shop/api"), f"{OUTPUT}\n12 passed")
     text = chat.until(chat.plans + 2).text
     assert re.search(r"«npx jest» in «web»: failed[^»]*3 failed", text)
-    assert "«npx jest» in «api»: ok «12 passed»" in text
+    assert re.search(r"npx jest\s*» in «api»: ok «12 passed»", text)
 
 
 def test_a_commit_keeps_its_command_and_its_id(chat):

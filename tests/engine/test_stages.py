@@ -1,5 +1,7 @@
 """The stages that edit in place, and the host's texts."""
 
+from itertools import product
+
 import pytest
 
 from samples import Prompt, Step
@@ -39,6 +41,15 @@ def test_restated_instructions_go_once_they_add_up_but_additions_stay(host, sent
     assert text.count("Mind the budget") == copies and text.count("The following skills") == 5
 
 
+def test_reminders_that_are_all_different_do_not_pile_up_and_the_opening_one_stays(host):
+    chat = Chat(host).add(Prompt("<system-reminder>\nProject rules: use tabs.</system-reminder>"), Prompt("Go."))
+    for word in map("".join, product("abcdefg", repeat=3)):
+        chat.call("bash", {"command": "make"}, "Built.")
+        chat.add(Prompt(f"<system-reminder>\nMind {word}. {filler('it', 4)}</system-reminder>"))
+    text = chat.send().text
+    assert "use tabs" in text and "Mind ggg." in text and "Mind aaa." not in text
+
+
 def test_prompts_that_a_machine_repeats_leave_before_a_persons(host):
     chat = Chat(host).add(Prompt("Watch the queue."), Step("I will."), Prompt("Never restart it."))
     for number in range(300):
@@ -52,3 +63,12 @@ def test_a_task_that_was_completed_does_not_look_open(chat):
         chat.call("TaskCreate", {"subject": title}, f"Task #{number} created")
     notes = chat.call("TaskUpdate", {"taskId": "1", "status": "completed"}, "Updated task #1").folded()
     assert "«Split the table»: «completed»" in notes and "Drop the view" in chat.text
+
+
+def test_a_plan_from_an_abandoned_branch_does_not_come_back_with_another_reply(host):
+    chat = Chat(host).add(Prompt("Go.")).work(7)
+    start = list(chat.script)
+    assert chat.add(Step("Done."), Prompt("Next.")).send(force=True).notes
+    chat.script = start
+    assert not chat.send().notes
+    assert not chat.add(Step("All done."), Prompt("What else?")).send().notes

@@ -16,6 +16,7 @@ from turnfold_engine.model_text.recovery import reworded
 # While the host's older texts come to less than this, they stay: removing them would save next to nothing.
 _LEAST_HOST_TOKENS = 1000
 _LEAST_PACKET_TOKENS = 200
+_MOST_KINDS_IN_RUNS = 40
 _CARRYING = (Kind.RESULT, Kind.PROSE, Kind.CONTEXT)
 
 
@@ -71,6 +72,10 @@ def read_user_side(history: History, policy: Policy, own: Mapping[int, list[OwnN
             if kind in newest:
                 older.add(newest[kind])
             newest[kind] = at
+    # An addition's kind is its whole text. Other reminders that follow a result may each seem of a new kind.
+    typed = sorted(at for kind, at in newest.items() if kind and kind[0] is Kind.PROSE and kind[1] != parts[at].text)
+    in_runs = [at for at in typed if (number := history.turn_at(at)) and history.turns[number - 1].tools]
+    older.update(in_runs[:-_MOST_KINDS_IN_RUNS])
     turns = (number for _, number in history.scan(_prompts, policy))
     prompts = [number for number in turns if not (noted and noted.issuperset(history.turns[number].positions))]
     is_worth_pruning = sum(history.tokens[at] for at in older) >= _LEAST_HOST_TOKENS
