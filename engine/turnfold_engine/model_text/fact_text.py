@@ -168,6 +168,11 @@ def finding_label(fact: Fact) -> str:
     return f"{subject(fact)}: {fact.ending}; recall {fact.result.handle} "
 
 
+def whole_call(fact: Fact) -> str:
+    given = "\n".join(f"{key}: {text}" for key, text in texts_in(fact.call.input))
+    return f"{name(fact)} {block(mask(given))}: {fact.ending}"
+
+
 def notice_label(notice: Part) -> str:
     job = plain_name(outcomes.reported_job(notice.text))
     return f"Notice from the host{f' on job {job}' * bool(job)}; recall {notice.handle} "

@@ -124,6 +124,7 @@ class Ranking:
             *self._ledger(unknown),
             *self._state([fact for fact in calls if fact.position in fixed]),
             *self._file_names(calls),
+            *self._last_edit(calls),
             *self._findings(unknown),
             *self._reports(),
             *(self._remarks(lines) if has_remarks else ()),
@@ -243,6 +244,13 @@ class Ranking:
             name = wording.quoted(path.removeprefix(f"{folder}/") if folder else path, SHORT_CHARS)
             entry = Entry(at, rank, name, fact_text.files_heading(path in changed, folder))
             yield ready(entry, worth * self.fade(at, TUNING.line_life))
+
+    def _last_edit(self, calls: Sequence[Fact]) -> Iterator[Option]:
+        """Excerpts show where a file stands, but not what was just done to it."""
+        fact = next((x for x in reversed(self._work.facts) if x.ending == "ok" and any(y.old for y in x.changes)), None)
+        if fact and any(each is fact for each in calls) and len(fact.call.text) < 3 * _FIRST_CHARS:
+            entry = Entry(fact.position, Rank.FINDING, fact_text.whole_call(fact))
+            yield ready(entry, TUNING.script * self.fade(fact.position, TUNING.line_life))
 
     def _findings(self, calls: Sequence[Fact]) -> Iterator[Option]:
         """Skills, subagents' reports, and the results of tools that are not known."""
