@@ -47,6 +47,7 @@ class Fact(Struct, gc=False):
     # These depend on the facts before it.
     folder: str | None = ""  # Where it began, in the terms of `paths.resolved`.
     origin: "Fact | None" = None  # For a poll, the call that started the job.
+    row: tuple[str, str] | None = None  # `fact_text` keeps its wording here, since every later plan asks again.
 
     @property
     def source(self) -> "Fact":

@@ -73,6 +73,11 @@ def line(fact: Fact, folder: str = "", output: str = "", *, is_whole: bool = Fal
 
 def row(fact: Fact) -> tuple[str, str]:
     """The heading of a table of like calls, and this call's row: its short arguments, and what its result gave."""
+    fact.row = fact.row or _row(fact)
+    return fact.row
+
+
+def _row(fact: Fact) -> tuple[str, str]:
     given = dict(_cells(arguments(fact.call) or {"input": fact.call.input}))
     got: dict[str, str] = {}
     if fact.act == "look":
@@ -168,8 +173,10 @@ def finding_label(fact: Fact) -> str:
     return f"{subject(fact)}: {fact.ending}; recall {fact.result.handle} "
 
 
-def whole_call(fact: Fact) -> str:
-    given = "\n".join(f"{key}: {text}" for key, text in texts_in(fact.call.input))
+def edit(fact: Fact) -> str:
+    """What it replaced is left out, lest it be taken for the file's text."""
+    old = {change.old for change in fact.changes}
+    given = "\n".join(f"{key}: {'…' if text in old else text}" for key, text in texts_in(fact.call.input))
     return f"{name(fact)} {block(mask(given))}: {fact.ending}"
 
 

@@ -3,6 +3,7 @@
 import re
 
 _SENTENCE = re.compile(r".{25,}?(?:(?<!\be\.g)(?<!\bi\.e)[.!?]\**(?=\s)|[。！？])\s*|.+")
+_OPENING_LETTERS = 120  # A first sentence alone is often no more than "Done."
 _ITEM = re.compile(r"\s*(?:[-*•|]|\*{0,2}\w{1,2}[.)]\s)")
 # When each kind of sentence is taken.
 _OPENING, _QUESTION, _ITEM_OPENING, _PARAGRAPH_OPENING, _HEADING, _REST, _CODE = range(7)
@@ -14,7 +15,7 @@ def shortened_reply(text: str, chars: int) -> str:
         return text
     lines = text.strip().split("\n")
     sentences: list[tuple[int, int, str]] = []
-    is_code = has_opened = False
+    is_code, opening = False, 0
     for number, line in enumerate(lines):
         if line.lstrip().startswith("```"):
             is_code = not is_code
@@ -22,20 +23,20 @@ def shortened_reply(text: str, chars: int) -> str:
         is_question = line.rstrip().endswith(("?", "？"))
         # A line keeps its first sentences, so that what is left is a part of it.
         for place, sentence in enumerate(_SENTENCE.findall(line) if line.strip() else ()):
-            if is_code or line.startswith("#"):
+            if opening < _OPENING_LETTERS:
+                turn, opening = _OPENING, opening + sum(map(str.isalnum, sentence))
+            elif is_code or line.startswith("#"):
                 turn = _CODE if is_code else _HEADING
-            elif not has_opened:
-                turn, has_opened = _OPENING, True
             elif is_question or (number == len(lines) - 1 and not place):
                 turn = _QUESTION
             else:
                 turn = _REST if place else _ITEM_OPENING if _ITEM.match(line) else _PARAGRAPH_OPENING
             sentences.append((turn, number, sentence))
     kept: dict[int, str] = {}
-    full: set[int] = set()
-    for _, number, sentence in sorted(sentences, key=lambda each: each[:2]):
+    full, spare = set[int](), chars * 3 // 2
+    for turn, number, sentence in sorted(sentences, key=lambda each: each[:2]):
         # A sentence that is cut may change its meaning, so the opening gets some more room before that happens.
-        if number not in full and len(sentence) <= (chars if kept else 2 * chars):
+        if number not in full and len(sentence) <= chars + spare * (turn == _OPENING):
             kept[number] = kept.get(number, "") + sentence
             chars -= len(sentence) + 1
         elif kept:

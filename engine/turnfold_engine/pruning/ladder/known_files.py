@@ -212,6 +212,7 @@ class KnownFiles:
         self._discards: list[int] = []  # The same, for one that may have thrown the agent's edits away.
         self._shown: dict[int, list[FileLines]] = {}
         self.last_use: dict[str, int] = {}  # For each path, the position of the last call before the tail on it.
+        self.last_edit: Fact | None = None  # The last to replace a text, unless it may have been undone.
         self.ranges: dict[int, list[Range]] = {}  # What each read asked for, by its position.
         notes: list[tuple[int, list[OwnNote] | str]] = [*draft.own_notes.items(), *draft.work.outside_changes]
         notes.sort(key=itemgetter(0), reverse=True)
@@ -252,6 +253,8 @@ class KnownFiles:
             is_made = fact.ending == "ok" or is_silent
             for change in fact.changes if fact.ending != "failed" or len(fact.changes) > 1 or fact.commands else ():
                 self._add(at, paths.resolved(fact.folder, change.path), change.path, change if is_made else "doubt")
+            if is_made and fact.changes and fact.changes[0].old:
+                self.last_edit = fact
             for command, folder in fact.placed_commands():
                 self._add_command(fact, command, folder, is_made=is_made and not command.is_nested)
             if fact.source.act == "change" and not any(each.effect == "change" for each in fact.commands):
@@ -265,6 +268,7 @@ class KnownFiles:
             is_kept = {"-b", "-c", "pop"}.intersection(word for each in fact.commands for word in each.arguments)
             if program == "git" and command.operands[:1] and command.operands[0] in _DISCARDING and not is_kept:
                 self._discards.append(self._order)
+                self.last_edit = None
         for word in command.operands if program in _REMOVING else command.operands[-1:] * (program == "cp"):
             self._add(at, None, word, "forget")
         for word in command.written:

@@ -96,9 +96,9 @@ class Ranking:
         self._asked, self._references = asked.lower(), set(_REFERENCE.findall(asked))
         self._attention = Attention(history, draft.live_positions)
         self._document_tokens = 0
-        self._runs: defaultdict[str, list[int]] = defaultdict(list)  # The positions at which each command was run.
+        self._runs = defaultdict[tuple[str | None, str], list[int]](list)  # The positions of each command's runs.
         for fact in work.facts:
-            self._runs[fact.target].append(fact.position)
+            self._runs[fact.folder, fact.target].append(fact.position)
         self._uses = Counter(fact.call.name for fact in work.facts)
 
     def fade(self, position: int, life: float = 1) -> float:
@@ -124,7 +124,6 @@ class Ranking:
             *self._ledger(unknown),
             *self._state([fact for fact in calls if fact.position in fixed]),
             *self._file_names(calls),
-            *self._last_edit(calls),
             *self._findings(unknown),
             *self._reports(),
             *(self._remarks(lines) if has_remarks else ()),
@@ -203,7 +202,7 @@ class Ranking:
     def _ledger(self, calls: Sequence[Fact]) -> Iterator[Option]:
         """An act has no claim to a tier once its whole exchange has left, the user's words included."""
         draft, tokens, tables = self._draft, 0, set[str]()
-        for fact in (fact for fact in calls if is_act(fact) and tokens < self._listed):
+        for fact in (fact for fact in calls if is_act(fact) and tokens < 2 * self._budget):
             asked = bisect_right(draft.prompts, self._history.turn_at(fact.position))
             has_left = asked > 0 and draft.is_gone(self._history.turns[draft.prompts[asked - 1]])
             table, row = fact_text.row(fact)
@@ -239,18 +238,11 @@ class Ranking:
         newest = sorted((path for path in changed | read if path.startswith("/")), key=(changed | read).__getitem__)
         root = posixpath.commonpath([*map(posixpath.dirname, newest[-20:])] or [""]).rstrip("/")
         for path, at in (read | changed).items():
-            rank, worth = (Rank.CHANGED, TUNING.changed) if path in changed else (Rank.HINT, TUNING.command)
+            rank, worth = (Rank.CHANGED, TUNING.changed) if path in changed else (Rank.HINT, TUNING.finding)
             folder = root if root and path.startswith(f"{root}/") else ""
             name = wording.quoted(path.removeprefix(f"{folder}/") if folder else path, SHORT_CHARS)
             entry = Entry(at, rank, name, fact_text.files_heading(path in changed, folder))
             yield ready(entry, worth * self.fade(at, TUNING.line_life))
-
-    def _last_edit(self, calls: Sequence[Fact]) -> Iterator[Option]:
-        """Excerpts show where a file stands, but not what was just done to it."""
-        fact = next((x for x in reversed(self._work.facts) if x.ending == "ok" and any(y.old for y in x.changes)), None)
-        if fact and any(each is fact for each in calls) and len(fact.call.text) < 3 * _FIRST_CHARS:
-            entry = Entry(fact.position, Rank.FINDING, fact_text.whole_call(fact))
-            yield ready(entry, TUNING.script * self.fade(fact.position, TUNING.line_life))
 
     def _findings(self, calls: Sequence[Fact]) -> Iterator[Option]:
         """Skills, subagents' reports, and the results of tools that are not known."""
@@ -337,12 +329,19 @@ class Ranking:
         pieces = Pieces(self._attention, self._draft, self.fade)
         if files:
             self._add_files(files, pieces)
+            yield from self._last_edit(files.last_edit)
         most = pieces.tokens + self._listed // 2 if files else 0
         for fact in calls:
             has_space = pieces.tokens < most
             if not (files and fact.position in files.ranges and (not has_space or files.lines_shown(fact))):
                 yield from self._command(fact, pieces if has_space else None)
         yield from pieces.options()
+
+    def _last_edit(self, fact: Fact | None) -> Iterator[Option]:
+        """Excerpts show where a file stands, but not what was just done to it."""
+        if fact and self._draft.is_dropped(at := fact.position) and len(fact.call.text) < 3 * _FIRST_CHARS:
+            entry = Entry(at, Rank.FINDING, fact_text.edit(fact))
+            yield from [ready(entry, TUNING.script * self.fade(at, TUNING.line_life))] * self._covered[at]
 
     def _add_files(self, files: KnownFiles, pieces: Pieces) -> None:
         def is_basis(path: str) -> bool:
@@ -362,8 +361,8 @@ class Ranking:
         at, size, length = fact.position, len(fact.output), len(fact.source.target)
         fade, is_check = self.fade(at, TUNING.line_life), fact.source.act == "check"
         # What has been run again will be run once more, so its last run is quoted exactly.
-        runs = self._runs[fact.source.target] if fact.commands and length < _FIRST_CHARS else []
-        is_habit = len(runs) > 1 and runs[-1] == at
+        runs = self._runs[fact.folder, fact.target] if fact.commands and length < _FIRST_CHARS else []
+        is_habit = len(runs) > 1 and runs[-1] == at and not fact.is_outward
         if is_act(fact) or is_check or is_habit:
             worth = TUNING.command * fade * (1 + (is_habit or fact.is_outward))
         else:

@@ -28,7 +28,7 @@ class Tuning(Struct, frozen=True):
     command: float = 7  # a line for a command that may have changed something, or for a check
     remark: float = 9
     hint: float = 4  # a line that says only that something was read
-    output: float = 0.4  # a line of a command's output
+    output: float = 0.6  # a line of a command's output
     least: float = 0.05  # Anything worth less is left out, even if there is space.
 
     # How worth changes.
