@@ -88,6 +88,7 @@ _TALLY_OPENING = re.compile(r"\[[^\]]{1,100} [0-9a-f]{7,12}\] |FAIL")
 _BAD_TALLY = re.compile(r"FAIL|[1-9]\d* (?:fail|error|problem)")
 _TALLY_LINES = 2
 _LAST_LINES = 2
+_FOUND = re.compile(r"^(?:[\w.@-]*+[/\\])*+([\w-]++(?:\.\w++)++)(?::|$)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
@@ -187,6 +188,12 @@ def output_lines(text: str) -> list[str]:
     while first < end and (not lines[end - 1].strip() or _WRAPPING.fullmatch(lines[end - 1])):
         end -= 1
     return lines[first:end]
+
+
+def files_found(output: str) -> list[str]:
+    """The names of the files in a search's output, if its lines begin with paths."""
+    paths = _FOUND.findall(output, 0, _SCANNED_CHARS)
+    return list(dict.fromkeys(paths)) if 2 * len(paths) > output.count("\n", 0, _SCANNED_CHARS) else []
 
 
 def error_summary_line(error: str) -> str:

@@ -60,7 +60,9 @@ def unwrapped(text: str, _depth: int = 0) -> str:
 
 
 def _decoded(text: str) -> str:
-    return _ESCAPE.sub(lambda escape: _unescaped(escape[0]), text)
+    """The common escapes are replaced first, which is far quicker. No text has the surrogate that holds a place."""
+    text = text.replace("\\\\", "\ud800").replace("\\n", "\n").replace('\\"', '"')
+    return _ESCAPE.sub(lambda escape: _unescaped(escape[0]), text).replace("\ud800", "\\")
 
 
 @lru_cache(1024)

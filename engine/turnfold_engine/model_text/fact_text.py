@@ -66,6 +66,8 @@ def line(fact: Fact, folder: str = "", output: str = "", *, is_whole: bool = Fal
     if output or (brief and brief not in said):
         is_repeated = fact.ending == "failed" and said[len("failed with «") : -1] in (output or brief)
         said = f"{'failed' if is_repeated else said} {output or passage(brief, _ERROR_CHARS)}"
+    elif fact.act == "look" and (files := outcomes.files_found(fact.output)):
+        said += f", naming {quoted(', '.join(files), SHORT_CHARS)}"
     handle = f"; recall {fact.result.handle}" if len(fact.output) > SHORT_CHARS + len(brief) else ""
     whole = f"{name(fact)} {block(mask(fact.source.target.strip()), is_apart=True)}" if is_whole else ""
     return f"{whole or subject(fact)}{f' in {quoted(folder, TARGET_CHARS)}' if folder else ''}: {said}{handle}"

@@ -251,7 +251,7 @@ class Ranking:
             at, is_basis = fact.position, self._is_basis(fact, later_uses[fact.call.name])
             later_uses[fact.call.name] += 1
             if fact.kind == "skill" and at < self._draft.live_positions.start:
-                yield ready(Entry(at, Rank.HINT, fact_text.old_skill(fact)), TUNING.hint * self.fade(at))
+                yield ready(Entry(at, Rank.HINT, fact_text.old_skill(fact)), TUNING.changed * self.fade(at))
             elif is_act(fact) and len(fact.output) <= SHORT_CHARS:
                 continue  # The ledger has all of it.
             elif is_basis:
@@ -264,7 +264,7 @@ class Ranking:
                     text, life = fact.output, TUNING.line_life if fact.kind == "agent" else 1
                     worth, label = TUNING.finding * self.fade(at, life) ** 2, fact_text.finding_label(fact)
                     yield from self._passage(at, Rank.FINDING, label, text, Tier.ORDINARY, worth, hint)
-                    tokens += min(len(text), MOST_CHARS) // 6
+                    tokens += min(len(text), MOST_CHARS) // 4
                 elif hint:
                     yield ready(hint, TUNING.hint * self.fade(at))
 
@@ -303,7 +303,8 @@ class Ranking:
                 if (text := parts[at].text.strip()) in said:
                     continue
                 said.add(text)
-                worth = TUNING.remark * self.fade(at, TUNING.line_life) * min(1, len(text.encode()) / _FINDING_BYTES)
+                weight = min(1, len(text.encode()) / _FINDING_BYTES) ** 2
+                worth = TUNING.remark * self.fade(at, TUNING.line_life) * weight
                 topic = Topic(partial(_remark, at, text), 5)
                 yield from forms(topic, Tier.ORDINARY, worth, range(_FIRST_CHARS, len(text)), self._density(at))
                 tokens += self._history.tokens[at] // 2
@@ -366,7 +367,7 @@ class Ranking:
         if is_act(fact) or is_check or is_habit:
             worth = TUNING.command * fade * (1 + (is_habit or fact.is_outward))
         else:
-            worth = (TUNING.hint if fact.has_worked and fact.kind != "edit" else TUNING.command) * fade**2
+            worth = (TUNING.hint if fact.has_worked and fact.kind != "edit" else TUNING.command) * fade**1.5
         if worth < TUNING.least:
             return
         folder = paths.file_name(fact.identity[0] or "") if is_check and fact.identity[0] != self._work.start else ""
@@ -375,7 +376,7 @@ class Ranking:
         def write(keys: list[int], output: str = "") -> Entry:
             return Entry(at, rank, fact_text.line(fact, folder, output, is_whole=is_habit or _WHOLE_COMMAND in keys))
 
-        chars = (length if is_habit else min(length, TARGET_CHARS)) + (size if size <= SHORT_CHARS else 40)
+        chars = (length if is_habit else min(length, TARGET_CHARS)) + (size if size <= SHORT_CHARS else 80)
         topic = Topic(write, _LINE_TOKENS + chars // 3, is_nested=False)
         # A check that passed has said all that it has to say in its line.
         if pieces and size > SHORT_CHARS and (not is_check or fact.shows_failure):
