@@ -73,9 +73,10 @@ def test_a_view_can_name_a_shell_command_that_prints_an_original(provider, tmp_p
             gateway.ask("openai-chat", messages := history("openai-chat", "commands", steps))
 
     view = "\n".join(message.get("content") or "" for message in provider.seen[0].messages)
-    command, handle = re.search(r"behind an id: (.*) ID\]", view)[1], re.search(r"«commands 0».*?(h\d{15})", view)[1]
+    command = re.search(r"behind an id: (.*) ID\]", view)[1]
+    step, handle = re.search(r"«commands (\d+)».*?(h\d{15})", view).groups()
     original = subprocess.run([*shlex.split(command), handle], capture_output=True, text=True).stdout
-    assert messages[2]["content"] in original
+    assert original == messages[2 + 2 * int(step)]["content"]
     assert messages[4]["content"] in view
     assert "transcript.md" not in view
     assert "2 requests, 1 plan;" in gateway.output
