@@ -49,6 +49,7 @@ _SPARE_TOKENS = 24_000  # Twice the budget of each kind is listed, and up to thi
 _LINE, _WHOLE_COMMAND = -1, -2  # The keys of a command's own options. The others are pieces of its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
 _REFERENCE = re.compile(r"https?://[^\s<>\"')]*[\w/]|(?:(?<=[#/])|\b[A-Z]{2,8}-)\d{2,8}\b")
+_REASON = re.compile(r"\b(?:because|but|instead|rather|turns out|cause|don't|doesn't)\b")  # A finding, however short.
 _WORD = re.compile(r"[^\W_]{4,}")
 _CARRIED: dict[Rank, tuple[Tier, float]] = {
     Rank.USER: (Tier.USER, 1),
@@ -303,7 +304,7 @@ class Ranking:
                 if (text := parts[at].text.strip()) in said:
                     continue
                 said.add(text)
-                weight = min(1, len(text.encode()) / _FINDING_BYTES) ** 2
+                weight = 2 if _REASON.search(text) else min(1, len(text.encode()) / _FINDING_BYTES) ** 2
                 worth = TUNING.remark * self.fade(at, TUNING.line_life) * weight
                 topic = Topic(partial(_remark, at, text), 5)
                 yield from forms(topic, Tier.ORDINARY, worth, range(_FIRST_CHARS, len(text)), self._density(at))
