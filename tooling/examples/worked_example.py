@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
@@ -64,7 +65,7 @@ def run() -> Run:
 def blocks(example: Run) -> dict[str, str]:
     """Each block of Markdown, by the name that the manual gives it."""
     first = example.planned[0]
-    before, after = first_request(first)
+    before, after = noted_request(first)
     return {
         "before": fenced(transcript(before)),
         "after": fenced(transcript(after)),
@@ -76,14 +77,15 @@ def blocks(example: Run) -> dict[str, str]:
     }
 
 
-def first_request(request: Request) -> tuple[list[Any], list[Any]]:
-    """The agent's work on the user's first prompt, in the history and in the view."""
+def noted_request(request: Request) -> tuple[list[Any], list[Any]]:
+    """The agent's work on one prompt, in the history and in the view: the one whose note is shortest."""
 
-    def work(messages: list[Any]) -> list[Any]:
-        first, second, *_ = (index for index, message in enumerate(messages) if message["role"] == "user")
-        return messages[first + 1 : second]
+    def works(messages: list[Any]) -> list[list[Any]]:
+        prompts = (index for index, message in enumerate(messages) if message["role"] == "user")
+        return [messages[first + 1 : second] for first, second in pairwise(prompts)]
 
-    return work(request.history), work(request.view.messages)
+    pairs = zip(works(request.history), works(request.view.messages), strict=True)
+    return min((pair for pair in pairs if "Changed" in str(pair[1])), key=lambda pair: len(str(pair[1])))
 
 
 def transcript(messages: Sequence[Any]) -> Iterator[str]:

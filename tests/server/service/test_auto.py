@@ -130,3 +130,8 @@ def test_the_kernels_thresholds_stay_shares_of_the_window(host):
 def test_the_kernels_backstop_keeps_to_the_users_own_size(host):
     agent = Agent(host, limit=MILLION, maxRequestTokens=30_000)
     assert max(result["tokens"]["after"] for result in until_planned(agent)) < 30_000
+
+
+def test_a_larger_window_does_not_keep_more_large_steps(host):
+    result = until_planned(agent_of(host), 16_000)[-1]
+    assert result["tokens"]["after"] <= result["tokens"]["target"] < TARGET + 20_000

@@ -5,8 +5,8 @@
 *Fixed* is what no plan removes, such as the prompts, and *newest* is the newest step. *Chosen* is for older steps left
 whole, replies, notes and excerpts. It is most of the host's target, but at most half of the way left to the trigger.
 
-With a room of 64,000 the trigger is 54,400 and the target 19,200. If 2,000 are fixed and the newest step has 500, then
-16,128 are chosen, and the target stands. With 10,000 fixed, it is raised to 26,628.
+With a room of 64,000 the trigger is 54,400 and the target 19,200. If 1,000 are fixed and the newest step has 500, then
+17,664 are chosen, and the target stands. With 10,000 fixed, it is raised to 28,164.
 """
 
 from collections.abc import Callable
@@ -43,7 +43,7 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
     # A newest step that cannot fit will be truncated, so it is no reason to give up the rest of the context.
     space, whole = max(0, budget.fit - fixed), prunable(turns[newest]) if spared != "nothing" else 0
     kept = whole if whole < space else space // 3
-    way = max(budget.trigger - fixed - kept, (space - kept) / 2)
+    way = max(budget.trigger - fixed - kept, min((space - kept) / 2, budget.trigger))
     chosen = max(0, int(min(budget.nominal * TUNING.chosen, way * TUNING.most_chosen)))
     target = max(budget.target, fixed + kept + chosen)
 
