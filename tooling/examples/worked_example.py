@@ -33,6 +33,7 @@ _WHAT_STAGES_DID = {
 _ROLE_WIDTH = 11
 _CALL_WIDTH = 46
 _LINE_WIDTH = 100
+_NOTE_END_LINES = 8
 
 
 class Request(NamedTuple):
@@ -89,7 +90,7 @@ def noted_request(request: Request) -> tuple[list[Any], list[Any]]:
 
 
 def transcript(messages: Sequence[Any]) -> Iterator[str]:
-    """Shows a call and the size of its result on one line, only the first paragraph of a reply, and a note whole."""
+    """Shows a call and the size of its result on one line, only the first paragraph of a reply, and a note's two ends."""
     outputs = {message["tool_call_id"]: message["content"] for message in messages if message["role"] == "tool"}
     for message in messages:
         lines: list[str] = []
@@ -103,7 +104,9 @@ def transcript(messages: Sequence[Any]) -> Iterator[str]:
             label = textwrap.shorten(label, _CALL_WIDTH - 1, placeholder=" …")
             if "<turnfold-history>" in (output := outputs[call["id"]]):
                 lines.append(label)
-                notes += filter(None, output.splitlines())
+                whole = list(filter(None, output.splitlines()))
+                start, end = whole[:3], whole[3:][-_NOTE_END_LINES:]
+                notes += [*start, *[f"… {len(whole) - len(start + end)} more lines"] * (start + end != whole), *end]
             else:
                 lines.append(f"{label:{_CALL_WIDTH}}→ {len(output):,} characters")
         yield from under(message["role"], lines)
