@@ -1,5 +1,6 @@
 """Hosts also write under the user's role, and a chat may have no tools. The order of roles must outlast both."""
 
+from collections import Counter
 from random import Random
 
 import pytest
@@ -60,7 +61,8 @@ def test_a_view_breaks_no_rule_of_order_that_its_history_keeps(format_name, batc
                 result = host.process(format_name, history, _WINDOW, pins=pins, **settings)
                 plans += result["outcome"] == "planned"
                 before, after = (templates.as_chat(format_name, each) for each in (history, result["messages"]))
-                assert not violations(format_name, result["messages"]), (seed, number)
+                faults = [Counter(violations(format_name, each)) for each in (history, result["messages"])]
+                assert not faults[1] - faults[0], (seed, number)
                 assert not templates.refusals(after) - templates.refusals(before), (seed, number)
                 assert templates.user_turns(after) <= templates.user_turns(before), (seed, number)
     assert plans >= _BATCH_SIZE

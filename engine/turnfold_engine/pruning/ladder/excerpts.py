@@ -50,6 +50,7 @@ class Pieces:
             for at in turn.positions
         )
         self._lines = set(map(str.strip, shown.split("\n")))
+        self._doubted: set[str] = set()  # A doubtful copy of a line takes nothing from the worth of a sure one.
         self._names = attention.names.within(shown)
         self._topics: list[tuple[Topic, Tier, list[_Piece]]] = []
         self.tokens = 0
@@ -95,8 +96,9 @@ class Pieces:
                 held = held[: held.index("", sizes.start - 1) + 1] if "" in held[sizes.start - 1 :] else held
                 text = "\n".join(held)
                 bare = {line for line in map(str.strip, held) if len(line) >= _LEAST_LINE_CHARS}
-                fresh = (len(bare - self._lines) + 0.1) / (len(bare) + 0.1) if bare else 0.5
-                self._lines |= bare
+                met = self._doubted if run.is_doubtful else self._lines
+                fresh = (len(bare - self._lines - met) + 0.1) / (len(bare) + 0.1) if bare else 0.5
+                met |= bare
                 tokens = int(len(text.encode()) / _CHARS_PER_TOKEN) + 2
                 self.tokens += tokens
                 names = self._attention.names.within(text) if len(text) < _MOST_LINE_CHARS * len(held) else set()

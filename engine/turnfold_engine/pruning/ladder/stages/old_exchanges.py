@@ -39,7 +39,9 @@ def remove_oldest_exchanges(context: StageContext) -> None:
     closing = (turns[shown[-1]] for _, shown, *_ in exchanges.values() if draft.policy.required)
     reasoning = draft.tokens_at(at for turn in closing for at in draft.shown(turn, Kind.REASONING))
     most = min(room * TUNING.crowded, max(room - system - TUNING.working, room * _LEAST_SHARE) + reasoning)
-    if remaining <= most:
+    # Short prompts do not make room for the work while one old paste takes more than all of them.
+    paste = max((draft.tokens[at] for _, _, words, _ in exchanges.values() for at in words), default=0)
+    if remaining <= (most if paste <= remaining else room * TUNING.crowded):
         return
 
     texts = {
