@@ -4,10 +4,12 @@ import json
 import os
 import random
 import re
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -96,6 +98,17 @@ def stored_bytes(state_dir):
     """SQLite's shared-memory files change on a read too."""
     files = (path for path in state_dir.rglob("*") if path.is_file() and not path.name.endswith("-shm"))
     return {path: path.read_bytes() for path in files}
+
+
+def stored_content(state_dir):
+    """Every file and table, but for the statistics, which the server saves on a timer."""
+    content = {path: data for path, data in stored_bytes(state_dir).items() if ".sqlite3" not in path.name}
+    for path in state_dir.rglob("*.sqlite3"):
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+            tables = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%' AND name != 'conversation'"
+            for (table,) in database.execute(tables).fetchall():
+                content[path, table] = database.execute(f"SELECT * FROM {table}").fetchall()
+    return content
 
 
 def wait_until(condition):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import samples
-from tests.gateway.support import FITS, LIMIT, TOO_LONG, Gateway, body_of, chat, history, stored_bytes
+from tests.gateway.support import FITS, LIMIT, TOO_LONG, Gateway, body_of, chat, history, stored_content
 from tests.sweeps import swept
 
 
@@ -168,22 +168,22 @@ def test_a_subagent_has_a_conversation_of_its_own(gateway, provider, topic):
 )
 def test_a_side_request_passes_byte_for_byte_and_changes_nothing(id_header, marks, gateway, provider, topic):
     gateway.ask("anthropic", history("anthropic", topic, TOO_LONG), {id_header: topic}, tools=[{"name": "lookup"}])
-    stored, to_classify = stored_bytes(gateway.state_dir), history("anthropic", "whether it is safe", TOO_LONG)
+    stored, to_classify = stored_content(gateway.state_dir), history("anthropic", "whether it is safe", TOO_LONG)
 
     gateway.ask("anthropic", to_classify, {id_header: topic} | marks)
 
     assert provider.seen[1].body == body_of("anthropic", to_classify)
-    assert stored_bytes(gateway.state_dir) == stored
+    assert stored_content(gateway.state_dir) == stored
 
 
 def test_claude_codes_web_search_is_a_side_request(gateway, provider, topic):
     session, search = {"x-claude-code-session-id": topic}, {"type": "web_search_20250305", "name": "web_search"}
     gateway.ask("anthropic", history("anthropic", topic, 1), session, tools=[{"name": "lookup"}])
-    stored = stored_bytes(gateway.state_dir)
+    stored = stored_content(gateway.state_dir)
 
     gateway.ask("anthropic", [{"role": "user", "content": "Search for rivers."}], session, tools=[search])
 
-    assert stored_bytes(gateway.state_dir) == stored
+    assert stored_content(gateway.state_dir) == stored
 
 
 def test_requests_of_one_conversation_that_come_together_share_a_plan(gateway, provider, topic):
@@ -256,10 +256,10 @@ def test_only_codex_is_told_that_the_usage_includes_its_reasoning(gateway, topic
 )
 def test_a_count_is_of_the_view_and_changes_nothing(format_name, path, gateway, provider, topic):
     gateway.ask(format_name, history(format_name, topic, FITS))
-    stored, messages = stored_bytes(gateway.state_dir), history(format_name, topic, TOO_LONG)
+    stored, messages = stored_content(gateway.state_dir), history(format_name, topic, TOO_LONG)
 
     gateway.ask(format_name, messages, path=path)
-    assert stored_bytes(gateway.state_dir) == stored
+    assert stored_content(gateway.state_dir) == stored
     gateway.ask(format_name, messages)
 
     _, counted, sent = provider.seen
