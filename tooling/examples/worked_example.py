@@ -90,7 +90,7 @@ def noted_request(request: Request) -> tuple[list[Any], list[Any]]:
 
 
 def transcript(messages: Sequence[Any]) -> Iterator[str]:
-    """Shows a call and the size of its result on one line, only the first paragraph of a reply, and a note's two ends."""
+    """Shows a call and the size of its result on one line, a reply's first paragraph, and a note's two ends."""
     outputs = {message["tool_call_id"]: message["content"] for message in messages if message["role"] == "tool"}
     for message in messages:
         lines: list[str] = []
