@@ -334,3 +334,14 @@ def test_steps_leave_though_a_system_message_follows_each(host):
     for number in range(400):
         chat.call("read_page", {"number": number}, filler(f"page {number}", 5)).add(System(f"Step {number}."))
     assert sum(part.kind == "call" for part in chat.send().parts) < 20
+
+
+@pytest.mark.parametrize("fetch", [("get_rules", {}), ("read_file", {"path": "desk/policy.md"})])
+def test_a_short_document_lasts_through_a_job_of_many_prompts(host, fetch):
+    policy = "Refund damaged goods in full.\nNever refund one order twice."
+    chat = Chat(host, limit=8000).add(Prompt("Work the queue under our policy.")).call(*fetch, policy)
+    for batch in range(6):
+        for ticket in range(8):
+            chat.call("get_ticket", {"id": f"{batch}-{ticket}"}, filler(f"ticket {ticket}", 30)).send()
+        chat.add(Step("That batch is done."), Prompt("Go on."))
+    assert chat.plans > 2 and policy in chat.send().notes

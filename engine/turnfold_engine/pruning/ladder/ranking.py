@@ -42,6 +42,7 @@ from turnfold_engine.pruning.ladder.tuning import TUNING
 
 LIVE_PROMPTS = 3  # A request often takes a few prompts to state and to amend.
 _FIRST_CHARS = 400  # The shortest form of a passage.
+_LONG = 1200  # characters
 _FINDING_BYTES = 160  # A shorter remark most often only announces a call.
 _LINE_TOKENS = 18  # for a line's name, status and handle
 _MARKED = 1e-4  # The worth of words that are only marked as the user's, beside that of an answer.
@@ -100,7 +101,7 @@ class Ranking:
         self._runs = defaultdict[tuple[str | None, str], list[int]](list)  # The positions of each command's runs.
         for fact in work.facts:
             self._runs[fact.folder, fact.target].append(fact.position)
-        self._uses = Counter(fact.call.name for fact in work.facts)
+        self._uses = Counter(name for name, _ in {(fact.call.name, fact.call.text) for fact in work.facts})
 
     def fade(self, position: int, life: float = 1) -> float:
         """Half is left once `life` times `recentToolTokens` of later history have left the view too."""
@@ -155,7 +156,7 @@ class Ranking:
         for option in forms(topic, tier, worth, chars, density, TUNING.finding_decay):
             # Past their share, long documents compete with all else, or they would push the work itself out.
             self._document_tokens += option.tokens * (tier is Tier.BASIS and not is_spoken)
-            is_long = tier is Tier.BASIS and not is_spoken and option.key > 3 * _FIRST_CHARS
+            is_long = tier is Tier.BASIS and not is_spoken and option.key > _LONG
             if is_long and self._document_tokens > self._budget * TUNING.documents:
                 yield option._replace(tier=Tier.ORDINARY, worth=TUNING.hint * option.worth)
             else:
@@ -202,17 +203,20 @@ class Ranking:
 
     def _ledger(self, calls: Sequence[Fact]) -> Iterator[Option]:
         """An act has no claim to a tier once its whole exchange has left, the user's words included."""
-        draft, tokens, tables = self._draft, 0, set[str]()
+        tokens, tables = 0, set[str]()
         for fact in (fact for fact in calls if is_act(fact) and tokens < 2 * self._budget):
-            asked = bisect_right(draft.prompts, self._history.turn_at(fact.position))
-            has_left = asked > 0 and draft.is_gone(self._history.turns[draft.prompts[asked - 1]])
             table, row = fact_text.row(fact)
             worth = TUNING.command * self.fade(fact.position, TUNING.line_life) / (1 if fact.has_worked else 2)
-            tier = Tier.ORDINARY if has_left else Tier.LEDGER
+            tier = Tier.ORDINARY if self._has_left(fact) else Tier.LEDGER
             option = ready(Entry(fact.position, Rank.ACT, row, table), worth, tier)
             yield option._replace(tokens=option.tokens + len(table) // 3 * (table not in tables))
             tables.add(table)
             tokens += option.tokens
+
+    def _has_left(self, fact: Fact) -> bool:
+        prompts = self._draft.prompts
+        asked = bisect_right(prompts, self._history.turn_at(fact.position))
+        return asked > 0 and self._draft.is_gone(self._history.turns[prompts[asked - 1]])
 
     def _state(self, calls: Sequence[Fact]) -> Iterator[Option]:
         for fact in calls:
@@ -280,9 +284,11 @@ class Ranking:
         if not fact.has_worked or fact.kind == "skill" or fact.commands:
             return fact.has_worked
         size, uses = self._history.tokens[fact.tool.result or fact.position], self._uses[fact.call.name]
-        if fact.act != "look" or fact.position < self._live_start or size >= self._budget / 3:
+        if fact.act != "look" or size >= self._budget / 3:
             return False
-        is_named = bool(fact.target) and fact.target.lower() in self._asked
+        if fact.position < self._live_start:  # A job may run over many prompts.
+            return uses == 1 and size < self._budget / 6 and not self._has_left(fact)
+        is_named = len(fact.target) > 2 and fact.target.lower() in self._asked
         words = _WORD.findall(f"{fact.call.name} {fact.target}".lower())[1:]
         return is_named or uses <= 2 or (uses < 5 and not later_uses and any(word in self._asked for word in words))
 
@@ -341,22 +347,27 @@ class Ranking:
 
     def _last_edit(self, fact: Fact | None) -> Iterator[Option]:
         """Excerpts show where a file stands, but not what was just done to it."""
-        if fact and self._draft.is_dropped(at := fact.position) and len(fact.call.text) < 3 * _FIRST_CHARS:
-            entry = Entry(at, Rank.FINDING, fact_text.edit(fact))
-            yield from [ready(entry, TUNING.script * self.fade(at, TUNING.line_life))] * self._covered[at]
+        if fact and self._covered[at := fact.position] and at in self._draft.edits and len(fact.call.text) < _LONG:
+            yield ready(Entry(at, Rank.FINDING, fact_text.edit(fact)), TUNING.script * self.fade(at, TUNING.line_life))
 
     def _add_files(self, files: KnownFiles, pieces: Pieces) -> None:
-        def is_basis(path: str) -> bool:
-            return bool(_DOCUMENT.search(path)) and paths.file_name(path).lower() in self._asked
+        history = self._history
+        first = history.turns[self._draft.prompts[0]].positions if self._draft.prompts else ()  # It sets the task.
+        words = set(_WORD.findall(" ".join([self._asked, *(history.parts[at].text[:_LONG].lower() for at in first)])))
 
-        def promise(path: str) -> tuple[bool, float]:
-            return is_basis(path), (1 + self._attention.of_file(path)) * self.fade(files.last_use[path])
+        def sure_chars(path: str) -> int:
+            """A document that a prompt names is sure of its place up to this length. A word may match by chance."""
+            name = paths.file_name(path).lower() if _DOCUMENT.search(path) else "\0"
+            return self._budget if name in self._asked else self._budget // 2 * (name.rpartition(".")[0] in words)
+
+        def promise(path: str) -> tuple[int, float]:
+            return sure_chars(path), (1 + self._attention.of_file(path)) * self.fade(files.last_use[path])
 
         for path in sorted(files.last_use, key=promise, reverse=True):
             if pieces.tokens < self._listed:
                 file = files.rebuilt(path)
-                is_whole = is_basis(path) and sum(len(run.text) for run in file.runs) < self._budget
-                pieces.add_file(file, files.last_use[path], Tier.BASIS if is_whole else Tier.ORDINARY)
+                is_sure = sum(len(run.text) for run in file.runs) < sure_chars(path)
+                pieces.add_file(file, files.last_use[path], Tier.BASIS if is_sure else Tier.ORDINARY)
 
     def _command(self, fact: Fact, pieces: Pieces | None) -> Iterator[Option]:
         """Its line, the rest of a long command, and its output. Without `pieces`, only the line."""
