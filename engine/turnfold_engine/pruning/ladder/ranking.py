@@ -366,7 +366,9 @@ class Ranking:
         for path in sorted(files.last_use, key=promise, reverse=True):
             if pieces.tokens < self._listed:
                 file = files.rebuilt(path)
-                is_sure = sum(len(run.text) for run in file.runs) < sure_chars(path)
+                size = sum(len(run.text) for run in file.runs)
+                is_sure = size < sure_chars(path) and self._document_tokens < self._budget * TUNING.documents / 2
+                self._document_tokens += size // 4 * is_sure
                 pieces.add_file(file, files.last_use[path], Tier.BASIS if is_sure else Tier.ORDINARY)
 
     def _command(self, fact: Fact, pieces: Pieces | None) -> Iterator[Option]:
