@@ -151,7 +151,7 @@ class Ranking:
         topic, opening = Topic(write, len(label) // 3 + 4), whole[:_FIRST_CHARS]
         density = len(opening.encode()) / (len(opening) or 1) / (2.8 if whole.startswith(("{", "[")) else 3.6)
         if hint:
-            yield Option(tier, max(worth * 1.01, TUNING.hint * self.fade(at)), 0, topic)
+            yield Option(tier, max(worth * 1.01, self._hint_worth(at)), 0, topic)
         chars = range(_FIRST_CHARS, min(len(whole), MOST_CHARS) or 1)
         for option in forms(topic, tier, worth, chars, density, TUNING.finding_decay):
             # Past their share, long documents compete with all else, or they would push the work itself out.
@@ -161,6 +161,11 @@ class Ranking:
                 yield option._replace(tier=Tier.ORDINARY, worth=TUNING.hint * option.worth)
             else:
                 yield option
+
+    def _hint_worth(self, at: int) -> float:
+        """The model should know what it has looked up for the request under way."""
+        is_live = at >= self._draft.live_positions.start
+        return TUNING.finding * self.fade(at, TUNING.line_life) if is_live else TUNING.hint * self.fade(at)
 
     def _inherited(self, lines: Sequence[Line]) -> Iterator[Option]:
         """Links and summaries, and the entries of notes that have come back in the history."""
@@ -262,7 +267,7 @@ class Ranking:
             elif is_basis:
                 text = "\n".join(outcomes.output_lines(fact.output)) if fact.commands else fact.output
                 yield from self._passage(at, Rank.STATE, fact_text.finding_label(fact), text, Tier.BASIS, self.fade(at))
-            elif TUNING.hint * self.fade(at) >= TUNING.least:
+            elif self._hint_worth(at) >= TUNING.least:
                 table, row = fact_text.row(fact) if fact.act == "look" else ("", "")
                 hint = Entry(at, Rank.HINT, row, table) if row else None
                 if tokens < self._listed:
@@ -271,7 +276,7 @@ class Ranking:
                     yield from self._passage(at, Rank.FINDING, label, text, Tier.ORDINARY, worth, hint)
                     tokens += min(len(text), MOST_CHARS) // 4
                 elif hint:
-                    yield ready(hint, TUNING.hint * self.fade(at))
+                    yield ready(hint, self._hint_worth(at))
 
     def _fetches_named(self, fact: Fact) -> bool:
         """Whether a command looks up a number or a link that the user gave, such as an issue's."""
