@@ -359,6 +359,7 @@ class Ranking:
         history = self._history
         first = history.turns[self._draft.prompts[0]].positions if self._draft.prompts else ()  # It sets the task.
         words = set(_WORD.findall(" ".join([self._asked, *(history.parts[at].text[:_LONG].lower() for at in first)])))
+        words.discard("skill")  # A skill ends with its request.
 
         def sure_chars(path: str) -> int:
             """A document that a prompt names is sure of its place up to this length. A word may match by chance."""
