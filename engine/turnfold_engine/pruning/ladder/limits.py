@@ -5,8 +5,8 @@
 *Fixed* is what no plan removes, such as the prompts, and *newest* is the newest step. *Chosen* is for older steps left
 whole, replies, notes and excerpts. It is most of the host's target, but at most half of the way left to the trigger.
 
-With a room of 64,000 the trigger is 54,400 and the target 19,200. If 1,000 are fixed and the newest step has 500, then
-17,664 are chosen, and the target stands. With 10,000 fixed, it is raised to 28,164.
+With a room of 64,000 the trigger is 54,400 and the target 19,200. If 500 are fixed and the newest step has 200, then
+18,432 are chosen, and the target stands. With 10,000 fixed, it is raised to 28,632.
 """
 
 from collections.abc import Callable
