@@ -15,7 +15,6 @@ from msgspec.structs import replace
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_protocol.lifecycle import InitializationOptions
-from turnfold_protocol.settings import Recovery
 from turnfold_server.stores.sqlite.layout import namespace_folder, resolve_state_dir
 from turnfold_server.stores.sqlite.store import SqliteStore
 from turnfold_server.stores.store import DEFAULT_NAMESPACE, POSTGRES_SCHEMES, Store
@@ -93,17 +92,6 @@ def open_resources(options: InitializationOptions, host: Host) -> Resources:
     return Resources(
         store.records, store.files, counter, host, models=options.models, recovery=options.recovery, sweep=sweep
     )
-
-
-def with_service(
-    work: Callable[[Service], Awaitable[_Result]],
-    state_dir: str | None,
-    tokenizer: str = "estimate",
-    recovery: Recovery | None = None,
-) -> _Result:
-    """On the SQLite store. For example `with_service(lambda service: service.recall(params), args.state_dir)`."""
-    options = InitializationOptions(state_dir=state_dir, tokenizer=tokenizer, recovery=recovery or Recovery())
-    return run_service(work, options, "turnfold")
 
 
 def run_service(

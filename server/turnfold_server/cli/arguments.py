@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
-from turnfold_server.config.amounts import parse_count, parse_share
+from turnfold_server.config.amounts import parse_count, parse_request_size, parse_share
 
 _Value = TypeVar("_Value")
 
@@ -50,6 +50,7 @@ def argument_type(parse: Callable[[str], _Value]) -> Callable[[str], _Value]:
 
 
 token_count = argument_type(parse_count)
+request_size = argument_type(parse_request_size)
 share = argument_type(parse_share)
 
 
@@ -77,6 +78,10 @@ def add_shared_store(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--store", metavar="URL", help="a postgresql:// URL, or sqlite (default: $TURNFOLD_STORE, else sqlite)"
     )
+    add_namespace(parser)
+
+
+def add_namespace(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--namespace", metavar="NAME", help="a tenant or application in that store (default: $TURNFOLD_NAMESPACE)"
     )

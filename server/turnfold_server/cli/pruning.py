@@ -8,14 +8,14 @@ from msgspec.structs import fields
 from turnfold_engine.pruning.ladder.stages import STAGES
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.settings import Attachments, Preset
-from turnfold_server.cli.arguments import positive_token_count, share, token_count
+from turnfold_server.cli.arguments import positive_token_count, request_size, share, token_count
 
 
 def add_pruning(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     preset = next(field.default for field in fields(ProcessParams) if field.name == "preset")
     add("--preset", choices=get_args(Preset), help=f"how early and how deeply (default: {preset})")
-    add("--max-request", metavar="N", type=positive_token_count, help="keep requests under this size, such as 80k")
+    add("--max-request", metavar="N", type=request_size, help="keep requests under this size, such as 80k")
     add("--trigger", metavar="RATIO", type=share, help="prune from this share of the room, such as 0.85 or 85%%")
     add("--target", metavar="RATIO", type=share, help="prune down to this share of the room")
     add("--force", action="store_true", help="prune to the target even below the trigger")

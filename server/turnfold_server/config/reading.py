@@ -12,7 +12,7 @@ from msgspec import inspect
 
 from turnfold_protocol.decoding import shorten
 from turnfold_server.config import HOSTS, ConfigError
-from turnfold_server.config.amounts import parse_count, parse_share
+from turnfold_server.config.amounts import parse_count, parse_request_size, parse_share
 from turnfold_server.config.keys import KEYS, Key
 
 Setting = tuple[Key, Any, str | None]  # with the host whose table it is in
@@ -39,6 +39,8 @@ def _line_at(text: str, error: str) -> str:
     """Names the key, but not the value, which may hold a password."""
     number = re.search(r"at line (\d+)", error)
     key = re.match(r"\s*([\w.-]+)\s*=", text.split("\n")[int(number[1]) - 1]) if number else None
+    if key and "\\" in key.string:
+        return f" Check {shorten(key[1])}. A value with a backslash needs single quotes, as in 'C:\\data'."
     return f' Check {shorten(key[1])}. Any value but a number, true or false needs quotes, as in "80k".' if key else ""
 
 
@@ -67,10 +69,15 @@ def _check_known(name: str, known: Collection[str], where: str) -> None:
 
 def _value(given: Any, key: Key, where: str) -> Any:
     try:
+        if key.name == "max_request_tokens":
+            return parse_request_size(str(given))
         return msgspec.convert(_as_on_wire(given, inspect.type_info(key.type), where), key.type)
     except msgspec.ValidationError as error:
         problem, _, inside = str(error).replace(" | null", "").replace("`", "").partition(" - at $")
+        inside = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", inside)  # as the file spells its keys
         raise _BadKeyError(where + inside, problem[0].lower() + problem[1:]) from None
+    except ValueError as error:
+        raise _BadKeyError(where, str(error)) from None
 
 
 def _as_on_wire(given: Any, expected: inspect.Type, where: str) -> Any:

@@ -36,6 +36,8 @@ def check(host: Host) -> Iterator[tuple[Literal["ok", "warning", "error"], str]]
             except SetupError as error:
                 remedy = error.message
             yield "warning", f"`turnfold setup` has not set {host.title} up. {remedy}"
+    elif host.piece().state() == "absent":  # as after a change of shell
+        yield "error", f"It is set up in {to_remove(host)[0].path}, but not in {host.piece().path}. {remedy}"
     elif to_write(host):
         yield "error", f"{host.piece().path} does not match this installation. {remedy}"
     elif faults := list(host.faults()):

@@ -22,6 +22,8 @@ def sweeper(store: Store, retention: Retention) -> Callable[[], None] | None:
     max_bytes = _parsed(amounts.size, retention.max_size, "maxSize")
     if max_age is not None and max_age < IN_USE:
         raise invalid_params(_path("maxAge"), "Expected at least 1h, or conversations would be deleted while in use")
+    if max_bytes and not (retention.max_size or "").strip()[-1].isalpha():  # `500` for `500MB` would delete everything.
+        raise invalid_params(_path("maxSize"), "Expected a size with its unit, such as 500MB or 2GB")
     return None if max_age is None and max_bytes is None else partial(_sweep, store, max_age, max_bytes)
 
 

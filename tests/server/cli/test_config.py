@@ -1,9 +1,11 @@
 import json
+import shlex
 import tomllib
 
 import pytest
 from msgspec.structs import fields
 
+from samples import story, write
 from turnfold_protocol.compact import ProcessParams
 from turnfold_protocol.settings import Convention, ModelRule
 from turnfold_server.cli import main
@@ -118,6 +120,10 @@ def test_a_password_is_not_shown(file, capsys):
         ("cache_minutes = nan", "cache_minutes: expected float"),
         ('state_dir = ""', "state_dir: expected a path"),
         ("trigger_ratio = 0.5\n[codex]\ntarget_ratio = 0.6", "target_ratio: Expected less than the trigger"),
+        ("max_request_tokens = 80", "max_request_tokens: expected at least 1,000 tokens, such as 80k, not '80'"),
+        ("retention.max_age = 30", "retention.max_age: expected str, got int"),
+        ('retention.max_size = "500"', "retention: Expected a size with its unit"),
+        ('state_dir = "C:\\Users"\n', "Check state_dir. A value with a backslash needs single quotes"),
         ('stages = ["nope"]', "stages: "),
         ('store = "mysql://db"', "store: Expected a postgresql:// URL"),
         ('models = [{ pattern = "(" }]', "models: "),
@@ -169,6 +175,39 @@ def test_a_folder_in_a_flag_wins_over_a_database_in_the_file(file, tmp_path, cap
     assert main(["status"]) == 1
 
 
-@pytest.mark.parametrize("argv", [["gc"], ["run"], ["status", "--store", "mysql://db"]])
+@pytest.fixture
+def long_chat(tmp_path):
+    (tmp_path / "long.json").write_text(json.dumps(write("openai-chat", story(seed=1, steps=30))))
+    return str(tmp_path / "long.json")
+
+
+@pytest.mark.parametrize("text", ['namespace = "work"', 'store = "no database at all"'])
+def test_the_command_that_compact_prints_finds_its_originals(file, long_chat, capsys, text):
+    file.write_text(text)
+    assert main(["compact", long_chat, "--limit", "8k", "--key", "chat"]) == 0
+    command = next(line for line in capsys.readouterr().err.splitlines() if "turnfold recall" in line)
+
+    assert main(shlex.split(command)[1:]) == 0
+    assert main(["status", "chat", "--store", "sqlite"]) == 0  # so `gc` and `search --all` reach them too
+
+
+def test_simulate_goes_by_the_file_and_still_compares_presets(file, long_chat, capsys):
+    def simulated(text, *flags):
+        file.write_text(text)
+        assert main(["simulate", long_chat, "--limit", "8k", "--preset", "light", "--json", *flags]) == 0
+        report = json.loads(capsys.readouterr().out)
+        return report["setup"], report["logs"][0]["runs"]["light"]
+
+    own = 'max_request_tokens = "6k"\nbypass_summaries = true'
+    assert simulated(own) == simulated("", "--max-request", "6k", "--bypass-summaries")
+    assert simulated(
+        'preset = "max"\ntarget_ratio = 0.1\nbypass_summaries = true', "--no-bypass-summaries"
+    ) == simulated("")
+    assert {stage["name"] for stage in simulated('stages = ["old-tools"]')[1]["stages"]} == {"old-tools"}
+
+
+@pytest.mark.parametrize(
+    "argv", [["gc"], ["run"], ["compact", "-", "--limit=1M", "--max-request=80"], ["status", "--store", "mysql://db"]]
+)
 def test_wrong_arguments_exit_with_2(file, argv):
     assert main(argv) == 2

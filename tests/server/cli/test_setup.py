@@ -178,3 +178,13 @@ def test_an_unknown_host_or_shell_is_named(setup, monkeypatch):
     monkeypatch.setenv("SHELL", "/bin/tcsh")
     status, shown = setup("codex", "--yes")
     assert status == 1 and "turnfold run -- codex" in shown
+
+
+def test_a_change_of_shell_is_named(home, setup, monkeypatch):
+    monkeypatch.setenv("SHELL", "/bin/bash")
+    assert setup("codex", "--yes")[0] == 0
+    monkeypatch.setenv("SHELL", "/bin/zsh")
+
+    ((level, message),) = check(HOSTS["codex"])
+
+    assert level == "error" and f"but not in {home / '.zshrc'}" in message

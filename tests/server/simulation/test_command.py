@@ -7,7 +7,8 @@ import pytest
 
 from samples import FORMAT_NAMES, story, write
 from turnfold_protocol.compact import ProcessParams
-from turnfold_server.assembly import with_service
+from turnfold_protocol.lifecycle import InitializationOptions
+from turnfold_server.assembly import run_service
 from turnfold_server.estimator.estimate import ESTIMATE
 from turnfold_server.log_tools.simulation.recording import Recording
 from turnfold_server.log_tools.simulation.scorer import Scorer
@@ -42,7 +43,7 @@ def test_it_agrees_with_a_host_that_sends_each_history_whole(report, log, tmp_pa
             sizes.append(scorer.score(history, list(map(bytes, view)), reply).tokens)
         return sizes
 
-    sizes = with_service(host, str(tmp_path / "state"))
+    sizes = run_service(host, InitializationOptions(state_dir=str(tmp_path / "state"), tokenizer="estimate"))
     run = report(log, "--preset", "max", "--preset", "light")["logs"][0]["runs"]["light"]
     assert run["sizes"] == pytest.approx(sizes, abs=80)  # each cites a transcript with a path of its own
     assert run["figures"]["rewrites"] == scorer.figures.rewrites

@@ -347,7 +347,7 @@ class Contract:
         monkeypatch.setattr(retention, "REST_SECONDS", 0)
         for days in range(4):
             store.write(unused_for(days, f"day {days}"), replace=False)
-        serve("new", maxSize=str(store.disk_use()[1] - 1))
+        serve("new", maxSize=f"{store.disk_use()[1] - 1}B")
         assert store.records.keys() == ["day 0", "day 1", "day 2"]
         serve("new", maxSize="0")
         assert store.records.keys() == ["day 0"]
@@ -370,7 +370,9 @@ class Contract:
                 store.write(unused_for(40, key), replace=False)
                 wait_until(lambda: store.records.keys() == ["chat"])
 
-    @pytest.mark.parametrize("given", [{"maxAge": "30"}, {"maxAge": "5min"}, {"maxSize": "lots"}, {"maxSize": ""}])
+    @pytest.mark.parametrize(
+        "given", [{"maxAge": "30"}, {"maxAge": "5min"}, {"maxSize": "lots"}, {"maxSize": ""}, {"maxSize": "500"}]
+    )
     def test_an_unclear_retention_is_refused(self, serve, given):
         with pytest.raises(TurnfoldError, match=f"Expected .*retention.{next(iter(given))}"):
             serve("new", **given)

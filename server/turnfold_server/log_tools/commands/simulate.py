@@ -12,7 +12,7 @@ from rich.table import Column
 
 from turnfold_engine.metering.budget import PRESETS
 from turnfold_protocol.errors import TurnfoldError
-from turnfold_server.cli.arguments import add_tokenizer, positive_token_count, token_count, usage_error
+from turnfold_server.cli.arguments import add_tokenizer, request_size, token_count, usage_error
 from turnfold_server.cli.terminal import console, counted, describe, one_line
 from turnfold_server.log_tools.commands.arguments import STDIN, add_log_file, add_room, file_name, load_log
 from turnfold_server.log_tools.logs import LogError
@@ -36,8 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the system prompt and tools, if the logs lack them",
     )
     parser.add_argument("--preset", action="append", choices=PRESETS, help="can be repeated (default: all)")
-    parser.add_argument("--max-request", metavar="N", type=positive_token_count, help="keep requests under this size")
-    parser.add_argument("--bypass-summaries", action="store_true", help="lose no assistant text or user prose")
+    parser.add_argument("--max-request", metavar="N", type=request_size, help="keep requests under this size")
+    parser.add_argument(
+        "--bypass-summaries", action=argparse.BooleanOptionalAction, help="lose no assistant text or user prose"
+    )
     parser.add_argument("--model", metavar="ID", help="sets prices and reasoning rules (default: each log's)")
     add_tokenizer(parser)
     parser.add_argument("--no-provider-counts", action="store_true", help="ignore the token counts in the logs")
@@ -67,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     setup, files = _setup(args), _files(args.files)
     if args.html:
         _check_destination(args.html, files)
-    with open_simulator(setup) as simulator:
+    with open_simulator(setup, args.config) as simulator:
         logs, has_failed = _simulate_all(simulator, args, files)
     if not logs:
         return 1
@@ -90,16 +92,18 @@ def _setup(args: argparse.Namespace) -> Setup:
         raise usage_error(f"--reserve and --overhead leave nothing of --limit ({args.limit:,})")
     if args.prune_early and args.cache_minutes is None:
         raise usage_error("--prune-early needs --cache-minutes")
+    configured = args.config.params
+    bypass = configured.get("bypass_summaries") if args.bypass_summaries is None else args.bypass_summaries
     return Setup(
         context_limit=args.limit,
         presets=tuple(dict.fromkeys(args.preset or PRESETS)),
         reserve_tokens=args.reserve,
         overhead_tokens=args.overhead,
-        bypass_summaries=args.bypass_summaries,
+        bypass_summaries=bool(bypass),
         tokenizer=args.tokenizer,
         log_text=not args.no_log_text,
         provider_counts=not args.no_provider_counts,
-        max_request_tokens=args.max_request,
+        max_request_tokens=args.max_request or configured.get("max_request_tokens"),
         input_price=args.input_price,
         cache_read_price=args.cache_read_price,
         cache_write_price=args.cache_write_price,

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import anyio
 from msgspec import Raw
@@ -18,6 +19,7 @@ from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.session import SessionParams
 from turnfold_protocol.settings import Preset
 from turnfold_server.assembly import open_service
+from turnfold_server.config import Config
 from turnfold_server.log_tools.logs import Log, LogError
 from turnfold_server.log_tools.simulation.billing import Billing
 from turnfold_server.log_tools.simulation.examples import MessageStates, miss_examples, preview
@@ -32,19 +34,26 @@ from turnfold_server.service import Host, Service
 from turnfold_server.tokenizers import open_counter
 
 _KEY = "simulation"
+_OF_A_PRESET = ("preset", "trigger_ratio", "target_ratio", "recent_tool_tokens")
 
 
 @contextmanager
-def open_simulator(setup: Setup) -> Iterator["Simulator"]:
-    """Its service has a store of its own, which is removed afterwards."""
+def open_simulator(setup: Setup, config: Config | None = None) -> Iterator["Simulator"]:
+    """Its service has a store of its own, which is removed afterwards.
+
+    The user's settings apply, except those that `setup` has, and those that would make the presets alike.
+    """
+    params, models = (config.params, config.options.get("models", ())) if config else ({}, ())
+    settings = {name: value for name, value in params.items() if name not in (*_OF_A_PRESET, *setup.__struct_fields__)}
     with TemporaryDirectory(prefix="turnfold-simulate-") as state_dir:
-        options = InitializationOptions(state_dir=state_dir, tokenizer=setup.tokenizer)
+        options = InitializationOptions(state_dir=state_dir, tokenizer=setup.tokenizer, models=models)
         with closing(open_service(options, Host())) as service:
-            yield Simulator(setup, service, Path(state_dir))
+            yield Simulator(setup, service, Path(state_dir), settings)
 
 
 class Simulator:
-    def __init__(self, setup: Setup, service: Service, state_dir: Path) -> None:
+    def __init__(self, setup: Setup, service: Service, state_dir: Path, settings: Mapping[str, Any]) -> None:
+        self._settings = settings
         self._service, self._state_dir, self._counter = service, state_dir, open_counter(setup.tokenizer)
         self.setup = replace(setup, tokenizer=self._counter.name)
         self._billed: set[tuple[float, int]] = set()  # the time and the size of each request of the logs so far
@@ -152,6 +161,7 @@ class Simulator:
             max_request_tokens=self.setup.max_request_tokens,
             bypass_summaries=self.setup.bypass_summaries,
             return_snapshot=True,
+            **self._settings,
         )
 
 

@@ -7,8 +7,9 @@ from functools import partial
 import msgspec
 
 from turnfold_engine.base.parts import Json
+from turnfold_protocol.lifecycle import InitializationOptions
 from turnfold_protocol.settings import Recovery
-from turnfold_server.assembly import with_service
+from turnfold_server.assembly import SQLITE, run_service
 from turnfold_server.cli.terminal import pretty_json, print_json
 from turnfold_server.log_tools.commands.arguments import load_log
 from turnfold_server.log_tools.commands.compact.destinations import check_output, new_log_target
@@ -31,7 +32,14 @@ def run(args: argparse.Namespace) -> int:
     new_log = new_log_target(args, log)
     check_output(args, new_log)
 
-    pruned = with_service(partial(prune, args, log), args.state_dir, args.tokenizer, _recovery(args))
+    options = InitializationOptions(
+        state_dir=args.state_dir,
+        namespace=args.namespace,
+        tokenizer=args.tokenizer,
+        models=args.config.options.get("models", ()),
+        recovery=_recovery(args),
+    )
+    pruned = run_service(partial(prune, args, log), options, "turnfold")
     report, view = report_of(args, log, pruned, new_log), pruned.view
     if new_log:
         write_whole(new_log.path, write_log(log, view, new_log.session))
@@ -45,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         if printed is not None:
             print_json(printed)
         if not args.quiet:
-            show_report(report, view, args.state_dir)
+            show_report(report, view, _store_flags(args, args.state_dir))
         show_warnings(report)
     return 0 if report.fits else DOES_NOT_FIT
 
@@ -54,8 +62,16 @@ def _recovery(args: argparse.Namespace) -> Recovery:
     """A session that resumes from a written log has a shell, but no `recall` tool."""
     if args.write_log is None:
         return Recovery()
-    store = ["--state-dir", str(resolve_state_dir(args.state_dir))] if args.state_dir else []
+    store = _store_flags(args, args.state_dir and str(resolve_state_dir(args.state_dir)))
     return Recovery(tool=False, command=shlex.join(["turnfold", "recall", *store]))
+
+
+def _store_flags(args: argparse.Namespace, state_dir: str | None) -> list[str]:
+    """The originals are in SQLite even where other commands are set to look in a database."""
+    flags = [f"--namespace={args.namespace}"] if args.namespace else []
+    if state_dir:
+        return ["--state-dir", state_dir, *flags]
+    return flags if args.config.options.get("store", SQLITE) == SQLITE else ["--store", SQLITE, *flags]
 
 
 def _in_input_shape(log: Log, view: list[Json]) -> Json | list[Json]:

@@ -17,7 +17,8 @@ _CITED_HANDLE = re.compile(r"(?:recall|id) (h\d+)")
 _BAR_WIDTH = 24
 
 
-def show_report(report: Report, view: list[Json], state_dir: str | None) -> None:
+def show_report(report: Report, view: list[Json], store: list[str]) -> None:
+    """`store` is the flags that lead other commands to the originals."""
     counted = "estimated" if report.tokenizer == "estimate" else f"counted with {report.tokenizer}"
     facts = [report.source, report.format, report.model, f"tokens {counted}"]
     _say(f"{report.file}: {', '.join(filter(None, facts))}", "bold")
@@ -25,7 +26,7 @@ def show_report(report: Report, view: list[Json], state_dir: str | None) -> None
         console(stderr=True).print(stage_table(report))
     _say(_verdict(report), "green" if report.fits else "bold red")
     if report.session_key:
-        _show_originals(report.session_key, report.transcript_path, view, state_dir)
+        _show_originals(report.session_key, report.transcript_path, view, store)
     if report.new_log:
         _show_new_log(report.new_log)
 
@@ -71,8 +72,7 @@ def _verdict(report: Report) -> str:
     return f"Unchanged: {size}. Too little can be pruned."
 
 
-def _show_originals(key: str, transcript: str | None, view: list[Json], state_dir: str | None) -> None:
-    store = ["--state-dir", state_dir] if state_dir else []
+def _show_originals(key: str, transcript: str | None, view: list[Json], store: list[str]) -> None:
     cited = (found[1] for text in strings(view) for found in _CITED_HANDLE.finditer(text))
     _say("")
     _say(f"The originals are stored under the key {key}:")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from turnfold_server.cli.arguments import add_state_dir, add_tokenizer, token_count
+from turnfold_server.cli.arguments import add_namespace, add_state_dir, add_tokenizer, token_count
 from turnfold_server.cli.pruning import add_pruning, printable_name
 from turnfold_server.log_tools.commands.arguments import add_log_file, add_room
 
@@ -42,6 +42,7 @@ def _output(group: argparse._ArgumentGroup) -> None:
     add("-q", "--quiet", action="store_true", help="report only warnings")
     add("--key", metavar="KEY", type=printable_name, help="keep the plan under this key, and replay it on later runs")
     add_state_dir(group)
+    add_namespace(group)
 
 
 def _output_file(text: str) -> Path | None:
