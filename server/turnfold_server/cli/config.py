@@ -16,6 +16,16 @@ from turnfold_server.config import HOSTS, Config, load_config
 from turnfold_server.config.keys import KEYS, Key
 
 _TRIAL_WINDOW = 1_000_000
+# The protocol describes these for a program that knows their types, and calls a server.
+_ABOUT = {
+    "conventions": 'What your own tools do, as in conventions.open_doc = {kind = "read", target = "id"}.',
+    "bypass_summaries": "Keep all that you and the model wrote. Default: true in pi, Oh My Pi and OpenCode alone.",
+    "state_dir": "The folder for stored conversations. Default: in your data folder.",
+    "store": "A `postgresql://` URL, or `sqlite` (default) for `state_dir`. `TURNFOLD_STORE` wins over it.",
+    "namespace": "Keeps tenants or applications apart in one store. `TURNFOLD_NAMESPACE` wins over it.",
+    "models": 'Rules for a model that Turnfold does not know, as in [{pattern = "my-model", bound = true}].',
+    "retention": 'Deletes conversations, as in {max_age = "30d", max_size = "2GB"}. By default, none is deleted.',
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -83,7 +93,7 @@ def _setting(key: Key, config: Config) -> dict[str, Any]:
     return {
         "value": without_passwords(value) if isinstance(value, str) else value,
         "source": config.sources.get(key.name, "default"),
-        "about": about or "",
+        "about": _ABOUT.get(key.name, about or ""),
     }
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import tomllib
 
@@ -94,6 +95,23 @@ def test_what_it_prints_is_a_file_with_the_same_settings(file, capsys):
 
     assert tomllib.loads(printed)["pi"] == {"preset": "max", "kernel": True}
     assert load_config("pi") == before
+
+
+def test_each_key_is_described_and_its_example_is_valid(file, capsys):
+    assert main(["config", "--json"]) == 0
+    about = {name: each["about"] for name, each in json.loads(capsys.readouterr().out)["settings"].items()}
+    examples = {name: re.search(r"as in (.*[]}])", text) for name, text in about.items()}
+    lines = [
+        found[1] if found[1].startswith(name) else f"{name} = {found[1]}" for name, found in examples.items() if found
+    ]
+    file.write_text("\n".join(lines))
+
+    assert all(about.values())
+    assert {name for name, (_, source) in shown(capsys).items() if source == "file"} == {
+        "conventions",
+        "models",
+        "retention",
+    }
 
 
 def test_a_password_is_not_shown(file, capsys):
