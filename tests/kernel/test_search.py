@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from random import Random
@@ -165,3 +166,14 @@ def test_only_a_search_builds_the_index(host):
     assert not has_index()
     agent.search("kestrel")
     assert has_index()
+
+
+@pytest.mark.parametrize("query", ["PO-3 claim_code", "PO-3", "po-3 claim"])
+@pytest.mark.parametrize(("orders", "indent"), [([3], None), (range(6), None), (range(6), 1)])
+def test_a_hit_in_a_long_record_shows_that_records_fields(host, query, orders, indent):
+    scans = [f"scanned at depot {number}" for number in range(90)]
+    records = [{"id": f"PO-{number}", "scans": scans, "claim_code": f"K{number}Z"} for number in orders]
+    agent = archived(Agent(host), [json.dumps(records, indent=indent)])
+    text = agent.request("kernel/callTool", name="search_context", arguments={"query": query})["text"]
+    assert "PO-3" in text and len(text) < 1700
+    assert re.findall(r"K\dZ", text) == ["K3Z"] or (indent and query == "PO-3")

@@ -4,7 +4,7 @@ from turnfold_engine.base.originals import Original
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.counting.media import content
 from turnfold_engine.history.message import Attachment, Reader
-from turnfold_engine.history.structure import unwrapped
+from turnfold_engine.history.structure import shortened, unwrapped
 from turnfold_engine.model_text.kernel_texts import Texts
 from turnfold_engine.model_text.recovery import reworded
 from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt

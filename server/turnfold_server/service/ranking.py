@@ -3,11 +3,13 @@
 import json
 import re
 from bisect import insort
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
+from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.originals import Original, Source
+from turnfold_engine.serving import shortened
 from turnfold_protocol.archive import Hit, HitCall
 from turnfold_server.service.sources import Sources
 
@@ -21,6 +23,7 @@ _MOST_PLACES = 50  # of one term in one text
 _MOST_CALLS = 3
 _BRACE = re.compile(r"[{}]")
 _RECORD_START = re.compile(r"""\{(?:\s|\\+n)*\\*["']""")
+_NAME = re.compile(r"\w+(?:[-.@/:]\w+)*")
 _QUOTES = "\"'`«»“”「」"
 _PUNCTUATION = ".,:;?!。、，？"
 
@@ -135,6 +138,33 @@ def matching_span(text: str, terms: Sequence[str]) -> tuple[int, int]:
     return start, end
 
 
+def cut_record(text: str, terms: Sequence[str]) -> str:
+    """The matching record, masked and cut by its structure, if it is too long for a span to do it justice."""
+    start, end = matching_span(text, terms)
+    span, held = text[start:end], [term for term in terms if has_term(text, term)]
+    is_line = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
+    if has_all(span, held) and (is_line or (span[:1], span[-1:]) == ("{", "}")):
+        return ""
+    lowered = span.replace("İ", "i").lower()
+    rarest = sorted(held, key=lambda term: text.lower().count(term.lower()))
+    at = start + next((found[0][0] for term in rarest if (found := _places(lowered, term))), 0)
+    around = (text[first:last] for first, last in _records(text, at, 0, len(text)))
+    record = mask(next((each for each in around if has_all(each, held)), ""))
+    wanted = {name for name in _NAME.findall(record) if any(term.lower() in name.lower() for term in held)}
+    cut = shortened(record, _RECORD_CHARS, wanted)
+    return cut if all(has_term(cut, term) for term in held if has_term(span, term)) else ""
+
+
+def _records(text: str, at: int, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The records around a place that lie between `start` and `end`, the innermost first."""
+    opened: list[int] = []
+    for brace in _BRACE.finditer(text, start, end):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        elif opened and (first := opened.pop()) <= at < brace.end() and _RECORD_START.match(text, first):
+            yield first, brace.end()
+
+
 def _places(lowered: str, term: str) -> list[tuple[int, int]]:
     """Where a term is a whole word, or else a part of one."""
     forms = [each for each in map(str.lower, spellings(term)) if each in lowered]
@@ -145,17 +175,13 @@ def _places(lowered: str, term: str) -> list[tuple[int, int]]:
 
 def _unit(text: str, first: int, last: int) -> tuple[int, int]:
     """The record around a match, or else its line. A small record gives way to the one that it is a field of."""
-    opened: list[int] = []
     record = None
-    for brace in _BRACE.finditer(text, max(0, first - _RECORD_CHARS), last + _RECORD_CHARS):
-        if brace[0] == "{":
-            opened.append(brace.start())
-        elif opened and (start := opened.pop()) <= first < brace.end() and _RECORD_START.match(text, start):
-            if brace.end() - start > _RECORD_CHARS:
-                break
-            record = start, brace.end()
-            if not text[max(0, start - 20) : start].rstrip().endswith(":") and brace.end() - start > _CONTEXT_CHARS:
-                break
+    for start, end in _records(text, first, max(0, first - _RECORD_CHARS), last + _RECORD_CHARS):
+        if end - start > _RECORD_CHARS:
+            break
+        record = start, end
+        if not text[max(0, start - 20) : start].rstrip().endswith(":") and end - start > _CONTEXT_CHARS:
+            break
     start, end = text.rfind("\n", 0, first) + 1, text.find("\n", last) % (len(text) + 1)
     if record and (record[1] - record[0] > end - start or end - start > _LINE_CHARS):
         return record
