@@ -53,6 +53,7 @@ def test_a_handover_lists_an_act_however_short_its_result(host):
     script = chat.add(Step("Done."), Prompt("Next.")).call("refund", {"order": "A-2"}, "Paid.").work(8).script
     summary = host.process("anthropic", write("anthropic", script), 16_000, method="compact/handover")["summary"]
     assert re.findall(r"«(A-\d)» → «Paid.»", summary) == ["A-1", "A-2"]
+    assert "this call" not in summary
 
 
 @pytest.mark.parametrize("bypass", [False, True])
@@ -68,3 +69,46 @@ def test_a_ledger_that_cannot_fit_says_how_much_is_left_out_and_one_handle_lists
     assert listed and 0 < int(left_out) == 300 - len(listed | shown)
     everything = re.findall(r"«25 \| A-(\d+)» → «re_\1»", host.recall(handle, KEY))
     assert everything == [str(number) for number in range(len(everything))] and len(everything) >= 300 - len(shown)
+
+
+@pytest.mark.parametrize(
+    ("result", "shown"),
+    [
+        ({"approved": False, "transaction_id": "tx_9"}, "→ approved | transaction_id»:\n- «A» → «False | tx_9»"),
+        ({"id": "tx_9", "decline_code": "no_funds"}, "«no_funds | tx_9»"),
+        ({"status": "partial", "failed": ["ada@example.org"], "errors": 0}, "«ada@example.org | partial»"),
+        ({"id": "b1", "rows": [{"state": "failed" if n == 11 else "ok"} for n in range(20)]}, "rows.11.state"),
+        ({"id": "m1", "rejected": ["A"]}, "→ id | rejected»"),
+        ({"ticket": "220-9000", "on": "2026-01-05", "status": "confirmed"}, "«confirmed | 220-9000»"),
+        (f"{filler('the text', 9)} SM88 was not delivered.", "SM88 was not delivered.»; recall h"),
+    ],
+)
+def test_a_row_hides_neither_a_setback_nor_an_id(host, result, shown):
+    output = result if isinstance(result, str) else json.dumps(result)
+    assert shown in Chat(host, "openai-chat").add(Prompt("Go.")).call("submit", {"to": "A"}, output).folded()
+
+
+def test_a_row_with_the_first_of_a_batch_says_how_many_there_were(chat):
+    notes = chat.call("rebook", {"items": [{"booking": f"B{n}", "seat": n} for n in range(19)]}, "Done").folded()
+    assert re.search(r"items.length»:\n- «.* \| 19» → «Done»", notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "is_act"),
+    [
+        ("fetch", {"url": "https://example.org/holds/4", "method": "DELETE"}, True),
+        ("fetch", {"url": "https://example.org/holds/4", "method": "GET"}, False),
+        ("query_database", {"sql": "UPDATE seats\nSET held = 1"}, True),
+        ("query_database", {"sql": "SELECT * FROM updates"}, False),
+        ("query_api", {"query": "mutation Close { close(id: 4) }"}, True),
+        ("search_help", {"query": "delete my account"}, False),
+    ],
+)
+def test_arguments_that_write_overrule_a_name_that_reads(chat, name, arguments, is_act):
+    assert (f"Calls of {name}" in chat.call(name, arguments, "4 rows").folded()) == is_act
+
+
+@pytest.mark.parametrize("result", ['{"plan": "cancelled by user"}', "Comment 55 added: User declined to come."])
+def test_a_result_that_tells_of_some_users_refusal_is_no_refusal(host, result):
+    notes = Chat(host, "openai-chat").add(Prompt("Go.")).call("close_account", {"id": "S1"}, result).folded()
+    assert f"«S1» → «{result}»" in notes and "refused" not in notes

@@ -336,12 +336,28 @@ def test_steps_leave_though_a_system_message_follows_each(host):
     assert sum(part.kind == "call" for part in chat.send().parts) < 20
 
 
-@pytest.mark.parametrize("fetch", [("get_rules", {}), ("read_file", {"path": "desk/policy.md"})])
+@pytest.mark.parametrize("fetch", [("get_rules", {}), ("desk_rules", {}), ("read_file", {"path": "desk/policy.md"})])
 def test_a_short_document_lasts_through_a_job_of_many_prompts(host, fetch):
-    policy = "Refund damaged goods in full.\nNever refund one order twice."
+    policy = f"Refund damaged goods in full.\n{filler('fees', 7)}\nNever refund one order twice."
     chat = Chat(host, limit=8000).add(Prompt("Work the queue under our policy.")).call(*fetch, policy)
     for batch in range(6):
         for ticket in range(8):
             chat.call("get_ticket", {"id": f"{batch}-{ticket}"}, filler(f"ticket {ticket}", 30)).send()
         chat.add(Step("That batch is done."), Prompt("Go on."))
     assert chat.plans > 2 and policy in chat.send().notes
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "what"),
+    [("write", "path", "changed files"), ("ask_user", "question", "answers that the user gave")],
+)
+def test_changed_files_and_answers_that_cannot_fit_are_counted(host, name, argument, what):
+    chat = Chat(host, limit=4000).add(Prompt("Go."))
+    for number in range(200):
+        chat.call(name, {argument: f"chapter_{number}_of_the_long_book", "content": "a"}, f"Saved. {filler('it', 3)}")
+    shown = set(re.findall(r"chapter_(\d+)_", chat.send().text))
+    assert f"Left out: {200 - len(shown)} of the {what}." in chat.notes
+
+
+def test_a_note_warns_that_its_call_need_not_be_the_first(chat):
+    assert "Some may have come before this call." in chat.call("refund", {"order": "A-1"}, "Paid.").folded()

@@ -40,10 +40,6 @@ def shared_stretches(old: bytes, new: bytes) -> list[Stretch]:
                 done += 1
             found.append(Stretch(prefix + first, prefix + first + offset, done - first))
     for stretch in sorted(found, key=lambda each: -each.length):
-        if all(_precedes(*sorted((stretch, other))) for other in kept):
+        if all(min(stretch, other).new + min(stretch, other).length <= max(stretch, other).new for other in kept):
             insort(kept, stretch)
     return kept
-
-
-def _precedes(first: Stretch, second: Stretch) -> bool:
-    return first.new + first.length <= second.new

@@ -37,6 +37,10 @@ _READING = re.compile(
 _WRITING = re.compile(
     r"\b(?:and|or|create|update|delete|remove|set|add|send|write|mark|save|replace|cancel|pay|run|execute|in|out)\b"
 )
+_WRITING_ORDER = re.compile(  # An argument's name and its text, which overrule the tool's name: HTTP, SQL and GraphQL.
+    r"(?i)method (?:post|put|patch|delete)\Z|(?:sql|query|statement) (?:insert\s+into|update\s+\S+\s+set|delete\s+from"
+    r"|(?:create|alter|drop|truncate)\s+table|mutation\s*+\w*+\s*+[({])"
+)
 _WORD_BREAK = re.compile(r"[\W_]++|(?<=[a-z])(?=[A-Z])")
 _TARGET_ARGUMENTS = (
     *("command", "commands", "cmd", "pattern", "query", "queries", *PATH_ARGUMENTS, "dir_path", "paths"),
@@ -155,10 +159,10 @@ def is_compress(call: Part) -> bool:
     return call.name == "compress" or call.name.endswith(("turnfold_compress", "turnfold__compress"))
 
 
-@lru_cache(maxsize=256)
-def is_named_for_reading(tool: str) -> bool:
-    words = _WORD_BREAK.sub(" ", tool.rpartition("__")[2]).lower()
-    return bool(_READING.search(words)) and not _WRITING.search(words)
+def seems_to_read(call: Part) -> bool:
+    words = _WORD_BREAK.sub(" ", call.name.rpartition("__")[2]).lower()
+    orders = (f"{key} {text[:80].strip()}" for key, text in texts_in(call.input))
+    return bool(_READING.search(words)) and not (_WRITING.search(words) or any(map(_WRITING_ORDER.match, orders)))
 
 
 def _by_general_rules(call: Part) -> Convention:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history import outcomes, paths, voices
-from turnfold_engine.history.conventions import Conventions, arguments, is_compress, is_named_for_reading
+from turnfold_engine.history.conventions import Conventions, arguments, is_compress, seems_to_read
 from turnfold_engine.history.file_changes import Change, changes_of
 from turnfold_engine.history.history import History
 from turnfold_engine.history.hosts import ANY_HOST
@@ -76,7 +76,7 @@ class Fact(Struct, gc=False):
     @property
     def may_have_run(self) -> bool:
         """A call that the user stopped may have done some of its work first."""
-        return self.ending != "refused" or (self.kind != "edit" and outcomes.is_interruption(self.output))
+        return self.ending != "refused" or (self.kind != "edit" and bool(outcomes.INTERRUPTION.match(self.output)))
 
     @property
     def is_outward(self) -> bool:
@@ -205,6 +205,6 @@ def _act(convention: Convention, call: Part, read_only: Mapping[str, bool]) -> A
     if convention.kind == "poll":
         return "change" if arguments(call).get("chars") else "look"
     if convention.kind in ("other", "script"):
-        reads = read_only.get(call.name, is_named_for_reading(call.name) or is_compress(call))
+        reads = read_only.get(call.name, seems_to_read(call) or is_compress(call))
         return "look" if reads and not convention.note else "change"
     return "change" if convention.kind in ("agent", "run") else "look"

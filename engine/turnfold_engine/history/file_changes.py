@@ -67,11 +67,8 @@ def _replacement(path: str, given: Any) -> Change | None:
         return None
     if given.get("append") is True or given.get("mode") == "append":
         return None
-    return Change(path, old, new, _is_everywhere(given))
-
-
-def _is_everywhere(given: dict[str, Any]) -> bool:
-    return any(given.get(name) is True for name in _EVERYWHERE) or given.get("expected_replacements", 1) != 1
+    is_everywhere = any(given.get(name) is True for name in _EVERYWHERE) or given.get("expected_replacements", 1) != 1
+    return Change(path, old, new, is_everywhere)
 
 
 def _search_changes(path: str, diff: str) -> Iterator[Change]:

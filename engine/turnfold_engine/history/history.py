@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, compress, count, pairwise
-from typing import TypeAlias, TypeVar, TypeVarTuple
+from typing import Any, TypeAlias, TypeVar, TypeVarTuple
 
 import msgspec
 from msgspec import Struct, field
@@ -88,6 +88,14 @@ class History(Struct, frozen=True):
         end = len(self.parts)
         return self.scans.extended(find, arguments, end, lambda at: find(self, self.turn_at(at), *arguments))
 
+    def having(self, field: str) -> list[Finding[Any]]:
+        """The values of a field of the parts, where it is set. It is a scan too."""
+
+        def find(at: int) -> Iterable[Finding[Any]]:
+            return ((at, value) for at, part in self.parts_from(self.turn_at(at)) if (value := getattr(part, field)))
+
+        return self.scans.extended(field, (), len(self.parts), find)
+
     def parts_from(self, number: int) -> Iterable[tuple[int, Part]]:
         """The parts from a turn on, with their positions."""
         start = self.turn_start(number)
@@ -151,7 +159,7 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
 
     # New messages may extend the last kept turn, or answer the reminders that end the history, so those are redone.
     reopened = earlier.turn_at(cut - 1) if cut else 0
-    while reopened and _is_lone_reminder(earlier, earlier.turns[reopened - 1]):
+    while reopened and (turn := earlier.turns[reopened - 1]).role == "system" and earlier.parts[turn.start].transient:
         reopened -= 1
     position = earlier.turn_start(reopened)
     first = earlier.index_of(position)
@@ -191,10 +199,6 @@ def _extended(earlier: History, keep: int, new: list[Message]) -> History:
         clues=gather_clues(earlier.clues, keep, (message.clues for message in new)),
         mended=[at for at in earlier.mended if at < keep] + [at for at, each in enumerate(new, keep) if each.mended],
     )
-
-
-def _is_lone_reminder(history: History, turn: Turn) -> bool:
-    return turn.role == "system" and history.parts[turn.start].transient
 
 
 def _apply_context(turn: Turn, parts: list[Part], tokens: Counts) -> None:

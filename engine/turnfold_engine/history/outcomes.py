@@ -66,7 +66,10 @@ _REFUSAL = re.compile(
     rf"\b[Uu]ser (?:has )?(?:{_STOPPED}|(?:doesn't|does not|did not) (?:want|approve|allow))"
     rf"|{_STOPPED} by (?:the )?user"
 )
-_INTERRUPTION = re.compile("aborted|cancell?ed|interrupted")
+# Without a flag it must be said of the call itself, since a record may tell of what some other user did.
+_CALL_WORDS = r"(?i:the|this|tool|call|use|command|patch|exec\w*|operation|action|edit|permission|request|was|has|been)"
+_BARE_REFUSAL = re.compile(rf"\W*+(?:(?:{_CALL_WORDS}|\w++(?=:))\W++)*(?i:{_REFUSAL.pattern})")
+INTERRUPTION = re.compile(".{0,600}(?:aborted|cancell?ed|interrupted)")
 _MADE = re.compile(
     r"(?i)\b(?:success\w*|updated|created|edited|replaced|wrote|written|applied|patched|saved|done|ok)\b|\A\{\}\Z"
 )
@@ -142,11 +145,8 @@ def is_refusal(result: Part) -> bool:
     opening = _without_header(result.text[:_JOB_CHARS]).strip()[:_EDGE_CHARS].partition("\n")[0]
     if "user" not in opening.lower() or not _REFUSAL.search(opening):
         return False
-    return has_failed(result) or (len(result.text) < _EDGE_CHARS and outcome_of(result) == "unstated")
-
-
-def is_interruption(refusal: str) -> bool:
-    return bool(_INTERRUPTION.search(refusal[:_JOB_CHARS].partition("\n")[0]))
+    is_bare = len(result.text) < _EDGE_CHARS and bool(_BARE_REFUSAL.match(opening))
+    return has_failed(result) or (is_bare and outcome_of(result) == "unstated")
 
 
 def confirms_edit(result: Part) -> bool:

@@ -11,9 +11,9 @@ from turnfold_engine.base.parts import Part
 from turnfold_engine.history import outcomes
 from turnfold_engine.history.conventions import arguments, texts_in
 from turnfold_engine.history.facts import Fact
-from turnfold_engine.history.structure import unwrapped
+from turnfold_engine.history.structure import shortened, unwrapped
 from turnfold_engine.history.voices import Addition
-from turnfold_engine.model_text.wording import SKILL_REMARK, block, passage, plain_name, quoted
+from turnfold_engine.model_text.wording import block, passage, plain_name, quoted
 
 TARGET_CHARS = 120
 SHORT_CHARS = 200  # A result this short is quoted whole, in place of its handle.
@@ -23,6 +23,8 @@ _CELL_CHARS = 80
 _MOST_CELLS = 6
 _OPENING_CD = re.compile(r"\Acd [^\s;&]++ *+(?:&&|;|\n)\s*+")
 _TELLING_KEY = re.compile(r"(?i:(?:\A|[_-])(?:id|uuid|number|ref|reference|url|status|state|error))\Z|[a-z]Id\Z")
+_ID = re.compile(r"(?!\d{4}-\d\d-\d\d|-?\d+\Z)(?=\D*\d)[\w#-]{5,48}")  # whatever its field is called
+_SETBACK = re.compile(r"(?i)[^.=]*=false\Z|(?!.*=(?:0|false)\Z)(?:[^=]*|[^=]*=\w*)(?:fail|error|declin|reject|denied)")
 _QUESTION_ARGUMENTS = ("question", "prompt", "message", "text", "title", "content")
 
 ASSISTANT, SUMMARY = "Assistant: ", "Summary by a model: "
@@ -86,35 +88,36 @@ def _row(fact: Fact) -> tuple[str, str]:
         outcome = f"{status(fact)}; " * (fact.ending not in ("ok", "returned")) + fact.result.handle
     elif fact.ending not in ("ok", "returned"):
         outcome = status(fact)
-    elif got := _telling_fields(fact.output, given):
+    elif got := _telling_fields(fact.output, {*given.values()}):
         outcome = quoted(" | ".join(got.values()), _ERROR_CHARS)
+    elif len(output := unwrapped(fact.output)) > SHORT_CHARS:
+        is_prose = "\n" not in output and output[0] not in "{["  # It keeps its ends, since a last word may mislead.
+        brief = passage(output, 160) if is_prose else quoted(shortened(mask(output), 160), _ERROR_CHARS)
+        outcome = f"{brief}; recall {fact.result.handle}"
     else:
-        chars = SHORT_CHARS if len(fact.output) <= SHORT_CHARS else _CELL_CHARS
-        outcome = quoted(unwrapped(fact.output), chars) if fact.output.strip() else fact.ending
+        outcome = quoted(output, SHORT_CHARS) if output.strip() else fact.ending
     columns = " → ".join(" | ".join(each) for each in (given, got) if each)
-    heading = f"{'Lookups with' if fact.act == 'look' else 'Calls of'} {name(fact)} {quoted(columns, _ERROR_CHARS)}:"
+    heading = (
+        f"{'Some lookups with' if fact.act == 'look' else 'Calls of'} {name(fact)} {quoted(columns, _ERROR_CHARS)}:"
+    )
     return heading, f"{quoted(' | '.join(given.values()), 2 * _ERROR_CHARS)} → {outcome}"
 
 
 def _cells(fields: dict[str, Any]) -> list[tuple[str, str]]:
     """Ids, and then the shortest scalars, by name. Those in lists of records are the last to be taken."""
-
-    def lateness(cell: tuple[str, str]) -> tuple[int, bool, int]:
-        return _item_number(cell[0]), not _is_telling(cell[0]), len(cell[1])
-
-    cells = sorted(_scalars(fields, ""), key=lateness)
+    cells = sorted(_scalars(fields, ""), key=lambda cell: (_item_number(cell[0]), not _is_telling(*cell), len(cell[1])))
     shown = [cell for number, cell in enumerate(cells[:_MOST_CELLS]) if number < 2 or len(cell[1]) <= _CELL_CHARS]
     # A value is masked beside its name, since that may be all that shows it to be a credential.
     masked = ((key, mask(f'"{key}": "{text[: 5 * _CELL_CHARS]}"')[len(key) + 5 : -1]) for key, text in sorted(shown))
     return [(key, text if len(text) <= _CELL_CHARS else f"{text[:_CELL_CHARS]}…") for key, text in masked]
 
 
-def _is_telling(key: str) -> bool:
-    return bool(_TELLING_KEY.search(key.rpartition(".")[2]))
+def _is_telling(key: str, text: str = "") -> bool:
+    return bool(_TELLING_KEY.search(key.rpartition(".")[2]) or _ID.fullmatch(text))
 
 
 def _item_number(key: str) -> int:
-    return next((int(step) + 1 for step in key.split(".") if step.isdecimal() and len(step) == 1), 0)
+    return next((int(step) + 1 for step in key.split(".") if step.isdecimal() and len(step) < 4), 0)
 
 
 def _scalars(value: Any, key: str) -> Iterator[tuple[str, str]]:
@@ -122,22 +125,25 @@ def _scalars(value: Any, key: str) -> Iterator[tuple[str, str]]:
         for inner in sorted(value):
             yield from _scalars(value[inner], f"{key}.{inner}" if key else inner)
     elif isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
-        for number, each in enumerate(value[:_MOST_CELLS]):
+        yield from [(f"{key}.length", str(len(value)))] * (len(value) > 1)  # lest the first few be taken for all
+        for number, each in enumerate(value[:1000]):
             yield from _scalars(each, f"{key}.{number}")
     elif value not in (None, "", []):
         yield key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _telling_fields(output: str, given: dict[str, str]) -> dict[str, str]:
-    """The ids and the status in a result that is a JSON object, less what only repeats the call."""
+def _telling_fields(output: str, echoed: set[str]) -> dict[str, str]:
+    """The ids, the status and any setback in a result that is a JSON object, less what only repeats the call."""
     try:
         fields = msgspec.json.decode(unwrapped(output), type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
         return {}
-    found = [(key, text) for key, text in _scalars(fields, "") if text not in given.values()]
-    telling = [cell for cell in found if _is_telling(cell[0]) and not _item_number(cell[0])]
-    telling.sort(key=lambda cell: (cell[0].count("."), len(cell[0])))
-    return dict(_cells(dict(telling[: _MOST_CELLS // 2])))
+    found = list(_scalars(fields, ""))
+    telling = [cell for cell in found if _is_telling(*cell) and not _item_number(cell[0]) and cell[1] not in echoed]
+    telling.sort(key=lambda cell: (not _is_telling(cell[0]), cell[0].count("."), len(cell[0])))
+    setbacks = sorted((cell for cell in found if _SETBACK.match("=".join(cell))), key=lambda cell: cell[1] == "False")
+    more = [("more", "…")] * (len(setbacks) > 2)
+    return dict(_cells(dict(telling[: _MOST_CELLS // 2] + setbacks[:2] + more))) if telling else {}
 
 
 def addition_label(fact: Fact, addition: Addition) -> str:
@@ -185,10 +191,6 @@ def edit(fact: Fact) -> str:
 def notice_label(notice: Part) -> str:
     job = plain_name(outcomes.reported_job(notice.text))
     return f"Notice from the host{f' on job {job}' * bool(job)}; recall {notice.handle} "
-
-
-def old_skill(fact: Fact) -> str:
-    return f"{subject(fact)}: {SKILL_REMARK}"
 
 
 def remark(text: str, *, is_whole: bool) -> str:

@@ -1,13 +1,13 @@
 """Applies a plan's edits to a history. It runs no stage and decides nothing."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
 
-from turnfold_engine.base.parts import Json, Kind, Marker
+from turnfold_engine.base.parts import Json, Kind
 from turnfold_engine.base.plan import Edit, Plan
 from turnfold_engine.formats import Format
 from turnfold_engine.history.history import History
@@ -59,7 +59,7 @@ def _apply(history: History, plan: Plan) -> list[ViewMessage]:
     end = history.starts[plan.length]
     kept = {at for at, _ in shown_parts(history, plan.edits) if at < end}
     edits = _with_notes(history, plan, {at: plan.edits[at] for at in kept if at in plan.edits})
-    traced = kept.union(at for at, _ in history.scan(_markers_from) if at < end)
+    traced = kept.union(at for at, _ in history.having("marker") if at < end)
     lost_reasoning = cache(partial(_lost_reasoning, history, edits))
     shown: list[ViewMessage] = []
     markers: list[tuple[int, Any]] = []
@@ -91,10 +91,6 @@ def _with_notes(history: History, plan: Plan, rewrites: Mapping[int, Edit]) -> d
     for at, text in added:
         edits[at] = Edit("stub", ((edits.get(at) or history.parts[at]).text + text).lstrip("\n"))
     return edits
-
-
-def _markers_from(history: History, number: int) -> Iterator[tuple[int, Marker]]:
-    return ((at, part.marker) for at, part in history.parts_from(number) if part.marker)
 
 
 def _lost_reasoning(history: History, edits: Mapping[int, Edit], number: int) -> bool:

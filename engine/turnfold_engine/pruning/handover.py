@@ -91,10 +91,8 @@ def handover_text(served: replay_or_plan.Served, record: Record) -> tuple[str, R
     draft, end = Draft(history, plan.policy, plan, plan.transcript_path), history.starts[plan.tail]
     # A note stands where its result would, or else after the last of the user's words that it covers.
     notes = [note for note in plan.notes if note.start < end and note.handle]
-    placed = [
-        (note.at if note.call_id and note.at else note.end - 1, Entry(note.text, note.handle, True, note.ranks))
-        for note in notes
-    ]
+    own = (Entry(note.text.replace(note_text.CARRIED, "", 1), note.handle, True, note.ranks) for note in notes)
+    placed = list(zip((note.at if note.call_id and note.at else note.end - 1 for note in notes), own, strict=True))
     footer = ""
     for at in range(history.starts[history.first_seen], end):
         part, text = history.parts[at], draft.text_at(at)

@@ -1,14 +1,13 @@
 """A citation names its source by a count over the whole request, so it must follow when sources leave the view."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import msgspec
 
-from turnfold_engine.base.parts import Part, to_json
+from turnfold_engine.base.parts import to_json
 from turnfold_engine.base.plan import Edit, Plan
 from turnfold_engine.history.history import History
-from turnfold_engine.history.scans import Finding
 from turnfold_engine.pruning.edits.draft import Draft
 
 _Source = tuple[int, int]  # a part's position, and the source's place among that part's sources
@@ -20,7 +19,7 @@ def renumber_citations(earlier: Plan, draft: Draft) -> None:
     The numbers to start from are those of the earlier plan's view, which is what the model saw when it wrote them.
     """
     history = draft.history
-    citing = [at for at, _ in history.scan(_citing_parts) if not draft.is_dropped(at)]
+    citing = [at for at, _ in history.having("citations") if not draft.is_dropped(at)]
     if not citing:
         return
     before, after = _sources_shown(history, earlier.edits), _sources_shown(history, draft.edits)
@@ -38,10 +37,6 @@ def renumber_citations(earlier: Plan, draft: Draft) -> None:
         numbers = [renumbered(citation.series, number) for citation, number in zip(citations, shown, strict=True)]
         if numbers != shown:
             draft.put(at, Edit("cite", to_json(numbers)))
-
-
-def _citing_parts(history: History, first: int) -> Iterator[Finding[Part]]:
-    return ((at, part) for at, part in history.parts_from(first) if part.citations)
 
 
 def _sources_shown(history: History, edits: Mapping[int, Edit]) -> dict[str, list[_Source]]:

@@ -41,7 +41,7 @@ def bare_edits(draft: Draft, fact: Fact, most_input: int, *, has_handle: bool) -
     edits = _trim(draft, fact, _LEAST_SAVING) if draft.tokens[fact.position] > most_input else {}
     ending = fact.ending if has_handle or not fact.has_worked else ""
     is_trimmed = bool(edits) or fact.position in draft.edits
-    said = (f"recall {fact.result.handle}", _input(fact, is_trimmed)) if has_handle else ()
+    said = (f"recall {fact.result.handle}", f"input {fact.call.handle}" * is_trimmed) if has_handle else ()
     stub = Edit("stub", wording.stub(ending, *said))
     saves = draft.saving({fact.tool.result: stub}) >= _LEAST_SAVING
     if edits or saves or fact.tool.attachments or not draft.keeps_calls:
@@ -77,10 +77,6 @@ def _target_only(draft: Draft, fact: Fact) -> Json:
     return {argument: arguments(fact.call)[argument]}
 
 
-def _input(fact: Fact, is_trimmed: bool) -> str:
-    return f"input {fact.call.handle}" if is_trimmed else ""
-
-
 def _stub(draft: Draft, fact: Fact, remark: str, *, is_trimmed: bool) -> dict[int, Edit]:
     """The user's words, and what the host says only once, stay beside the stub."""
     tool, history = fact.tool, draft.history
@@ -90,7 +86,7 @@ def _stub(draft: Draft, fact: Fact, remark: str, *, is_trimmed: bool) -> dict[in
     summary = f"{fact_text.subject(fact)}: {fact_text.status(fact)}"
     recall = f"recall {fact.result.handle}" if fact.result.text else ""
     listed = (f"{wording.plain_name(media.media_type)} {part.handle}" for media, part in files)
-    texts = [wording.stub(summary, recall, _input(fact, is_trimmed), *listed, remark)]
+    texts = [wording.stub(summary, recall, f"input {fact.call.handle}" * is_trimmed, *listed, remark)]
     for each in fact.additions:
         texts.append(fact_text.addition_label(fact, each) + wording.passage(each.text, len(each.text), is_exact=True))
     if fact.kind == "ask" and fact.has_worked and not fact.additions:

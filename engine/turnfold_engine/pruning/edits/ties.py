@@ -65,7 +65,7 @@ class Ties:
             self._tie(call, result)
 
     def _tie_references(self) -> None:
-        if not (wanted := {name for _, names in self._history.scan(_references) for name in names}):
+        if not (wanted := {name for _, names in self._history.having("refers_to") for name in names}):
             return
         owners: dict[str, int] = {}
         for at, part in self._history.scan(_referring_or_named, wanted):
@@ -75,7 +75,7 @@ class Ties:
 
     def _tie_loaded_tools(self) -> None:
         """A call needs the part that last loaded its tool's definition."""
-        if not (loaded := {name for _, names in self._history.scan(_loads) for name in names}):
+        if not (loaded := {name for _, names in self._history.having("loads") for name in names}):
             return
         loaders: dict[str, int] = {}
         for at, part in self._history.scan(_loading_or_loaded, loaded):
@@ -97,20 +97,12 @@ def _late_results(history: History, first: int) -> Iterator[Finding[int]]:
                 yield result, call
 
 
-def _references(history: History, first: int) -> Iterator[Finding[tuple[str, ...]]]:
-    return ((at, part.refers_to) for at, part in history.parts_from(first) if part.refers_to)
-
-
 def _referring_or_named(history: History, first: int, ids: set[str]) -> Iterator[Finding[Part]]:
     return ((at, part) for at, part in history.parts_from(first) if part.refers_to or _own_id(part) in ids)
 
 
 def _own_id(part: Part) -> str:
     return part.call_id if part.kind is Kind.CALL else part.item_id
-
-
-def _loads(history: History, first: int) -> Iterator[Finding[tuple[str, ...]]]:
-    return ((at, part.loads) for at, part in history.parts_from(first) if part.loads)
 
 
 def _loading_or_loaded(history: History, first: int, names: set[str]) -> Iterator[Finding[Part]]:

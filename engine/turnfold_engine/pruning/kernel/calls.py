@@ -104,7 +104,7 @@ def _remove_step(draft: Draft, number: int, remark: str) -> bool:
     after = [history.turns[each].role for each in draft.turns_shown(number + 1, len(history.turns))[:1]]
     has_calls = [history.turns[each].role == "step" and not is_reply(draft, history.turns[each]) for each in before]
     keeps_order = any(has_calls) or ([history.turns[each].role for each in before] == ["user"] and after != ["user"])
-    only_compresses = all(_calls_compress(draft, tool.call) for tool in turn.tools)
+    only_compresses = all(tool.call is not None and is_compress(history.parts[tool.call]) for tool in turn.tools)
     if not (keeps_order and only_compresses and draft.leaving_together([number])):
         return False
     if draft.policy.bypass_summaries and draft.shown(turn, Kind.REPLY):
@@ -119,10 +119,6 @@ def _remove_step(draft: Draft, number: int, remark: str) -> bool:
         note = Note("tools", start, turn.end, handle, text, ranks=ranks, made_at=len(history.messages))
         draft.replace_notes(touching, [placed(draft, note)])
     return True
-
-
-def _calls_compress(draft: Draft, position: int | None) -> bool:
-    return position is not None and is_compress(draft.history.parts[position])
 
 
 def _key_by_position(call: CompressCall, history: History, refs: Refs) -> str:

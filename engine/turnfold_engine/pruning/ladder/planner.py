@@ -9,7 +9,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, starmap
 from typing import NamedTuple
 
 import msgspec
@@ -197,6 +197,9 @@ def _write(draft: Draft, made: list[Folded], ranking: Ranking, entries: list[Ent
     for number, (each, own) in enumerate(zip(made, owned, strict=True)):
         fold, draft.stage = each.fold, each.stage
         said = [note_text.acts_left_out(by_note[number])] * bool(by_note[number])
+        owed = Counter(key for key in ranking.owed if fold.start <= key[0] < fold.end and draft.is_dropped(key[0]))
+        missing = Counter(rank for _, rank in (owed - Counter(entry[:2] for entry in own)).elements())
+        said += starmap(note_text.others_left_out, missing.items())
         if left_out and each is made[-1] and (draft.policy.recovery.tool or draft.policy.recovery.command):
             said.append(note_text.ledger(len(left_out), _archive_ledger(draft, fold.end)))
         if note := _note(draft, each, own, said):
@@ -226,7 +229,9 @@ def _note(draft: Draft, folded: Folded, entries: list[Entry], said: list[str]) -
     if gone := sum(fold.start <= turn.start < fold.end and draft.is_gone(turn) for turn in prompts):
         said, kind = [*said, note_text.exchanges_removed(gone)], "prefix" if kind != "block" else kind
     handle = range_handle(history, fold.start, fold.end)
-    text, ranks = note_text.write(kind, handle, [*entries, *(Entry(fold.end, Rank.FRAME, each) for each in said)])
+    frame = [Entry(fold.end, Rank.FRAME, each) for each in said]
+    is_carried = fold.carrier is not None and bool(fold.drops or fold.notes)
+    text, ranks = note_text.write(kind, handle, entries + frame, is_carried=is_carried)
     kept = {entry.position for entry in entries if entry.rank in (Rank.LINK, Rank.SUMMARY)}
     own = tuple(line for line in lines if line.position in kept)
     note = Note(kind, fold.start, fold.end, handle, text, ranks=ranks, lines=own, made_at=len(history.messages))

@@ -92,6 +92,7 @@ class Ranking:
         for span in spans:
             covered[span.start : span.stop] = b"\1" * len(span)
         self.facts = [x for x in work.facts if covered[x.position] and (x.tool.result or x.position) in draft.edits]
+        self.owed: list[tuple[int, Rank]] = []  # The entries that a note must count if it leaves them out.
         live = [history.turns[number].positions for number in draft.prompts[-LIVE_PROMPTS:]]
         self._live_start = live[0].start if live else 0
         asked = " ".join(history.parts[at].text[:MOST_CHARS] for positions in live for at in positions)
@@ -137,6 +138,7 @@ class Ranking:
     ) -> Iterator[Option]:
         """What the user or the host said keeps its two ends. Any other text is cut by its structure."""
         is_spoken = rank in (Rank.USER, Rank.HOST)
+        self.owed += [(at, rank)] * (rank is Rank.USER)
         whole = text if is_spoken else compacted(text)
 
         def write(keys: list[int]) -> Entry:
@@ -193,6 +195,7 @@ class Ranking:
             seen.update(fact.additions)
             has_words = any(each.voice == "user" for each in fact.additions)
             if fact.ending == "refused":
+                self.owed.append((at, Rank.USER))
                 yield ready(Entry(at, Rank.USER, fact_text.refusal(fact, has_words)), self.fade(at), Tier.USER)
             elif has_words or not fact.has_worked:
                 continue
@@ -249,6 +252,7 @@ class Ranking:
         root = posixpath.commonpath([*map(posixpath.dirname, newest[-20:])] or [""]).rstrip("/")
         for path, at in (read | changed).items():
             rank, worth = (Rank.CHANGED, TUNING.changed) if path in changed else (Rank.HINT, TUNING.finding)
+            self.owed += [(at, rank)] * (path in changed)
             folder = root if root and path.startswith(f"{root}/") else ""
             name = wording.quoted(path.removeprefix(f"{folder}/") if folder else path, SHORT_CHARS)
             entry = Entry(at, rank, name, fact_text.files_heading(path in changed, folder))
@@ -261,7 +265,8 @@ class Ranking:
             at, is_basis = fact.position, self._is_basis(fact, later_uses[fact.call.name])
             later_uses[fact.call.name] += 1
             if fact.kind == "skill" and at < self._draft.live_positions.start:
-                yield ready(Entry(at, Rank.HINT, fact_text.old_skill(fact)), TUNING.changed * self.fade(at))
+                entry = Entry(at, Rank.HINT, f"{fact_text.subject(fact)}: {wording.SKILL_REMARK}")
+                yield ready(entry, TUNING.changed * self.fade(at))
             elif is_act(fact) and len(fact.output) <= SHORT_CHARS:
                 continue  # The ledger has all of it.
             elif is_basis:
@@ -289,7 +294,10 @@ class Ranking:
         if not fact.has_worked or fact.kind == "skill" or fact.commands:
             return fact.has_worked
         size, uses = self._history.tokens[fact.tool.result or fact.position], self._uses[fact.call.name]
-        if fact.act != "look" or size >= self._budget / 3:
+        # Whatever its name, a tool that gives far more prose than it was given may have fetched a document.
+        is_prose = size > 5 * self._history.tokens[fact.position] and fact.output[:1] not in "{["
+        is_fetch = fact.act == "look" or (fact.kind == "other" and is_prose)
+        if not is_fetch or size >= self._budget / 3:
             return False
         if fact.position < self._live_start:  # A job may run over many prompts.
             return uses == 1 and size < self._budget / 6 and not self._has_left(fact)
