@@ -43,7 +43,7 @@ def test_a_skill_ends_with_its_request_and_the_view_says_to_load_it_again(chat):
 def test_a_skill_in_a_summary_of_the_oldest_work_ends_with_its_request_too(host):
     chat = Chat(host, stages=["skills", "prefix-summary"]).add(Prompt("Migrate the billing tables."))
     assert SAID in chat.call(*CARRIERS["skill"]).until(1).text
-    assert SAID not in chat.add(Step("Done."), Prompt("Now the invoices.")).work(1).send(force=True).text
+    assert SAID not in chat.add(Step("Done."), Prompt("Now the invoices.")).until(2).text
 
 
 def test_a_long_skill_does_not_push_replies_out_of_their_places(host):
