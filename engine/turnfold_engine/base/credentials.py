@@ -37,8 +37,10 @@ _PLACES = {start.encode(): rest.encode() for start, rest in _FORMS.places.items(
 _SHORTEST_ISSUED = b"w" * 20
 _WORD_BYTES = bytes(ord("w" if chr(n) in f"{string.ascii_letters}{string.digits}_-" else " ") for n in range(256))
 _ASSIGNED = rb"""(?:\\{0,3}["'`]\]?)?(?:[ \t]{0,40}(?::=|=>|=(?!=)|:(?![:/]))[ \t]{0,40}|>)|[ ](?=[^\s-])"""
+# In an env file, a value without quotes runs to the end of its line, whatever signs it has.
 _VALUE = r"""(?x) \\{0,3} (["'`]) ( (?: (?!\1) [^\s\\] | [ ] ){4,4000} ) \\{0,3} \1
-    | \\{0,3} ["'`]? ( [^\s"'`\\,;&<>()\[\]{}]{4,4000}+ ) (?! [(\[] | <(?!/) )"""
+    | \\{0,3} ["'`]? ( (?<=[A-Z]=) (?![\w.]++[(\[]) [^\s"'`\\]{4,4000}+ (?<![,;]) (?= [\r\n] | \Z | \\+[rn] )
+        | [^\s"'`\\,;&<>()\[\]{}]{4,4000}+ ) (?! [(\[] | <(?!/) )"""
 _WORDS = r"(?:[A-Z]?[a-z]{2,}+\d{0,3}+|[A-Z]{2,}+\d{0,3}+(?![a-z])|[_.:/?!-]++\d{0,3}+)++"
 
 _KEY_HEADER = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"

@@ -6,7 +6,7 @@
 whole, replies, notes and excerpts. It is most of the host's target, but at most half of the way left to the trigger.
 
 With a room of 64,000 the trigger is 54,400 and the target 19,200. If 500 are fixed and the newest step has 200, then
-18,432 are chosen, and the target stands. With 10,000 fixed, it is raised to 28,632.
+18,240 are chosen, and the target stands. With 10,000 fixed, it is raised to 28,440.
 """
 
 from collections.abc import Callable
@@ -31,7 +31,10 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
     newest = len(turns) - 1
     shown = [turns[number] for number in draft.turns_shown(0, len(turns))]
     outside_steps = {at for turn in shown if turn.role != "step" for at in turn.positions} - draft.host_texts
-    replies = sum(least_reply_tokens(draft, turn) for turn in shown[:-1] if is_reply(draft, turn))
+    if draft.policy.bypass_summaries:  # Then all that the model wrote stays whole.
+        replies = sum(draft.tokens_at(draft.shown(turn, Kind.REPLY)) for turn in shown[:-1])
+    else:
+        replies = sum(least_reply_tokens(draft, turn) for turn in shown[:-1] if is_reply(draft, turn))
     fixed = draft.tokens_at(draft.protected | outside_steps) + replies
 
     def prunable(turn: Turn) -> int:
