@@ -14,9 +14,9 @@ from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import DROP, Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.conventions import Conventions
-from turnfold_engine.history.facts import Fact, Work
+from turnfold_engine.history.facts import Fact, Work, read_fact
 from turnfold_engine.history.history import History
-from turnfold_engine.history.turns import Turn
+from turnfold_engine.history.turns import Tool, Turn
 from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens, shown_parts
 from turnfold_engine.pruning.edits import protection, ties, user_side
 
@@ -77,6 +77,12 @@ class Draft:
     @cached_property
     def work(self) -> Work:
         return Work(self.history, self.policy)
+
+    def fact(self, tool: Tool) -> Fact:
+        """Its folder and job may be unset. A kernel turn asks about a few calls, and must not follow them all."""
+        if "work" in vars(self):
+            return self.work.of(tool)
+        return read_fact(self.history, tool, self.conventions, self.policy.read_only)
 
     def text_at(self, position: int) -> str:
         """A part's text as the draft shows it."""

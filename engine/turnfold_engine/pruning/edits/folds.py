@@ -139,7 +139,7 @@ class _Layout:
         return [at for at in self._draft.shown(turn, Kind.REPLY) if self._parts[at].text.strip()]
 
     def _can_carry(self, tool: Tool) -> bool:
-        return tool.call is not None and can_stub(self._draft, self._draft.work.of(tool))
+        return tool.call is not None and can_stub(self._draft, self._draft.fact(tool))
 
     def _staying_parts(self, number: int, *, with_words: bool) -> list[int] | None:
         """The least of a step that is valid alone: its reply, or its first call, which is the one that is signed."""
@@ -183,7 +183,7 @@ class _Layout:
             if number not in self._leaving or is_reply(draft, turn):
                 continue
             if (kept := self._staying_parts(number, with_words=False)) is not None:
-                fact = next(draft.work.of(tool) for tool in turn.tools if tool.call in kept)
+                fact = next(draft.fact(tool) for tool in turn.tools if tool.call in kept)
                 tokens = draft.tokens_at(at for at in kept if at <= fact.position)
                 is_plain_look = fact.act == "look" and fact.has_worked and not fact.tool.attachments
                 is_awkward = not is_plain_look or is_compress(fact.call)
@@ -210,7 +210,7 @@ class _Layout:
         carriers = [tool for tool in self._stubbed if self._can_carry(tool)]
         for tool in self._stubbed:
             has_handle = self._depth != "calls" or carriers[-1:] == [tool]
-            edits |= bare_edits(draft, draft.work.of(tool), _SMALL_CALL_TOKENS, has_handle=has_handle)
+            edits |= bare_edits(draft, draft.fact(tool), _SMALL_CALL_TOKENS, has_handle=has_handle)
 
         first, end = self._span
         outside_steps = (number for number in self._shown if turns[number].role != "step")

@@ -21,6 +21,7 @@ from turnfold_engine.model_text import note_text
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.user_side import OwnNote
 
+_MOST_CALLS, _MOST_EVENTS = 1000, 80  # Older calls, and older events of one file, are too slow to follow.
 _MOST_RUNS = 40
 _LEAST_MARK_CHARS = 16  # A shorter line is too common to place a read by.
 _LEAST_HUNK_LINES = 3  # A shorter hunk of a patch may belong to a part of the file that is not known.
@@ -215,8 +216,10 @@ class KnownFiles:
         self.last_edit: Fact | None = None  # The last to replace a text, unless it may have been undone.
         self.ranges: dict[int, list[Range]] = {}  # What each read asked for, by its position.
         notes: list[tuple[int, list[OwnNote] | str]] = [*draft.own_notes.items(), *draft.work.outside_changes]
-        notes.sort(key=itemgetter(0), reverse=True)
-        for fact in draft.work.facts:
+        facts = draft.work.facts[-_MOST_CALLS:]
+        start = facts[0].position if len(facts) == _MOST_CALLS else 0
+        notes = sorted((each for each in notes if each[0] >= start), key=itemgetter(0), reverse=True)
+        for fact in facts:
             while notes and notes[-1][0] <= fact.position:
                 self._add_notes(*notes.pop())
             if fact.may_have_run and fact.tool.result not in draft.own_notes:
@@ -290,7 +293,7 @@ class KnownFiles:
         file, last = KnownFile(path), 0
         namesakes = self._events[paths.file_name(path).lower()]
         events = [each for each in namesakes if not each.path or paths.may_be_one_file(each.path, path)]
-        for order, position, named, what in [*events, _Event(self._order + 1, 0, None, "doubt")]:
+        for order, position, named, what in [*events[-_MOST_EVENTS:], _Event(self._order + 1, 0, None, "doubt")]:
             if file.written and bisect_left(self._discards, last + 1) != bisect_left(self._discards, order + 1):
                 file.runs, file.written = [], set()
             elif bisect_left(self._doubts, last + 1) != bisect_left(self._doubts, order + 1):

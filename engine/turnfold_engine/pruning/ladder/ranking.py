@@ -319,9 +319,10 @@ class Ranking:
         draft, parts, tokens, said = self._draft, self._history.parts, 0, set[str]()
         summarised = [range(line.position, line.end) for line in lines if line.section == "summary"]
         for at in (at for span in reversed(self._spans) for at in reversed(span) if parts[at].kind is Kind.REPLY):
-            if draft.is_dropped(at) and tokens < self._listed and not any(at in x for x in summarised):
-                if (text := parts[at].text.strip()) in said:
-                    continue
+            if tokens > self._listed:
+                break
+            text = parts[at].text.strip()
+            if draft.is_dropped(at) and text not in said and not any(at in each for each in summarised):
                 said.add(text)
                 weight = 2 if _REASON.search(text) else min(1, len(text.encode()) / _FINDING_BYTES) ** 2
                 worth = TUNING.remark * self.fade(at, TUNING.line_life) * weight
