@@ -21,13 +21,14 @@ _BUILT_IN = {
 _UNKNOWN = Convention()
 _RUN = Convention(kind="run")
 PATH_ARGUMENTS = ("path", "filePath", "file_path", "absolute_path", "notebook_path", "target_file")
+_ASKING = r"\b(?:ask|(?:confirm|check|clarify) with) (?:user|human|operator)\b|\b(?:user|human) input$"
 # A tool that no listed host has is known by the words of its name, if its call also has one of these arguments.
 _GENERAL: list[tuple[ToolKind, str, tuple[str, ...]]] = [
     ("edit", r"\b(?:edit|write|create) file$|\b(?:str replace|search replace|replace string)\b", PATH_ARGUMENTS),
     ("read", r"\b(?:read|view)(?: text)? file$", PATH_ARGUMENTS),
     ("run", r"\b(?:bash|shell|terminal|(?:run|exec|execute) (?:command|cmd))\b", ("command", "cmd")),
     ("tell", r"\b(?:message|notify|tell|reply)(?: to)? user\b", ("message", "text", "content")),
-    ("ask", r"\bask (?:user|human)\b|\b(?:user|human) input$", ("question", "questions", "prompt", "query")),
+    ("ask", _ASKING, ("question", "questions", "prompt", "query", "message")),
 ]
 # An unknown tool only reads if its name has one of the first verbs, and none of the second.
 _READING = re.compile(
