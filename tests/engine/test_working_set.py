@@ -178,6 +178,15 @@ def test_an_edit_that_was_discarded_is_not_shown(host):
     assert note and "net_amount" not in note
 
 
+@pytest.mark.parametrize(("then", "is_back"), [("git stash pop", True), ("git stash drop", False)])
+def test_an_edit_comes_back_in_doubt_with_its_stash(host, then, is_back):
+    edit = step("edit", "edit", "ok", path="src/billing.py", oldText=OLD, newText=NEW)
+    stash, after = step("undo", "bash", "Saved", command="git stash"), step("redo", "bash", "Dropped", command=then)
+    note = working_set(host, story(edit, stash, after))
+    assert ("net_amount" in note) == is_back
+    assert not is_back or excerpts_of(note, "src/billing.py").startswith(DOUBT)
+
+
 def test_an_edit_to_a_namesake_adds_no_line(host):
     edit = step("edit", "edit", "ok", path="/old/src/billing.py", oldText=OLD, newText=NEW)
     excerpts = excerpts_of(working_set(host, story(edit, Step("See billing_rule_40."))), "src/billing.py")

@@ -211,6 +211,7 @@ class KnownFiles:
         self._events: defaultdict[str, list[_Event]] = defaultdict(list)  # By file name.
         self._doubts: list[int] = []  # The order of each act that may have changed any file.
         self._discards: list[int] = []  # The same, for one that may have thrown the agent's edits away.
+        self._stashes: list[int] = []
         self._shown: dict[int, list[FileLines]] = {}
         self.last_use: dict[str, int] = {}  # For each path, the position of the last call before the tail on it.
         self.last_edit: Fact | None = None  # The last to replace a text, unless it may have been undone.
@@ -268,9 +269,13 @@ class KnownFiles:
         if command.effect == "change":
             self._order += 1
             self._doubts.append(self._order)
-            is_kept = {"-b", "-c", "pop"}.intersection(word for each in fact.commands for word in each.arguments)
-            if program == "git" and command.operands[:1] and command.operands[0] in _DISCARDING and not is_kept:
+            action, how, *_ = [*command.operands, "", ""] if program == "git" else ("", "")
+            if action == "stash" and how in ("pop", "apply", "drop"):
+                if how != "drop" and fact.has_worked and self._discards[-1:] and self._discards[-1] in self._stashes:
+                    self._discards.pop()  # The edits are back, though still in doubt.
+            elif action in _DISCARDING and not {"-b", "-c"}.intersection(command.arguments):
                 self._discards.append(self._order)
+                self._stashes += [self._order] * (action == "stash")
                 self.last_edit = None
         for word in command.operands if program in _REMOVING else command.operands[-1:] * (program == "cp"):
             self._add(at, None, word, "forget")
