@@ -135,3 +135,12 @@ def test_the_kernels_backstop_keeps_to_the_users_own_size(host):
 def test_a_larger_window_does_not_keep_more_large_steps(host):
     result = until_planned(agent_of(host), 16_000)[-1]
     assert result["tokens"]["after"] <= result["tokens"]["target"] < TARGET + 20_000
+
+
+@pytest.mark.parametrize("bypass", [False, True])
+@pytest.mark.parametrize("tokens", [900, 2500, 4000])
+def test_what_a_plan_chooses_to_keep_is_no_reason_for_the_host_to_compact(host, tokens, bypass):
+    agent = agent_of(host, 40_000, bypassSummaries=bypass)
+    until_planned(agent, tokens)
+    forced = agent.work(6, tokens).turn(force=True)
+    assert forced["tokens"]["after"] <= forced["tokens"]["target"] and not forced["needsNativeCompaction"]

@@ -54,7 +54,7 @@ class Draft:
         self.ledger = plan.ledger
         self.originals: list[Original] = []  # Texts of its own that must be archived with it.
         self.keeps_calls = True  # A handover has none, so its notes must cover even the smallest.
-        self.overrun = 0  # The tokens by which what cannot be had again raises the target.
+        self.overrun = 0  # The tokens that the plan chose to keep beyond the target, which they raise.
         self.tokens = [0] * len(history.parts)
         self._marks = bytearray(len(history.parts))
         self.size = self.notes_tokens(self.notes)

@@ -81,7 +81,7 @@ def plan(draft: Draft, limits: Limits, stages: Sequence[str]) -> None:
             break
         chosen = _without_last(chosen, excess + budget // 50)
     draft.adopt(trial)
-    draft.overrun = max(0, min(draft.size - limits.target, overrun + bare + budget - limits.target)) if overrun else 0
+    draft.overrun = max(0, draft.size - max(limits.target, bare))
 
 
 def write_block(draft: Draft, fold: Fold, label: str, summary: str, budget: int) -> Note | None:
