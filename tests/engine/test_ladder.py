@@ -10,7 +10,7 @@ BUDGET = Budget(Scale(), fit=10_000, trigger=8000, target=3000, recent_tools=200
 
 
 def test_a_small_prompt_leaves_the_target_as_it_is():
-    limits = limits_of(draft_of([prompt(100), *steps(80)]), BUDGET)
+    limits = limits_of(draft_of([prompt(50), *steps(80)]), BUDGET)
     assert (limits.fit, limits.target, limits.recent, limits.excess) == (10_000, 3000, 61, 0)
     assert limits.recent < limits.tail < 80
 

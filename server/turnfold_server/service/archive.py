@@ -190,7 +190,7 @@ def _hit_line(found: _Found, terms: Sequence[str], held: dict[str, Original]) ->
     """The offset is one in the text that the `recall` tool gives."""
     text = readable(found.original.text)
     hit = masked(ranking.hit_in(found.original._replace(text=text), terms, found.sources, held), text, terms)
-    hit = replace(hit, snippet=ranking.cut_record(text, terms) or hit.snippet)
+    hit = replace(hit, snippet=ranking.cut_record(text, terms, serving.shortened) or hit.snippet)
     results = {call.result for call in hit.calls if call.result and call.result != hit.handle}
     return hit_line(hit, {each: mask(readable(held[each].text[:_PAGE_BYTES])) for each in results})
 

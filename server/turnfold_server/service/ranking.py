@@ -3,13 +3,12 @@
 import json
 import re
 from bisect import insort
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
 from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.originals import Original, Source
-from turnfold_engine.serving import shortened
 from turnfold_protocol.archive import Hit, HitCall
 from turnfold_server.service.sources import Sources
 
@@ -138,8 +137,11 @@ def matching_span(text: str, terms: Sequence[str]) -> tuple[int, int]:
     return start, end
 
 
-def cut_record(text: str, terms: Sequence[str]) -> str:
-    """The matching record, masked and cut by its structure, if it is too long for a span to do it justice."""
+def cut_record(text: str, terms: Sequence[str], shortened: Callable[[str, int, set[str]], str]) -> str:
+    """The matching record, masked and cut by its structure, if it is too long for a span to do it justice.
+
+    `shortened` is the engine's. The stores import this file, and their commands must not wait for the engine to load.
+    """
     start, end = matching_span(text, terms)
     span, held = text[start:end], [term for term in terms if has_term(text, term)]
     is_line = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
