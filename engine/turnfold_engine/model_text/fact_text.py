@@ -85,8 +85,8 @@ def _row(fact: Fact) -> tuple[str, str]:
     given = dict(_cells(arguments(fact.call) or {"input": fact.call.input}))
     got: dict[str, str] = {}
     if fact.act == "look":
-        outcome = f"{status(fact)}; " * (fact.ending not in ("ok", "returned")) + fact.result.handle
-    elif fact.ending not in ("ok", "returned"):
+        outcome = f"{status(fact)}; " * (not fact.has_worked) + fact.result.handle
+    elif not fact.has_worked:
         outcome = status(fact)
     elif got := _telling_fields(fact.output, {*given.values()}):
         outcome = quoted(" | ".join(got.values()), _ERROR_CHARS)

@@ -252,8 +252,11 @@ def can_shorten(draft: Draft, position: int) -> bool:
 
 def shorten_reply(draft: Draft, position: int, text: str, chars: int) -> None:
     """Leaves about `chars` of `text`, which is the reply as the last view showed it."""
-    short = shortened_reply(text, chars)
-    draft.put(position, None if short == draft.history.parts[position].text else Edit("shorten", short))
+    show_reply(draft, position, shortened_reply(text, chars))
+
+
+def show_reply(draft: Draft, position: int, text: str) -> None:
+    draft.put(position, None if text == draft.history.parts[position].text else Edit("shorten", text))
 
 
 def lines_of(draft: Draft, fold: Fold) -> Iterator[Line]:

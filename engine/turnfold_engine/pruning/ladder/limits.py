@@ -62,7 +62,7 @@ def limits_of(draft: Draft, budget: Budget, spared: Spared = "recent steps", *, 
             tail = min(tail, last_prompts[0])
         if draft.policy.attachments and draft.prompts:  # A file in an older prompt is not fixed: it can become a link.
             older = (history.turn_at(at) + 1 for at in outside_steps.intersection(history.attachments))
-            tail = max([tail, *(number for number in older if number <= draft.prompts[-2:][0])])
+            tail = max([tail, *(number for number in older if number <= last_prompts[0])])
     tail = max([tail, *(history.turn_at(note.end) for note in draft.notes if note.handle)])
     recent = min(tail, _reach_back(turns, len(turns), tool_tokens, budget.recent_tools))
     excess = whole - kept

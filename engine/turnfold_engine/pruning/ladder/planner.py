@@ -19,7 +19,7 @@ from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.hashing import as_handle, digest_of
 from turnfold_engine.base.originals import Original, RangeMember
 from turnfold_engine.base.parts import Kind, Part
-from turnfold_engine.base.plan import Edit, Ledger, Line, Note, NoteKind
+from turnfold_engine.base.plan import Ledger, Line, Note, NoteKind
 from turnfold_engine.model_text import fact_text, note_text, wording
 from turnfold_engine.model_text.note_text import ACTS, Entry, Rank
 from turnfold_engine.plans.archive import original, range_handle
@@ -186,8 +186,7 @@ def _write(draft: Draft, made: list[Folded], ranking: Ranking, entries: list[Ent
             files += [entry] * bool(entry.text)
         elif entry.rank is Rank.REPLY:
             draft.stage = draft.edited_by.get(entry.position, RUNS)
-            is_whole = entry.text == history.parts[entry.position].text
-            draft.put(entry.position, None if is_whole else Edit("shorten", entry.text))
+            folds.show_reply(draft, entry.position, entry.text)
         else:
             owned[bisect_right(starts, entry.position) - 1].append(entry)
 
