@@ -1,5 +1,6 @@
 """A frozen server is replaced within seconds, and a busy one never is."""
 
+import itertools
 import sys
 import time
 
@@ -88,3 +89,28 @@ def test_a_silent_server_that_works_is_given_ten_times_as_long(work_a_tick, tick
     answer, server = watchdog.Future(), Silent()
     watchdog.wait_for([answer], server, HANG_SECONDS, 12 / 1024)
     assert (server.ticks, server.pings) == (ticks_allowed, 1)
+
+
+def test_an_answer_that_comes_between_two_ticks_is_heard(monkeypatch):
+    class Prompt:
+        heard_at, pings = 0.0, 0
+
+        def is_silent_since(self, moment):
+            return self.heard_at < moment
+
+        def ping(self):
+            self.heard_at, self.pings = watchdog.monotonic(), self.pings + 1
+            if self.pings == 5:
+                answer.set_result("answered")
+
+        def processor_seconds(self):
+            return 0
+
+        def abandon(self, reason):
+            answer.set_result(reason)
+
+    monkeypatch.setattr(watchdog, "_TICK_SECONDS", 1 / 1024)
+    monkeypatch.setattr(watchdog, "monotonic", itertools.count(1).__next__)
+    answer = watchdog.Future()
+    watchdog.wait_for([answer], Prompt(), None, 12 / 1024)
+    assert answer.result() == "answered"

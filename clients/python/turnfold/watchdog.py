@@ -31,11 +31,13 @@ def wait_for(futures: Sequence[Future[Any]], server: Watched, timeout: float | N
         _is_any_done(futures, timeout)
         return
     ticks, silent_ticks, worked = max(math.ceil(patience / _TICK_SECONDS), 2), 0, 0.0
-    deadline = math.inf if timeout is None else monotonic() + timeout
-    while (began := monotonic()) < deadline:
-        if _is_any_done(futures, min(_TICK_SECONDS, deadline - began)):
+    listened = monotonic()
+    deadline = math.inf if timeout is None else listened + timeout
+    while (now := monotonic()) < deadline:
+        if _is_any_done(futures, min(_TICK_SECONDS, deadline - now)):
             return
-        silent_ticks = silent_ticks + 1 if server.is_silent_since(began) else 0
+        since, listened = listened, monotonic()  # no gap between ticks: a ping's answer comes at once
+        silent_ticks = silent_ticks + 1 if server.is_silent_since(since) else 0
         if silent_ticks == math.ceil(ticks / 3):
             server.ping()
             worked = server.processor_seconds()
