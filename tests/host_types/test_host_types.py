@@ -50,7 +50,7 @@ def test_every_role_and_block_of_pi_is_classed(host):
     opaque_roles = ("pythonExecution", "fileMention", "hookMessage")  # Oh My Pi's, read like an extension's own
     assert {"toolResult", "bashExecution"} <= messages.keys() <= {*pi.ROLES, *opaque_roles}
     contents = re.findall(r"^(?:\t|    )content: ([^;]*)", "".join(messages.values()), re.MULTILINE)
-    assert {"image", "toolCall"} <= declared.variants(" ".join(contents), "type").keys() <= pi.Pi.block_classes.keys()
+    assert {"image", "toolCall"} <= declared.variants(" ".join(contents), "type").keys() <= pi.Pi().block_classes.keys()
 
 
 def test_every_role_part_and_tool_status_of_opencode_is_classed():

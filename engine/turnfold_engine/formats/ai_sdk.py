@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Marker, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Reading, Violation
-from turnfold_engine.formats.classes import BLOCKS, table
+from turnfold_engine.formats.classes import BLOCKS
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat, put_marker
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media, text_media
@@ -17,6 +16,7 @@ from turnfold_engine.formats.opaque import ciphertext_in, media_in, opaque_text,
 from turnfold_engine.formats.paths import at, get_path
 from turnfold_engine.formats.provider_options import option, unbind_options, with_options
 from turnfold_engine.formats.references import sources_in, tools_defined, tools_referenced
+from turnfold_engine.formats.rules import Reading, Violation
 from turnfold_engine.formats.values import call, result, sorted_json
 
 ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "model", "tool": "tool"}
@@ -31,8 +31,8 @@ URL_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}:")
 class AiSdk(MarkedFormat):
     name = "ai-sdk"
     citations_holder = ("providerOptions", "anthropic")
+    schema_field = "inputSchema"
     result_content = ("output", "value")
-    block_classes = table(name)
     marker_fields = ("cacheControl", "cache_control", "cachePoint", "promptCacheBreakpoint", "copilot_cache_control")
     markable_types = ("text", "image", "file", "tool-call", "tool-result")
 
@@ -124,9 +124,6 @@ class AiSdk(MarkedFormat):
         if "/" not in media_type:  # the SDK allows a bare "image"
             media_type += "/*"
         return _source(block, key, path, media_type, optional(block, "filename", str, path))
-
-    def tool(self, name: str, description: str, schema: Json) -> Json:
-        return {"name": name, "description": description, "inputSchema": schema}
 
     def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         readings = [Reading(role, list(parts)) for role, parts in readings]  # Approved calls are marked in this copy.

@@ -8,15 +8,13 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Outcome, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Reading, Violation
-from turnfold_engine.formats.classes import BlockClass, table
-from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import one_of, optional, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, linked_media, text_media
 from turnfold_engine.formats.opaque import ciphertext_in
 from turnfold_engine.formats.paths import at, get_path
 from turnfold_engine.formats.references import tools_defined, with_references
+from turnfold_engine.formats.rules import Clue, Reading, Violation
 from turnfold_engine.formats.server_tools import is_server_tool, read_server_tool
 from turnfold_engine.formats.values import call, effective_role, made_by_code
 
@@ -27,8 +25,8 @@ OUTCOMES: dict[str, Outcome] = {"completed": "succeeded", "failed": "failed", "r
 
 class Anthropic(MarkedFormat):
     name = "anthropic"
-    block_classes = table(name)
     system_needs_reply = True
+    schema_field = "input_schema"
     marker_fields = ("cache_control",)
     markable_types = ("text", "image", "document", "search_result", "tool_use", "tool_result", "compaction")
 
@@ -42,8 +40,8 @@ class Anthropic(MarkedFormat):
         return Reading(effective_role(role, parts), parts)
 
     def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
-        marker = self.marker(block)
-        match _class_of(block["type"]), role:
+        kind, marker = block["type"], self.marker(block)
+        match self.block_classes.get(kind), role:
             case "call", "model":
                 call_id, name = required(block, "id", str, path), required(block, "name", str, path)
                 own = call(path, call_id, name, required(block, "input", dict, path), marker=marker)
@@ -51,14 +49,16 @@ class Anthropic(MarkedFormat):
             case "result", "user":
                 return self._read_tool_result(block, path)
             case "reasoning", "model":
-                text = required(block, "thinking", str, path) if block["type"] == "thinking" else ""
+                text = required(block, "thinking", str, path) if kind == "thinking" else ""
                 return [Part(Kind.REASONING, path, text, ciphertext=ciphertext_in(block))]
             # A compaction block with no content has failed, and hides nothing.
             case "compaction", _ if block.get("content") is not None:
                 text = required(block, "content", str, path)
                 return [Part(Kind.COMPACTION, path, text, marker=marker, hides_past=True)]
-            case "hosted-call" | "hosted-result", _:
-                return [self._read_hosted(block, path, role)]
+            case block_class, _ if is_server_tool(kind):
+                call_id = required(block, "id" if block_class == "hosted-call" else "tool_use_id", str, path)
+                whole = replace(self.opaque_block(block, path), call_id=call_id)
+                return [read_server_tool(whole, block) if role == "model" else whole]
             case "definitions", _:
                 return [replace(self.opaque_block(block, path), loads=tools_defined(block.get("tools")))]
         return super().read_block(block, path, role)
@@ -69,12 +69,6 @@ class Anthropic(MarkedFormat):
         outcome = "failed" if is_error else OUTCOMES.get(str(block.get("status")), own.outcome)
         is_fixed, is_running = own.fixed or _is_browser_state(block), block.get("status") == "running"
         return [replace(own, outcome=outcome, fixed=is_fixed, pending=is_running), *attachments]
-
-    def _read_hosted(self, block: Json, path: Path, role: Role) -> Part:
-        is_call = _class_of(block["type"]) == "hosted-call"
-        call_id = required(block, "id" if is_call else "tool_use_id", str, path)
-        whole = replace(self.opaque_block(block, path), call_id=call_id)
-        return read_server_tool(whole, block) if role == "model" else whole
 
     def media(self, block: Json, path: Path) -> Media | None:
         if block["type"] not in ("image", "document"):
@@ -93,14 +87,13 @@ class Anthropic(MarkedFormat):
                 return linked_media(field("file_id"), ANY_IMAGE if image else ANY_FILE, name)
         return None
 
-    def tool(self, name: str, description: str, schema: Json) -> Json:
-        return {"name": name, "description": description, "input_schema": schema}
-
     def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         yield from _client_calls(readings)
         yield from _server_calls(readings)
         yield from _system_placement(readings)
-        yield from _signed_compaction_first(messages, readings)
+        for index, part in rules.parts_of_kind(readings, Kind.COMPACTION):
+            if at(messages[index], part.path).get("signature") and (index, part.path) != (0, ("content", 0)):
+                yield Violation(index, "compaction-placement", "a signed compaction block does not come first")
         yield from rules.blocks_in_role(messages, readings, ROLE_BOUND_BLOCKS)
         for index, (message, (_, parts)) in enumerate(zip(messages, readings, strict=True)):
             if not parts and not message.get("output_config"):
@@ -118,10 +111,6 @@ class Anthropic(MarkedFormat):
     def set_text(self, message: Json, part: Part, text: str) -> None:
         if not _is_browser_state(at(message, part.path)):  # a stored plan may have a stub for one
             super().set_text(message, part, text)
-
-
-def _class_of(kind: str) -> BlockClass | None:
-    return Anthropic.block_classes.get(kind) or ("hosted-result" if is_server_tool(kind) else None)
 
 
 def _is_browser_state(block: Json | str) -> bool:
@@ -195,9 +184,3 @@ def _system_placement(readings: Sequence[Reading]) -> Iterator[Violation]:
             yield Violation(indexes[0], "system-placement", "a system message does not follow a user turn")
         elif number + 1 < len(turns) and turns[number + 1][0] != "model":
             yield Violation(indexes[-1], "system-placement", "a system message is neither last nor before the model")
-
-
-def _signed_compaction_first(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
-    for index, part in rules.parts_of_kind(readings, Kind.COMPACTION):
-        if at(messages[index], part.path).get("signature") and (index, part.path) != (0, ("content", 0)):
-            yield Violation(index, "compaction-placement", "a signed compaction block does not come first")

@@ -2,20 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
-from turnfold_engine.base.parts import Json, Marker, Part, Path, Role
-from turnfold_engine.formats.classes import BlockClass
-from turnfold_engine.formats.distant_rules import Clue, check_distant, gather_clues
-from turnfold_engine.formats.distant_rules import Violation as Violation
+from turnfold_engine.base.parts import Json, Marker, Part, Path
+from turnfold_engine.formats.classes import table
 from turnfold_engine.formats.paths import at
 from turnfold_engine.formats.references import renumber
+from turnfold_engine.formats.rules import Clue, Reading, Violation, check_distant, gather_clues
 from turnfold_protocol.settings import ImageRule
-
-
-class Reading(NamedTuple):
-    role: Role  # "tool" for a message that only answers calls
-    parts: list[Part]  # in the order that the model sees them
 
 
 class Format(ABC):
@@ -26,10 +20,13 @@ class Format(ABC):
     """
 
     name: ClassVar[str]
-    block_classes: ClassVar[dict[str, BlockClass]] = {}  # by type
     image_rule: ClassVar[ImageRule] = "claude-4.7"  # prices images when the model is not known
     citations_holder: ClassVar[Path] = ()  # from a reply to the object that has its `citations`
     system_needs_reply: ClassVar[bool] = False  # a system message in mid-history needs the model's turn after it
+    schema_field: ClassVar[str] = "parameters"  # in a tool's definition
+
+    def __init__(self) -> None:
+        self.block_classes = table(self.name)
 
     @abstractmethod
     def read(self, message: Json) -> Reading:
@@ -50,7 +47,7 @@ class Format(ABC):
         """
 
     def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
-        """What the rules in `distant_rules.py` need to know of a message."""
+        """What the rules about distant messages need to know of a message."""
         return iter(())
 
     @abstractmethod
@@ -75,7 +72,7 @@ class Format(ABC):
 
     def tool(self, name: str, description: str, schema: Json) -> Json:
         """A tool's definition, as the format's API takes it."""
-        return {"name": name, "description": description, "parameters": schema}
+        return {"name": name, "description": description, self.schema_field: schema}
 
     def unbind(self, message: Json) -> bool:
         """Remove the ids that tie a message to its step's reasoning, and say whether there were any."""

@@ -1,4 +1,4 @@
-"""The classes into which each format sorts its types of block. A type that no table lists is *unknown*."""
+"""What `data/blocks.toml` says of the types of block and their fields. A type that no table lists is *unknown*."""
 
 from typing import Literal, TypeAlias
 
@@ -25,9 +25,13 @@ BlockClass: TypeAlias = Literal[
 
 
 class _Blocks(Struct):
+    ciphertext_fields: frozenset[str]
+    ciphertext_types: list[str]
+    side_fields: list[tuple[str, ...]]
     classes: dict[str, dict[BlockClass, list[str]]]
     owners: dict[str, str]
     ai_sdk_sources: dict[str, str]
+    numbered_citations: dict[str, tuple[str, str]]
 
 
 BLOCKS = load("blocks.toml", _Blocks)
@@ -35,4 +39,4 @@ BLOCKS = load("blocks.toml", _Blocks)
 
 def table(name: str) -> dict[str, BlockClass]:
     """The class of each type in one table of `data/blocks.toml`."""
-    return {kind: block_class for block_class, kinds in BLOCKS.classes[name].items() for kind in kinds}
+    return {kind: block_class for block_class, kinds in BLOCKS.classes.get(name, {}).items() for kind in kinds}

@@ -10,24 +10,23 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.classes import table
-from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import ANY_FILE
 from turnfold_engine.formats.opaque import hosted_call, hosted_result, opaque, signature_length
 from turnfold_engine.formats.paths import at, delete_at, get_path
+from turnfold_engine.formats.rules import Clue, Reading, Violation
 from turnfold_engine.formats.values import TEXT_KINDS, call, effective_role, result, sorted_json
 
 # Older SDKs answer calls as "function", and the Python SDK's own examples answer them as "tool".
 ROLES: dict[str, Role] = {"user": "user", "model": "model", "function": "user", "tool": "user"}
+PART_CLASSES = table("gemini")  # A part has no type, so these are the fields that say what it is.
 URL_SAFE_TO_STANDARD = str.maketrans("-_", "+/")
 
 
 class Gemini(FlatFormat):
     name = "gemini"
-    block_classes = table(name)  # A part has no type, so these are the fields that say what it is.
     image_rule = "gemini-3"
 
     def read(self, message: Json) -> Reading:
@@ -46,7 +45,10 @@ class Gemini(FlatFormat):
 
     def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         yield from _rounds(readings)
-        yield from _misplaced_parts(messages, readings)
+        for index, part in rules.parts_of_kind(readings, Kind.OPAQUE):
+            if _field(node := at(messages[index], part.path), "functionCall") or _field(node, "functionResponse"):
+                problem = "calls belong to the model's turns and responses to the user's"
+                yield Violation(index, "misplaced-block", problem)
         yield from (rules.empty(index) for index, reading in enumerate(readings) if not reading.parts)
         yield from rules.no_lone_reasoning(readings)
         yield from rules.user_ends(readings)
@@ -136,7 +138,7 @@ def _node(node: Json, path: Path, role: Role) -> list[Part]:
 
 def _hosted(node: Json, whole: Part) -> Part:
     """The call or result of a built-in tool, if the part is one."""
-    for field, block_class in Gemini.block_classes.items():
+    for field, block_class in PART_CLASSES.items():
         if not isinstance(body := _field(node, field), dict):
             continue
         is_code = field in ("executableCode", "codeExecutionResult")
@@ -209,10 +211,3 @@ def _answers(answer: Part, tool_call: Part) -> bool:
     return answer.name == tool_call.name and (
         answer.call_id == tool_call.call_id or tool_call.name in (answer.call_id, tool_call.call_id)
     )
-
-
-def _misplaced_parts(messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
-    for index, part in rules.parts_of_kind(readings, Kind.OPAQUE):
-        node = at(messages[index], part.path)
-        if _field(node, "functionCall") or _field(node, "functionResponse"):
-            yield Violation(index, "misplaced-block", "calls belong to the model's turns and responses to the user's")

@@ -7,10 +7,9 @@ from typing import Any, ClassVar
 from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Marker, Part
-from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
-from turnfold_engine.formats.distant_rules import Clue, in_order
 from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
+from turnfold_engine.formats.rules import Clue, Reading, Violation, in_order
 
 REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
 # OpenAI's markers go only on what the model is given, and neither their number nor their order is limited.

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path
+from turnfold_engine.formats.classes import BLOCKS
 from turnfold_engine.formats.media import ANY_FILE, inline_media
 from turnfold_engine.formats.values import call, sorted_json
 
@@ -14,12 +15,6 @@ from turnfold_engine.formats.values import call, sorted_json
 _UNHASHED_FIELD = re.compile(r"cache_control|providerOptions|encrypted_\w+|signature|thought_?[sS]ignature")
 _BLOB = re.compile(r"data:[^,\s]*;base64,\S*|[A-Za-z0-9+/_-]{256,}={0,2}")
 
-_CIPHERTEXT_FIELDS = {
-    *("encrypted_content", "encryptedContent", "reasoningEncryptedContent", "encrypted_stdout", "redactedData"),
-    *("signature", "thinkingSignature", "thought_signature", "thoughtSignature", "reasoning_opaque"),
-    *("reasoningOpaque", "redactedContent", "redacted_content"),
-}
-_CIPHERTEXT_TYPES = ("redacted_thinking", "redactedThinking", "reasoning.encrypted")  # theirs is in `data`
 _ENVELOPE_CHARS = 300  # about what the signature of an empty thought takes
 _MEDIA_TYPE_FIELDS = ("media_type", "mediaType", "mime_type", "mimeType")
 
@@ -100,7 +95,7 @@ def media_in(value: Any) -> tuple[Media, ...]:
 
 
 def _is_ciphertext(node: Json, key: str) -> bool:
-    is_named = key in _CIPHERTEXT_FIELDS or (key == "data" and node.get("type") in _CIPHERTEXT_TYPES)
+    is_named = key in BLOCKS.ciphertext_fields or (key == "data" and node.get("type") in BLOCKS.ciphertext_types)
     return is_named and isinstance(node[key], str)
 
 

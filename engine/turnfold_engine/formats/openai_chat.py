@@ -7,15 +7,13 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role, to_json
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Reading, Violation
-from turnfold_engine.formats.classes import table
-from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
 from turnfold_engine.formats.opaque import ciphertext_in, objects_in, opaque_text, reclassed, signature_length
 from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
 from turnfold_engine.formats.references import with_references
+from turnfold_engine.formats.rules import Clue, Reading, Violation
 from turnfold_engine.formats.server_tools import CALL_ID_PREFIX, is_server_tool, read_server_tool
 from turnfold_engine.formats.side_fields import LITELLM, remove_side_fields, with_side_fields
 from turnfold_engine.formats.values import call, encoded_call, has_gemini_signature
@@ -46,7 +44,6 @@ SIGNATURE_FIELDS = (
 
 class OpenAIChat(MarkedFormat):
     name = "openai-chat"
-    block_classes = table(name)
     image_rule = "gpt-5.5"
     markable_types = ("text",)
 

@@ -6,16 +6,15 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Marker, Media, Part, Path, Role, to_json
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.classes import table
-from turnfold_engine.formats.distant_rules import Clue
 from turnfold_engine.formats.fields import one_of, optional, optional_objects, raise_bad_field, required
 from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
 from turnfold_engine.formats.opaque import ciphertext_in, hosted_result, media_in, opaque, opaque_text
 from turnfold_engine.formats.paths import delete_path, get_path
 from turnfold_engine.formats.references import tools_defined
-from turnfold_engine.formats.values import call, encoded_call, made_by_code, result
+from turnfold_engine.formats.rules import Clue, Reading, Violation
+from turnfold_engine.formats.values import call, decoded, encoded_call, made_by_code, result
 
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "model"}
 ENVELOPE = ("type", "id", "call_id", "status", "execution")
@@ -31,8 +30,6 @@ class OpenAIResponses(MarkedFormat):
     image_rule = "gpt-5.5"
     text_types = ("input_text", "output_text", "text")
     result_content = ("output",)
-
-    block_classes = table(name)
     markable_types = ("input_text", "input_image", "input_file", "input_audio")
 
     def read(self, message: Json) -> Reading:
@@ -121,9 +118,7 @@ class OpenAIResponses(MarkedFormat):
         # A result may come at any later point, so every item is checked as a tool message, which ends no round.
         yield from rules.results_come_next([Reading("tool", parts) for _, parts in readings])
         yield from rules.no_lone_reasoning(readings)
-        for index, item in enumerate(messages):
-            if _item_type(item) == "message" and not readings[index].parts:
-                yield rules.empty(index)
+        yield from (rules.empty(index) for index, reading in enumerate(readings) if not reading.parts)
 
     def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
         yield from super().clues(message, reading)
@@ -193,9 +188,7 @@ def _read_lone_item(item: Json, kind: str) -> Reading:
 
 def _hosted_item(item: Json, whole: Part) -> Part:
     name, asked = str(item.get("name") or item["type"]), {key: item[key] for key in HOSTED_INPUTS if item.get(key)}
-    inner = next(iter(asked.values()), None)
-    if isinstance(arguments := item.get("arguments"), str):
-        inner = encoded_call((), "", name, arguments).input
+    inner = decoded(text) if isinstance(text := item.get("arguments"), str) else next(iter(asked.values()), None)
     own = hosted_result(whole, "", failed=item.get("status") == "failed" or bool(item.get("error")))
     given = inner if isinstance(inner, dict) else asked
     return replace(own, name=name, input=given, loads=tools_defined(item.get("tools")))

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
 from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import linked_media
 from turnfold_engine.formats.opaque import opaque
 from turnfold_engine.formats.paths import at, delete_path, get_path, replace_at, set_path
 from turnfold_engine.formats.provider_options import unbind_options, with_options
+from turnfold_engine.formats.rules import Reading, Violation
 from turnfold_engine.formats.values import TEXT_KINDS, call, never_sent, result, with_exit_code
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model"}

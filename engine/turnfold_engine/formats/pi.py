@@ -4,20 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role, to_json
 from turnfold_engine.formats import rules
-from turnfold_engine.formats.base import Reading, Violation
 from turnfold_engine.formats.blocks import BlockFormat
-from turnfold_engine.formats.classes import table
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
 from turnfold_engine.formats.opaque import ciphertext_in, opaque, reclassed, signature_length, with_beside
 from turnfold_engine.formats.paths import get_path
+from turnfold_engine.formats.rules import Reading, Violation
 from turnfold_engine.formats.server_tools import read_server_tool
-from turnfold_engine.formats.values import call, has_gemini_signature, never_sent, result, with_exit_code
-from turnfold_protocol.limits import is_too_deep
+from turnfold_engine.formats.values import call, decoded, has_gemini_signature, never_sent, result, with_exit_code
 
 SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system", "developer": "system"}
 SUMMARIES = ("compactionSummary", "branchSummary")
@@ -31,7 +28,6 @@ ITEM_ID = re.compile(r"\|(?:fc|ctc)_[^|]*\Z")
 
 class Pi(BlockFormat):
     name = "pi"
-    block_classes = table(name)
     call_input = "arguments"
 
     def read(self, message: Json) -> Reading:
@@ -132,12 +128,8 @@ def _with_settings(message: Json, parts: list[Part]) -> list[Part]:
 
 def _decoded(signature: Any) -> Any:
     """pi keeps some providers' replay data in a signature, as JSON. This is None for any other signature."""
-    if not isinstance(signature, str) or not signature.startswith(("{", "[")) or is_too_deep(signature.encode()):
-        return None
-    try:
-        return msgspec.json.decode(signature)
-    except msgspec.DecodeError:
-        return None
+    value = decoded(signature) if isinstance(signature, str) and signature.startswith(("{", "[")) else None
+    return value if isinstance(value, dict | list) else None
 
 
 def _drop_item_id(node: Json, key: str) -> bool:

@@ -6,15 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Citation, Json, Kind, Part
+from turnfold_engine.formats.classes import BLOCKS
 from turnfold_engine.formats.opaque import objects_in
-
-# For each type of Anthropic's citations that counts its sources, the series and the field with the number.
-_NUMBERED_CITATIONS = {
-    "char_location": ("document", "document_index"),
-    "page_location": ("document", "document_index"),
-    "content_block_location": ("document", "document_index"),
-    "search_result_location": ("search_result", "search_result_index"),
-}
 
 
 def tools_referenced(value: Any) -> tuple[str, ...]:
@@ -60,7 +53,7 @@ def renumber(holder: Json, numbers: Sequence[int | None]) -> None:
     kept = []
     for citation, number in zip(holder.get("citations") or (), numbers, strict=False):
         if number is not None:
-            numbered = _NUMBERED_CITATIONS.get(str(citation.get("type")))
+            numbered = BLOCKS.numbered_citations.get(str(citation.get("type")))
             kept.append(citation | {numbered[1]: number} if numbered else citation)
     if kept:
         holder["citations"] = kept
@@ -69,6 +62,6 @@ def renumber(holder: Json, numbers: Sequence[int | None]) -> None:
 
 
 def _citation(citation: Json) -> Citation:
-    series, field = _NUMBERED_CITATIONS.get(str(citation.get("type")), ("", ""))
+    series, field = BLOCKS.numbered_citations.get(str(citation.get("type")), ("", ""))
     number = citation.get(field)
     return Citation(series, number) if isinstance(number, int) else Citation(str(citation.get("url")), 0)

@@ -7,23 +7,19 @@ result of a listed call is read with that call. The rest is read with the reply'
 from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Part
+from turnfold_engine.formats.classes import BLOCKS
 from turnfold_engine.formats.opaque import opaque, opaque_text, with_beside
 from turnfold_engine.formats.paths import delete_path, get_path, set_path
 from turnfold_engine.formats.server_tools import read_server_tool
 
 LITELLM = "provider_specific_fields"
 _COMPACTIONS = (LITELLM, "compaction_blocks")
-_FIELDS = (
-    ("images",),
-    *((LITELLM, name) for name in ("server_tool_calls", "web_search_results", "tool_results")),
-    _COMPACTIONS,
-)
 
 
 def with_side_fields(message: Json, parts: list[Part]) -> list[Part]:
     if "images" not in message and LITELLM not in message:
         return parts
-    if not (blocks := [block for path in _FIELDS for block in _blocks_at(message, path)]):
+    if not (blocks := [block for path in BLOCKS.side_fields for block in _blocks_at(message, path)]):
         return parts
     parts = parts or [Part(Kind.OPAQUE, ("content",))]
     places = {part.call_id: at for at, part in enumerate(parts) if part.kind is Kind.CALL and part.hosted}
@@ -39,7 +35,7 @@ def with_side_fields(message: Json, parts: list[Part]) -> list[Part]:
 
 def remove_side_fields(message: Json, part: Part) -> None:
     """Removes the blocks that were read with a part."""
-    for path in _FIELDS:
+    for path in BLOCKS.side_fields:
         if kept := [block for block in _blocks_at(message, path) if opaque_text(block) not in part.beside]:
             set_path(message, path, kept)
         elif get_path(message, *path):

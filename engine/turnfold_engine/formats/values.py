@@ -16,6 +16,14 @@ def sorted_json(value: Any) -> str:
     return msgspec.json.encode(value, order="sorted").decode()
 
 
+def decoded(text: str) -> Any:
+    """The value in a string of JSON. If the string does not parse, it is kept as free text."""
+    try:
+        return text if is_too_deep(encoded := text.encode()) else msgspec.json.decode(encoded)
+    except msgspec.DecodeError:
+        return text
+
+
 def output_text(output: Any) -> str:
     return output if isinstance(output, str) else sorted_json(output)
 
@@ -27,12 +35,8 @@ def call(path: Path, call_id: str, name: str, value: Any, *, fixed: bool = False
 
 
 def encoded_call(path: Path, call_id: str, name: str, arguments: str) -> Part:
-    """A call whose input is a string of JSON. If the string does not parse, it is kept as free text."""
-    try:
-        value = arguments if is_too_deep(encoded := arguments.encode()) else msgspec.json.decode(encoded)
-    except msgspec.DecodeError:
-        value = arguments
-    return Part(Kind.CALL, path, arguments, call_id, name, value)
+    """A call whose input is a string of JSON."""
+    return Part(Kind.CALL, path, arguments, call_id, name, decoded(arguments))
 
 
 def result(path: Path, text: str, call_id: str, name: str = "", is_error: bool | None = None) -> Part:
