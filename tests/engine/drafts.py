@@ -9,7 +9,7 @@ from turnfold_engine.base.tokenizer import Tokenizer
 from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.facts import Work
-from turnfold_engine.history.file_reads import lines_shown, ranges_asked
+from turnfold_engine.history.file_reads import Reads
 from turnfold_engine.history.history import read_history
 from turnfold_engine.history.message import Reader
 from turnfold_engine.pruning.edits.draft import Draft
@@ -46,5 +46,4 @@ def facts_of(*calls):
 def lines_read(*call):
     """The path, the first line's number and the lines of each span that a call shows."""
     [fact] = facts_of(call)
-    ranges = ranges_asked(fact, Conventions({}).of(fact.inner_calls[0]))
-    return [each[:3] for each in lines_shown(fact, ranges)] if ranges else []
+    return [each[:3] for each in Reads(Conventions({})).lines(fact)]

@@ -105,7 +105,10 @@ def test_a_refusal_of_compress_is_told_from_its_first_line(text, refused):
         ("unstated", "log\n" * 200 + "Command exited with code 2", "failed"),
         ("unstated", "Script failed\nWall time 0.1 seconds", "failed"),
         ("unstated", "Exit code: 0\nWall time: 1 seconds\nOutput:\nExit code: 1", "succeeded"),
-        ("succeeded", "Error: is how this file begins\nexit code 1", "succeeded"),
+        ("succeeded", "This file ends with\nexit code 1", "succeeded"),
+        # A host may flag only a tool that raised, so where the two disagree, neither is believed.
+        ("succeeded", "Error: the card was declined", "unstated"),
+        ("succeeded", '{"success": false}', "unstated"),
         ("succeeded", "Output: log\nExit Code: 2\nProcess Group PGID: 77", "failed"),
         ("failed", "<returncode>0</returncode>", "failed"),
     ],

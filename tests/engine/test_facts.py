@@ -4,6 +4,7 @@ import pytest
 
 from tests.engine.drafts import facts_of
 from turnfold_engine.history.paths import may_be_one_file, resolved
+from turnfold_engine.model_text import fact_text
 
 
 def bash(command, output="", failed=False, shell="Bash"):
@@ -96,3 +97,23 @@ def test_the_shells_folder_is_followed_or_else_unknown(call, folder):
 )
 def test_two_paths_are_one_file_unless_they_cannot_be(path, other, may_be):
     assert may_be_one_file(resolved("", path), resolved("", other)) == may_be
+
+
+@pytest.mark.parametrize(
+    ("printed", "ending"),
+    [("Not logged in", "returned"), ('{"exit_code": 1, "output": ""}', "failed"), ('{"exit_code": 0}', "ok")],
+)
+def test_a_script_that_ran_to_its_end_says_nothing_of_its_command(printed, ending):
+    script = {"input": 'text((await tools.exec_command({cmd: "deploy"})).output)'}
+    assert (
+        facts_of(("exec", script, f"Script completed\nWall time 1 seconds\nOutput:\n{printed}", False))[0].ending
+        == ending
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [("cd app && D=/srv; ./migrate $D", "./migrate $D"), ("D=/srv\n", "D=/srv"), ("A=1 make", "A=1 make")],
+)
+def test_a_command_is_named_by_what_it_does(command, named):
+    assert fact_text.command(facts_of(bash(command))[0]) == named

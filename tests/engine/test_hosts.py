@@ -63,6 +63,7 @@ def test_a_hosts_tool_has_its_kind_and_target(name, arguments, kind, target):
         ("unstated", SCRIPT + '{"exit_code": 2, "output": "no"}', "failed"),
         ("unstated", SCRIPT + '{"exit_code": 0, "output": "yes"}', "succeeded"),
         ("unstated", SCRIPT + "text", "unstated"),
+        ("succeeded", "exec_command failed for `/bin/sh -lc make`: Rejected", "failed"),
         ("unstated", "Script terminated\nWall time 9 seconds\nOutput:\n", "failed"),
         ("succeeded", untrusted("Output: no\nExit Code: 2\nProcess Group PGID: 7"), "failed"),
         ("succeeded", untrusted("Command was automatically cancelled because it was slow."), "failed"),

@@ -316,3 +316,23 @@ def test_with_no_tools_the_summaries_stop_at_the_target(host):
     result = host.process("anthropic", write("anthropic", [*(x for run in runs for x in run), Prompt("Next")]), LIMIT)
     assert {stage["name"] for stage in result["plan"]["stages"]} <= {"assistant-runs", "prefix-summary"}
     assert 0.8 * result["tokens"]["target"] < result["tokens"]["after"] <= result["tokens"]["target"]
+
+
+def test_code_that_a_command_listed_is_kept_like_a_file(host):
+    listing = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(code("billing", 60).split("\n"), 1))
+    shown = step("old", "bash", listing, command="git show v2:src/billing.py | nl -ba")
+    reads = [step(name, "read", code(name, 90), path=f"src/{name}.py") for name in ("mailing", "parsing", "storing")]
+    note = working_set(host, [Prompt("Review v2"), shown, *reads, *chores(0, 6, "The fault is in billing.py.")])
+    assert note.count("def billing_rule_") > 30
+
+
+def test_lines_that_the_agent_typed_twice_outlast_the_rest_of_their_commands(host):
+    def commit(number):
+        body = "\n".join(f"Change {number} mends the rounding of case {k} in the ledger." for k in range(24))
+        message = f"Mend it\n{body}\nReviewed-by: the billing team"
+        return step(number, "bash", "", command=f"git commit -F - <<'EOF'\n{message}\nEOF")
+
+    script = story()
+    note = working_set(host, [script[0], commit(1), commit(2), *script[1:]])
+    assert "Reviewed-by: the billing team" in note
+    assert "rounding of case 14" not in note

@@ -11,7 +11,7 @@ from msgspec import Struct
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history import outcomes, paths, voices
-from turnfold_engine.history.conventions import Conventions, arguments, is_compress, seems_to_read
+from turnfold_engine.history.conventions import Conventions, arguments, is_compress, seems_to_read, texts_in
 from turnfold_engine.history.file_changes import Change, changes_of
 from turnfold_engine.history.history import History
 from turnfold_engine.history.hosts import ANY_HOST
@@ -62,6 +62,12 @@ class Fact(Struct, gc=False):
             checks = [(folder, each) for each, folder in source.placed_commands() if each.effect == "check"]
             return checks[0][0], "; ".join(" ".join([each.program, *each.arguments]) for _, each in checks)
         return source.folder, source.target if source.commands else f"{source.call.name} {source.call.text}"
+
+    @property
+    def script(self) -> str:
+        """A command as it was typed, or the program that made several calls."""
+        typed = "\n".join(text for _, text in texts_in(self.call.input)) if self.inner_calls[1:] else self.target
+        return typed.strip()
 
     @property
     def has_worked(self) -> bool:
@@ -180,7 +186,7 @@ def read_fact(history: History, tool: Tool, conventions: Conventions, read_only:
     changes = list(changes_of(conventions, call)) if "edit" in acts else []
     output, additions = voices.split_result(result.text, call.name)
     job = outcomes.running_job(result) if kind not in ("read", "edit", "search") else ""
-    ending = _ENDINGS[outcomes.outcome_of(result)]
+    ending = _ENDINGS[outcomes.outcome_of(result, is_script=conventions.of(call).kind == "script")]
     if result is _NO_RESULT:
         ending = "no result"
     elif outcomes.is_refusal(result):

@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from turnfold_engine.history import outcomes, paths
-from turnfold_engine.history.conventions import arguments
+from turnfold_engine.history.conventions import Conventions, arguments
 from turnfold_engine.history.facts import Fact
 from turnfold_engine.history.shell import Command
 from turnfold_protocol.settings import Convention
@@ -18,7 +18,7 @@ _HOST_LINE_CAP = 2000  # Hosts cut a read at this many lines, some without sayin
 _HOST_FOOTER = re.compile(r"[\[(](?:\d+ more lines|Showing lines|(End of file)|File has more|Output capped|…\d).*[\])]")
 _HOST_CUT = re.compile(r"(?:…|\.\.\. ?\[?|\[\.\.\. ?)\d{1,9} (?:tokens|chars|characters|lines) truncated")
 _HOST_WRAPPER = re.compile(r"<persisted-output>|Total output lines: |Warning: truncated output|<warning>")
-_COMPLAINT = re.compile(r"^(?:cat|sed|head|nl|\S*sh): ", re.MULTILINE)
+_COMPLAINT = re.compile(r"\n(?:cat|sed|head|nl|\S*sh): ")
 _PATH_SUFFIX = re.compile(r":(?:(\d{1,9})(?:-\d*+|\+\d++)?|raw|([-\d,+]++))\Z")  # Some tools take lines in the path.
 _RANGE_ARGUMENTS = ("limit", "end_line", "view_range", "head", "tail", "pages")
 _TABLES = (".tsv", ".tab", ".dat")  # A column of ids in one of these looks just like line numbers.
@@ -48,7 +48,26 @@ class Range(NamedTuple):
     may_be_numbered: bool = True
 
 
-def ranges_asked(fact: Fact, convention: Convention) -> list[Range]:
+class Reads:
+    """It remembers each answer, so make one for each plan."""
+
+    def __init__(self, conventions: Conventions) -> None:
+        self._conventions = conventions
+        self._ranges: dict[int, list[Range]] = {}
+        self._lines: dict[int, list[FileLines]] = {}
+
+    def ranges(self, fact: Fact) -> list[Range]:
+        if fact.position not in self._ranges:
+            self._ranges[fact.position] = _ranges_asked(fact, self._conventions.of(fact.inner_calls[0]))
+        return self._ranges[fact.position]
+
+    def lines(self, fact: Fact) -> list[FileLines]:
+        if fact.position not in self._lines:
+            self._lines[fact.position] = _lines_shown(fact, ranges) if (ranges := self.ranges(fact)) else []
+        return self._lines[fact.position]
+
+
+def _ranges_asked(fact: Fact, convention: Convention) -> list[Range]:
     """It is empty unless printing known files is all that the call did."""
     if fact.act != "look" or not fact.has_worked or len(fact.inner_calls) > 1 or fact.tool.attachments:
         return []
@@ -105,10 +124,10 @@ def _printed(command: Command) -> tuple[list[str], list[tuple[int, int | None]]]
     return [], []
 
 
-def lines_shown(fact: Fact, ranges: list[Range]) -> list[FileLines]:
+def _lines_shown(fact: Fact, ranges: list[Range]) -> list[FileLines]:
     """Divides the output among the ranges. It is empty if there is more than one way to do that."""
     output, asked, is_one_file = fact.output, ranges[0], len({each.path for each in ranges}) == 1
-    if outcomes.is_pointer(fact.result) or (fact.commands and ": " in output and _COMPLAINT.search(output)):
+    if outcomes.is_pointer(fact.result) or (fact.commands and _COMPLAINT.search(f"\n{output}")):
         return []
     lines = outcomes.output_lines(output.replace("\r\n", "\n"))
     if not lines or _HOST_WRAPPER.match(lines[0]) or outcomes.stated_folder(output):

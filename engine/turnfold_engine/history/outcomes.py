@@ -95,8 +95,11 @@ _FOUND = re.compile(r"^(?:[\w.@-]*+[/\\])*+([\w-]++(?:\.\w++)++)(?::|$)", re.MUL
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
-def outcome_of(result: Part) -> Outcome:
-    """What the host states comes first, whether in a field or in its own wrapping of the output. Then a guess."""
+def outcome_of(result: Part, *, is_script: bool = False) -> Outcome:
+    """What the host states comes first, whether in a field or in its own wrapping of the output. Then a guess.
+
+    A script succeeds whatever became of the calls that it made.
+    """
     if result.outcome == "failed":
         return "failed"
     text = split_result(result.text, "")[0]
@@ -105,10 +108,10 @@ def outcome_of(result: Part) -> Outcome:
         return "failed"
     if stated := _HOST_EXIT_CODES.group(edges):
         return _by_exit_code(stated)
-    if result.outcome == "succeeded":
-        return "succeeded"
-    if reports := _json_reports(_without_header(text)):
-        found = set(map(_by_fields, reports))
+    found = set(map(_by_fields, _json_reports(_without_header(text))))
+    if result.outcome == "succeeded" and not is_script:  # A host may mean only that the tool did not raise.
+        return "unstated" if "failed" in found or _FAILED_OPENING.match(edges) else "succeeded"
+    if found:
         return "failed" if "failed" in found else "unstated" if "unstated" in found else "succeeded"
     if _FAILED_OPENING.match(edges):
         return "failed"

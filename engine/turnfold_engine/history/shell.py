@@ -74,8 +74,9 @@ class Command(NamedTuple):
 
     @property
     def is_outward(self) -> bool:
-        names = self.program, " ".join([self.program, *self.operands[:1]])
-        return self.effect != "look" and not _KNOWN.outward.isdisjoint(names)
+        if self.effect in ("look", "check"):
+            return False
+        return not _KNOWN.outward.isdisjoint([self.program, " ".join([self.program, *self.operands[:1]])])
 
     @property
     def switches(self) -> bool:

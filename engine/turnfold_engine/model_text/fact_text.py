@@ -21,7 +21,7 @@ MOST_CHARS = 24_000  # No text is quoted at greater length.
 _ERROR_CHARS = 300
 _CELL_CHARS = 80
 _MOST_CELLS = 6
-_OPENING_CD = re.compile(r"\Acd [^\s;&]++ *+(?:&&|;|\n)\s*+")
+_PREAMBLE = re.compile(r"\A(?:(?:cd |\w++=)[^\s;&]++ *+(?:&&|;|\n)\s*+(?=\S)){1,3}")
 _TELLING_KEY = re.compile(r"(?i:(?:\A|[_-])(?:id|uuid|number|ref|reference|url|status|state|error))\Z|[a-z]Id\Z")
 _ID = re.compile(r"(?!\d{4}-\d\d-\d\d|-?\d+\Z)(?=\D*\d)[\w#-]{5,48}")  # whatever its field is called
 _SETBACK = re.compile(r"(?i)[^.=]*=false\Z|(?!.*=(?:0|false)\Z)(?:[^=]*|[^=]*=\w*)(?:fail|error|declin|reject|denied)")
@@ -35,8 +35,8 @@ def name(fact: Fact) -> str:
 
 
 def command(fact: Fact) -> str:
-    """A call's target. An opening `cd` is left out, since the folder is given apart."""
-    return _OPENING_CD.sub("", fact.source.target.strip(), count=1)
+    """A call's target. An opening `cd` or assignment is left out, since it says nothing of what was done."""
+    return _PREAMBLE.sub("", fact.source.target.strip(), count=1)
 
 
 def subject(fact: Fact, chars: int = TARGET_CHARS) -> str:
@@ -62,8 +62,8 @@ def gist(fact: Fact) -> str:
     return " | ".join(outcomes.verdict_lines(fact.output)) if has_verdict and source.act != "look" else ""
 
 
-def line(fact: Fact, folder: str = "", output: str = "", *, is_whole: bool = False) -> str:
-    """`output` is quoted already. Without it, the line has the gist. A whole command is ready to be run again."""
+def line(fact: Fact, folder: str = "", script: str = "", output: str = "") -> str:
+    """`script` and `output` are quoted already. Without them, the line has the command's start and the gist."""
     said, brief = status(fact), "" if output else gist(fact)
     if output or (brief and brief not in said):
         is_repeated = fact.ending == "failed" and said[len("failed with «") : -1] in (output or brief)
@@ -71,7 +71,7 @@ def line(fact: Fact, folder: str = "", output: str = "", *, is_whole: bool = Fal
     elif fact.act == "look" and (files := outcomes.files_found(fact.output)):
         said += f", naming {quoted(', '.join(files), SHORT_CHARS)}"
     handle = f"; recall {fact.result.handle}" if len(fact.output) > SHORT_CHARS + len(brief) else ""
-    whole = f"{name(fact)} {block(mask(fact.source.target.strip()), is_apart=True)}" if is_whole else ""
+    whole = f"{name(fact)} {script}" if script else ""
     return f"{whole or subject(fact)}{f' in {quoted(folder, TARGET_CHARS)}' if folder else ''}: {said}{handle}"
 
 
@@ -178,7 +178,7 @@ def refusal(fact: Fact, has_words: bool) -> str:
 
 
 def finding_label(fact: Fact) -> str:
-    return f"{subject(fact)}: {fact.ending}; recall {fact.result.handle} "
+    return f"{subject(fact)}: {status(fact) if fact.job else fact.ending}; recall {fact.result.handle} "
 
 
 def edit(fact: Fact) -> str:

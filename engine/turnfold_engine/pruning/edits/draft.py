@@ -15,6 +15,7 @@ from turnfold_engine.base.plan import DROP, Edit, Note, Plan
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.conventions import Conventions
 from turnfold_engine.history.facts import Fact, Work, read_fact
+from turnfold_engine.history.file_reads import Reads
 from turnfold_engine.history.history import History
 from turnfold_engine.history.turns import Tool, Turn
 from turnfold_engine.plans.sizes import citation_tokens, edit_tokens, note_tokens, notes_tokens, shown_parts
@@ -36,6 +37,7 @@ class Draft:
         self.history = history
         self.policy = policy
         self.conventions = Conventions(policy.conventions)
+        self.reads = Reads(self.conventions)
         self.pinned = protection.protected_positions(history, policy) | ties.required_positions(history)
         # Parts that are protected but not pinned may still be pruned if the view would not otherwise fit.
         needed = protection.recent_images(history, policy) | protection.latest_failed_compress(history)

@@ -189,7 +189,7 @@ class _Layout:
                 is_awkward = not is_plain_look or is_compress(fact.call)
                 lacks_reasoning = number > (draft.live_request or 0) and self._parts[kept[0]].kind is not Kind.REASONING
                 costs[number] = lacks_reasoning, max(tokens, _SMALL_CALL_TOKENS) + is_awkward * _SMALL_CALL_TOKENS
-            if len(costs) == _CARRIERS_COMPARED:
+            if len(costs) == _CARRIERS_COMPARED or costs.get(number) == (False, _SMALL_CALL_TOKENS):
                 break
         return min(costs, key=costs.__getitem__, default=None)
 

@@ -1,13 +1,16 @@
-"""Cuts files and long outputs into pieces, and says what each is worth."""
+"""Cuts files, long commands and long outputs into pieces, and says what each is worth."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from turnfold_engine.base.credentials import mask
+from turnfold_engine.history.facts import Fact
 from turnfold_engine.history.message import visible_text
+from turnfold_engine.history.names import paths_in
 from turnfold_engine.model_text import note_text, wording
 from turnfold_engine.model_text.note_text import Entry, Rank, Stretch
 from turnfold_engine.pruning.edits.draft import Draft
@@ -23,9 +26,10 @@ _LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, says nothing 
 _OPENING_LINES = 20  # Most changes to a file also change its imports.
 _CHARS_PER_TOKEN = 3.6
 _FILE_TOKENS = 25  # for the tags around a file
+_MOST_SCRIPTS = 200
+_LISTING = re.compile(r"\n(?:@@ -| *+\d++[\t:-][\t ])")  # A diff, or numbered lines of code.
 
-
-_Writer: TypeAlias = Callable[[list[int], str], Entry]
+_Writer: TypeAlias = Callable[[str, str], Entry]
 
 
 class _Piece(NamedTuple):
@@ -40,7 +44,7 @@ class _Piece(NamedTuple):
 class Pieces:
     """Give it the sources that matter most first, since a line is worth something only where it is first met."""
 
-    def __init__(self, attention: Attention, draft: Draft, fade: Callable[[int], float]) -> None:
+    def __init__(self, attention: Attention, draft: Draft, fade: Callable[[int, float], float]) -> None:
         """`draft` has what the view shows anyway. `fade` gives the worth that is left to what a position showed."""
         self._attention, self._fade, history = attention, fade, draft.history
         turns = (history.turns[number] for number in draft.turns_shown(draft.first_turn, len(history.turns)))
@@ -49,9 +53,12 @@ class Pieces:
             for turn in turns
             for at in turn.positions
         )
-        self._lines = set(map(str.strip, shown.split("\n")))
+        self._lines = _bare(shown.split("\n"))
         self._doubted: set[str] = set()  # A doubtful copy of a line takes nothing from the worth of a sure one.
         self._names = attention.names.within(shown)
+        scripts = (fact.script for fact in draft.work.facts[-_MOST_SCRIPTS:] if fact.commands)
+        typed = Counter(chain.from_iterable(_bare(script.split("\n")) for script in scripts))
+        self._habits = {line for line, count in typed.items() if count > 1}
         self._topics: list[tuple[Topic, Tier, list[_Piece]]] = []
         self.tokens = 0
 
@@ -63,7 +70,7 @@ class Pieces:
             is_opening = run.first == 1 and start < _OPENING_LINES
             factor = TUNING.written if is_opening or not file.written.isdisjoint(telling) else 1
             seen = max(file.seen.get(line, 0) for line in telling)
-            return interest * factor * math.pow(self._fade(seen) * self._fade(position), TUNING.code_fade)
+            return interest * factor * math.pow(self._fade(seen, 1) * self._fade(position, 1), TUNING.code_fade)
 
         for is_doubtful in (False, True):
             runs = [run for run in file.runs if run.is_doubtful == is_doubtful]
@@ -73,16 +80,32 @@ class Pieces:
                 topic = Topic(write, _FILE_TOKENS + len(file.path) // 3, is_nested=False)
                 self._topics.append((topic, tier, pieces))
 
-    def add_output(
-        self, topic: Topic, lines: list[str], worth: float, write: Callable[[list[int], str], Entry]
-    ) -> None:
-        """Adds pieces to a topic whose own keys are negative. `write` is given the keys, and the pieces quoted."""
-        pieces = list(self._cut([Run(1, "\n".join([*lines, ""]), True)], _OUTPUT_LINES, lambda *_: worth))
+    def add_call(self, fact: Fact, topic: Topic, write: _Writer, *, has_script: bool, output: list[str]) -> None:
+        """Adds pieces to a topic whose own key is negative. `write` is given those of the script and of the output."""
+        fade, lasting = self._fade(fact.position, 1), self._fade(fact.position, TUNING.line_life)
+
+        def script_worth(_: Run, __: int, lines: list[str]) -> float:
+            """What the agent has typed twice, such as a commit's trailer, it is likely to type again."""
+            return TUNING.script * lasting if self._habits & _bare(lines) else TUNING.hint * fade**2
+
+        plain = code = TUNING.output * (1 + TUNING.short_output / (len(fact.output) or 1)) * fade
+        if is_code := bool(output and _LISTING.search(fact.output)):
+            interest = 1 + max(map(self._attention.of_file, paths_in(fact.source.target)), default=0)
+            code = TUNING.written * interest * math.pow(fade, 2 * TUNING.code_fade)
+
+        def output_worth(_: Run, __: int, lines: list[str]) -> float:
+            is_changed = is_code and any(line.startswith(("+", "-")) for line in lines)
+            return max(plain, code * (TUNING.written if is_changed else 1))
+
+        typed = list(
+            self._cut([Run(1, fact.script.split("\n"), True)] if has_script else [], _CODE_LINES, script_worth)
+        )
+        whole = Run(1, output, True)
+        pieces = [*typed, *self._cut([whole], _CODE_LINES if is_code else _OUTPUT_LINES, output_worth)]
 
         def written(keys: list[int]) -> Entry:
-            stretches, reach_end = _stretches([pieces[key] for key in keys if key >= 0])
-            text = note_text.with_gaps(stretches, reach_end=reach_end, is_numbered=False)
-            return write(keys, wording.block(text) if stretches else "")
+            script = [pieces[key] for key in keys if 0 <= key < len(typed)]
+            return write(_quoted(script), _quoted([pieces[key] for key in keys if key >= len(typed)]))
 
         topic.write = written
         self._topics.append((topic, Tier.ORDINARY, pieces))
@@ -95,7 +118,7 @@ class Pieces:
             while start < _MOST_LINES and (held := lines[start : start + sizes.stop - 1]):
                 held = held[: held.index("", sizes.start - 1) + 1] if "" in held[sizes.start - 1 :] else held
                 text = "\n".join(held)
-                bare = {line for line in map(str.strip, held) if len(line) >= _LEAST_LINE_CHARS}
+                bare = _bare(held)
                 met = self._doubted if run.is_doubtful else self._lines
                 fresh = (len(bare - self._lines - met) + 0.1) / (len(bare) + 0.1) if bare else 0.5
                 met |= bare
@@ -126,6 +149,11 @@ class Pieces:
                     yield Option(tier, -key if tier else worth, piece.tokens, topic, key)
 
 
+def _bare(lines: list[str]) -> set[str]:
+    """Those that say something alone, less any indentation, line number or diff's sign."""
+    return {bare for line in lines if len(bare := line.lstrip(" \t0123456789:+-")) >= _LEAST_LINE_CHARS}
+
+
 def _file_writer(path: str, position: int, pieces: list[_Piece], is_doubtful: bool) -> Callable[[list[int]], Entry]:
     def write(keys: list[int]) -> Entry:
         stretches, reach_end = _stretches([pieces[key] for key in keys])
@@ -133,6 +161,12 @@ def _file_writer(path: str, position: int, pieces: list[_Piece], is_doubtful: bo
         return Entry(position, Rank.FILE, text if stretches else "")
 
     return write
+
+
+def _quoted(pieces: list[_Piece]) -> str:
+    stretches, reach_end = _stretches(pieces)
+    text = note_text.with_gaps(stretches, reach_end=reach_end, is_numbered=False)
+    return wording.block(text, is_apart=True) if stretches else ""
 
 
 def _stretches(pieces: list[_Piece]) -> tuple[list[Stretch], bool]:
@@ -150,6 +184,6 @@ def _stretches(pieces: list[_Piece]) -> tuple[list[Stretch], bool]:
                     found.append((number + (run.first or 0) if is_placed else None, []))
                 found[-1][1].append(line)
                 following = number + 1
-    reach_end = bool(run and run.reaches_end and following == run.text.count("\n"))
+    reach_end = bool(run and run.reaches_end and following == len(run.lines))
     joined = [Stretch(None if at and first == 1 else first, "\n".join(own)) for at, (first, own) in enumerate(found)]
     return joined, reach_end

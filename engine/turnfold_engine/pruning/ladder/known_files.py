@@ -5,8 +5,9 @@ its line numbers are forgotten. An edit counts only if it is known to have been 
 """
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from operator import itemgetter
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -15,40 +16,37 @@ from msgspec import Struct
 from turnfold_engine.history import paths
 from turnfold_engine.history.facts import Fact
 from turnfold_engine.history.file_changes import Change
-from turnfold_engine.history.file_reads import FileLines, Range, lines_shown, ranges_asked
+from turnfold_engine.history.file_reads import FileLines
 from turnfold_engine.history.shell import Command
 from turnfold_engine.model_text import note_text
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.user_side import OwnNote
 
-_MOST_CALLS, _MOST_EVENTS = 1000, 80  # Older calls, and older events of one file, are too slow to follow.
-_MOST_RUNS = 40
+_MOST_CALLS, _MOST_EVENTS = 1000, 40  # Older calls, and older events of one file, are too slow to follow.
+_MOST_RUNS, _MARKS_TRIED = 40, 40
 _LEAST_MARK_CHARS = 16  # A shorter line is too common to place a read by.
 _LEAST_HUNK_LINES = 3  # A shorter hunk of a patch may belong to a part of the file that is not known.
 _REMOVING = ("rm", "mv", "del", "remove-item", "move-item", "tee", "truncate", "set-content", "out-file")
 _DISCARDING = ("stash", "reset", "checkout", "restore", "switch", "revert")
 
 
-class Run(Struct):
+class Run(Struct, dict=True):
     """Consecutive lines of a file."""
 
     first: int | None  # The number of the first, where that is known.
-    text: str  # Each line ends with a line break.
+    lines: list[str]  # Never changed, as runs share it.
     reaches_end: bool = False
     is_doubtful: bool = False
     is_counted: bool = True  # If not, a `first` of 1 says only that no text comes before it.
 
-    @property
-    def lines(self) -> list[str]:
-        return self.text.split("\n")[:-1]
+    @cached_property
+    def text(self) -> str:
+        """Each line ends with a line break."""
+        return "\n".join([*self.lines, ""])
 
     def part(self, start: int, end: int | None = None) -> "Run":
         first = None if self.first is None else self.first + start
-        return Run(first, _joined(self.lines[start:end]), self.reaches_end and end is None, self.is_doubtful)
-
-
-def _joined(lines: list[str]) -> str:
-    return "\n".join([*lines, ""])
+        return Run(first, self.lines[start:end], self.reaches_end and end is None, self.is_doubtful)
 
 
 class KnownFile:
@@ -60,10 +58,11 @@ class KnownFile:
         self.is_counted = True  # If not, blank lines may be missing at its start, so no number can be given.
 
     def doubt(self) -> None:
-        self.runs = [Run(1 if run.first == 1 else None, run.text, False, True) for run in self.runs]
+        for run in self.runs:
+            run.first, run.reaches_end, run.is_doubtful = 1 if run.first == 1 else None, False, True
 
     def read(self, shown: FileLines, position: int, *, only_compares: bool = False) -> None:
-        new = Run(shown.first, _joined(shown.lines), shown.reach_end)
+        new = Run(shown.first, shown.lines, shown.reach_end)
         if any(_contradicts(run, new) for run in self.runs):
             self.doubt()  # Something changed the file unseen.
         if new.first == 1 and new.reaches_end:
@@ -72,11 +71,11 @@ class KnownFile:
             return
         self.is_counted &= shown.is_counted
         self.seen.update(dict.fromkeys(shown.lines, position))
-        others, lines = [], set(shown.lines)
+        others, lines = [], {line for line in shown.lines if len(line) >= _LEAST_MARK_CHARS}
         for run in self.runs:
             if run.is_doubtful or run.first is None or new.first is None:
                 others += _without_copy(run, lines) if run.is_doubtful or run.first is None else [run]
-            elif run.first <= new.first + new.text.count("\n") and new.first <= run.first + run.text.count("\n"):
+            elif run.first <= new.first + len(new.lines) and new.first <= run.first + len(run.lines):
                 new = _merged(run, new)
             else:
                 others.append(run)
@@ -88,12 +87,12 @@ class KnownFile:
         lines = new.split("\n")
         if not old:
             is_known = change.old is None and new and not only_removes
-            self.runs = [Run(1, new.removesuffix("\n") + "\n", True)] if is_known else []
+            self.runs = [Run(1, new.removesuffix("\n").split("\n"), True)] if is_known else []
         else:
             # Unless the edit is by line, its first and last lines may be only parts of the file's.
             whole = lines[:-1] if change.is_by_line else lines[1:-1]
             if not self._replace(change, old, None if only_removes else new) and whole and not only_removes:
-                self.runs.append(Run(None, _joined(whole)))
+                self.runs.append(Run(None, whole))
         self.seen.update(dict.fromkeys(lines, position))
         self.written.update(lines)
 
@@ -112,16 +111,16 @@ class KnownFile:
         shift = None if new is None else new.count("\n") - old.count("\n")
         places = (run.first for run, count in zip(self.runs, counts, strict=True) if count and not run.is_doubtful)
         place = next(places, None)
-        runs: list[Run] = []
+        runs, wanted = list[Run](), [line.strip() for line in old.removesuffix("\n").split("\n")]
         for run, count in zip(self.runs, counts, strict=True):
             if count and is_sure and new is not None:
                 text = (lead + run.text).replace(lead + old, lead + new)[len(lead) :]
                 reaches_end = run.reaches_end and text.endswith("\n")
-                own = [Run(run.first, text[: text.rfind("\n") + 1], reaches_end, run.is_doubtful)]
+                own = [Run(run.first, text.split("\n")[:-1], reaches_end, run.is_doubtful)]
             else:
                 own = list(_without_matches(run, old)) if count else [run]
             if not count or change.is_everywhere:
-                own = [_without_edges(each, old) for each in own]
+                own = [_without_edges(each, wanted) for each in own if each.lines]
             for each in own:
                 if shift == 0 or each.first in (None, 1):
                     pass
@@ -129,7 +128,7 @@ class KnownFile:
                     each.first = None
                 elif each.first is not None and each.first > place:
                     each.first += shift
-            runs += (each for each in own if each.text)
+            runs += (each for each in own if each.lines)
         self.runs = runs
         return is_sure and any(counts)
 
@@ -146,19 +145,20 @@ def _contradicts(run: Run, new: Run) -> bool:
 
 def _merged(one: Run, other: Run) -> Run:
     one, other = sorted((one, other), key=lambda run: run.first or 0)
-    lines, offset = one.lines, (other.first or 0) - (one.first or 0)
+    lines, offset = one.lines.copy(), (other.first or 0) - (one.first or 0)
     lines[offset : offset + len(other.lines)] = other.lines
-    return Run(one.first, _joined(lines), one.reaches_end or other.reaches_end)
+    return Run(one.first, lines, one.reaches_end or other.reaches_end)
 
 
 def _without_copy(run: Run, lines: set[str]) -> list[Run]:
     """A run less the span that a newer read seems to cover. Leaving lines out never makes an excerpt false."""
     own = run.lines
-    if not (again := {line for line in lines.intersection(own) if len(line) >= _LEAST_MARK_CHARS}):
+    again = list(filter(lines.__contains__, own))
+    ends = again[:_MARKS_TRIED], again[::-1][:_MARKS_TRIED]
+    first, last = (next((line for line in end if own.count(line) == 1), None) for end in ends)
+    if first is None or last is None:
         return [run]
-    counts = Counter(own)
-    marks = [number for number, line in enumerate(own) if line in again and counts[line] == 1]
-    return [each for each in (run.part(0, marks[0]), run.part(marks[-1] + 1)) if each.text] if marks else [run]
+    return [each for each in (run.part(0, own.index(first)), run.part(own.index(last) + 1)) if each.lines]
 
 
 def _without_matches(run: Run, old: str) -> Iterator[Run]:
@@ -166,33 +166,33 @@ def _without_matches(run: Run, old: str) -> Iterator[Run]:
     at = run.text.find(old)
     while at >= 0:
         line, counted = line + run.text.count("\n", counted, at), at
-        yield Run(run.first and run.first + start, _joined(lines[start:line]), False, run.is_doubtful)
+        yield Run(run.first and run.first + start, lines[start:line], False, run.is_doubtful)
         start = line + old.removesuffix("\n").count("\n") + 1
         at = run.text.find(old, at + 1)
     yield run.part(start)
 
 
-def _without_edges(run: Run, old: str) -> Run:
+def _without_edges(run: Run, wanted: list[str]) -> Run:
     """A run less the lines at either end that may be part of a replaced text which reaches beyond it."""
-    wanted = [line.strip() for line in old.removesuffix("\n").split("\n")]
     if len(wanted) < 2 or (run.first == 1 and run.reaches_end):
         return run
-    # Only the lines near the two ends can overlap, so a long run is not split.
-    last, count = len(wanted) - 1, run.text.count("\n")
-    head = [line.strip() for line in run.text.split("\n", last)[: min(last, count)]] if run.first != 1 else []
-    tail = [line.strip() for line in run.text.rsplit("\n", last + 1)[-last - 1 : -1]] if not run.reaches_end else []
+    last, lines = len(wanted) - 1, run.lines
+    head, tail = lines[: last * (run.first != 1)], [] if run.reaches_end else lines[-last:]
+    may_start = head and (head[0].strip() in wanted or wanted[last] in head[0])
+    if not (may_start or (tail and wanted[0] in "\n".join(tail))):
+        return run
 
     def overlaps(at: int, lines: list[str]) -> bool:
-        pairs = enumerate(zip(wanted[at:], lines, strict=False), at)
+        pairs = enumerate(zip(wanted[at:], map(str.strip, lines), strict=False), at)
         return all(own in line if number in (0, last) else own == line for number, (own, line) in pairs)
 
     starts = (len(wanted) - at for at in range(1, last + 1) if head and wanted[at] in head[0] and overlaps(at, head))
-    ends = (count - len(tail) + at for at, line in enumerate(tail) if wanted[0] in line and overlaps(0, tail[at:]))
+    ends = (len(lines) - len(tail) + at for at, line in enumerate(tail) if wanted[0] in line and overlaps(0, tail[at:]))
     start, end = next(starts, 0), next(ends, None)
     return run if (start, end) == (0, None) else run.part(start, end)
 
 
-_What: TypeAlias = Change | FileLines | tuple[Fact, list[Range]] | Literal["doubt", "forget"]
+_What: TypeAlias = Change | FileLines | Fact | Literal["doubt", "forget"]
 
 
 class _Event(NamedTuple):
@@ -207,15 +207,13 @@ class KnownFiles:
 
     def __init__(self, draft: Draft, tail: int) -> None:
         """The calls from position `tail` on are still in view, and speak for themselves."""
-        self._tail, self._order = tail, 0
+        self._tail, self._order, self._reads = tail, 0, draft.reads
         self._events: defaultdict[str, list[_Event]] = defaultdict(list)  # By file name.
         self._doubts: list[int] = []  # The order of each act that may have changed any file.
         self._discards: list[int] = []  # The same, for one that may have thrown the agent's edits away.
         self._stashes: list[int] = []
-        self._shown: dict[int, list[FileLines]] = {}
         self.last_use: dict[str, int] = {}  # For each path, the position of the last call before the tail on it.
         self.last_edit: Fact | None = None  # The last to replace a text, unless it may have been undone.
-        self.ranges: dict[int, list[Range]] = {}  # What each read asked for, by its position.
         notes: list[tuple[int, list[OwnNote] | str]] = [*draft.own_notes.items(), *draft.work.outside_changes]
         facts = draft.work.facts[-_MOST_CALLS:]
         start = facts[0].position if len(facts) == _MOST_CALLS else 0
@@ -224,7 +222,7 @@ class KnownFiles:
             while notes and notes[-1][0] <= fact.position:
                 self._add_notes(*notes.pop())
             if fact.may_have_run and fact.tool.result not in draft.own_notes:
-                self._add_fact(fact, ranges_asked(fact, draft.conventions.of(fact.inner_calls[0])))
+                self._add_fact(fact)
         for position, own in reversed(notes):
             self._add_notes(position, own)
 
@@ -246,12 +244,11 @@ class KnownFiles:
             if is_doubtful:
                 self._add(position, path, path, "doubt")
 
-    def _add_fact(self, fact: Fact, ranges: list[Range]) -> None:
+    def _add_fact(self, fact: Fact) -> None:
         at = fact.position
-        if ranges:
-            self.ranges[at] = ranges
+        if ranges := self._reads.ranges(fact):
             for path in dict.fromkeys(each.path for each in ranges):
-                self._add(at, path, path, (fact, ranges))
+                self._add(at, path, path, fact)
         elif fact.act != "look" or fact.source.act == "change":
             is_silent = fact.kind != "edit" and fact.ending == "returned" and not fact.output.strip()
             is_made = fact.ending == "ok" or is_silent
@@ -289,11 +286,6 @@ class KnownFiles:
             else:
                 self._doubts.append(self._order + 1)
 
-    def lines_shown(self, fact: Fact) -> list[FileLines]:
-        if fact.position not in self._shown:
-            self._shown[fact.position] = lines_shown(fact, self.ranges[fact.position])
-        return self._shown[fact.position]
-
     def rebuilt(self, path: str) -> KnownFile:
         file, last = KnownFile(path), 0
         namesakes = self._events[paths.file_name(path).lower()]
@@ -316,7 +308,7 @@ class KnownFiles:
             elif what == "forget":
                 file.runs = []
             elif named == path:
-                for shown in [what] if isinstance(what, FileLines) else self.lines_shown(what[0]):
+                for shown in [what] if isinstance(what, FileLines) else self._reads.lines(what):
                     if shown.path == path:
                         file.read(shown, position, only_compares=is_in_tail)
         for run in (run for run in file.runs if run.is_doubtful or not file.is_counted):

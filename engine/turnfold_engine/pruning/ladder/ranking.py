@@ -11,13 +11,12 @@ The first four are tiers. The last two compete by worth, which fades with age. C
 once several budgets' worth of a kind has been listed, the older ones of that kind are not read.
 """
 
-import math
 import posixpath
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 
 from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.parts import Kind
@@ -46,8 +45,8 @@ _LONG = 1200  # characters
 _FINDING_BYTES = 160  # A shorter remark most often only announces a call.
 _LINE_TOKENS = 18  # for a line's name, status and handle
 _MARKED = 1e-4  # The worth of words that are only marked as the user's, beside that of an answer.
-_SPARE_TOKENS = 24_000  # Twice the budget of each kind is listed, and up to this much more.
-_LINE, _WHOLE_COMMAND = -1, -2  # The keys of a command's own options. The others are pieces of its output.
+_LISTED_TOKENS = 52_000  # About this much of each kind is listed, but from two to four times the budget.
+_LINE = -1  # The key of a command's line. Its other options are pieces of its script and its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
 _REFERENCE = re.compile(r"https?://[^\s<>\"')]*[\w/]|(?:(?<=[#/])|\b[A-Z]{2,8}-)\d{2,8}\b")
 _REASON = re.compile(r"\b(?:because|but|instead|rather|turns out|cause|don't|doesn't)\b")  # A finding, however short.
@@ -86,8 +85,9 @@ class Ranking:
         history, work = draft.history, draft.work
         self._draft, self._history, self._work, self._spans = draft, history, work, spans
         self._budget, self._life = budget, max(recent_tokens, 1000)
-        self._listed = 2 * budget + min(2 * budget, _SPARE_TOKENS)
+        self._listed = min(4 * budget, max(2 * budget, _LISTED_TOKENS))
         self._now = history.totals[history.index_of(spans[-1].stop - 1) + 1]
+        self._time = cache(lambda at: history.totals[history.index_of(history.turn_ends[history.turn_at(at)] - 1) + 1])
         self._covered = covered = bytearray(len(draft.tokens))
         for span in spans:
             covered[span.start : span.stop] = b"\1" * len(span)
@@ -106,9 +106,7 @@ class Ranking:
 
     def fade(self, position: int, life: float = 1) -> float:
         """Half is left once `life` times `recentToolTokens` of later history have left the view too."""
-        history = self._history
-        age = max(0, self._now - history.totals[history.index_of(history.turn_ends[history.turn_at(position)] - 1) + 1])
-        return 1 / (1 + age / (self._life * life))
+        return 1 / (1 + max(0, self._now - self._time(position)) / (self._life * life))
 
     def options(self, lines: Sequence[Line], *, has_remarks: bool, has_excerpts: bool) -> list[Option]:
         """`lines` are those that the notes inherit."""
@@ -277,7 +275,9 @@ class Ranking:
                 hint = Entry(at, Rank.HINT, row, table) if row else None
                 if tokens < self._listed:
                     text, life = fact.output, TUNING.line_life if fact.kind == "agent" else 1
-                    worth, label = TUNING.finding * self.fade(at, life) ** 2, fact_text.finding_label(fact)
+                    # What says that a job has started has found nothing yet.
+                    worth = TUNING.hint * self.fade(at) if fact.job else TUNING.finding * self.fade(at, life) ** 2
+                    label = fact_text.finding_label(fact)
                     yield from self._passage(at, Rank.FINDING, label, text, Tier.ORDINARY, worth, hint)
                     tokens += min(len(text), MOST_CHARS) // 4
                 elif hint:
@@ -348,15 +348,15 @@ class Ranking:
     def _commands_and_files(self, calls: Sequence[Fact], has_excerpts: bool) -> Iterator[Option]:
         """The pieces of files, a line for each command or search, and the pieces of any output that is no file's."""
         files = KnownFiles(self._draft, self._spans[-1].stop) if has_excerpts else None
-        pieces = Pieces(self._attention, self._draft, self.fade)
+        pieces, reads = Pieces(self._attention, self._draft, self.fade), self._draft.reads
         if files:
             self._add_files(files, pieces)
             yield from self._last_edit(files.last_edit)
         most = pieces.tokens + self._listed // 2 if files else 0
         for fact in calls:
             has_space = pieces.tokens < most
-            if not (files and fact.position in files.ranges and (not has_space or files.lines_shown(fact))):
-                yield from self._command(fact, pieces if has_space else None)
+            if not (files and reads.ranges(fact) and (not has_space or reads.lines(fact))):
+                yield from self._command(fact, pieces if files else None, has_space)
         yield from pieces.options()
 
     def _last_edit(self, fact: Fact | None) -> Iterator[Option]:
@@ -386,8 +386,8 @@ class Ranking:
                 self._document_tokens += size // 4 * is_sure
                 pieces.add_file(file, files.last_use[path], Tier.BASIS if is_sure else Tier.ORDINARY)
 
-    def _command(self, fact: Fact, pieces: Pieces | None) -> Iterator[Option]:
-        """Its line, the rest of a long command, and its output. Without `pieces`, only the line."""
+    def _command(self, fact: Fact, pieces: Pieces | None, has_space: bool) -> Iterator[Option]:
+        """Its line and, given `pieces`, the rest of a long command. Its output is listed while there is space."""
         at, size, length = fact.position, len(fact.output), len(fact.source.target)
         fade, is_check = self.fade(at, TUNING.line_life), fact.source.act == "check"
         # What has been run again will be run once more, so its last run is quoted exactly.
@@ -402,27 +402,25 @@ class Ranking:
         folder = paths.file_name(fact.identity[0] or "") if is_check and fact.identity[0] != self._work.start else ""
         rank = Rank.COMMAND if is_act(fact) else Rank.FINDING
 
-        def write(keys: list[int], output: str = "") -> Entry:
-            return Entry(at, rank, fact_text.line(fact, folder, output, is_whole=is_habit or _WHOLE_COMMAND in keys))
+        def write(script: str = "", output: str = "") -> Entry:
+            script = wording.block(mask(fact.script), is_apart=True) if is_habit else script
+            return Entry(at, rank, fact_text.line(fact, folder, script, output))
 
         chars = (length if is_habit else min(length, TARGET_CHARS)) + (size if size <= SHORT_CHARS else 80)
-        topic = Topic(write, _LINE_TOKENS + chars // 3, is_nested=False)
+        topic = Topic(lambda _: write(), _LINE_TOKENS + chars // 3, is_nested=False)
         # A check that passed has said all that it has to say in its line.
-        if pieces and size > SHORT_CHARS and (not is_check or fact.shows_failure):
-            lines = outcomes.output_lines(fact.output)
-            if lines and lines[0].startswith(("{", "[{")) and lines[-1].endswith(("}", "]")) and not fact.is_outward:
-                label, worth = fact_text.finding_label(fact), TUNING.script * self.fade(at) ** 2
-                yield from self._passage(at, rank, label, "\n".join(lines), Tier.ORDINARY, worth, write([]))
-                return
-            line_worth = TUNING.output * (1 + TUNING.short_output / size) * self.fade(at)
-            if "\n@@ -" in fact.output:  # A diff is code that is being worked on.
-                line_worth = max(line_worth, TUNING.written * math.pow(self.fade(at), 2 * TUNING.code_fade))
-            pieces.add_output(topic, lines, line_worth, write)
+        has_output = has_space and size > SHORT_CHARS and (not is_check or fact.shows_failure)
+        lines = outcomes.output_lines(fact.output) if has_output else []
+        if lines and lines[0].startswith(("{", "[{")) and lines[-1].endswith(("}", "]")) and not fact.is_outward:
+            label, worth = fact_text.finding_label(fact), TUNING.script * self.fade(at) ** 2
+            yield from self._passage(at, rank, label, "\n".join(lines), Tier.ORDINARY, worth, write())
+            return
+        has_script = bool(fact.commands) and length > TARGET_CHARS and not (fact.changes or is_habit)
+        if pieces and (lines or has_script):
+            pieces.add_call(fact, topic, write, has_script=has_script, output=lines)
         if fact.kind != "read":
             tier = Tier.LEDGER if fact.is_outward and at >= self._live_start else Tier.ORDINARY
             yield Option(tier, worth * 40 / topic.tokens, 0, topic, _LINE)
-        if pieces and fact.commands and TARGET_CHARS < length < MOST_CHARS / 4 and not (fact.changes or is_habit):
-            yield Option(Tier.ORDINARY, TUNING.script * self.fade(at) ** 2, length // 4, topic, _WHOLE_COMMAND)
 
 
 def _remark(position: int, text: str, keys: list[int]) -> Entry:

@@ -24,10 +24,10 @@ class Tuning(Struct, frozen=True):
     changed: float = 100  # the name of a file that was edited
     reply: float = 48
     finding: float = 36  # a report from a subagent or a job, or the result of a tool that is not known
-    script: float = 12  # the rest of a long command, or the JSON that a command printed
+    script: float = 12  # lines that the agent has typed in several commands, or the JSON that a command printed
     command: float = 7  # a line for a command that may have changed something, or for a check
     remark: float = 7
-    hint: float = 4  # a line that says only that something was read
+    hint: float = 4  # a line that says only that something was read, or the rest of a long command
     output: float = 0.6  # a line of a command's output
     least: float = 0.05  # Anything worth less is left out, even if there is space.
 
@@ -38,7 +38,7 @@ class Tuning(Struct, frozen=True):
     code_fade: float = 0.4  # Code fades by this power of its own fading times its file's.
     reply_life: float = 3  # A reply is worth half as much after this many more prompts.
     mention_life: float = 10  # A mention of a name counts half as much after this many turns.
-    written: float = 2  # The factor for code that the agent wrote, for a diff, and for the start of a file.
+    written: float = 2  # The factor for code that was written or listed, for a diff's changes, and for a file's start.
     neighbour: float = 0.6  # A piece of code is worth at least this share of the next, as an edit needs unbroken lines.
 
 
