@@ -328,7 +328,7 @@ def test_code_that_a_command_listed_is_kept_like_a_file(host):
 
 def test_lines_that_the_agent_typed_twice_outlast_the_rest_of_their_commands(host):
     def commit(number):
-        body = "\n".join(f"Change {number} mends the rounding of case {k} in the ledger." for k in range(24))
+        body = "\n".join(f"Change {number} mends the rounding of case {k} in the ledger." for k in range(96))
         message = f"Mend it\n{body}\nReviewed-by: the billing team"
         return step(number, "bash", "", command=f"git commit -F - <<'EOF'\n{message}\nEOF")
 
