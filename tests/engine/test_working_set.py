@@ -328,11 +328,11 @@ def test_code_that_a_command_listed_is_kept_like_a_file(host):
 
 def test_lines_that_the_agent_typed_twice_outlast_the_rest_of_their_commands(host):
     def commit(number):
-        body = "\n".join(f"Change {number} mends the rounding of case {k} in the ledger." for k in range(96))
+        body = "\n".join(f"Change {number} mends the rounding of case {k} in the ledger." for k in range(48))
         message = f"Mend it\n{body}\nReviewed-by: the billing team"
         return step(number, "bash", "", command=f"git commit -F - <<'EOF'\n{message}\nEOF")
 
     script = story()
-    note = working_set(host, [script[0], commit(1), commit(2), *script[1:]])
+    note = working_set(host, [script[0], commit(1), commit(2), *chores(10, 30), *script[1:]])
     assert "Reviewed-by: the billing team" in note
     assert "rounding of case 14" not in note
