@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
 from turnfold_protocol.lifecycle import InitializationOptions
+from turnfold_protocol.settings import ModelRule
 from turnfold_server.stores.sqlite.layout import namespace_folder, resolve_state_dir
 from turnfold_server.stores.sqlite.store import SqliteStore
 from turnfold_server.stores.store import DEFAULT_NAMESPACE, POSTGRES_SCHEMES, Store
@@ -81,7 +82,6 @@ def open_service(options: InitializationOptions, host: Host) -> Service:
 
 def open_resources(options: InitializationOptions, host: Host) -> Resources:
     """The built-in store and tokenizer that the options name. An embedder can replace any part of the result."""
-    from turnfold_engine.base.models import check_rules
     from turnfold_server.service import Resources
     from turnfold_server.stores.retention import sweeper
     from turnfold_server.tokenizers import open_counter
@@ -92,6 +92,15 @@ def open_resources(options: InitializationOptions, host: Host) -> Resources:
     return Resources(
         store.records, store.files, counter, host, models=options.models, recovery=options.recovery, sweep=sweep
     )
+
+
+def check_rules(overrides: Sequence[ModelRule]) -> None:
+    for index, rule in enumerate(overrides):
+        try:
+            re.compile(rule.pattern, re.IGNORECASE)
+        except (re.error, OverflowError, RecursionError) as error:
+            path = f"initializationOptions.models[{index}].pattern"
+            raise invalid_params(path, f"Expected a regular expression: {error}") from error
 
 
 def run_service(

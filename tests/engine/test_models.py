@@ -1,8 +1,9 @@
 import pytest
 
-from turnfold_engine.base.models import Profile, check_rules, profile
+from turnfold_engine.base.models import Profile, profile
 from turnfold_protocol.errors import ErrorCode, TurnfoldError
 from turnfold_protocol.settings import ModelRule
+from turnfold_server.assembly import check_rules
 
 FAMILIES = {
     Profile(images="claude"): """

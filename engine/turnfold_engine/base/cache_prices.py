@@ -1,7 +1,7 @@
 """What each model's provider charges for a request's input: for its prompt cache, and for a long context."""
 
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,15 +29,11 @@ class CachePrices(Struct, frozen=True, forbid_unknown_fields=True):
 def cache_prices(model: str | None) -> CachePrices:
     if not model:
         return CachePrices()  # Reading and compiling the patterns takes milliseconds.
-    long_context = _look_up("steps", model)
-    return replace(_look_up("caches", model), step=long_context.step, step_factor=long_context.step_factor)
+    tables = load("cache_prices.toml", dict[str, dict[str, CachePrices]])
+    long_context = _look_up(tables["steps"], model)
+    return replace(_look_up(tables["caches"], model), step=long_context.step, step_factor=long_context.step_factor)
 
 
-def _look_up(table: str, model: str) -> CachePrices:
-    matching = (row for pattern, row in _tables()[table].items() if re.search(expanded(pattern), model, re.IGNORECASE))
+def _look_up(table: dict[str, CachePrices], model: str) -> CachePrices:
+    matching = (row for pattern, row in table.items() if re.search(expanded(pattern), model, re.IGNORECASE))
     return next(matching, CachePrices())
-
-
-@cache
-def _tables() -> dict[str, dict[str, CachePrices]]:
-    return load("cache_prices.toml", dict[str, dict[str, CachePrices]])

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnfold_engine.base.data import load
-from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.settings import ImageRule, ModelRule
 
 _CLAUDE = "(?:claude|(?<![a-z])(?:opus(?:plan)?|sonnet|haiku|fable|mythos))"
@@ -54,12 +53,3 @@ def _profile(model: str, overrides: tuple[ModelRule, ...]) -> Profile:
         if (value := getattr(rule, fact)) is not None
     }
     return Profile(**facts)
-
-
-def check_rules(overrides: Sequence[ModelRule]) -> None:
-    for index, rule in enumerate(overrides):
-        try:
-            re.compile(rule.pattern, re.IGNORECASE)
-        except (re.error, OverflowError, RecursionError) as error:
-            path = f"initializationOptions.models[{index}].pattern"
-            raise invalid_params(path, f"Expected a regular expression: {error}") from error

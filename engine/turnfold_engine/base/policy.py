@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnfold_engine.base.calibration import SizeLimits
 from turnfold_engine.base.hashing import HANDLE
@@ -43,18 +44,16 @@ def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None,
     implied = model if params.model else unstated
     reasoning = params.reasoning or Reasoning()
     bound = _stated(reasoning.bound, implied.bound)
-    return Policy(
+    return replace(
+        unstated,
         bound=bound,
         required=_stated(reasoning.required, implied.required),
         prefix_key=_stated(params.prefix_key, prefix_key if bound and prefix_key else unstated.prefix_key),
         conventions=_stated(params.conventions, unstated.conventions),
-        read_only=unstated.read_only,
         pins=unstated.pins if params.pins is None else _normalize_pins(params.pins),
         protected_tools=_stated(params.protected_tools, unstated.protected_tools),
         attachments=_stated(params.attachments, unstated.attachments),
         bypass_summaries=_stated(params.bypass_summaries, unstated.bypass_summaries),
-        recovery=unstated.recovery,
-        size_limits=unstated.size_limits,
     )
 
 

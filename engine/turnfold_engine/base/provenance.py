@@ -31,11 +31,7 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     plan: int | None = None  # The number of the plan that made its edit.
 
 
-_decode_item = msgspec.msgpack.Decoder(Item).decode
-
-
-def unpacked(item: Raw) -> Item:
-    return _decode_item(item)
+unpacked = msgspec.msgpack.Decoder(Item).decode
 
 
 class Provenance(Struct, frozen=True, omit_defaults=True):

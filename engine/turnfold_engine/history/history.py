@@ -60,6 +60,11 @@ class History(Struct, frozen=True):
         """The index of the first message that the provider reads."""
         return self.compactions[-1] if self.compactions else 0
 
+    @property
+    def preamble(self) -> range:
+        """The positions of the system turns that open the history."""
+        return range(next((turn.start for turn in self.turns if turn.role != "system"), len(self.parts)))
+
     def raw_digest(self, length: int) -> bytes:
         """The digest of the exact bytes of the first `length` messages."""
         return self.raw_digests[length * DIGEST_BYTES : (length + 1) * DIGEST_BYTES]

@@ -88,10 +88,10 @@ class Learnt(NamedTuple):
 def learn(calibration: Calibration, feedback: Feedback, views: Candidates, window: Window) -> Learnt:
     named = None if feedback.reported_for is None else Revision.parse(feedback.reported_for)
     warnings = []
-    try:
-        calibration = _learn_usage(calibration, feedback, named, views, window)
-    except _Implausible as problem:
-        warnings.append(Notice(code="usage-ignored", message=str(problem)))
+    if isinstance(outcome := _learn_usage(calibration, feedback, named, views, window), str):
+        warnings.append(Notice(code="usage-ignored", message=outcome))
+    else:
+        calibration = outcome
     if (overflow := parse_overflow(feedback.refusal) if feedback.refusal else None) is None:
         warnings += [_NOT_AN_OVERFLOW] if feedback.refusal else []
         return Learnt(calibration, calibration, None, warnings)
@@ -128,32 +128,25 @@ def _size_limits(known: SizeLimits, overflow: Overflow, views: Candidates) -> Si
     return known
 
 
-class _Implausible(Exception):
-    """Usage that cannot be right. The message is for the host."""
-
-
 def _learn_usage(
     calibration: Calibration, feedback: Feedback, named: Revision | None, views: Candidates, window: Window
-) -> Calibration:
+) -> Calibration | str:
+    """Gives a message for the host if the usage cannot be right."""
     figure, current = feedback.figure, views.current
     if not figure or (feedback.reported_for is None and figure == calibration.last_figure):
         return calibration  # A repeated figure is an old one: the host has had no new reply.
     if feedback.reported_for is not None and named is None:
-        raise _Implausible("`reportedFor` is not a revision from Turnfold.")
+        return "`reportedFor` is not a revision from Turnfold."
     if named and named.plan != current.plan and named.tokens > current.tokens:
         return replace(calibration, last_figure=figure)  # It is from before a plan.
 
     tokens = named.tokens if named else views.served_tokens(new_steps=1)
     about = current.tokens if tokens is None else tokens
     if figure > calibration.most_plausible(about, window.context_limit, window.room, window.overhead):
-        raise _Implausible(
-            f"`providerReportedTokens` is {figure} for a view of about {about}. Give the size of one request."
-        )
+        return f"`providerReportedTokens` is {figure} for a view of about {about}. Give the size of one request."
     if tokens is not None:
         if figure < _LEAST_PLAUSIBLE * tokens:
-            raise _Implausible(
-                f"`providerReportedTokens` is {figure} for a view of about {tokens}. Add the cached tokens."
-            )
+            return f"`providerReportedTokens` is {figure} for a view of about {tokens}. Add the cached tokens."
         return calibration.with_sample(tokens, figure, window.overhead)
 
     # The view is not known, only the least and most that it can have been. The count moves no more than it must.

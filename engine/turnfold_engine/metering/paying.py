@@ -21,8 +21,7 @@ def within_costs(budget: Budget, window: Window, history: History, planned: int)
     """Lowers the sizes to the user's own limit and, under `auto`, to what pays. `planned` is the last plan's size."""
     scale, prices = budget.scale, cache_prices(window.model)
     ceiling = budget.fit if window.max_request is None else scale.count(window.max_request / (1 + budget.margin))
-    opening = next((turn.start for turn in history.turns if turn.role != "system"), 0)
-    system, light = sum(history.tokens[:opening]), PRESETS["light"]
+    system, light = sum(history.tokens[at] for at in history.preamble), PRESETS["light"]
     step = scale.count(prices.step / (1 + max(budget.margin, _STEP_MARGIN))) if window.is_auto and prices.step else 0
     # Where the system prompt and the tools all but reach the step, no useful view stays below it.
     ceiling = max(1, min(ceiling, step) if step - system > _TARGET / 2 / scale.slope else ceiling)

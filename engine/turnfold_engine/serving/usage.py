@@ -5,21 +5,11 @@ They differ in one way that matters: some count cached tokens in their input, an
 
 from typing import Any
 
-from msgspec import Struct
-
 from turnfold_engine.base.data import load
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import ProcessParams
 
-
-class _Fields(Struct):
-    whole_prompt: list[str]
-    input: list[str]
-    cached: list[str]
-    breakdowns: list[str]
-
-
-_FIELDS = load("usage.toml", _Fields)
+_FIELDS = load("usage.toml", dict[str, list[str]])
 _MOST_TOKENS = 2**53
 
 
@@ -53,13 +43,13 @@ def _one_request(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _prompt_tokens(fields: dict[str, Any]) -> int | None:
-    if (whole := _count(fields, *_FIELDS.whole_prompt)) is not None:
+    if (whole := _count(fields, *_FIELDS["whole_prompt"])) is not None:
         return whole
-    if (given := _count(fields, *_FIELDS.input)) is None:
+    if (given := _count(fields, *_FIELDS["input"])) is None:
         return None
-    cached = sum(_count(fields, name) or 0 for name in _FIELDS.cached)
+    cached = sum(_count(fields, name) or 0 for name in _FIELDS["cached"])
     output = _count(fields, "outputtokens", "output") or 0
-    seems_whole = fields.keys() & _FIELDS.breakdowns or _count(fields, "totaltokens") == given + output
+    seems_whole = fields.keys() & _FIELDS["breakdowns"] or _count(fields, "totaltokens") == given + output
     return given if seems_whole and cached <= given else given + cached
 
 

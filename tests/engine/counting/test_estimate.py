@@ -7,7 +7,7 @@ from bench.fitting.words import words_in
 from tests.engine.counting.odd_texts import between, odd_texts
 from tests.engine.counting.texts import PROSE, hard_texts
 from turnfold_engine.formats import FORMATS
-from turnfold_engine.metering.margin import ESTIMATE_MARGIN
+from turnfold_engine.metering.budget import ESTIMATE_MARGIN
 from turnfold_server.estimator.estimate import PIECE_TOKENS, TABLES, estimate
 from turnfold_server.estimator.scripts import RUN
 from turnfold_server.log_tools.logs import read_log

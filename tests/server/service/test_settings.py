@@ -38,7 +38,8 @@ def test_a_preset_is_a_start_that_ratios_override(host, preset):
         tokens = host.process("anthropic", [], 100_000, preset=preset, **params)["tokens"]
         return tokens["trigger"] / 100_000, tokens["target"] / 100_000
 
-    assert ratios() == pytest.approx(PRESETS[preset or "light"][:2], abs=0.001)
+    expected = PRESETS[preset or "light"]
+    assert ratios() == pytest.approx((expected.trigger_ratio, expected.target_ratio), abs=0.001)
     assert ratios(triggerRatio=0.7, targetRatio=0.5) == (0.7, 0.5)
 
 

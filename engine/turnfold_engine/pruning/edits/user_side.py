@@ -1,7 +1,7 @@
 """Sorts what is not in the model's steps: the user's prompts, and the texts from the host that can be pruned."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.plan import Plan
@@ -18,11 +18,7 @@ _LEAST_HOST_TOKENS = 1000
 _LEAST_PACKET_TOKENS = 200
 _MOST_KINDS_IN_RUNS = 40
 _CARRYING = (Kind.RESULT, Kind.PROSE, Kind.CONTEXT)
-
-
-class UserSide(NamedTuple):
-    prompts: list[int]  # The numbers of the turns in which a person wrote something.
-    host_texts: set[int]  # The positions of notices, of Turnfold's own notes, and of instructions that were replaced.
+_Topic: TypeAlias = tuple[Kind, str]  # An instruction is replaced by a later one of its topic. A notice has none.
 
 
 class OwnNote(NamedTuple):
@@ -30,11 +26,6 @@ class OwnNote(NamedTuple):
 
     text: str
     ranks: str
-
-
-class _HostPart(NamedTuple):
-    role: Literal["notice", "instruction"]
-    kind: tuple[Kind, str] | None = None  # An instruction is replaced by a later one of its kind.
 
 
 def own_notes(history: History, issued: Sequence[Plan]) -> dict[int, list[OwnNote]]:
@@ -59,27 +50,22 @@ def _note_forms(history: History, first: int) -> Iterator[Finding[str]]:
     return ((at, text) for at, part in carriers for text in note_text.notes_in(part.text))
 
 
-def read_user_side(history: History, policy: Policy, own: Mapping[int, list[OwnNote]]) -> UserSide:
+def read_user_side(history: History, policy: Policy, own: Mapping[int, list[OwnNote]]) -> tuple[list[int], set[int]]:
+    """The turns in which a person wrote, and the positions of notices, own notes and replaced instructions."""
     parts = history.parts
     # A message that is nothing but a note is no prompt.
     noted = {at for at in own if parts[at].kind is not Kind.RESULT and parts[at].text.startswith(own[at][0].text)}
-    older: set[int] = set()
-    newest: dict[tuple[Kind, str] | None, int] = {}  # The position of the instruction of each kind that is in force.
-    for at, (role, kind) in history.scan(_host_parts, policy):
-        if role == "notice":
-            older.add(at)
-        else:
-            if kind in newest:
-                older.add(newest[kind])
-            newest[kind] = at
-    # An addition's kind is its whole text. Other reminders that follow a result may each seem of a new kind.
-    typed = sorted(at for kind, at in newest.items() if kind and kind[0] is Kind.PROSE and kind[1] != parts[at].text)
+    found = history.scan(_host_parts, policy)
+    newest = {topic: at for at, topic in found if topic}  # The instructions that are in force.
+    older = {at for at, _ in found}.difference(newest.values())
+    # An addition's topic is its whole text. Other reminders that follow a result may each seem of a new topic.
+    typed = sorted(at for (kind, text), at in newest.items() if kind is Kind.PROSE and text != parts[at].text)
     in_runs = [at for at in typed if (number := history.turn_at(at)) and history.turns[number - 1].tools]
     older.update(in_runs[:-_MOST_KINDS_IN_RUNS])
     turns = (number for _, number in history.scan(_prompts, policy))
     prompts = [number for number in turns if not (noted and noted.issuperset(history.turns[number].positions))]
     is_worth_pruning = sum(history.tokens[at] for at in older) >= _LEAST_HOST_TOKENS
-    return UserSide(prompts, noted | older if is_worth_pruning else noted)
+    return prompts, noted | older if is_worth_pruning else noted
 
 
 def _prompts(history: History, first: int, policy: Policy) -> Iterator[Finding[int]]:
@@ -93,19 +79,19 @@ def _is_by_person(part: Part, policy: Policy) -> bool:
     return is_said and not wording.is_host_text_stub(part.text) and not written_by_host(part, policy)
 
 
-def _host_parts(history: History, first: int, policy: Policy) -> Iterator[Finding[_HostPart]]:
+def _host_parts(history: History, first: int, policy: Policy) -> Iterator[Finding[_Topic | None]]:
     """The system messages that open a history are left out, since they always stay."""
-    opening = next((number for number, turn in enumerate(history.turns) if turn.role != "system"), len(history.turns))
+    opening = history.turn_at(history.preamble.stop)
     for at in (at for turn in history.turns[max(first, opening) :] if turn.role != "step" for at in turn.positions):
         part = history.parts[at]
         if part.is_report or wording.is_host_text_stub(part.text):
-            yield at, _HostPart("notice")
+            yield at, None
         elif not part.fixed:
             found = written_by_host(part, policy)
             if found and found.role == "notice":
-                yield at, _HostPart("notice")
+                yield at, None
             elif kind := found.kind if found else _repeatable_kind(part, history.tokens[at], policy):
-                yield at, _HostPart("instruction", (part.kind, kind))
+                yield at, (part.kind, kind)
 
 
 def written_by_host(part: Part, policy: Policy) -> HostText | None:

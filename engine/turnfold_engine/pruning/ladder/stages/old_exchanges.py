@@ -34,7 +34,7 @@ def remove_oldest_exchanges(context: StageContext) -> None:
         size = min(draft.tokens_at(words), int(room * _PASTE_SHARE)) + least_reply_tokens(draft, turns[shown[-1]])
         exchanges[first] = end, shown, words, size
     remaining = sum(size for *_, size in exchanges.values())
-    system = draft.tokens_at(range(next((turn.start for turn in turns if turn.role != "system"), 0)))
+    system = draft.tokens_at(history.preamble)
     # Reasoning that a reply requires can crowd the room, but the user's words do not give way to it any sooner.
     closing = (turns[shown[-1]] for _, shown, *_ in exchanges.values() if draft.policy.required)
     reasoning = draft.tokens_at(at for turn in closing for at in draft.shown(turn, Kind.REASONING))
