@@ -7,6 +7,7 @@ import pytest
 
 from samples import Call, Prompt, Step, System, write
 from tests.engine.chats import LIMIT, Chat, filler, parts_of
+from turnfold_engine.model_text.replies import shortened_reply
 
 SAID = "Keep the old rows for seven years"
 OUTPUT = filler("the file", 20)
@@ -361,3 +362,10 @@ def test_changed_files_and_answers_that_cannot_fit_are_counted(host, name, argum
 
 def test_a_note_warns_that_its_call_need_not_be_the_first(chat):
     assert "Some may have come before this call." in chat.call("refund", {"order": "A-1"}, "Paid.").folded()
+
+
+def test_code_that_stays_in_a_shortened_reply_keeps_its_fences():
+    reply = "Like this:\n```python\n" + "".join(f"rate_{n} = base * {n}\n" for n in range(60)) + "```\nShall I?"
+    short = shortened_reply(reply, 400)
+    assert short.startswith("Like this:\n```python\nrate_0") and short.endswith("\n```\nShall I?")
+    assert len(short) < 450

@@ -318,11 +318,18 @@ def test_with_no_tools_the_summaries_stop_at_the_target(host):
     assert 0.8 * result["tokens"]["target"] < result["tokens"]["after"] <= result["tokens"]["target"]
 
 
-def test_code_that_a_command_listed_is_kept_like_a_file(host):
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_code_that_a_command_listed_is_kept_like_a_file_until_it_is_edited(host, is_edited):
     listing = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(code("billing", 60).split("\n"), 1))
     shown = step("old", "bash", listing, command="git show v2:src/billing.py | nl -ba")
     reads = [step(name, "read", code(name, 90), path=f"src/{name}.py") for name in ("mailing", "parsing", "storing")]
-    note = working_set(host, [Prompt("Review v2"), shown, *reads, *chores(0, 6, "The fault is in billing.py.")])
+    edit = step(
+        "edit", "edit", "Edited.", path="src/billing.py", oldText="def billing_rule_9(row):", newText="def f(row):"
+    )
+    note = working_set(
+        host, [Prompt("Review v2"), shown, *[edit] * is_edited, *reads, *chores(0, 6, "See billing.py.")]
+    )
+    assert ("def billing_rule_9(" in note) != is_edited
     assert note.count("def billing_rule_") > 30
 
 

@@ -15,12 +15,12 @@ def shortened_reply(text: str, chars: int) -> str:
         return text
     lines = text.strip().split("\n")
     sentences: list[tuple[int, int, str]] = []
-    is_code, opening = False, 0
+    fences, opening = list[int](), 0
     for number, line in enumerate(lines):
         if line.lstrip().startswith("```"):
-            is_code = not is_code
+            fences.append(number)
             continue
-        is_question = line.rstrip().endswith(("?", "？"))
+        is_code, is_question = len(fences) % 2, line.rstrip().endswith(("?", "？"))
         # A line keeps its first sentences, so that what is left is a part of it.
         for place, sentence in enumerate(_SENTENCE.findall(line) if line.strip() else ()):
             if opening < _OPENING_LETTERS:
@@ -43,4 +43,7 @@ def shortened_reply(text: str, chars: int) -> str:
             full.add(number)
         else:
             return sentence[:chars].rpartition(" ")[0].strip() or sentence.strip()[:chars]
+    for start, end in zip(fences[::2], fences[1::2], strict=False):  # Code that stays keeps its fences.
+        if any(number in kept for number in range(start, end)):
+            kept |= {start: lines[start], end: lines[end]}
     return "\n".join(kept[number].rstrip() for number in sorted(kept)).strip() or text.strip()[:chars]

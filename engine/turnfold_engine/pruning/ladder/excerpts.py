@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
@@ -26,7 +26,7 @@ _LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, says nothing 
 _OPENING_LINES = 20  # Most changes to a file also change its imports.
 _CHARS_PER_TOKEN = 3.6
 _FILE_TOKENS = 25  # for the tags around a file
-_MOST_SCRIPTS = 200
+_MOST_CALLS = 200
 _LISTING = re.compile(r"\n(?:@@ -| *+\d++[\t:-][\t ])")  # A diff, or numbered lines of code.
 
 _Writer: TypeAlias = Callable[[str, str], Entry]
@@ -56,7 +56,14 @@ class Pieces:
         self._lines = _bare(shown.split("\n"))
         self._doubted: set[str] = set()  # A doubtful copy of a line takes nothing from the worth of a sure one.
         self._names = attention.names.within(shown)
-        scripts = (fact.script for fact in draft.work.facts[-_MOST_SCRIPTS:] if fact.commands)
+        facts = draft.work.facts[-_MOST_CALLS:]
+        self._replaced = {
+            line: fact.position
+            for fact in facts
+            for change in fact.changes
+            for line in _bare(set((change.old or "").split("\n")).difference(change.new.split("\n")))
+        }
+        scripts = (fact.script for fact in facts if fact.commands)
         typed = Counter(chain.from_iterable(_bare(script.split("\n")) for script in scripts))
         self._habits = {line for line, count in typed.items() if count > 1}
         self._topics: list[tuple[Topic, Tier, list[_Piece]]] = []
@@ -94,6 +101,8 @@ class Pieces:
             code = TUNING.written * interest * math.pow(fade, 2 * TUNING.code_fade)
 
         def output_worth(_: Run, __: int, lines: list[str]) -> float:
+            if is_code and any(self._replaced.get(line, 0) > fact.position for line in _bare(lines)):
+                return 0  # Code that has been edited since would mislead.
             is_changed = is_code and any(line.startswith(("+", "-")) for line in lines)
             return max(plain, code * (TUNING.written if is_changed else 1))
 
@@ -142,14 +151,14 @@ class Pieces:
                 worths.append(piece.worth * (1 + named) * (len(piece.lines) + novel) * 10 / (piece.tokens + 10))
             for order in (range(1, len(pieces)), range(len(pieces) - 2, -1, -1)):
                 for at in order:
-                    if pieces[at].run is pieces[at - order.step].run:
+                    if pieces[at].worth and pieces[at].run is pieces[at - order.step].run:
                         worths[at] = max(worths[at], TUNING.neighbour * worths[at - order.step])
             for key, (piece, worth) in enumerate(zip(pieces, worths, strict=True)):
                 if tier or worth >= TUNING.least:
                     yield Option(tier, -key if tier else worth, piece.tokens, topic, key)
 
 
-def _bare(lines: list[str]) -> set[str]:
+def _bare(lines: Iterable[str]) -> set[str]:
     """Those that say something alone, less any indentation, line number or diff's sign."""
     return {bare for line in lines if len(bare := line.lstrip(" \t0123456789:+-")) >= _LEAST_LINE_CHARS}
 
