@@ -77,7 +77,7 @@ def test_a_last_resort_runs_only_if_the_view_would_not_fit():
 
 
 def test_the_built_in_stages_meet_the_target_and_spare_the_prompt_and_the_tail():
-    draft, limits = run(draft_of([prompt(100), *steps(80)]), *STAGES.values())
+    draft, limits, _ = run(draft_of([prompt(100), *steps(80)]), *STAGES.values())
     assert draft.size <= 3000
     assert sum(draft.savings.values()) == draft_of([prompt(100), *steps(80)]).size - draft.size
     assert min(draft.edits) > 0

@@ -16,23 +16,6 @@ _TOPIC_CHARS = 80
 _HEAD_CHARS = 20
 
 
-class Cause:
-    """The values of `$cause` in "error.unreadable". A host cannot replace them."""
-
-    EMPTY = "they are empty"
-    NO_RANGES = "the list of ranges is empty"
-    NOT_JSON = "they are not JSON"
-    CUT_OFF = "the JSON is cut off"
-    REPEATED_FIELD = "a field is given twice"
-    NOT_AN_OBJECT = "range {number} is not an object"
-    TWO_SUMMARIES = "range {number} has two summaries"
-    SUMMARY_IS_OBJECT = "the summary of range {number} is an object, not a string"
-
-    @staticmethod
-    def missing_fields(number: int, names: Iterable[str]) -> str:
-        return f"range {number} has no {' or '.join(names)}"
-
-
 class Texts:
     def __init__(self, replacements: Mapping[str, str] | None, field: str = "texts") -> None:
         for name, text in (replacements or {}).items():
@@ -72,7 +55,7 @@ def range_name(start_ref: str, end_ref: str) -> str:
     return f"{start_ref} to {end_ref}"
 
 
-def range_line(name: str, tokens: int, steps: int = 0, first: str = "", last: str = "") -> str:
+def range_line(name: str, tokens: int, steps: int, first: str = "", last: str = "") -> str:
     """Messages show no refs, so a range is listed with what the model did in its first and last steps."""
     line = f"- {name} ({tokens} tokens)"
     if not steps:

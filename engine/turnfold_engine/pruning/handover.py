@@ -17,7 +17,6 @@ from turnfold_engine.pruning.edits.user_side import written_by_host
 from turnfold_engine.pruning.ladder import planner, replay_or_plan
 from turnfold_engine.pruning.ladder.limits import limits_of
 from turnfold_engine.pruning.ladder.ranking import carried_options
-from turnfold_engine.pruning.ladder.run import LadderResult
 from turnfold_engine.pruning.ladder.selection import select, written
 from turnfold_protocol.base import Notice
 
@@ -50,7 +49,7 @@ def propose_cut(state: replay_or_plan.CallState) -> replay_or_plan.Proposal | No
     draft.keeps_calls = False
     planner.plan(draft, limits, [planner.RUNS, planner.PREFIX, *excerpts])
     _make_text_only(draft, draft.history.turn_start(cut))
-    return replay_or_plan.Proposal("forced", LadderResult(draft, limits))
+    return replay_or_plan.Proposal("forced", draft, limits)
 
 
 def cut_warnings(served: replay_or_plan.Served) -> list[Notice]:
@@ -132,25 +131,18 @@ def _entry(draft: Draft, position: int, text: str, handle: str) -> Entry:
         return Entry(plain_entry(text if is_from_user else mask(text), is_from_user=is_from_user), handle, is_fixed)
     if kind is Kind.REPLY and position not in draft.pinned:
         return Entry(reply_entry(text, is_shortened=position in draft.edits), handle)
-    reason = _reason(draft, position)
+    is_todo = position in draft.pinned and position in _todo_lists(draft)
+    reason: Reason = "todo" if is_todo else "protected" if position in draft.pinned else "kept"
     heading = label(history, position).partition(": ")[2]
     return Entry(framed_entry(reason, heading, mask(text)), handle, is_fixed=reason != "kept")
 
 
-def _reason(draft: Draft, position: int) -> Reason:
-    if position not in draft.pinned:
-        return "kept"
-    return "todo" if position in _todo_lists(draft) else "protected"
-
-
 def _todo_lists(draft: Draft) -> set[int]:
     """The positions of the pinned todo calls and their results."""
-    history, positions = draft.history, set()
-    for number in {history.turn_at(at) for at in draft.pinned}:
-        for tool in history.turns[number].tools:
-            if tool.call in draft.pinned and draft.conventions.kind(history.parts[tool.call]) == "todo":
-                positions.update(tool.positions)
-    return positions
+    history = draft.history
+    tools = (tool for number in set(map(history.turn_at, draft.pinned)) for tool in history.turns[number].tools)
+    todos = (x for x in tools if x.call in draft.pinned and draft.conventions.kind(history.parts[x.call]) == "todo")
+    return {at for tool in todos for at in tool.positions}
 
 
 def _carried_over(draft: Draft, position: int, earlier: list[Entry], trigger: int) -> list[Entry]:

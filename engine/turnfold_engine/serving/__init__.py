@@ -1,13 +1,12 @@
 """The one way into the engine. Start at `operation.py`; the rest of these names serve the methods that only read."""
 
 from turnfold_engine.base.originals import Original
-from turnfold_engine.formats import FORMATS
+from turnfold_engine.formats import FORMATS, Format
 from turnfold_engine.history.counting.media import content
 from turnfold_engine.history.message import Attachment, Reader
 from turnfold_engine.history.structure import shortened, unwrapped
 from turnfold_engine.model_text.kernel_texts import Texts
 from turnfold_engine.model_text.recovery import reworded
-from turnfold_engine.model_text.tool_definitions import TOOL_NAMES, definitions, system_prompt
 from turnfold_engine.model_text.wording import part_label, plain_name, quoted
 from turnfold_engine.plans.archive import entry, original
 from turnfold_engine.plans.sizes import tokens_by_kind

@@ -286,7 +286,7 @@ class Operation(Generic[R]):
         return self._paths.attachment(info)
 
     def _unstored_files(self, state: CallState, proposal: Proposal) -> list[Attachment]:
-        draft = proposal.ladder.draft
+        draft = proposal.draft
         edits = ((at, draft.edits[at]) for at in draft.history.attachments if at in draft.edits)
         linked = {at for at, edit in edits if edit.action == "link" and not is_stub(edit.text)}
         linked.update(line.position for note in draft.notes for line in note.lines if line.section == "link")
@@ -296,7 +296,7 @@ class Operation(Generic[R]):
     def _ask_for_summaries(
         self, state: CallState, proposal: Proposal, params: ProcessParams
     ) -> Steps[list[SummaryJob]]:
-        draft, guidance = proposal.ladder.draft, params.summary_guidance
+        draft, guidance = proposal.draft, params.summary_guidance
         jobs = {job.key: job for job in summary_jobs(state.served.plan, draft, state.budget, guidance)}
         requests = [
             SummarizeParams(

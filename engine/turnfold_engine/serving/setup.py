@@ -56,7 +56,6 @@ class Setup(NamedTuple):
         return Options(
             window=window_of(replace(params, overhead_tokens=overhead)),
             policy=self.policy(params, Policy(recovery=recovery, read_only=read_only_hints(params.tools))),
-            model=params.model,
             stages=[self.stages[name] for name in (self.stages if params.stages is None else params.stages)],
             transcript_path=transcript_path if recovery.files else "",
             force=params.force,

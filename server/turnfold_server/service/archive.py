@@ -16,6 +16,7 @@ from turnfold_server.service import ranking
 from turnfold_server.service.archive_texts import hit_line, readable
 from turnfold_server.service.sources import Sources
 from turnfold_server.service.storage import RecordStore
+from turnfold_server.service.tool_definitions import TOOL_NAMES
 
 _BLOCK = re.compile(r"b\d+")
 _HANDLE = re.compile(r"(?<!\d)\d{15}(?!\d)")
@@ -131,7 +132,7 @@ def run_tool(records: RecordStore, cache: serving.ViewCache, params: CallToolPar
     if params.name == "search_context":
         return _search(records, params, texts, _page_bytes(records, cache, params.session_key))
     return _said(
-        texts("error.unknown-tool", name=serving.plain_name(params.name), names=", ".join(serving.TOOL_NAMES)),
+        texts("error.unknown-tool", name=serving.plain_name(params.name), names=", ".join(TOOL_NAMES)),
         is_error=True,
     )
 

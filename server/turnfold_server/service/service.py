@@ -8,7 +8,7 @@ import msgspec
 from anyio import CancelScope, to_thread
 
 from turnfold_engine import serving
-from turnfold_engine.serving import FORMATS, TOOL_NAMES, Method, Texts, definitions, format_named, system_prompt
+from turnfold_engine.serving import FORMATS, Method, Texts, format_named
 from turnfold_protocol import compact, kernel, methods, session
 from turnfold_protocol.archive import RecallParams, RecallResult, SearchParams, SearchResult
 from turnfold_protocol.errors import ErrorCode, TurnfoldError, invalid_params
@@ -23,6 +23,7 @@ from turnfold_server.service.explain import explain
 from turnfold_server.service.resources import Resources
 from turnfold_server.service.status import calibration_status, view_status
 from turnfold_server.service.storage import SUBAGENT, UNSAVED, Catalog, Saved
+from turnfold_server.service.tool_definitions import TOOL_NAMES, definitions, system_prompt
 from turnfold_server.service.upkeep import SWEEP_SECONDS, Ledger, Repeating
 
 

@@ -25,12 +25,10 @@ def strip_reasoning(draft: Draft, position: int) -> None:
             draft.drop(blocks)
 
 
-def void_bound_reasoning(earlier: Plan, draft: Draft, transcript_path: str) -> int:
-    """Removes the reasoning that the draft invalidates, and returns the tokens saved. Call it after all other edits."""
-    before = draft.size
+def void_bound_reasoning(earlier: Plan, draft: Draft, transcript_path: str) -> None:
+    """Removes the reasoning that the draft invalidates. Call it after all other edits."""
     if draft.policy.bound and (changed := first_change(earlier, draft, transcript_path)) is not None:
         strip_reasoning(draft, changed)
-    return before - draft.size
 
 
 def open_round_reasoning(draft: Draft) -> list[int]:

@@ -7,13 +7,12 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.kernel_memory import KernelMemory
 from turnfold_engine.model_text import wording
-from turnfold_engine.model_text.kernel_texts import Cause, Texts, block_label, example, range_name
+from turnfold_engine.model_text.kernel_texts import Texts, block_label, range_name
 from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
 from turnfold_engine.pruning.edits.citations import renumber_citations
-from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold
 from turnfold_engine.pruning.kernel.calls import remember_answer, remove_compress_calls
-from turnfold_engine.pruning.kernel.ranges import TOP_TIER, Ranges
+from turnfold_engine.pruning.kernel.ranges import TOP_TIER, Ranges, listed
 from turnfold_engine.pruning.kernel.repair import normalize_ref
 from turnfold_engine.pruning.ladder.planner import write_block
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served, finish_plan, open_round_warnings
@@ -40,7 +39,7 @@ def compress(
 ) -> Compressed:
     """Accepts or rejects each range by itself, and writes the blocks into `ranges.draft`."""
     if not wanted:
-        return reject_unreadable(state.record.kernel, Cause.NO_RANGES, ranges, texts, call_id)
+        return reject_unreadable(state.record.kernel, "the list of ranges is empty", ranges, texts, call_id)
     memory, draft = replace(state.record.kernel, refs=ranges.refs), ranges.draft
     made: list[str] = []
     errors, warnings, tokens = [], [], 0
@@ -109,14 +108,13 @@ def _explained(errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts) 
     bad_ranges = [error for error in errors if error.code not in _SUMMARY_ERRORS]
     if not (bad_ranges and ranges):
         return errors, lines
-    if not (offers := ranges.shortlist()):
-        if len(bad_ranges) < len(errors):
-            return errors, lines
+    if offers := listed(ranges.offers()):
+        name = "refused.form" if errors[0].code == "unreadable" else "refused.retry"
+        advice = texts(name, **ranges.placeholders(offers))
+    elif bad_ranges == errors:
         advice = texts("refused.final")
-    elif errors[0].code == "unreadable":
-        advice = texts("refused.form", example=example((offer.start_ref, offer.end_ref) for offer in offers))
     else:
-        advice = texts("refused.retry", refs=", ".join(offer.refs for offer in offers))
+        return errors, lines
     advised = [
         replace(error, message=f"{error.message} {advice}") if error in bad_ranges else error for error in errors
     ]
@@ -144,17 +142,12 @@ def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: l
     size, least = ranges.characters(fold) if fold else 0, ranges.least_characters
     if fold and (size >= least or any(note.kind == "block" for note in fold.notes)):
         return fold, end > recent
-    if _is_pruned(ranges.draft, first, end):
+    steps = [turn for turn in ranges.draft.history.turns[first:end] if turn.role == "step"]
+    if steps and all(ranges.draft.notes_within(turn.start, turn.end) for turn in steps):
         raise _Rejected("already-covered", ref=_name(asked))
     if fold is None or end > recent:
         raise _Rejected("protected")
     raise _Rejected("range-too-small", size=size, limit=least)
-
-
-def _is_pruned(draft: Draft, first: int, end: int) -> bool:
-    """Whether these turns have steps, and notes cover all of those."""
-    steps = [turn for turn in draft.history.turns[first:end] if turn.role == "step"]
-    return bool(steps) and all(draft.notes_within(turn.start, turn.end) for turn in steps)
 
 
 def _turns(ranges: Ranges, ref: str, blocks_made: int, siblings: list[str]) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from turnfold_engine.base.plan import Note
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget
 from turnfold_engine.model_text import note_text
-from turnfold_engine.model_text.kernel_texts import call_label, range_line, range_name, reply_label
+from turnfold_engine.model_text.kernel_texts import call_label, example, range_line, range_name, reply_label
 from turnfold_engine.model_text.note_text import Rank
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, find_fold
@@ -31,7 +31,6 @@ class Offer(NamedTuple):
     tier: int
     start_ref: str
     end_ref: str
-    tokens: int
     fold: Fold
 
     @property
@@ -86,8 +85,8 @@ class Ranges(NamedTuple):
         note_chars = sum(len(note.text) for note in fold.notes if note.handle)
         return sum(map(len, texts)) + note_chars + file_tokens * _CHARS_PER_TOKEN
 
-    def offers(self) -> dict[int, list[Offer]]:
-        """The ranges to offer, by the tier of the block that each would make. A tier with no range is absent."""
+    def offers(self) -> list[Offer]:
+        """The ranges to offer, in the order of the tier of the block that each would make."""
         history, end = self.draft.history, self.first_recent
         notes = self.draft.notes[: bisect_right(self.draft.notes, history.turn_start(end), key=attrgetter("end"))]
         folds = [note for note in notes if note.is_fold]
@@ -105,18 +104,20 @@ class Ranges(NamedTuple):
                 if not number or folds[number - 1].tier != note.tier or gaps.get(number):
                     runs.append([])
                 runs[-1].append(note)
-        found += (offer for run in runs for offer in self._merge_offer(run))
-        by_tier = {tier: [offer for offer in found if offer.tier == tier] for tier in range(1, TOP_TIER + 1)}
-        return {tier: offers for tier, offers in by_tier.items() if offers}
+        return sorted(filter(None, [*found, *map(self._merge_offer, runs)]), key=attrgetter("tier"))
 
-    def shortlist(self) -> list[Offer]:
-        """The largest offers across all tiers."""
-        return listed([offer for own in self.offers().values() for offer in own])
+    def placeholders(self, offers: list[Offer]) -> dict[str, str]:
+        """The three ways in which a text can list these offers."""
+        return {
+            "refs": ", ".join(offer.refs for offer in offers),
+            "ranges": "\n".join(map(self._describe, offers)),
+            "example": example((offer.start_ref, offer.end_ref) for offer in offers),
+        }
 
-    def describe(self, offer: Offer) -> str:
+    def _describe(self, offer: Offer) -> str:
         steps = offer.fold.steps
         ends = [self._label(step) for step in steps[:1] + steps[-1:]]
-        return range_line(offer.refs, round(offer.tokens * self.budget.scale.slope), len(steps), *ends)
+        return range_line(offer.refs, round(offer.fold.tokens * self.budget.scale.slope), len(steps), *ends)
 
     def _label(self, step: Turn) -> str:
         draft, parts = self.draft, self.draft.history.parts
@@ -150,15 +151,15 @@ class Ranges(NamedTuple):
         if fold is None or not self._is_worth_offering(fold):
             return None
         start_ref, end_ref = (self.refs.ref(history.index_of(at)) for at in (fold.start, fold.end - 1))
-        return Offer(1, start_ref, end_ref, fold.tokens, fold)
+        return Offer(1, start_ref, end_ref, fold)
 
-    def _merge_offer(self, blocks: list[Note]) -> list[Offer]:
+    def _merge_offer(self, blocks: list[Note]) -> Offer | None:
         history = self.draft.history
         # The blocks' steps have already left the view, so the fold need not list them.
         fold = Fold(blocks[0].start, blocks[-1].end, [], [], [], {}, [], None, blocks, self.draft.notes_tokens(blocks))
         if fold.start < history.turn_start(self.draft.first_turn) or not self._is_worth_offering(fold):
-            return []
-        return [Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold.tokens, fold)]
+            return None
+        return Offer(blocks[0].tier + 1, blocks[0].ref, blocks[-1].ref, fold)
 
     def _is_worth_offering(self, fold: Fold) -> bool:
         """Whether it has enough characters to be accepted, and enough tokens for a summary to save some."""
@@ -170,4 +171,4 @@ class Ranges(NamedTuple):
 
 def listed(offers: list[Offer]) -> list[Offer]:
     """The few largest offers, in history order. A weak model does worse with a long list."""
-    return sorted(sorted(offers, key=lambda offer: -offer.tokens)[:_LISTED], key=lambda offer: offer.fold.start)
+    return sorted(sorted(offers, key=lambda offer: -offer.fold.tokens)[:_LISTED], key=lambda offer: offer.fold.start)

@@ -6,7 +6,6 @@ from typing import Any
 
 from turnfold_engine.base.data import load
 from turnfold_engine.base.parts import Json
-from turnfold_engine.model_text.kernel_texts import Cause
 from turnfold_protocol.kernel import CompressRange
 from turnfold_protocol.limits import is_too_deep
 
@@ -20,16 +19,17 @@ _ALIASES = load("aliases.toml", dict[str, list[str]])
 _CALL_KEYS = {"name", *_ALIASES["arguments"]}
 _MOST_WRAPPINGS = 3
 _MOST_REF_CHARS = 40
+_NOT_JSON = "they are not JSON"
 
 
 class Unreadable(Exception):
-    """The arguments cannot be repaired. The exception's message is a `Cause`, which the model will read."""
+    """The arguments cannot be repaired. The model reads the message, as `$cause` in "error.unreadable"."""
 
 
 def compress_ranges(arguments: Any) -> list[CompressRange]:
     value = outer = _unwrapped(arguments)
     if not value:
-        raise Unreadable(Cause.EMPTY)
+        raise Unreadable("they are empty")
     if isinstance(value, dict) and (listed := _field(value, "ranges")) is not None:
         value = listed
     value = _entry(value)
@@ -75,12 +75,12 @@ def _parsed(value: Any) -> Any:
         if not (isinstance(value, str) and value):
             break
         if is_too_deep(value.encode(errors="replace")):
-            raise Unreadable(Cause.NOT_JSON)
+            raise Unreadable(_NOT_JSON)
         try:
             value = json.loads(_FENCE.sub("", value), strict=False, object_pairs_hook=_object)
         except ValueError as error:
             is_cut = isinstance(error, json.JSONDecodeError) and _is_cut(error)
-            raise Unreadable(Cause.CUT_OFF if is_cut else Cause.NOT_JSON) from None
+            raise Unreadable("the JSON is cut off" if is_cut else _NOT_JSON) from None
     return value
 
 
@@ -94,21 +94,21 @@ def _object(pairs: list[tuple[str, Any]]) -> Json:
     """Reject a key with two values. Two ranges written as one object would otherwise be read as the last alone."""
     read = dict(pairs)
     if any(read[key] is not value and read[key] != value for key, value in pairs):
-        raise Unreadable(Cause.REPEATED_FIELD)
+        raise Unreadable("a field is given twice")
     return read
 
 
 def _range(entry: Any, number: int) -> CompressRange:
     if not isinstance(entry, dict):
-        raise Unreadable(Cause.NOT_AN_OBJECT.format(number=number))
+        raise Unreadable(f"range {number} is not an object")
     summaries = [value for key, value in entry.items() if _normalize_key(key) == "summary" and value is not None]
     if len(set(map(_text, summaries))) > 1:
-        raise Unreadable(Cause.TWO_SUMMARIES.format(number=number))
+        raise Unreadable(f"range {number} has two summaries")
     if isinstance(_field(entry, "summary"), dict):
-        raise Unreadable(Cause.SUMMARY_IS_OBJECT.format(number=number))
+        raise Unreadable(f"the summary of range {number} is an object, not a string")
     fields = {name: _text(_field(entry, name)) for name in ("startRef", "endRef", "summary", "topic")}
     if missing := [name for name, text in fields.items() if not text and name != "topic"]:
-        raise Unreadable(Cause.missing_fields(number, missing))
+        raise Unreadable(f"range {number} has no {' or '.join(missing)}")
     start, end, summary, topic = fields.values()
     return CompressRange(start_ref=start, end_ref=end, summary=summary, topic=topic)
 

@@ -1,6 +1,8 @@
 """One `kernel/processTurn`: refs for the new messages, and when and how to nudge."""
 
 from collections.abc import Mapping
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple, cast
 
 from msgspec.structs import replace
@@ -9,12 +11,12 @@ from turnfold_engine.base.hashing import shared_messages
 from turnfold_engine.base.kernel_memory import TIER_KEYS, KernelMemory
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Note
-from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts, example
+from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts
 from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import can_add_to, is_reply
 from turnfold_engine.pruning.kernel.calls import compress_calls, count_compress_calls
-from turnfold_engine.pruning.kernel.ranges import Offer, Ranges, listed
+from turnfold_engine.pruning.kernel.ranges import Ranges, listed
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served, finish_plan
 from turnfold_protocol.errors import invalid_params
 from turnfold_protocol.kernel import KernelSettings, Nudge, NudgeReason, OfferedRange, Stamps, Tier, TurnParams
@@ -71,8 +73,8 @@ def close_turn(
         memory = memory.lowered_to(size)
     draft = served.draft(state.options)
     ranges = Ranges(draft, memory.refs, params.kernel, state.budget)
-    offers = ranges.offers()
-    pending = {tier: round(sum(offer.tokens for offer in own) * scale.slope) for tier, own in offers.items()}
+    by_tier = {tier: list(own) for tier, own in groupby(ranges.offers(), attrgetter("tier"))}
+    pending = {tier: round(sum(offer.fold.tokens for offer in own) * scale.slope) for tier, own in by_tier.items()}
     due = decide_nudge(size, usage, pending, memory.stamps, params.kernel, params.context_limit)
 
     position = _nudge_place(draft)
@@ -80,7 +82,7 @@ def close_turn(
     is_retry = bool(nudges) and nudges[-1].at == position  # A retry gets the same view.
     if is_retry and due.reason != "emergency":
         due = NudgeDecision("already-shown", nudges[-1].tier or None)
-    offered = listed(offers.get(due.tier or 1, []))
+    offered = listed(by_tier.get(due.tier or 1, []))
     if due.is_due and params.ephemeral:  # `compress` would work on another history.
         due = NudgeDecision("side-request", due.tier)
     elif due.is_due and position is None:
@@ -88,8 +90,9 @@ def close_turn(
     elif due.is_due and position is not None and not is_retry:
         invited = [] if _would_feed_loop(draft, memory, due, nudges) else offered
         tier = invited[0].tier if invited else 0
-        choices = nudge_texts(ranges, invited, usage, texts)
-        choices = choices[-1:] if any(note.tier == tier for note in nudges) else choices
+        names = ["nudge.ranges" if tier == 1 else "nudge.blocks", "nudge.repeat"] if invited else ["nudge.full"]
+        names = names[-1:] if any(note.tier == tier for note in nudges) else names  # A repeated nudge is brief.
+        choices = [texts(name, usage=f"{usage:.0%}", **ranges.placeholders(invited)) for name in names]
         if text := _first_fitting(choices, served, state.budget.fit, params):
             end = draft.history.turn_ends[draft.history.turn_at(position)]
             draft.replace_notes([], [Note("nudge", end, end, "", text, position, tier=tier)])
@@ -105,8 +108,8 @@ def close_turn(
         usage=usage,
         reason=due.reason,
         ranges=[
-            OfferedRange(start_ref=offer.start_ref, end_ref=offer.end_ref, tokens=round(offer.tokens * scale.slope))
-            for offer in offered
+            OfferedRange(start_ref=start, end_ref=end, tokens=round(fold.tokens * scale.slope))
+            for _, start, end, fold in offered
         ],
     )
     return memory, served, nudge
@@ -180,24 +183,10 @@ def decide_nudge(
     return NudgeDecision("growth", min(due)) if due else NudgeDecision("little-pending")
 
 
-def nudge_texts(ranges: Ranges, offers: list[Offer], usage: float, texts: Texts) -> list[str]:
-    """The texts that the nudge can have, longest first."""
-    share = f"{usage:.0%}"
-    if not offers:
-        return [texts("nudge.full", usage=share)]
-    values = {
-        "usage": share,
-        "refs": ", ".join(offer.refs for offer in offers),
-        "ranges": "\n".join(map(ranges.describe, offers)),
-        "example": example((offer.start_ref, offer.end_ref) for offer in offers),
-    }
-    return [texts("nudge.ranges" if offers[0].tier == 1 else "nudge.blocks", **values), texts("nudge.repeat", **values)]
-
-
 def status_text(state: CallState, ranges: Ranges, texts: Texts) -> str:
     """What `context_status` tells the model: the facts of a nudge, without the order to compress."""
     tokens, room = state.budget.scale.real(state.served.view.tokens), state.options.window.room
-    offers = ranges.shortlist()
+    offers = listed(ranges.offers())
     usage = texts("status", usage=f"{tokens / room:.0%}", tokens=tokens, room=room)
-    listing = texts("status.ranges", ranges="\n".join(map(ranges.describe, offers))) if offers else texts("status.none")
+    listing = texts("status.ranges", **ranges.placeholders(offers)) if offers else texts("status.none")
     return f"{usage}\n{listing}"

@@ -28,8 +28,8 @@ from turnfold_engine.pruning.edits.citations import renumber_citations
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.pointers import pointers_from, resolve_pointers
 from turnfold_engine.pruning.ladder.floor import FailedAttempt, floor_tokens, prunable_tokens
-from turnfold_engine.pruning.ladder.run import LadderResult, run_ladder
-from turnfold_engine.pruning.ladder.stage import Link, Options, Stage
+from turnfold_engine.pruning.ladder.run import run_ladder
+from turnfold_engine.pruning.ladder.stage import Limits, Link, Options, Stage, StageContext
 from turnfold_engine.pruning.ladder.summaries import SummaryJob, apply_summary
 from turnfold_engine.pruning.ladder.tuning import TUNING
 from turnfold_protocol.base import Notice
@@ -79,7 +79,8 @@ class Proposal(NamedTuple):
     """A plan that lacks only its model summaries."""
 
     reason: PlanReason
-    ladder: LadderResult
+    draft: Draft
+    limits: Limits
 
 
 Declined: TypeAlias = Notice | FailedAttempt | None  # A notice says why a plan was put off.
@@ -99,7 +100,7 @@ class Decision(NamedTuple):
 def assess(options: Options, history: History, record: Record, feedback: Feedback, held: Sequence[Served]) -> CallState:
     """`held` has this process's recent views, the latest first. Nothing depends on its being complete."""
     tokenizer = history.reader.tokenizer
-    calibration = record.calibration.on(tokenizer.name, options.model)
+    calibration = record.calibration.on(tokenizer.name, options.window.model)
     options = options._replace(policy=replace(options.policy, size_limits=calibration.size_limits), issued=record.plans)
     stored = find_plan(record.plans, history)
     adapted = _plan_in_force(stored, history, record, options)
@@ -154,15 +155,14 @@ def propose(state: CallState, link: Link) -> Proposal | Declined:
     if reason == "trigger" and _cannot_fit(state, start):
         return None
 
-    ladder = _run_within_bytes(start, budget, options.stages, link)
-    draft = ladder.draft
+    draft, limits, _ = _run_within_bytes(start, budget, options.stages, link)
     if (draft.edits, draft.notes) == (start.edits, start.notes) and view.tokens <= budget.fit:
         return None
     if first_change(plan, draft, path) is None:
         return _failed_attempt(state, start, draft)
     draft.stage = "pointers"
     spare = min(budget.trigger - draft.size, budget.target) // 2
-    resolve_pointers(draft, draft.history.turn_start(ladder.limits.tail), spare)
+    resolve_pointers(draft, draft.history.turn_start(limits.tail), spare)
     draft.stage = "citations"
     renumber_citations(plan, draft)
     draft.stage = "reasoning"
@@ -173,7 +173,7 @@ def propose(state: CallState, link: Link) -> Proposal | Declined:
     is_routine = reason in _ROUTINE or (reason == "bytes" and not _helps_with_bytes(start, draft))
     if is_routine and saves_little and (view.tokens <= budget.fit or draft.size > budget.fit):
         return _failed_attempt(state, start, draft)
-    return Proposal(reason, ladder)
+    return Proposal(reason, draft, limits)
 
 
 def draft_without_nudges(state: CallState) -> Draft:
@@ -259,7 +259,7 @@ def _stage_names(state: CallState) -> list[str]:
     return [stage.name for stage in state.options.stages]
 
 
-def _run_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
+def _run_within_bytes(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> StageContext:
     """Where links alone do not meet `maxBytes`, the text is pruned as if the window were smaller."""
     ladder = run_ladder(start, budget, stages, link)
     if (share := _share_of_max_bytes(ladder.draft)) <= 1:
@@ -293,7 +293,7 @@ def keep(state: CallState, declined: Declined) -> Decision:
 def conclude(state: CallState, proposal: Proposal, jobs: list[SummaryJob], texts: Mapping[str, str]) -> Decision:
     """Makes the plan. Each summary in `texts` takes the place of its job's outline."""
     history, earlier, _ = state.served
-    draft, limits, path = proposal.ladder.draft.copy(), proposal.ladder.limits, state.options.transcript_path
+    draft, limits, path = proposal.draft.copy(), proposal.limits, state.options.transcript_path
     for job in jobs:
         apply_summary(draft, job, texts.get(job.key, ""))
     savings = draft.savings

@@ -1,14 +1,13 @@
 """Runs the stages on a draft. It reaches further into the newest turns only while the view would not fit."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from turnfold_engine.metering.budget import Budget
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import place_notes
 from turnfold_engine.pruning.ladder import planner
 from turnfold_engine.pruning.ladder.limits import Spared, limits_of
-from turnfold_engine.pruning.ladder.stage import Limits, Link, Stage, StageContext
+from turnfold_engine.pruning.ladder.stage import Link, Stage, StageContext
 
 # What each attempt spares, and whether it has last resorts. If none fits, the last stands: nothing is cut in vain.
 _ATTEMPTS: tuple[tuple[Spared, bool], ...] = (
@@ -19,13 +18,8 @@ _ATTEMPTS: tuple[tuple[Spared, bool], ...] = (
 )
 
 
-class LadderResult(NamedTuple):
-    draft: Draft
-    limits: Limits
-
-
-def run_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> LadderResult:
-    """Runs the stages on a copy of `start`."""
+def run_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link) -> StageContext:
+    """Runs the stages on a copy of `start`, and gives that with the limits that it was held to."""
     stages = [stage for stage in stages if not (stage.rank == "summary" and start.policy.bypass_summaries)]
     start.work  # noqa: B018 - The copies then share it.
     for spared, has_last_resorts in _ATTEMPTS:
@@ -39,7 +33,7 @@ def run_ladder(start: Draft, budget: Budget, stages: Sequence[Stage], link: Link
     return result
 
 
-def _attempt(draft: Draft, budget: Budget, spared: Spared, stages: Sequence[Stage], link: Link) -> LadderResult:
+def _attempt(draft: Draft, budget: Budget, spared: Spared, stages: Sequence[Stage], link: Link) -> StageContext:
     selecting = [stage for stage in stages if stage.selects]
     names = [stage.name for stage in selecting]
 
@@ -68,4 +62,4 @@ def _attempt(draft: Draft, budget: Budget, spared: Spared, stages: Sequence[Stag
         elif stage.rank == "keep" or (stage.rank == "tidy" and began_under) or draft.size > limits.target:
             stage.run(context(stage))
     place_notes(draft)
-    return LadderResult(draft, limits)
+    return StageContext(draft, limits, link)

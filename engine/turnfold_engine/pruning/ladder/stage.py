@@ -68,7 +68,6 @@ class Options(NamedTuple):
 
     window: Window
     policy: Policy
-    model: str | None
     stages: list[Stage]
     transcript_path: str
     force: bool = False

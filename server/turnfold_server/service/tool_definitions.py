@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from turnfold_engine.base.data import load
 from turnfold_engine.base.parts import Json
-from turnfold_engine.formats import Format
-from turnfold_engine.model_text.kernel_texts import Texts
+from turnfold_engine.serving import Format, Texts
 from turnfold_protocol.kernel import ToolName
 
 TOOL_NAMES: tuple[ToolName, ...] = ("compress", "recall", "search_context", "context_status")
