@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -20,10 +20,6 @@ TIER_KEYS: dict[int, Literal["1", "2", "3"]] = {1: "1", 2: "2", 3: "3"}
 class Branch(Struct, frozen=True):
     digests: bytes = b""
     runs: tuple[tuple[int, int], ...] = ()  # each run is a first index and its number, from which numbers count up
-
-    @property
-    def length(self) -> int:
-        return len(self.digests) // DIGEST_BYTES
 
 
 class Refs(Struct, frozen=True, omit_defaults=True):
@@ -57,7 +53,7 @@ class Refs(Struct, frozen=True, omit_defaults=True):
         closest: tuple[Branch, list[Stretch]] = (Branch(), [])
         most = -1
         for branch in self.branches:
-            if min(branch.length, len(digests) // DIGEST_BYTES) > most:
+            if min(len(branch.digests), len(digests)) // DIGEST_BYTES > most:
                 stretches = shared_stretches(branch.digests, digests)
                 if (shared := sum(each.length for each in stretches)) > most:
                     closest, most = (branch, stretches), shared
@@ -87,7 +83,7 @@ def _number(runs: Sequence[tuple[int, int]], index: int) -> int:
 
 def _branches_to_keep(others: tuple[Branch, ...]) -> tuple[Branch, ...]:
     """Keep the most recent branches and the longest, so that side requests cannot evict the main conversation."""
-    longest = max(others, key=attrgetter("length"), default=None)
+    longest = max(others, key=lambda branch: len(branch.digests), default=None)
     return tuple(branch for age, branch in enumerate(others) if age < _RECENT_BRANCHES or branch is longest)
 
 

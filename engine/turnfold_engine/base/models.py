@@ -1,4 +1,4 @@
-"""What a model's id says about its reasoning and its image prices. The rules are in `data/models.toml`."""
+"""What a model's id says about its reasoning and its prices. The rules are in `models.toml` and `cache_prices.toml`."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class Profile(Struct, frozen=True):
     images: ImageRule | None = None
 
 
-def expanded(pattern: str) -> str:
+def _expanded(pattern: str) -> str:
     """The regular expression for a pattern of the tables on models, which may have `<claude>` and `<5.1+>`."""
     return re.sub(r"<(\d)\.(\d)\+>", lambda v: _since(int(v[1]), int(v[2])), pattern.replace("<claude>", _CLAUDE))
 
@@ -34,7 +34,7 @@ def _since(major: int, minor: int) -> str:
 @cache
 def _built_in() -> list[ModelRule]:
     rules = load("models.toml", dict[str, list[ModelRule]])["rules"]
-    return [replace(rule, pattern=expanded(rule.pattern)) for rule in rules]
+    return [replace(rule, pattern=_expanded(rule.pattern)) for rule in rules]
 
 
 def profile(model: str | None, overrides: Sequence[ModelRule] = ()) -> Profile:
@@ -53,3 +53,32 @@ def _profile(model: str, overrides: tuple[ModelRule, ...]) -> Profile:
         if (value := getattr(rule, fact)) is not None
     }
     return Profile(**facts)
+
+
+class CachePrices(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a request's input costs, in multiples of the price of an input token. The defaults are the commonest."""
+
+    read: float = 0.1  # a token that the cache has
+    write: float = 1.25  # any other token
+    step: int | None = None  # In a request of more tokens than this, every token costs `step_factor` times as much.
+    step_factor: float = 1.0
+    # How long an idle cache is promised to last. It may last longer, and a request may pay for that.
+    lifetime_seconds: int | None = None
+
+    def cost(self, tokens: int, cached: int) -> float:
+        factor = self.step_factor if self.step is not None and tokens > self.step else 1
+        return factor * (self.read * cached + self.write * (tokens - cached))
+
+
+@lru_cache(maxsize=256)
+def cache_prices(model: str | None) -> CachePrices:
+    if not model:
+        return CachePrices()  # Reading and compiling the patterns takes milliseconds.
+    tables = load("cache_prices.toml", dict[str, dict[str, CachePrices]])
+    long_context = _look_up(tables["steps"], model)
+    return replace(_look_up(tables["caches"], model), step=long_context.step, step_factor=long_context.step_factor)
+
+
+def _look_up(table: dict[str, CachePrices], model: str) -> CachePrices:
+    matching = (row for pattern, row in table.items() if re.search(_expanded(pattern), model, re.IGNORECASE))
+    return next(matching, CachePrices())

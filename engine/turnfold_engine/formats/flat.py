@@ -16,8 +16,8 @@ class FlatFormat(Format):
     @abstractmethod
     def write_result(self, node: Json, text: str) -> None: ...
 
-    @abstractmethod
-    def text_node(self, text: str, replaced: Json) -> Json: ...
+    def text_node(self, text: str, replaced: Json) -> Json:
+        return {"text": text}
 
     def remove(self, message: Json, part: Part) -> None:
         if part.kind is not Kind.RESULT:  # a result shares its call's node, and is removed with the call

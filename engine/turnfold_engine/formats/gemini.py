@@ -85,9 +85,6 @@ class Gemini(FlatFormat):
         answer = _field(node, "functionResponse")
         answer["response"] = {"error" if get_path(answer, "response", "error") else "output": text}
 
-    def text_node(self, text: str, replaced: Json) -> Json:
-        return {"text": text}
-
 
 @cache
 def _snake_case(name: str) -> str:

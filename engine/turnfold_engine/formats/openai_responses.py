@@ -60,17 +60,8 @@ class OpenAIResponses(MarkedFormat):
                 return Reading("model", [Part(Kind.REASONING, (), text, ciphertext=ciphertext_in(item))])
             case "compaction":
                 return Reading("model", [replace(opaque((), item, ("id",)), kind=Kind.COMPACTION)])
-        return self._read_built_in(item, kind)
-
-    def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
-        parts = super().read_block(block, path, role)
-        if block["type"] == "input_audio":
-            return [replace(part, hashed_as=opaque(path, block)) for part in parts]
-        return parts
-
-    def _read_built_in(self, item: Json, kind: str) -> Reading:
-        """Built-in tools pair by `call_id`, and so do new ones that are named like them. The rest stand alone."""
-        call_id = optional(item, "call_id", str)
+        # Built-in tools pair by `call_id`, and so do new ones that are named like them. The rest stand alone.
+        call_id = optional(item, "call_id", str) or ""
         if kind == "local_shell_call_output":
             call_id = call_id or required(item, "id", str)
         if call_id and kind.endswith("_output"):
@@ -78,6 +69,12 @@ class OpenAIResponses(MarkedFormat):
         if call_id and (kind.endswith("_call") or kind == "program"):
             return Reading("model", [_built_in_call(item, call_id)])
         return _read_lone_item(item, kind)
+
+    def read_block(self, block: Json, path: Path, role: Role) -> list[Part]:
+        parts = super().read_block(block, path, role)
+        if block["type"] == "input_audio":
+            return [replace(part, hashed_as=opaque(path, block)) for part in parts]
+        return parts
 
     def _read_built_in_output(self, item: Json, call_id: str) -> list[Part]:
         output, is_error = item.get("output"), True if item.get("status") == "failed" else None

@@ -30,6 +30,7 @@ def with_options(message: Json, parts: list[Part], field: str) -> list[Part]:
 
 
 def _with_options(part: Part, options: Json) -> Part:
+    signature = signature_length(option(options, "thoughtSignature"))
     match part.kind:
         case Kind.REASONING:
             is_signature = has_gemini_signature(option(options, "reasoning_details"))
@@ -37,10 +38,10 @@ def _with_options(part: Part, options: Json) -> Part:
         case Kind.REPLY if part.text and option(options, "type") == "compaction":
             return reclassed(part, kind=Kind.COMPACTION, hides_past=True)
         case Kind.REPLY:
-            return replace(part, citations=citations_of(options.get("anthropic")), ciphertext=_signature(options))
+            return replace(part, citations=citations_of(options.get("anthropic")), ciphertext=signature)
         case Kind.CALL:
             caller = option(options, "caller")
-            call = replace(part, ciphertext=_signature(options), pending=bool(option(options, "async")))
+            call = replace(part, ciphertext=signature, pending=bool(option(options, "async")))
             return made_by_code(call, get_path(caller, "toolId") or get_path(caller, "callerId"))
     return part
 
@@ -56,7 +57,3 @@ def unbind_options(nodes: Iterable[Json], field: str) -> bool:
     options = [node[field] for node in nodes if isinstance(node.get(field), dict)]
     deleted = [delete_path(provider, name) for each in options for provider in each.values() for name in _BINDINGS]
     return any(deleted)
-
-
-def _signature(options: Json) -> int:
-    return signature_length(option(options, "thoughtSignature"))

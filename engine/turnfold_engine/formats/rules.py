@@ -1,33 +1,6 @@
 """Provider rules that several formats share. Each takes one pass over the messages, or over their clues.
 
-These are all the violations, with those that the formats' own files report. The host formats are `ai-sdk`, `pi`,
-`opencode` and `turns`. What such a host repairs itself, such as pi's aborted replies, is allowed.
-
-In every format:
-- `unanswered-call`, `orphan-result`: a call has no result where one is due, or a result has no call.
-- `empty-content`: a message holds nothing.
-- `lone-reasoning`: no reply or call follows reasoning.
-
-In several formats:
-- `duplicate-id`: two open calls share an id. In `anthropic` this covers any two calls, and in `openai-responses` any
-  two items. `gemini` has no such rule.
-- `blank-text`: a text is empty, or a message is only white space. OpenAI's formats allow it.
-- `ends-with-model`: the model speaks last. OpenAI's formats allow it.
-- `starts-with-model`: the model speaks first, in `anthropic` or a host format.
-- `misplaced-block`: a role holds a block that it may not, in any format but `openai-responses` and `turns`.
-- `result-order`: a result follows text in `anthropic`, or responses are out of order in `gemini`.
-- `marker-count`, `marker-order`, `marker-placement`: there are over four cache markers, one for an hour follows one
-  for five minutes, or one is on reasoning or empty text. They apply to `anthropic`, OpenAI's formats and `ai-sdk`.
-- `missing-signature`: signatures are in use, but a step of the current turn has none on its first call, or a built-in
-  tool's part has none. It applies to `gemini` and `openai-chat`.
-
-In one format:
-- `system-placement` (`anthropic`): a system message does not follow a user turn, or a user turn follows it.
-- `pending-server-call` (`anthropic`): the user speaks while a server call waits.
-- `compaction-placement` (`anthropic`): a signed compaction block is not first.
-- `empty-calls` (`openai-chat`): `tool_calls` is an empty list.
-- `call-placement` (`gemini`): a turn of calls follows neither the user nor responses.
-- `orphan-approval` (`ai-sdk`): an approval has no call or no request.
+`docs/reference/formats.md` lists every violation, with those that the formats' own files report.
 """
 
 from bisect import bisect_left

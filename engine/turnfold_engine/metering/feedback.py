@@ -4,7 +4,6 @@ Feedback belongs to the revision that it names. With no name it belongs to a vie
 when the history proves it: another server may have served a later one. Failing that, the history itself is the guide.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
@@ -59,8 +58,8 @@ class Candidates(NamedTuple):
     current: Revision  # This history under its stored plan.
     planned: int  # The number of messages that the stored plan was made for.
     served: list[tuple[History, int]]  # Histories and view sizes that this process served under that plan.
-    images: int  # The number of attachments in the current view.
-    size_in_bytes: Callable[[], int]
+    images: int  # The attachments and the bytes in the current view, if there is a refusal.
+    bytes: int
 
     def served_tokens(self, new_steps: int) -> int | None:
         """The size of a served view whose history has since gained at most this many steps."""
@@ -123,8 +122,8 @@ def _size_limits(known: SizeLimits, overflow: Overflow, views: Candidates) -> Si
     """Later views must be smaller than the refused one, even if it was within the limit that the provider states."""
     if overflow.unit == "images" and views.images > 1:
         return replace(known, images=min(overflow.limit or views.images // 2, views.images - 1))
-    if overflow.unit == "bytes" and (size := views.size_in_bytes()) >= _LEAST_REFUSED_BYTES:
-        return replace(known, bytes=int(overflow.share * min(overflow.limit or size, size)))
+    if overflow.unit == "bytes" and views.bytes >= _LEAST_REFUSED_BYTES:
+        return replace(known, bytes=int(overflow.share * min(overflow.limit or views.bytes, views.bytes)))
     return known
 
 

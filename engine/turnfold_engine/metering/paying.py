@@ -6,7 +6,7 @@ preset `auto` plans when the first has added up to the second. Its trigger is wh
 
 from math import sqrt
 
-from turnfold_engine.base.cache_prices import cache_prices
+from turnfold_engine.base.models import cache_prices
 from turnfold_engine.history.history import History
 from turnfold_engine.metering.budget import PRESETS, Budget, Window
 

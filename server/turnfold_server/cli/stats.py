@@ -11,7 +11,7 @@ from textwrap import fill
 from msgspec import Struct
 from rich.filesize import decimal
 
-from turnfold_engine.base.cache_prices import cache_prices
+from turnfold_engine.base.models import cache_prices
 from turnfold_server.cli.arguments import add_store, argument_type
 from turnfold_server.cli.stored import add_json, aligned, opened, short_path
 from turnfold_server.cli.terminal import counted, one_line, print_json

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from genai_prices.data import providers
 
-from turnfold_engine.base.cache_prices import CachePrices, cache_prices
+from turnfold_engine.base.models import CachePrices, cache_prices
 
 # The families that the table knows, less their models for pictures and speech, and aliases with no version.
 FAMILIES = {

@@ -4,7 +4,7 @@ import pytest
 
 from samples import Prompt, Step, System
 from tests.kernel.agent import RULE, Agent, filler
-from turnfold_engine.base.cache_prices import cache_prices
+from turnfold_engine.base.models import cache_prices
 
 MILLION = 1_000_000
 TARGET = 40_000

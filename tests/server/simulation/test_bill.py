@@ -8,8 +8,8 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from samples import Prompt, Step, story, write
-from turnfold_engine.base.cache_prices import CachePrices
 from turnfold_engine.base.calibration import Scale
+from turnfold_engine.base.models import CachePrices
 from turnfold_server.log_tools.simulation.billing import Billing
 from turnfold_server.log_tools.simulation.input_prices import PRICES, input_price
 from turnfold_server.log_tools.simulation.results import Figures, Recall

@@ -12,7 +12,7 @@ from turnfold_engine.base.policy import Policy
 from turnfold_engine.history.history import History
 from turnfold_engine.plans.matching import Match, covering
 from turnfold_engine.plans.snapshot import with_id
-from turnfold_engine.pruning.edits.bound_reasoning import first_change, strip_reasoning
+from turnfold_engine.pruning.edits.consequences import first_change, strip_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import LEAST_REPLY_CHARS, can_shorten, is_reply, place_notes, shorten_reply
 from turnfold_engine.pruning.edits.stubs import shrink, stub_host_text
@@ -27,7 +27,7 @@ class Adapted(NamedTuple):
 
 
 def adapt(found: Match, history: History, policy: Policy) -> Adapted:
-    stored = found.plan
+    stored, path = found.plan, found.plan.transcript_path
     is_placed = all(note.at is not None for note in stored.notes)
     if found.is_whole and stored.policy == policy and is_placed and not stored.unseen and found.changed_at is None:
         return Adapted(stored)
@@ -39,23 +39,22 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
         if (note.start < end or note.end == end) and (note.handle or note.at is not None)
     )
     inside = replace(stored, edits={at: edit for at, edit in stored.edits.items() if at < end}, notes=notes)
-    draft = Draft(history, policy, inside, stored.transcript_path)
-    causes: list[tuple[PlanReason, int | None]] = []
+    draft = Draft(history, policy, inside, path)
     if found.is_too_late:
         _undo_all_but_blocks(draft, found.shared)
     elif found.shared < stored.length:
         _rewind(draft, end)
     if policy.bound and (found.is_too_late or found.changed_at is not None):
         strip_reasoning(draft, found.changed_at or 0)  # It was signed over a view that cannot be had again.
-    if found.shared < stored.length:
-        changed = 0 if found.is_too_late else first_change(inside, draft, stored.transcript_path)
-        causes.append(("prefix-changed", changed))
+    cause: PlanReason | None = None
+    if found.is_too_late or (found.shared < stored.length and first_change(inside, draft, path) is not None):
+        cause = "prefix-changed"
     if policy.bypass_summaries:
         _undo_summaries(draft)
-        causes.append(("summaries-bypassed", first_change(inside, draft, stored.transcript_path)))
+        cause = cause or (None if first_change(inside, draft, path) is None else "summaries-bypassed")
     has_lost_files = stored.policy.recovery.files and not policy.recovery.files
-    if (has_lost_files or attachment_key_changed(stored.policy, policy)) and _has_links(stored):
-        _undo_links(draft, found.shared)
+    if has_lost_files or attachment_key_changed(stored.policy, policy):
+        _undo_links(draft, found)
     _restore_pinned(draft)
     while gaps := set(_order_breaks(draft)):
         _restore(draft, gaps, set())
@@ -64,15 +63,14 @@ def adapt(found: Match, history: History, policy: Policy) -> Adapted:
             _undo(draft, note.start, note.end)  # All that it stood for is back.
     place_notes(draft)
 
-    changed = 0 if found.is_too_late else first_change(inside, draft, stored.transcript_path)
+    changed = 0 if found.is_too_late else first_change(inside, draft, path)
     if policy.recovery != stored.policy.recovery and not inside.is_empty:
         changed = 0  # Every handle may be worded anew.
     if policy.bound and (voided := _first_voided(stored, policy, draft, changed)) is not None:
         strip_reasoning(draft, voided)
-        changed = 0 if changed == 0 else first_change(inside, draft, stored.transcript_path)
+        changed = 0 if changed == 0 else first_change(inside, draft, path)
     changed = min((at for at in (changed, found.undone_at) if at is not None), default=None)
-    otherwise: PlanReason = "prefix-changed" if stored.policy == policy else "policy-changed"
-    reason = next((cause for cause, at in causes if at is not None), otherwise) if changed is not None else None
+    reason = None if changed is None else cause or ("prefix-changed" if stored.policy == policy else "policy-changed")
     # The reasoning after the shared messages was signed over a different view, so it is invalid here.
     if policy.bound and (stored.unseen or (found.shared < stored.length and (draft.edits or draft.notes))):
         strip_reasoning(draft, end)
@@ -105,11 +103,6 @@ def _first_voided(stored: Plan, policy: Policy, draft: Draft, changed: int | Non
     if not stored.policy.bound and draft.edits:  # the plan left reasoning in place after its edits
         return min(draft.edits)
     return changed
-
-
-def _has_links(plan: Plan) -> bool:
-    in_notes = any(line.section == "link" for note in plan.notes for line in note.lines)
-    return in_notes or any(edit.action == "link" for edit in plan.edits.values())
 
 
 def _undo(draft: Draft, start: int, end: int) -> None:
@@ -151,9 +144,11 @@ def _undo_summaries(draft: Draft) -> None:
             draft.put(at, None)
 
 
-def _undo_links(draft: Draft, length: int) -> None:
+def _undo_links(draft: Draft, found: Match) -> None:
     """So that the ladder can plan again at the new prices."""
-    _undo_all_but_blocks(draft, length)
+    in_notes = any(line.section == "link" for note in found.plan.notes for line in note.lines)
+    if in_notes or any(edit.action == "link" for edit in found.plan.edits.values()):
+        _undo_all_but_blocks(draft, found.shared)
     for at in [at for at, edit in draft.edits.items() if edit.action == "link"]:
         draft.put(at, None)
 

@@ -14,8 +14,6 @@ def pinned_positions(history: History, policy: Policy) -> set[int]:
 
 def positions_by_pin(history: History, pins: Sequence[Pin]) -> list[list[int]]:
     """What each pin names. A call, its result and the result's attachments are pinned together."""
-    if not pins:
-        return []
     by_id: dict[str | None, list[int]] = {pin.call_id: [] for pin in pins if pin.call_id is not None}
     by_name: dict[str | None, list[int]] = {pin.tool: [] for pin in pins if pin.tool is not None}
     for tool in (tool for turn in history.turns for tool in turn.tools) if by_id or by_name else ():

@@ -21,7 +21,8 @@ class Ties:
         self._tie_late_results()
         self._tie_references()
         self._tie_loaded_tools()
-        self._tie_system_messages()
+        if history.reader.format.system_needs_reply:
+            self._tie_system_messages()
         self.needy: set[int] = set().union(*self._needed_by.values())  # parts that cannot stay without another turn
 
     def closed_subset(self, numbers: set[int], is_dropped: Callable[[int], bool]) -> set[int]:
@@ -112,7 +113,8 @@ def _loading_or_loaded(history: History, first: int, names: set[str]) -> Iterato
 def _replies_to_system(history: History, first: int) -> Iterator[Finding[int]]:
     """The numbers of the steps that a system message cannot do without."""
     for number, turn in enumerate(history.turns[first:], first):
-        if number and turn.role == "step" and _needs_reply(history, number - 1):
+        before = history.turns[number - 1]
+        if number and turn.role == "step" and before.role == "system" and history.parts[before.start].path:
             yield turn.start, number
 
 
@@ -125,11 +127,6 @@ def _awaiting_results(history: History) -> set[int]:
     step = history.turns[last]
     running = {history.turn_at(call.position) for call in step.open_calls if call.pending}
     return running | {last} if step.unpaired_ids else running
-
-
-def _needs_reply(history: History, number: int) -> bool:
-    turn = history.turns[number]
-    return turn.role == "system" and history.reader.format.system_needs_reply and bool(history.parts[turn.start].path)
 
 
 def _reachable(starts: set[int], edges: dict[int, list[int]]) -> set[int]:

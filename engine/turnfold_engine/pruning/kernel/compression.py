@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from turnfold_engine.base.kernel_memory import KernelMemory
 from turnfold_engine.model_text import wording
 from turnfold_engine.model_text.kernel_texts import Texts, block_label, range_name
-from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
-from turnfold_engine.pruning.edits.citations import renumber_citations
+from turnfold_engine.pruning.edits.consequences import renumber_citations, void_bound_reasoning
 from turnfold_engine.pruning.edits.folds import Fold
 from turnfold_engine.pruning.kernel.calls import remember_answer, remove_compress_calls
 from turnfold_engine.pruning.kernel.ranges import TOP_TIER, Ranges, listed

@@ -12,7 +12,7 @@ from turnfold_engine.base.kernel_memory import TIER_KEYS, KernelMemory
 from turnfold_engine.base.parts import Kind
 from turnfold_engine.base.plan import Note
 from turnfold_engine.model_text.kernel_texts import STOP_AT, Texts
-from turnfold_engine.pruning.edits.bound_reasoning import void_bound_reasoning
+from turnfold_engine.pruning.edits.consequences import void_bound_reasoning
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import can_add_to, is_reply
 from turnfold_engine.pruning.kernel.calls import compress_calls, count_compress_calls

@@ -23,10 +23,15 @@ from turnfold_engine.plans.shifting import find_plan
 from turnfold_engine.plans.sizes import images_shown, note_tokens
 from turnfold_engine.plans.snapshot import with_id
 from turnfold_engine.pruning.edits.adapt import Adapted, adapt, attachment_key_changed
-from turnfold_engine.pruning.edits.bound_reasoning import first_change, open_round_reasoning, void_bound_reasoning
-from turnfold_engine.pruning.edits.citations import renumber_citations
+from turnfold_engine.pruning.edits.consequences import (
+    first_change,
+    open_round_reasoning,
+    pointers_from,
+    renumber_citations,
+    resolve_pointers,
+    void_bound_reasoning,
+)
 from turnfold_engine.pruning.edits.draft import Draft
-from turnfold_engine.pruning.edits.pointers import pointers_from, resolve_pointers
 from turnfold_engine.pruning.ladder.floor import FailedAttempt, floor_tokens, prunable_tokens
 from turnfold_engine.pruning.ladder.run import run_ladder
 from turnfold_engine.pruning.ladder.stage import Limits, Link, Options, Stage, StageContext
@@ -112,8 +117,8 @@ def assess(options: Options, history: History, record: Record, feedback: Feedbac
     is_any_plan = options.ephemeral or stored.plan.unseen
     current = [each for each in held if is_any_plan or each.plan.id in (stored.plan.id, adapted.plan.id)]
     sizes = [(each.history, each.view.tokens) for each in current]
-    images = images_shown(history, adapted.plan.edits) if feedback.refusal else 0
-    views = Candidates(history, served.revision, adapted.plan.length, sizes, images, lambda: served.view.bytes)
+    images, size = (images_shown(history, adapted.plan.edits), served.view.bytes) if feedback.refusal else (0, 0)
+    views = Candidates(history, served.revision, adapted.plan.length, sizes, images, size)
     learnt = learn(calibration, feedback, views, options.window)
     options = options._replace(policy=replace(options.policy, size_limits=learnt.lasting.size_limits))
     budget = budget_of(options.window, learnt.for_this_call, tokenizer, served.view.tokens)

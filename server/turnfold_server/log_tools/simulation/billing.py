@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from turnfold_engine.base.cache_prices import CachePrices
 from turnfold_engine.base.calibration import Scale
+from turnfold_engine.base.models import CachePrices
 
 
 class Billing(NamedTuple):

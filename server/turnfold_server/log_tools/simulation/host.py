@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from turnfold_engine.base.cache_prices import CachePrices
 from turnfold_engine.base.calibration import Scale
+from turnfold_engine.base.models import CachePrices
 from turnfold_server.log_tools.logs import Log
 from turnfold_server.log_tools.logs.log import Compaction
 from turnfold_server.log_tools.simulation.billing import Billing

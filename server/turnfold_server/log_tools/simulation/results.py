@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from turnfold_engine.base.cache_prices import CachePrices, cache_prices
+from turnfold_engine.base.models import CachePrices, cache_prices
 from turnfold_engine.base.parts import Role
 from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import StageSaving

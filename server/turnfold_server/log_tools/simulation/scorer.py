@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from turnfold_engine.base.cache_prices import CachePrices
 from turnfold_engine.base.calibration import Scale
+from turnfold_engine.base.models import CachePrices
 from turnfold_engine.base.parts import Kind
 from turnfold_server.log_tools.simulation.billing import Billing
 from turnfold_server.log_tools.simulation.progress import Progress
