@@ -21,4 +21,4 @@ def mend(document: bytes) -> bytes:
 
 
 def was_mended(document: bytes) -> bool:
-    return _MENDED in document
+    return document.rfind(_MENDED) >= 0  # quicker than `in`

@@ -58,7 +58,7 @@ class OpenAIChat(MarkedFormat):
             return Reading(role, self.read_result(message, (), call_id))
         else:
             raise_bad_field(message, "content", "str | array", ())
-        if isinstance(message.get("content"), list):
+        if _has_blocks(message):
             parts = [with_references(part, at(message, part.path)) for part in parts]
         parts = self.with_message_marker(message, parts)
         return Reading(role, with_side_fields(message, parts) if role == "model" else parts)
@@ -124,10 +124,12 @@ class OpenAIChat(MarkedFormat):
                 yield Violation(index, "misplaced-block", "a tool message holds text only")
         yield from rules.results_come_next(readings)
         yield from rules.no_lone_reasoning(readings)
-        yield from self.misplaced_markers(messages)
+        if any(map(_has_blocks, messages)):
+            yield from self.misplaced_markers(messages)
 
     def clues(self, message: Json, reading: Reading) -> Iterator[Clue]:
-        yield from super().clues(message, reading)
+        if _has_blocks(message) or not reading.parts or any(part.marker for part in reading.parts):
+            yield from super().clues(message, reading)
         if reading.role != "tool":
             in_details = has_gemini_signature(message.get("reasoning_details"))
             yield from rules.signature_clues(reading, lambda part: in_details or _signature(at(message, part.path)))
@@ -157,6 +159,11 @@ class OpenAIChat(MarkedFormat):
             tool_call["custom"]["input"] = ""
         else:
             tool_call["function"]["arguments"] = to_json(arguments)
+
+
+def _has_blocks(message: Json) -> bool:
+    """Only in a block can a cache marker be misplaced, or hidden from the parts."""
+    return isinstance(message.get("content"), list)
 
 
 def _call(tool_call: Json, path: Path) -> Part:
