@@ -5,9 +5,6 @@ import gc
 
 from turnfold_server.cli.arguments import add_shared_store
 
-# Reading a history makes many lasting objects and no cycles. Python's default would search them again and again.
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared_store(parser.add_argument_group("for a host whose `initialize` names none"))
@@ -25,7 +22,6 @@ def run(args: argparse.Namespace) -> int:
     from turnfold_server.lsp import serve
 
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     return serve(
         lambda options, host: open_service(with_environment(with_defaults(options, args.store, args.namespace)), host)
