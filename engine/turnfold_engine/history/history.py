@@ -133,7 +133,7 @@ def read_history(
     known = {message.raw: message for message in earlier.messages[keep:]}
     messages, natives = [], {}
     for index, raw in enumerate(raws, keep):
-        if (message := known.get(raw)) is None:
+        if not known or not (message := known.get(raw)):  # Even an empty dict would hash it.
             where = f"messages[{index - first_sent}]" if index >= first_sent else "base"
             if is_too_deep(raw):
                 raise invalid_params(where, f"Expected a message nested at most {MAX_DEPTH} deep")

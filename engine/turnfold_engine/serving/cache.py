@@ -47,7 +47,7 @@ class ViewCache(NamedTuple):
 
     @property
     def size_in_bytes(self) -> int:
-        unserved = sum(map(len, self.unserved.messages)) if self.unserved else 0
+        unserved = sum(len(each.raw) for each in self.unserved.messages) if self.unserved else 0
         return unserved + max((held.served.history.sizes[-1] for held in self.views), default=0)
 
     def served(self, *, ephemeral: bool) -> list[Served]:

@@ -16,10 +16,10 @@ _decode_counts = msgspec.msgpack.Decoder(dict[bytes, TextTokens]).decode
 
 
 class Unserved(NamedTuple):
-    """Messages that were read for no view yet, by their bytes."""
+    """Messages that were read for no view yet."""
 
     reader: Reader
-    messages: Mapping[bytes, Message]
+    messages: list[Message]
 
 
 class CallReader:
@@ -29,14 +29,14 @@ class CallReader:
         self, reader: Reader, unserved: Unserved | None, counted: Mapping[bytes, TextTokens], check: Callable[[], None]
     ) -> None:
         self._reader, self._counted, self._check = reader, counted, check
-        self._messages = dict(unserved.messages) if unserved and unserved.reader == reader else {}
-        self.so_far = Unserved(reader, self._messages)
+        self._known = {each.raw: each for each in unserved.messages} if unserved and unserved.reader == reader else {}
+        self.so_far = Unserved(reader, list(self._known.values()))
 
     def read(self, raw: bytes, native: Json) -> Message:
         self._check()
-        if raw not in self._messages:
-            self._messages[raw] = self._reader.read(raw, native, self._counted)
-        return self._messages[raw]
+        if not self._known or not (message := self._known.get(raw)):  # Even an empty dict would hash it.
+            self.so_far.messages.append(message := self._reader.read(raw, native, self._counted))
+        return message
 
 
 def counts_of(history: History, plan: Plan, basis: str) -> Counts:
