@@ -24,11 +24,8 @@ class Scans:
 
     def before(self, position: int) -> "Scans":
         """For a history that has the same turns up to a position."""
-        scans = self._latest.copy()
-        for key, (arguments, end, findings) in scans.items():
-            if end > position:
-                scans[key] = _Scan(arguments, position, findings)
-        return Scans(scans)
+        scans = self._latest.copy()  # Another thread may be adding one.
+        return Scans(scans | {key: scan._replace(end=position) for key, scan in scans.items() if scan.end > position})
 
     def extended(
         self, key: object, arguments: tuple[object, ...], end: int, find_from: Callable[[int], Iterable[Finding[T]]]

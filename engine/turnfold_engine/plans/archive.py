@@ -53,9 +53,7 @@ def new_originals(history: History, stored: Match, plan: Plan) -> list[Original]
             continue
         for handle in by_handle.keys() & {source.input or "", source.output}:
             by_handle[handle] = by_handle[handle]._replace(kind="lookup")
-    if not listed_sources:
-        return list(by_handle.values())
-    return [*by_handle.values(), sources_original(listed_sources, plan.trigger)]
+    return list(by_handle.values()) + ([sources_original(listed_sources, plan.trigger)] if listed_sources else [])
 
 
 def _sources(history: History, positions: set[int], conventions: Conventions) -> Iterator[Source]:

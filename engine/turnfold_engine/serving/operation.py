@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -158,8 +158,7 @@ class Operation(Generic[R]):
         try:
             return next(self._steps)
         except StopIteration as stop:
-            done: Done[R] = stop.value
-            return done
+            return cast("Done[R]", stop.value)
 
     def receive_prices(self, prices: Mapping[str, int | None]) -> None:
         self._prices = {name: price for name, price in prices.items() if price is not None}

@@ -98,6 +98,5 @@ def _with_tool_names(history: History, positions: set[int]) -> Iterator[tuple[in
     names: dict[int, str] = {}
     for number in set(map(history.turn_at, positions)):
         for tool in history.turns[number].tools:
-            own = tool.positions
-            names |= dict.fromkeys(own, history.parts[own[0]].name)
+            names |= dict.fromkeys(own := tool.positions, history.parts[own[0]].name)
     return ((at, names.get(at) or None) for at in positions)

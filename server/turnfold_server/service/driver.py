@@ -1,7 +1,7 @@
 """The one loop that drives an engine operation: load the record, answer each need, commit."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from __future__ import annotations
+
 from typing import TypeVar
 
 from anyio import from_thread, get_cancelled_exc_class, to_thread
@@ -51,7 +51,7 @@ async def drive(
         return operation.next_event()
 
     conflicts, is_starting = 0, True
-    with _keeping_if_cancelled(conversation, operation):
+    try:
         while conflicts < _MOST_CONFLICTS:
             event, is_starting = await to_thread.run_sync(advance, is_starting), False
             if not is_preview and operation.is_outdated_by(bypass()):
@@ -72,13 +72,7 @@ async def drive(
                 if event.view:
                     conversation.cache = conversation.cache.with_view(event.view)
                 return event.result
-    raise TurnfoldError(ErrorCode.STORE_FAILED, "Other servers keep changing this conversation. Try again.")
-
-
-@contextmanager
-def _keeping_if_cancelled(conversation: Conversation, operation: Operation[R]) -> Iterator[None]:
-    try:
-        yield
     except get_cancelled_exc_class():
         conversation.cache = conversation.cache._replace(unserved=operation.unserved)
         raise
+    raise TurnfoldError(ErrorCode.STORE_FAILED, "Other servers keep changing this conversation. Try again.")
