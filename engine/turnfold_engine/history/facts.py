@@ -4,6 +4,7 @@ Stubs, notes, excerpts and handovers say only what these facts hold.
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -44,6 +45,7 @@ class Fact(Struct, gc=False):
     job: str  # The id of the job that the result says is running.
     commands: list[Command]
     changes: list[Change]  # They were made only if it ended `ok`.
+    named_folder: str  # The one that its arguments give.
     # These depend on the facts before it.
     folder: str | None = ""  # Where it began, in the terms of `paths.resolved`.
     origin: "Fact | None" = None  # For a poll, the call that started the job.
@@ -108,6 +110,7 @@ class Work:
         self.start: str | None = ""  # The folder that the agent was started in.
         self.folder: str | None = ""  # The shell's.
         self.outside_changes: list[tuple[int, str]] = []  # Where a host reports one, and the file if it names one.
+        self._resolved = cache(paths.resolved)
         for at, found in history.scan(_read, policy.conventions, policy.read_only):
             if isinstance(found, Fact):
                 self._follow_folder(found)
@@ -125,14 +128,12 @@ class Work:
         return self._by_tool[tool]
 
     def _follow_folder(self, fact: Fact) -> None:
-        name, given = fact.call.name, arguments(fact.inner_calls[0])
-        is_fresh = name in ANY_HOST.fresh_shells
-        fact.folder = self.folder if fact.commands and not is_fresh else self.start
-        if fact.kind in ("run", "edit", "skill"):
-            named = next((value for key in _FOLDER_ARGUMENTS if isinstance(value := given.get(key), str)), "")
-            fact.folder = paths.resolved(fact.folder, named) if named else fact.folder
-        moves = any(each.moves and not each.is_apart for each in fact.commands)
-        if is_fresh or not (moves and fact.may_have_run):
+        name = fact.call.name
+        is_in_shell = bool(fact.commands) and name not in ANY_HOST.fresh_shells
+        fact.folder = self.folder if is_in_shell else self.start
+        if fact.named_folder:
+            fact.folder = self._resolved(fact.folder, fact.named_folder)
+        if not (is_in_shell and any(each.moves and not each.is_apart for each in fact.commands) and fact.may_have_run):
             return
         *_, (_, last) = fact.placed_commands()
         if name in ANY_HOST.lasting_shells and fact.has_worked:
@@ -199,10 +200,10 @@ def read_fact(history: History, tool: Tool, conventions: Conventions, read_only:
         ending = "returned"  # The shell's status is only that of its last command.
     if ending != "ok" and (answer := voices.answer_in(output)):
         additions = [voices.Addition("user", answer), *additions]
-    target = conventions.target(call)
-    return Fact(
-        tool, position, call, inner_calls, result, kind, act, target, ending, output, additions, job, commands, changes
-    )
+    given = arguments(inner_calls[0]) if kind in ("run", "edit", "skill") else {}
+    folder = next((value for key in _FOLDER_ARGUMENTS if isinstance(value := given.get(key), str)), "")
+    said = conventions.target(call), ending, output, additions, job
+    return Fact(tool, position, call, inner_calls, result, kind, act, *said, commands, changes, folder)
 
 
 def _act(convention: Convention, call: Part, read_only: Mapping[str, bool]) -> Act:

@@ -46,6 +46,7 @@ _FINDING_BYTES = 160  # A shorter remark most often only announces a call.
 _LINE_TOKENS = 18  # for a line's name, status and handle
 _MARKED = 1e-4  # The worth of words that are only marked as the user's, beside that of an answer.
 _LISTED_TOKENS = 52_000  # About this much of each kind is listed, but from two to four times the budget.
+_MOST_REMARKS = 750
 _LINE = -1  # The key of a command's line. Its other options are pieces of its script and its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
 _REFERENCE = re.compile(r"https?://[^\s<>\"')]*[\w/]|(?:(?<=[#/])|\b[A-Z]{2,8}-)\d{2,8}\b")
@@ -319,7 +320,7 @@ class Ranking:
         draft, parts, tokens, said = self._draft, self._history.parts, 0, set[str]()
         summarised = [range(line.position, line.end) for line in lines if line.section == "summary"]
         for at in (at for span in reversed(self._spans) for at in reversed(span) if parts[at].kind is Kind.REPLY):
-            if tokens > self._listed:
+            if tokens > self._listed or len(said) > _MOST_REMARKS:
                 break
             text = parts[at].text.strip()
             if draft.is_dropped(at) and text not in said and not any(at in each for each in summarised):
