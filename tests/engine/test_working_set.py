@@ -172,6 +172,14 @@ def test_a_file_says_when_the_user_may_have_changed_it_or_stopped_a_command_half
     assert "billing_rule" in excerpts and excerpts.startswith(DOUBT) == is_doubtful
 
 
+def test_an_edit_that_was_read_again_and_then_discarded_is_not_shown(host):
+    reset, edited = {"command": "git reset --hard"}, code("billing", 90).replace(OLD, NEW)
+    edit = step(2, "edit", "Edited.", path="src/billing.py", oldText=OLD, newText=NEW)
+    later = step(1, "bash", "", **reset), edit, step(3, "read", edited, path="src/billing.py")
+    assert "net_amount" in excerpts_of(working_set(host, story(*later)), "src/billing.py")
+    assert not excerpts_of(working_set(host, story(*later, step(4, "bash", "", **reset))), "src/billing.py")
+
+
 def test_an_edit_that_was_discarded_is_not_shown(host):
     edit = step("edit", "edit", "ok", path="src/billing.py", oldText=OLD, newText=NEW)
     note = working_set(host, story(edit, step("undo", "bash", "Saved", command="git stash")))

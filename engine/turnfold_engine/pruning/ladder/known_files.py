@@ -4,7 +4,7 @@ It doubts by default. Reads and checks leave files alone. After any other act, w
 its line numbers are forgotten. An edit counts only if it is known to have been made.
 """
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -286,14 +286,25 @@ class KnownFiles:
             else:
                 self._doubts.append(self._order + 1)
 
+    def _starts_afresh(self, event: _Event, path: str) -> bool:
+        """Whether no line that was known before it is left after it."""
+        if isinstance(what := event.what, Fact):
+            return any(each.path == path and each.first == 1 and each.reach_end for each in self._reads.lines(what))
+        return what.old is None if isinstance(what, Change) else what == "forget"
+
     def rebuilt(self, path: str) -> KnownFile:
-        file, last = KnownFile(path), 0
         namesakes = self._events[paths.file_name(path).lower()]
         events = [each for each in namesakes if not each.path or paths.may_be_one_file(each.path, path)]
-        for order, position, named, what in [*events[-_MOST_EVENTS:], _Event(self._order + 1, 0, None, "doubt")]:
-            if file.written and bisect_left(self._discards, last + 1) != bisect_left(self._discards, order + 1):
+        events = events[-_MOST_EVENTS:]
+        start = next((at for at in reversed(range(len(events))) if self._starts_afresh(events[at], path)), 0)
+        file, last = KnownFile(path), events[start].order
+        for each in events[:start]:
+            if isinstance(each.what, Change) and not _is_any_between(self._discards, each.order, last):
+                file.written.update(each.what.new.split("\n"))
+        for order, position, named, what in [*events[start:], _Event(self._order + 1, 0, None, "doubt")]:
+            if file.written and _is_any_between(self._discards, last, order):
                 file.runs, file.written = [], set()
-            elif bisect_left(self._doubts, last + 1) != bisect_left(self._doubts, order + 1):
+            elif _is_any_between(self._doubts, last, order):
                 file.doubt()
             last, is_in_tail = order, position >= self._tail
             if order > self._order:
@@ -314,3 +325,7 @@ class KnownFiles:
         for run in (run for run in file.runs if run.is_doubtful or not file.is_counted):
             run.first, run.is_counted = 1 if run.first == 1 else None, False
         return file
+
+
+def _is_any_between(orders: list[int], after: int, up_to: int) -> bool:
+    return bisect_right(orders, after) != bisect_right(orders, up_to)
