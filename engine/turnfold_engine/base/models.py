@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,12 +31,6 @@ def _since(major: int, minor: int) -> str:
     return rf"[-_ ]?(?:{major}[-._](?:[{minor}-9]|[1-9]\d)|[{major + 1}-9]|[12]\d)(?![\dbk])"
 
 
-@cache
-def _built_in() -> list[ModelRule]:
-    rules = load("models.toml", dict[str, list[ModelRule]])["rules"]
-    return [replace(rule, pattern=_expanded(rule.pattern)) for rule in rules]
-
-
 def profile(model: str | None, overrides: Sequence[ModelRule] = ()) -> Profile:
     """For each fact, the first matching rule that states it wins. An absent model is matched as ""."""
     return _profile(model or "", tuple(overrides))
@@ -44,7 +38,9 @@ def profile(model: str | None, overrides: Sequence[ModelRule] = ()) -> Profile:
 
 @lru_cache(maxsize=256)
 def _profile(model: str, overrides: tuple[ModelRule, ...]) -> Profile:
-    built_in = _built_in() if model else ()  # None matches an absent model, and compiling them takes milliseconds.
+    # No built-in rule matches an absent model, and compiling them takes milliseconds.
+    listed = load("models.toml", dict[str, list[ModelRule]])["rules"] if model else []
+    built_in = [replace(rule, pattern=_expanded(rule.pattern)) for rule in listed]
     rules = [rule for rule in (*overrides, *built_in) if re.search(rule.pattern, model, re.IGNORECASE)]
     facts = {
         fact: value

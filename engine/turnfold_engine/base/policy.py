@@ -1,6 +1,5 @@
 """The host's choices that a plan was made under. When they change, the stored plan is checked against them."""
 
-from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec import Struct
@@ -41,6 +40,9 @@ def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None,
     `prefix_key` is the hash of the params' `system` and `tools`, if they have either. It matters only to bound
     reasoning. For any other model, a system prompt that changes on each step must not mean a new plan to store.
     """
+    if params.pins and Pin() in params.pins:
+        problem = "Expected one of `index`, `callId`, `tool` and `handle`"
+        raise invalid_params(f"pins[{params.pins.index(Pin())}]", problem)
     implied = model if params.model else unstated
     reasoning = params.reasoning or Reasoning()
     bound = _stated(reasoning.bound, implied.bound)
@@ -50,7 +52,7 @@ def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None,
         required=_stated(reasoning.required, implied.required),
         prefix_key=_stated(params.prefix_key, prefix_key if bound and prefix_key else unstated.prefix_key),
         conventions=_stated(params.conventions, unstated.conventions),
-        pins=unstated.pins if params.pins is None else _normalize_pins(params.pins),
+        pins=unstated.pins if params.pins is None else tuple(map(_normalize_pin, params.pins)),
         protected_tools=_stated(params.protected_tools, unstated.protected_tools),
         attachments=_stated(params.attachments, unstated.attachments),
         bypass_summaries=_stated(params.bypass_summaries, unstated.bypass_summaries),
@@ -59,12 +61,6 @@ def resolve_policy(params: PolicyParams, model: Profile, prefix_key: str | None,
 
 def _stated(value: T | None, otherwise: T) -> T:
     return otherwise if value is None else value
-
-
-def _normalize_pins(pins: Sequence[Pin | int | str]) -> tuple[Pin, ...]:
-    if Pin() in pins:
-        raise invalid_params(f"pins[{pins.index(Pin())}]", "Expected one of `index`, `callId`, `tool` and `handle`")
-    return tuple(map(_normalize_pin, pins))
 
 
 def _normalize_pin(pin: Pin | int | str) -> Pin:

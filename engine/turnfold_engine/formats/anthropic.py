@@ -13,9 +13,8 @@ from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, linked_media, text_media
 from turnfold_engine.formats.opaque import ciphertext_in
 from turnfold_engine.formats.paths import at, get_path
-from turnfold_engine.formats.references import tools_defined, with_references
+from turnfold_engine.formats.references import is_server_tool, read_server_tool, tools_defined, with_references
 from turnfold_engine.formats.rules import Clue, Reading, Violation
-from turnfold_engine.formats.server_tools import is_server_tool, read_server_tool
 from turnfold_engine.formats.values import call, effective_role, made_by_code
 
 ROLES: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system"}

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import FlatFormat, attachment_of
 from turnfold_engine.formats.classes import table
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
-from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import ANY_FILE
 from turnfold_engine.formats.opaque import hosted_call, hosted_result, opaque, signature_length
 from turnfold_engine.formats.paths import at, delete_at, get_path
@@ -34,7 +34,13 @@ class Gemini(FlatFormat):
         is_bare = message.keys() <= {"role", "parts"}
         role = "user" if is_bare and message.get("role") in (None, "") else ROLES[one_of(message, "role", ROLES)]
         nodes = optional_objects(message, "parts") if is_bare else objects(message, "parts")
-        parts = [part for node, path in nodes for part in _signed_node(node, path, role)]
+        parts = []
+        for node, path in nodes:
+            first, *attachments = _node(node, path, role)
+            if signature := _field(node, "thoughtSignature"):
+                is_fixed = first.fixed or first.kind is Kind.REASONING
+                first = replace(first, ciphertext=signature_length(signature), fixed=is_fixed)
+            parts += [first, *attachments]
         return Reading(effective_role(role, parts), parts)
 
     def tool(self, name: str, description: str, schema: Json) -> Json:
@@ -107,14 +113,6 @@ def _object(node: Json, name: str, path: Path) -> tuple[Json, Path] | None:
 
 def _signed(node: Json) -> bool:
     return bool(_field(node, "thoughtSignature"))
-
-
-def _signed_node(node: Json, path: Path, role: Role) -> list[Part]:
-    first, *rest = _node(node, path, role)
-    if signature := _field(node, "thoughtSignature"):
-        is_fixed = first.fixed or first.kind is Kind.REASONING
-        first = replace(first, ciphertext=signature_length(signature), fixed=is_fixed)
-    return [first, *rest]
 
 
 def _node(node: Json, path: Path, role: Role) -> list[Part]:

@@ -12,9 +12,8 @@ from turnfold_engine.formats.markers import MarkedFormat
 from turnfold_engine.formats.media import ANY_FILE, ANY_IMAGE, inline_media, linked_media
 from turnfold_engine.formats.opaque import ciphertext_in, objects_in, opaque_text, reclassed, signature_length
 from turnfold_engine.formats.paths import at, delete_path, get_path, set_path
-from turnfold_engine.formats.references import with_references
+from turnfold_engine.formats.references import CALL_ID_PREFIX, is_server_tool, read_server_tool, with_references
 from turnfold_engine.formats.rules import Clue, Reading, Violation
-from turnfold_engine.formats.server_tools import CALL_ID_PREFIX, is_server_tool, read_server_tool
 from turnfold_engine.formats.side_fields import LITELLM, remove_side_fields, with_side_fields
 from turnfold_engine.formats.values import call, encoded_call, has_gemini_signature
 

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import FlatFormat, attachment_of
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, required
-from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import linked_media
 from turnfold_engine.formats.opaque import opaque
 from turnfold_engine.formats.paths import at, delete_path, get_path, replace_at, set_path

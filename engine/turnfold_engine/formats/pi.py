@@ -12,8 +12,8 @@ from turnfold_engine.formats.blocks import BlockFormat
 from turnfold_engine.formats.fields import one_of, optional, raise_bad_field, required
 from turnfold_engine.formats.opaque import ciphertext_in, opaque, reclassed, signature_length, with_beside
 from turnfold_engine.formats.paths import get_path
+from turnfold_engine.formats.references import read_server_tool
 from turnfold_engine.formats.rules import Reading, Violation
-from turnfold_engine.formats.server_tools import read_server_tool
 from turnfold_engine.formats.values import call, decoded, has_gemini_signature, never_sent, result, with_exit_code
 
 SPEAKERS: dict[str, Role] = {"user": "user", "assistant": "model", "system": "system", "developer": "system"}

@@ -10,7 +10,7 @@ from turnfold_engine.base.parts import Json, Kind, Part
 from turnfold_engine.formats.classes import BLOCKS
 from turnfold_engine.formats.opaque import opaque, opaque_text, with_beside
 from turnfold_engine.formats.paths import delete_path, get_path, set_path
-from turnfold_engine.formats.server_tools import read_server_tool
+from turnfold_engine.formats.references import read_server_tool
 
 LITELLM = "provider_specific_fields"
 _COMPACTIONS = (LITELLM, "compaction_blocks")

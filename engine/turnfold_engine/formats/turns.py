@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from turnfold_engine.base.parts import Json, Kind, Media, Part, Path, Role
 from turnfold_engine.formats import rules
+from turnfold_engine.formats.base import FlatFormat, attachment_of
 from turnfold_engine.formats.fields import objects, one_of, optional, optional_objects, raise_invalid, required
-from turnfold_engine.formats.flat import FlatFormat, attachment_of
 from turnfold_engine.formats.media import inline_media, linked_media
 from turnfold_engine.formats.opaque import opaque
 from turnfold_engine.formats.paths import at

@@ -39,6 +39,7 @@ class Window(NamedTuple):
     """What the host asked for, with its preset filled in. Sizes are in the provider's count."""
 
     context_limit: int
+    reserve: int
     room: int
     overhead: int
     trigger_ratio: float
@@ -47,10 +48,6 @@ class Window(NamedTuple):
     model: str | None = None
     max_request: int | None = None
     is_auto: bool = False  # The preset is `auto`, and the host has stated no ratio of its own.
-
-    @property
-    def reserve(self) -> int:
-        return self.context_limit - self.room
 
 
 class Budget(NamedTuple):
@@ -79,7 +76,7 @@ def window_of(params: ProcessParams) -> Window:
     if recent is None:
         recent = min(preset.recent_tool_tokens, int(_MOST_RECENT_SHARE * room))
     is_auto = params.preset == "auto" and not (params.trigger_ratio or params.target_ratio)
-    sizes = params.context_limit, room, params.overhead_tokens, trigger, target, recent
+    sizes = params.context_limit, params.reserve_tokens, room, params.overhead_tokens, trigger, target, recent
     return Window(*sizes, params.model, params.max_request_tokens, is_auto)
 
 

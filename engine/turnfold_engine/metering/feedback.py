@@ -19,11 +19,6 @@ _LEAST_PLAUSIBLE = 0.5  # Usage below this share of Turnfold's own count has lef
 _LEAST_REFUSED = 0.1  # The overflow of a view under this share of the room says nothing of later views.
 _LEAST_REFUSED_BYTES = 100_000
 
-_NOT_AN_OVERFLOW = Notice(
-    code="not-an-overflow",
-    message="`overflowError` does not read as a request that was too large. If it was, set its `isOverflow`.",
-)
-
 
 class Feedback(NamedTuple):
     """What the host passed on from the provider."""
@@ -92,7 +87,8 @@ def learn(calibration: Calibration, feedback: Feedback, views: Candidates, windo
     else:
         calibration = outcome
     if (overflow := parse_overflow(feedback.refusal) if feedback.refusal else None) is None:
-        warnings += [_NOT_AN_OVERFLOW] if feedback.refusal else []
+        message = "`overflowError` does not read as a request that was too large. If it was, set its `isOverflow`."
+        warnings += [Notice(code="not-an-overflow", message=message)] if feedback.refusal else []
         return Learnt(calibration, calibration, None, warnings)
 
     refused = views.served_tokens(new_steps=0) or views.current.tokens

@@ -6,8 +6,6 @@ Providers word this in dozens of ways, so it goes by the general form: the input
 import re
 from typing import Literal, NamedTuple, TypeAlias
 
-from msgspec import Struct
-
 from turnfold_engine.base.data import Pattern, load
 from turnfold_protocol.compact import Refusal
 
@@ -21,27 +19,12 @@ _MANY_IMAGES = 20  # Above this many images, Anthropic allows only smaller ones.
 _BYTES_IN = {"bytes": 1, "kb": 1000, "kib": 2**10, "mb": 10**6, "mib": 2**20}
 
 
-class _Wordings(Struct):
-    other_error: Pattern
-    rate: Pattern
-    plain_overflow: Pattern
-    excess: Pattern
-    input: Pattern
-    reply_limit: Pattern
-    length: Pattern
-    images: Pattern
-    bytes: Pattern
-    reply_size: Pattern
-    limits: list[str]
-
-
-_SAYS = load("overflow.toml", _Wordings)
-_STATUS_413 = re.compile(r"\W{0,60}(?:[a-z ]{0,30}(?:error|status|code|http)\W{1,3})?413\b")
+_SAYS = load("overflow.toml", dict[str, Pattern])
 _TAG = re.compile(r"</?[a-z][^<>]{0,100}>")
 
 _NUMBER = re.compile(r"(?<![\w.-])\d{1,10}(?![\w-]|\.\d)")
 _SUM = re.compile(r"\b(\d{1,10}) \+ (\d{1,10})\b")
-_LIMITS = [re.compile(pattern.replace("NUMBER", f"({_NUMBER.pattern})")) for pattern in _SAYS.limits]
+_LIMITS = [_SAYS[name].pattern.replace("NUMBER", f"({_NUMBER.pattern})") for name in _SAYS if name.startswith("limit_")]
 _BYTE_SIZE = re.compile(r"(?<![\d.])(\d{1,12}(?:\.\d{1,3})?) ?(bytes|[km]i?b)\b")
 
 
@@ -56,24 +39,28 @@ class Overflow(NamedTuple):
 def parse_overflow(refusal: Refusal) -> Overflow | None:
     text = re.sub(r"(?<=\d),(?=\d{3})", "", refusal.message[:_READ_CHARS].lower().replace("_", " "))
     text = _TAG.sub(" ", text)  # In a proxy's page, the ">" before its status compares nothing.
-    is_known = refusal.is_overflow or _SAYS.plain_overflow.search(text)
-    is_other = refusal.status == 429 or _SAYS.rate.search(text) or (_SAYS.other_error.search(text) and not is_known)
-    is_413 = refusal.status == 413 or _STATUS_413.match(text)
+    said = _wordings_in(text)
+    is_known, is_413 = refusal.is_overflow or "plain_overflow" in said, refusal.status == 413 or "status_413" in said
+    is_other = refusal.status == 429 or "rate" in said or ("other_error" in said and not is_known)
     if is_other and not refusal.is_overflow:
         return None
     # "Too many tokens" is about the input, unless the text names only the limit on the reply.
-    about_input = _SAYS.input.search(text) or ("token" in text and not _SAYS.reply_limit.search(text))
-    said_of_reply = _SAYS.reply_size.search(text)
-    text = _SAYS.reply_limit.sub("", text) if _SAYS.input.search(text) else text
-    in_excess = _SAYS.excess.search(text)
-    if in_excess and _SAYS.images.search(text) and "token" not in text and not _BYTE_SIZE.search(text):
+    about_input = "input" in said or ("token" in text and "reply_limit" not in said)
+    said_of_reply = _SAYS["reply_size"].search(text)
+    if "input" in said:
+        said = _wordings_in(text := _SAYS["reply_limit"].sub("", text))
+    if {"excess", "images"} <= said and "token" not in text and not _BYTE_SIZE.search(text):
         return Overflow("images", _image_limit(text))
-    if (is_413 or (in_excess and _SAYS.bytes.search(text))) and not re.search("token|context", text):
+    if (is_413 or {"excess", "bytes"} <= said) and not re.search("token|context", text):
         sizes = [int(float(amount) * _BYTES_IN[unit]) for amount, unit in _BYTE_SIZE.findall(text)]
         return Overflow("bytes", _limit(text) if ">" in text and not sizes else min(sizes, default=None))
-    if not (is_known or is_413 or (in_excess and about_input and _SAYS.length.search(text))):
+    if not (is_known or is_413 or (about_input and {"excess", "length"} <= said)):
         return None
     return _token_overflow(text, int(said_of_reply[1]) if said_of_reply else 0)
+
+
+def _wordings_in(text: str) -> set[str]:
+    return {name for name, pattern in _SAYS.items() if pattern.search(text)}
 
 
 def _token_overflow(text: str, reply: int) -> Overflow:
@@ -95,4 +82,4 @@ def _image_limit(text: str) -> int | None:
 
 
 def _limit(text: str) -> int | None:
-    return next((int(found[1]) or None for pattern in _LIMITS if (found := pattern.search(text))), None)
+    return next((int(found[1]) or None for pattern in _LIMITS if (found := re.search(pattern, text))), None)

@@ -12,6 +12,8 @@ from turnfold_engine.model_text.replies import shortened_reply
 # Why part of a step is kept word for word: it is a todo list, it is a pin or an open task, or neither.
 Reason: TypeAlias = Literal["todo", "protected", "kept"]
 
+EARLIER_SUMMARY_FOOTER = "\n[turnfold: for the summary before this one, recall {handle}]"
+LEFT_OUT_FOOTER = "\n[turnfold: {count} older messages were left out; their originals are kept]"
 _OPENING = "The conversation so far, shortened by turnfold."
 _CLOSING = "[turnfold: the shortened conversation ends here]"
 _USER, _OTHER = "The user wrote:\n", "From earlier:\n"
@@ -65,14 +67,6 @@ def shortened(entry: Entry, chars: int) -> Entry:
     if len(body) <= chars:
         return entry
     return entry._replace(text=reply_entry(shortened_reply(body, chars), is_shortened=True))
-
-
-def earlier_summary_footer(handle: str) -> str:
-    return f"\n[turnfold: for the summary before this one, recall {handle}]"
-
-
-def left_out_footer(count: int) -> str:
-    return f"\n[turnfold: {count} older messages were left out; their originals are kept]"
 
 
 def write(entries: Iterable[Entry], footer: str) -> str:

@@ -12,7 +12,6 @@ DEFAULTS = load("texts.toml", dict[str, str])
 STOP_AT = 3  # the number of rejections in a row at which the model is told to stop calling `compress`
 _NUDGES_WITH_RANGES = ("nudge.ranges", "nudge.blocks", "nudge.repeat")
 _QUOTED_CHARS = 60
-_TOPIC_CHARS = 80
 _HEAD_CHARS = 20
 
 
@@ -67,13 +66,8 @@ def call_label(name: str, target: str) -> str:
     """A long target loses its middle, because paths and commands tend to begin alike and differ at the end."""
     if len(target) > _QUOTED_CHARS:
         target = f"{target[:_HEAD_CHARS]}…{target[_HEAD_CHARS + 1 - _QUOTED_CHARS :]}"
-    name = wording.plain_name(name)
-    return f"{name} {wording.quoted(target, _QUOTED_CHARS)}" if target else name
+    return labelled(wording.plain_name(name), target)
 
 
-def reply_label(text: str) -> str:
-    return f"your reply {wording.quoted(text, _QUOTED_CHARS)}" if text else "your reply"
-
-
-def block_label(ref: str, topic: str) -> str:
-    return f"Block {ref} {wording.quoted(topic, _TOPIC_CHARS)}" if topic else f"Block {ref}"
+def labelled(name: str, text: str, most_chars: int = _QUOTED_CHARS) -> str:
+    return f"{name} {wording.quoted(text, most_chars)}" if text else name

@@ -102,7 +102,7 @@ def handover_text(served: replay_or_plan.Served, record: Record) -> tuple[str, R
         handle = part.handle
         if part.kind in WORDS and (earlier := handover_entries.read(part.text, handle, record.handovers)) is not None:
             placed += [(at, entry) for entry in _carried_over(draft, at, earlier, plan.trigger)]
-            footer += handover_entries.earlier_summary_footer(handle)
+            footer += handover_entries.EARLIER_SUMMARY_FOOTER.format(handle=handle)
         else:
             placed.append((at, _entry(draft, at, text, handle)))
     entries = [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
@@ -110,7 +110,7 @@ def handover_text(served: replay_or_plan.Served, record: Record) -> tuple[str, R
     if not plan.policy.bypass_summaries:
         remaining = _newest_within(_clipped_to(entries, limit, count), limit, count)
         if left_out := len(entries) - len(remaining):
-            footer += handover_entries.left_out_footer(left_out)
+            footer += handover_entries.LEFT_OUT_FOOTER.format(count=left_out)
         entries = remaining
     # Code can be read again, so it has only the room that all else leaves.
     excerpts = [Entry(note.text, "") for note in plan.notes if note.kind == "working-set" and note.start <= end]

@@ -3,8 +3,7 @@
 from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.hashing import HANDLE
 from turnfold_engine.base.originals import Original
-from turnfold_engine.base.plan import DROP, NO_PLAN, Note, Plan
-from turnfold_engine.base.provenance import Entry, Item
+from turnfold_engine.base.plan import DROP, NO_PLAN, Entry, Item, Note, Plan, unpacked
 from turnfold_engine.base.record import Record
 from turnfold_engine.serving import reworded
 from turnfold_protocol.base import Notice
@@ -37,7 +36,7 @@ def explain(records: RecordStore, params: ExplainParams, record: Record) -> Expl
     plan, found = record.plans[0] if record.plans else NO_PLAN, _asked_about(records, params, record)
     entries = {entry.number: entry for each in reversed(record.plans) for entry in each.provenance.entries}
     current = {entry.number for entry in plan.provenance.entries}
-    items = plan.provenance.items if found else []
+    items = list(map(unpacked, plan.provenance.raw_items)) if found else []
     return ExplainResult(
         plans=[_explained_plan(entries[number], is_current=number in current) for number in sorted(entries)],
         notes=[_explained_note(plan, note) for note in plan.notes],

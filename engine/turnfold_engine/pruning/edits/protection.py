@@ -46,12 +46,12 @@ def recent_images(history: History, policy: Policy) -> set[int]:
 
 def latest_failed_compress(history: History) -> set[int]:
     """The model's last `compress` call, if it failed: with it in view, the model knows not to repeat it."""
-    calls = history.scan(_compress_calls)
+    calls = history.scan(compress_tools)
     last = calls[-1][1] if calls else None
     return set(last.positions) if last and last.result and is_failed_compress(history.parts[last.result]) else set()
 
 
-def _compress_calls(history: History, first: int) -> Iterator[Finding[Tool]]:
+def compress_tools(history: History, first: int) -> Iterator[Finding[Tool]]:
     for turn in history.turns[first:]:
         for tool in turn.tools:
             if tool.call is not None and is_compress(history.parts[tool.call]):

@@ -1,6 +1,6 @@
 """Finds the model's `compress` calls in the history, counts their rejections, and removes those that are done."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from turnfold_engine.model_text.note_text import Entry, Rank
 from turnfold_engine.plans.archive import range_handle
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import is_reply, place_notes, placed
+from turnfold_engine.pruning.edits.protection import compress_tools
 from turnfold_engine.pruning.edits.stubs import shrink
 from turnfold_protocol.kernel import CompressResult
 
@@ -34,12 +35,10 @@ class CompressCall(NamedTuple):
 
 def compress_calls(history: History, position: int) -> Iterator[CompressCall]:
     """The `compress` calls whose result is at or after a position."""
-    for number in range(history.turn_at(position), len(history.turns)):
-        for tool in history.turns[number].tools:
-            if tool.call is None or tool.result is None or tool.result < position:
-                continue
-            if is_compress(call := history.parts[tool.call]):
-                yield CompressCall(number, tool, tool.result, "" if call.call_id == call.name else call.call_id)
+    for start, tool in history.scan(compress_tools):
+        if tool.call is not None and tool.result is not None and tool.result >= position:
+            call, number = history.parts[tool.call], history.turn_at(start)
+            yield CompressCall(number, tool, tool.result, "" if call.call_id == call.name else call.call_id)
 
 
 def remember_answer(memory: KernelMemory, call_id: str | None, result: CompressResult) -> KernelMemory:
@@ -79,20 +78,14 @@ def count_compress_calls(draft: Draft, memory: KernelMemory, position: int, unse
     if spent:
         # After a success, an earlier order to stop is removed too, since it would contradict the next nudge.
         stale = [call for call in calls if call.result < spent[-1].result and _says_stop(draft, call, texts)]
-        _remove_calls(draft, [*stale, *spent], texts("spent"))
+        remove_calls(draft, [*stale, *spent], texts("spent"))
     return replace(memory, unclaimed=tuple(each for each in memory.unclaimed if not each.made_block))
 
 
-def remove_compress_calls(draft: Draft) -> None:
-    """Remove every `compress` call. This is for use when the view is changing and the prompt cache is lost anyway."""
-    _remove_calls(draft, list(compress_calls(draft.history, 0)), "")
-
-
-def _remove_calls(draft: Draft, calls: list[CompressCall], remark: str) -> None:
+def remove_calls(draft: Draft, calls: Iterable[CompressCall], remark: str = "") -> None:
     for call in calls:
-        if draft.is_dropped(call.result) or call.result in draft.protected:
-            continue
-        if not _remove_step(draft, call.turn, remark):
+        is_removable = not draft.is_dropped(call.result) and call.result not in draft.protected
+        if is_removable and not _remove_step(draft, call.turn, remark):
             shrink(draft, draft.work.of(call.tool))
     place_notes(draft)
 
@@ -100,10 +93,10 @@ def _remove_calls(draft: Draft, calls: list[CompressCall], remark: str) -> None:
 def _remove_step(draft: Draft, number: int, remark: str) -> bool:
     """Removes a step that only called `compress`, if it can. No note lists it, or the model would recall it."""
     history, turn = draft.history, draft.history.turns[number]
-    before = draft.turns_shown(draft.first_turn, number)[-1:]
+    before = [history.turns[each] for each in draft.turns_shown(draft.first_turn, number)[-1:]]
     after = [history.turns[each].role for each in draft.turns_shown(number + 1, len(history.turns))[:1]]
-    has_calls = [history.turns[each].role == "step" and not is_reply(draft, history.turns[each]) for each in before]
-    keeps_order = any(has_calls) or ([history.turns[each].role for each in before] == ["user"] and after != ["user"])
+    follows_calls = any(each.role == "step" and not is_reply(draft, each) for each in before)
+    keeps_order = follows_calls or (any(each.role == "user" for each in before) and after != ["user"])
     only_compresses = all(tool.call is not None and is_compress(history.parts[tool.call]) for tool in turn.tools)
     if not (keeps_order and only_compresses and draft.leaving_together([number])):
         return False

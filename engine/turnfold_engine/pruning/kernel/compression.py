@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from turnfold_engine.base.kernel_memory import KernelMemory
 from turnfold_engine.model_text import wording
-from turnfold_engine.model_text.kernel_texts import Texts, block_label, range_name
+from turnfold_engine.model_text.kernel_texts import Texts, labelled, range_name
 from turnfold_engine.pruning.edits.consequences import renumber_citations, void_bound_reasoning
 from turnfold_engine.pruning.edits.folds import Fold
-from turnfold_engine.pruning.kernel.calls import remember_answer, remove_compress_calls
+from turnfold_engine.pruning.kernel.calls import compress_calls, remember_answer, remove_calls
 from turnfold_engine.pruning.kernel.ranges import TOP_TIER, Ranges, listed
 from turnfold_engine.pruning.kernel.repair import normalize_ref
 from turnfold_engine.pruning.ladder.planner import write_block
@@ -19,6 +19,7 @@ from turnfold_protocol.base import Notice
 from turnfold_protocol.kernel import CompressRange, CompressResult, RangeRefusal, RefusalCode
 
 _NAMED_ERRORS = 4
+_TOPIC_CHARS = 80
 _SUMMARY_ERRORS = ("summary-too-short", "summary-too-long", "no-saving")  # The range itself was good.
 
 
@@ -60,7 +61,7 @@ def compress(
 
     earlier, scale, path = state.served.plan, state.budget.scale, state.options.transcript_path
     draft.replace_notes([note for note in draft.notes if note.kind == "nudge"], [])
-    remove_compress_calls(draft)
+    remove_calls(draft, compress_calls(draft.history, 0))  # The view is changing, so the prompt cache is lost anyway.
     renumber_citations(earlier, draft)
     void_bound_reasoning(earlier, draft, path)
     length, trigger = len(draft.history.messages), earlier.trigger or state.budget.fit
@@ -175,7 +176,7 @@ def _make_block(ranges: Ranges, fold: Fold, asked: CompressRange, ref: str) -> s
         raise _Rejected("summary-too-short", size=len(summary), limit=settings.min_summary_chars)
     if len(summary) > settings.max_summary_chars:
         raise _Rejected("summary-too-long", size=len(summary), limit=settings.max_summary_chars)
-    trial, label = draft.copy(), block_label(ref, asked.topic)
+    trial, label = draft.copy(), labelled(f"Block {ref}", asked.topic, _TOPIC_CHARS)
     note = write_block(trial, fold, label, summary, min(fold.tokens // 3, ranges.budget.target // 2))
     if note is None or trial.size + trial.notes_tokens([note]) >= draft.size:
         raise _Rejected("no-saving")

@@ -12,7 +12,7 @@ from turnfold_engine.base.plan import Note
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget
 from turnfold_engine.model_text import note_text
-from turnfold_engine.model_text.kernel_texts import call_label, example, range_line, range_name, reply_label
+from turnfold_engine.model_text.kernel_texts import call_label, example, labelled, range_line, range_name
 from turnfold_engine.model_text.note_text import Rank
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, find_fold
@@ -123,7 +123,7 @@ class Ranges(NamedTuple):
         draft, parts = self.draft, self.draft.history.parts
         if calls := draft.shown(step, Kind.CALL):
             return call_label(parts[calls[0]].name, draft.conventions.target(parts[calls[0]]))
-        return reply_label(" ".join(parts[at].text for at in draft.shown(step, Kind.REPLY)).strip())
+        return labelled("your reply", " ".join(parts[at].text for at in draft.shown(step, Kind.REPLY)).strip())
 
     def _removable(self, notes: list[Note], end: int) -> Iterator[int]:
         """A position in each step, text from the host and list of calls that a new block could replace."""

@@ -38,8 +38,7 @@ def _conditions(draft: Draft) -> tuple[object, ...]:
 
 def floor_tokens(draft: Draft) -> int:
     """The tokens that stay whatever a plan does. If they are over the room, no plan can make the view fit."""
-    parts = (at for at in _shown_from(draft, 0) if _must_stay(draft, at))
-    return draft.tokens_at(parts)
+    return draft.tokens_at(at for at in _shown_from(draft, 0) if _must_stay(draft, at))
 
 
 def prunable_tokens(draft: Draft, position: int) -> int:

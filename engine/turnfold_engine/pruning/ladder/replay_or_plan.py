@@ -22,15 +22,8 @@ from turnfold_engine.plans.render import View, render
 from turnfold_engine.plans.shifting import find_plan
 from turnfold_engine.plans.sizes import images_shown, note_tokens
 from turnfold_engine.plans.snapshot import with_id
+from turnfold_engine.pruning.edits import consequences
 from turnfold_engine.pruning.edits.adapt import Adapted, adapt, attachment_key_changed
-from turnfold_engine.pruning.edits.consequences import (
-    first_change,
-    open_round_reasoning,
-    pointers_from,
-    renumber_citations,
-    resolve_pointers,
-    void_bound_reasoning,
-)
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.ladder.floor import FailedAttempt, floor_tokens, prunable_tokens
 from turnfold_engine.pruning.ladder.run import run_ladder
@@ -41,9 +34,6 @@ from turnfold_protocol.base import Notice
 from turnfold_protocol.compact import PlanReason
 
 _ROUTINE = ("trigger", "cache-expired")  # A plan for one of these reasons is made only if it is worth making.
-_DEFERRED = Notice(
-    code="plan-deferred", message="The view fits, so pruning waits for the end of a tool round with bound reasoning."
-)
 _STRIPPED = Notice(
     code="reasoning-stripped",
     message="An open tool round had to lose its bound reasoning, which the provider also requires. "
@@ -124,11 +114,11 @@ def assess(options: Options, history: History, record: Record, feedback: Feedbac
     budget = budget_of(options.window, learnt.for_this_call, tokenizer, served.view.tokens)
     budget = within_costs(budget, options.window, history, served.view.planned_tokens)
     record = replace(record, calibration=learnt.lasting)
-    if served.plan.edits and pointers_from(history, first := history.starts[served.plan.length]):
+    if served.plan.edits and consequences.pointers_from(history, first := history.starts[served.plan.length]):
         draft = served.draft(options)
-        resolve_pointers(draft, first, min(budget.trigger - draft.size, budget.target))
+        consequences.resolve_pointers(draft, first, min(budget.trigger - draft.size, budget.target))
         if draft.edits != served.plan.edits:
-            void_bound_reasoning(served.plan, draft, served.plan.transcript_path)
+            consequences.void_bound_reasoning(served.plan, draft, served.plan.transcript_path)
             served = finish_plan(served.plan, draft, transcribed=len(history.messages))
     return CallState(options, record, stored, adapted, served, budget, learnt.refused, learnt.warnings)
 
@@ -155,23 +145,24 @@ def propose(state: CallState, link: Link) -> Proposal | Declined:
     options, budget, path = state.options, state.budget, state.options.transcript_path
     start = draft_without_nudges(state)
     is_optional = reason in _ROUTINE and view.tokens <= budget.fit
-    if is_optional and options.policy.bound and options.policy.required and open_round_reasoning(start):
-        return _DEFERRED
+    if is_optional and options.policy.bound and options.policy.required and consequences.open_round_reasoning(start):
+        message = "The view fits, so pruning waits for the end of a tool round with bound reasoning."
+        return Notice(code="plan-deferred", message=message)
     if reason == "trigger" and _cannot_fit(state, start):
         return None
 
     draft, limits, _ = _run_within_bytes(start, budget, options.stages, link)
     if (draft.edits, draft.notes) == (start.edits, start.notes) and view.tokens <= budget.fit:
         return None
-    if first_change(plan, draft, path) is None:
+    if consequences.first_change(plan, draft, path) is None:
         return _failed_attempt(state, start, draft)
     draft.stage = "pointers"
     spare = min(budget.trigger - draft.size, budget.target) // 2
-    resolve_pointers(draft, draft.history.turn_start(limits.tail), spare)
+    consequences.resolve_pointers(draft, draft.history.turn_start(limits.tail), spare)
     draft.stage = "citations"
-    renumber_citations(plan, draft)
+    consequences.renumber_citations(plan, draft)
     draft.stage = "reasoning"
-    void_bound_reasoning(plan, draft, path)
+    consequences.void_bound_reasoning(plan, draft, path)
     # A view that is still too large would be nudged again, so removing its nudges saves nothing.
     before = start.size if draft.size > budget.fit else max(start.size, view.tokens)
     saves_little = before - draft.size < _least_saving(budget)
@@ -214,18 +205,13 @@ def _reason_to_plan(state: CallState) -> PlanReason | None:
     # A nudge that was written for this very history did not count the first time, so it must not on a retry.
     nudges = [note for note in plan.notes[-1:] if note.kind == "nudge" and plan.length == len(history.messages)]
     if view.tokens - sum(note_tokens(history, note) for note in nudges) < budget.trigger and view.tokens <= budget.fit:
-        if _is_worth_planning_early(state):
+        # With a cold cache, a plan costs no extra miss. It still removes things, so the next one must be halfway due.
+        halfway = (max(plan.target, budget.target) + budget.trigger) / 2
+        if state.options.cache_expired and view.tokens >= halfway and not _has_little_to_save(state):
             return "cache-expired"
         is_new = history.turns[-1].role == "user"
         return "trigger" if has_paid(budget, history, plan.length, view.planned_tokens, is_new_request=is_new) else None
     return state.adapted.reason or (None if _has_little_to_save(state) else "trigger")
-
-
-def _is_worth_planning_early(state: CallState) -> bool:
-    """With a cold cache, a plan costs no extra miss. It still removes things, so the next one must be halfway due."""
-    _, plan, view = state.served
-    halfway = (max(plan.target, state.budget.target) + state.budget.trigger) / 2
-    return state.options.cache_expired and view.tokens >= halfway and not _has_little_to_save(state)
 
 
 def _has_little_to_save(state: CallState) -> bool:
@@ -312,10 +298,9 @@ def conclude(state: CallState, proposal: Proposal, jobs: list[SummaryJob], texts
         trigger=state.budget.trigger,
         target=min(limits.target - limits.excess + draft.overrun, state.budget.trigger),
     )
-    changes = (state.adapted.first_change, first_change(earlier, draft, path))
+    changes = (state.adapted.first_change, consequences.first_change(earlier, draft, path))
     first = min((at for at in changes if at is not None), default=0)
-    order = [stage.name for stage in state.options.stages]
-    by_stage = {name: savings[name] for name in dict.fromkeys([*order, *savings]) if savings[name]}
+    by_stage = {name: savings[name] for name in dict.fromkeys([*_stage_names(state), *savings]) if savings[name]}
     warnings = open_round_warnings(state, served.plan)
     return Decision(served, proposal.reason, by_stage, first, warnings, draft.edited_by, None, draft.originals)
 
@@ -346,4 +331,4 @@ def open_round_warnings(state: CallState, plan: Plan) -> list[Notice]:
         return []
     edits = {at: edit for at, edit in earlier.edits.items() if at < len(history.parts)}
     before = Draft(history, policy, Plan(edits=edits), "")
-    return [_STRIPPED] if any(at in plan.edits for at in open_round_reasoning(before)) else []
+    return [_STRIPPED] if any(at in plan.edits for at in consequences.open_round_reasoning(before)) else []
