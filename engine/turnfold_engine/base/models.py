@@ -42,13 +42,8 @@ def _profile(model: str, overrides: tuple[ModelRule, ...]) -> Profile:
     listed = load("models.toml", dict[str, list[ModelRule]])["rules"] if model else []
     built_in = [replace(rule, pattern=_expanded(rule.pattern)) for rule in listed]
     rules = [rule for rule in (*overrides, *built_in) if re.search(rule.pattern, model, re.IGNORECASE)]
-    facts = {
-        fact: value
-        for rule in reversed(rules)
-        for fact in Profile.__struct_fields__
-        if (value := getattr(rule, fact)) is not None
-    }
-    return Profile(**facts)
+    facts = ((fact, getattr(rule, fact)) for rule in reversed(rules) for fact in Profile.__struct_fields__)
+    return Profile(**{fact: value for fact, value in facts if value is not None})
 
 
 class CachePrices(Struct, frozen=True, forbid_unknown_fields=True):

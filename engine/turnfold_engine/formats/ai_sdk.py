@@ -31,7 +31,6 @@ URL_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}:")
 class AiSdk(MarkedFormat):
     name = "ai-sdk"
     citations_holder = ("providerOptions", "anthropic")
-    schema_field = "inputSchema"
     result_content = ("output", "value")
     marker_fields = ("cacheControl", "cache_control", "cachePoint", "promptCacheBreakpoint", "copilot_cache_control")
     markable_types = ("text", "image", "file", "tool-call", "tool-result")

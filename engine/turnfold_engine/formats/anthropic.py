@@ -25,7 +25,6 @@ OUTCOMES: dict[str, Outcome] = {"completed": "succeeded", "failed": "failed", "r
 class Anthropic(MarkedFormat):
     name = "anthropic"
     system_needs_reply = True
-    schema_field = "input_schema"
     marker_fields = ("cache_control",)
     markable_types = ("text", "image", "document", "search_result", "tool_use", "tool_result", "compaction")
 

@@ -23,7 +23,6 @@ class Format(ABC):
     image_rule: ClassVar[ImageRule] = "claude-4.7"  # prices images when the model is not known
     citations_holder: ClassVar[Path] = ()  # from a reply to the object that has its `citations`
     system_needs_reply: ClassVar[bool] = False  # a system message in mid-history needs the model's turn after it
-    schema_field: ClassVar[str] = "parameters"  # in a tool's definition
 
     def __init__(self) -> None:
         self.block_classes = table(self.name)
@@ -69,10 +68,6 @@ class Format(ABC):
         """Renumber a reply's citations, and remove those given None."""
         if part.citations:
             renumber(at(message, (*part.path, *self.citations_holder)), numbers)
-
-    def tool(self, name: str, description: str, schema: Json) -> Json:
-        """A tool's definition, as the format's API takes it."""
-        return {"name": name, "description": description, self.schema_field: schema}
 
     def unbind(self, message: Json) -> bool:
         """Remove the ids that tie a message to its step's reasoning, and say whether there were any."""

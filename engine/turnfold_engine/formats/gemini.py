@@ -43,12 +43,6 @@ class Gemini(FlatFormat):
             parts += [first, *attachments]
         return Reading(effective_role(role, parts), parts)
 
-    def tool(self, name: str, description: str, schema: Json) -> Json:
-        definition = super().tool(name, description, schema)
-        if not schema.get("properties"):  # Gemini refuses an object schema with no properties
-            del definition["parameters"]
-        return definition
-
     def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         yield from _rounds(readings)
         for index, part in rules.parts_of_kind(readings, Kind.OPAQUE):

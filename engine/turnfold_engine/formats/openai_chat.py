@@ -110,9 +110,6 @@ class OpenAIChat(MarkedFormat):
             return linked_media(file_id, ANY_FILE, name)
         return inline_media(optional(body, "file_data", str, inner) or "", ANY_FILE, name)
 
-    def tool(self, name: str, description: str, schema: Json) -> Json:
-        return {"type": "function", "function": super().tool(name, description, schema)}
-
     def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         for index, (message, (role, parts)) in enumerate(zip(messages, readings, strict=True)):
             if not parts or message.get("content") == []:

@@ -108,9 +108,6 @@ class OpenAIResponses(MarkedFormat):
             return linked_media(url, ANY_FILE, name)
         return inline_media(optional(block, "file_data", str, path) or "", ANY_FILE, name)
 
-    def tool(self, name: str, description: str, schema: Json) -> Json:
-        return {"type": "function", **super().tool(name, description, schema), "strict": False}
-
     def check_nearby(self, messages: Sequence[Json], readings: Sequence[Reading]) -> Iterator[Violation]:
         # A result may come at any later point, so every item is checked as a tool message, which ends no round.
         yield from rules.results_come_next([Reading("tool", parts) for _, parts in readings])

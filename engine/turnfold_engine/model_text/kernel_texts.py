@@ -1,7 +1,7 @@
 """Fills in the kernel's texts, which are in `data/texts.toml`, and words the ranges that they list."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from string import Template
 
 from turnfold_engine.base.data import load
@@ -44,10 +44,11 @@ def placeholders(name: str) -> list[str]:
     return Template(" ".join(DEFAULTS[each] for each in alike)).get_identifiers()
 
 
-def example(spans: Iterable[tuple[str, str]]) -> str:
-    """Example arguments for `compress`. They list every range, since a weak model sends only those it is shown."""
+def listing(spans: Sequence[tuple[str, str]], lines: Iterable[str]) -> dict[str, str]:
+    """The placeholders that list ranges. The example has them all, since a weak model sends only those it is shown."""
+    refs = ", ".join(range_name(start, end) for start, end in spans)
     ranges = [{"startRef": start, "endRef": end, "summary": "<your summary>"} for start, end in spans]
-    return json.dumps({"ranges": ranges})
+    return {"refs": refs, "ranges": "\n".join(lines), "example": json.dumps({"ranges": ranges})}
 
 
 def range_name(start_ref: str, end_ref: str) -> str:

@@ -59,15 +59,14 @@ def cut_warnings(served: replay_or_plan.Served) -> list[Notice]:
     return [_VOIDED] if plan.policy.bound and any(part.kind is Kind.REASONING for part in kept) else []
 
 
-def _whole_messages(draft: Draft, number: int) -> int:
+def _whole_messages(draft: Draft, wanted: int) -> int:
     """The nearest earlier turn that a history can begin with."""
     history = draft.history
-    while number:
+    for number in range(wanted, 0, -1):
         start = history.turn_start(number)
         if history.starts[history.index_of(start)] == start and draft.ties.can_cut(number):
-            break
-        number -= 1
-    return number
+            return number
+    return 0
 
 
 def _make_text_only(draft: Draft, end: int) -> None:

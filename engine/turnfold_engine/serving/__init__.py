@@ -1,7 +1,7 @@
 """The one way into the engine. Start at `operation.py`; the rest of these names serve the methods that only read."""
 
 from turnfold_engine.base.originals import Original
-from turnfold_engine.formats import FORMATS, Format
+from turnfold_engine.formats import FORMATS
 from turnfold_engine.history.counting.media import content
 from turnfold_engine.history.message import Attachment, Reader
 from turnfold_engine.history.structure import shortened, unwrapped

@@ -159,7 +159,7 @@ class Service:
 
     async def tools(self, params: kernel.ToolsParams) -> kernel.ToolsResult:
         names, texts = TOOL_NAMES if params.names is None else params.names, Texts(params.texts)
-        tools = definitions(format_named(params.format), names, texts)
+        tools = definitions(format_named(params.format).name, names, texts)
         return kernel.ToolsResult(tools=tools, system_prompt=system_prompt(names, texts), warnings=[])
 
     async def call_tool(self, params: kernel.CallToolParams) -> kernel.CallToolResult:

@@ -48,7 +48,8 @@ def compress(
             fold, was_trimmed = _resolve(ranges, asked, len(memory.blocks), made)
             handle = _make_block(ranges, fold, asked, ref := f"b{len(memory.blocks) + 1}")
         except _Rejected as rejected:
-            message = texts(f"error.{rejected.code}", range=_name(asked), **rejected.values)
+            name = range_name(*(wording.plain_name(normalize_ref(end)) for end in (asked.start_ref, asked.end_ref)))
+            message = texts(f"error.{rejected.code}", **{"range": name, "ref": name, **rejected.values})
             errors.append(RangeRefusal(code=rejected.code, message=message))
             continue
         made.append(ref)
@@ -121,10 +122,6 @@ def _explained(errors: list[RangeRefusal], ranges: Ranges | None, texts: Texts) 
     return advised, [*lines, advice]
 
 
-def _name(asked: CompressRange) -> str:
-    return range_name(*(wording.plain_name(normalize_ref(ref)) for ref in (asked.start_ref, asked.end_ref)))
-
-
 def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: list[str]) -> tuple[Fold, bool]:
     """The range, widened to whole steps and kept out of the newest turns, and whether that shortened it."""
     refs = [normalize_ref(asked.start_ref), normalize_ref(asked.end_ref)]
@@ -136,7 +133,7 @@ def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: l
             taken = range(ranges.draft.history.turn_at(note.start), ranges.draft.history.turn_at(note.end))
             first, end = taken.stop if first in taken else first, taken.start if end - 1 in taken else end
     if first >= end:
-        raise _Rejected("already-covered", ref=_name(asked))
+        raise _Rejected("already-covered")
     recent = ranges.first_recent
     fold = ranges.fold(first, min(end, recent)) if first < recent else None
     size, least = ranges.characters(fold) if fold else 0, ranges.least_characters
@@ -144,7 +141,7 @@ def _resolve(ranges: Ranges, asked: CompressRange, blocks_made: int, siblings: l
         return fold, end > recent
     steps = [turn for turn in ranges.draft.history.turns[first:end] if turn.role == "step"]
     if steps and all(ranges.draft.notes_within(turn.start, turn.end) for turn in steps):
-        raise _Rejected("already-covered", ref=_name(asked))
+        raise _Rejected("already-covered")
     if fold is None or end > recent:
         raise _Rejected("protected")
     raise _Rejected("range-too-small", size=size, limit=least)

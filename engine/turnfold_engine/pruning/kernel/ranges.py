@@ -12,7 +12,7 @@ from turnfold_engine.base.plan import Note
 from turnfold_engine.history.turns import Turn
 from turnfold_engine.metering.budget import Budget
 from turnfold_engine.model_text import note_text
-from turnfold_engine.model_text.kernel_texts import call_label, example, labelled, range_line, range_name
+from turnfold_engine.model_text.kernel_texts import call_label, labelled, listing, range_line, range_name
 from turnfold_engine.model_text.note_text import Rank
 from turnfold_engine.pruning.edits.draft import Draft
 from turnfold_engine.pruning.edits.folds import Fold, find_fold
@@ -32,10 +32,6 @@ class Offer(NamedTuple):
     start_ref: str
     end_ref: str
     fold: Fold
-
-    @property
-    def refs(self) -> str:
-        return range_name(self.start_ref, self.end_ref)
 
 
 class Ranges(NamedTuple):
@@ -107,17 +103,12 @@ class Ranges(NamedTuple):
         return sorted(filter(None, [*found, *map(self._merge_offer, runs)]), key=attrgetter("tier"))
 
     def placeholders(self, offers: list[Offer]) -> dict[str, str]:
-        """The three ways in which a text can list these offers."""
-        return {
-            "refs": ", ".join(offer.refs for offer in offers),
-            "ranges": "\n".join(map(self._describe, offers)),
-            "example": example((offer.start_ref, offer.end_ref) for offer in offers),
-        }
+        return listing([(offer.start_ref, offer.end_ref) for offer in offers], map(self._describe, offers))
 
     def _describe(self, offer: Offer) -> str:
-        steps = offer.fold.steps
+        name, steps = range_name(offer.start_ref, offer.end_ref), offer.fold.steps
         ends = [self._label(step) for step in steps[:1] + steps[-1:]]
-        return range_line(offer.refs, round(offer.fold.tokens * self.budget.scale.slope), len(steps), *ends)
+        return range_line(name, round(offer.fold.tokens * self.budget.scale.slope), len(steps), *ends)
 
     def _label(self, step: Turn) -> str:
         draft, parts = self.draft, self.draft.history.parts
