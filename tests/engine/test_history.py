@@ -38,3 +38,11 @@ def test_a_message_is_counted_once_though_it_is_sent_again_or_moves():
     counted.clear()
     read_history(reader, history, 0, [*raws[:1], b'{"role":"user","content":"Stop"}', *raws[1:]])
     assert counted == ["Stop"]
+
+
+@pytest.mark.parametrize(
+    ("roles", "length"), [("user system", 0), ("system developer user system", 2), ("system developer", 2)]
+)
+def test_the_preamble_is_the_system_turns_before_any_other(roles, length):
+    raws = [msgspec.json.encode({"role": role, "content": "Hello"}) for role in roles.split()]
+    assert read_history(reader_of("openai-chat"), None, 0, raws).preamble == range(length)
