@@ -369,3 +369,16 @@ def test_code_that_stays_in_a_shortened_reply_keeps_its_fences():
     short = shortened_reply(reply, 400)
     assert short.startswith("Like this:\n```python\nrate_0") and short.endswith("\n```\nShall I?")
     assert len(short) < 450
+
+
+def test_an_issue_that_the_user_linked_is_kept_though_it_was_fetched_by_its_number(host):
+    chat = Chat(host).add(Prompt("Close https://tracker.example/shop/issues/412 if it is done"))
+    chat.call("bash", {"command": "gh issue view 412"}, f"{filler('the issue', 30)}\n{SAID}")
+    assert SAID in chat.until(4).notes
+
+
+def test_a_page_that_the_first_prompt_linked_outlasts_later_prompts(host):
+    chat = Chat(host).add(Prompt("Build what https://docs.example/spec.md describes"))
+    chat.call("fetch", {"url": "https://docs.example/spec.md"}, f"{OUTPUT}\n{SAID}\n{OUTPUT}")
+    chat.call("fetch", {"url": "https://docs.example/faq.md"}, OUTPUT)
+    assert SAID in chat.work(40, after=lambda number: f"Now part {number}").notes

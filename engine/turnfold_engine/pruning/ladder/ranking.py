@@ -49,7 +49,8 @@ _LISTED_TOKENS = 52_000  # About this much of each kind is listed, but from two 
 _MOST_REMARKS = 750
 _LINE = -1  # The key of a command's line. Its other options are pieces of its script and its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
-_REFERENCE = re.compile(r"https?://[^\s<>\"')]*[\w/]|(?:(?<=[#/])|\b[A-Z]{2,8}-)\d{2,8}\b")
+_LINK = re.compile(r"https?://[^\s<>\"')]*[\w/]")
+_NUMBER = re.compile(r"(?:(?<=[#/])|\b[A-Z]{2,8}-)\d{2,8}\b")  # an issue's, say, which may be inside a link
 _REASON = re.compile(r"\b(?:because|but|instead|rather|turns out|cause|don't|doesn't)\b")  # A finding, however short.
 _WORD = re.compile(r"[^\W_]{4,}")
 _CARRIED: dict[Rank, tuple[Tier, float]] = {
@@ -97,7 +98,10 @@ class Ranking:
         live = [history.turns[number].positions for number in draft.prompts[-LIVE_PROMPTS:]]
         self._live_start = live[0].start if live else 0
         asked = " ".join(history.parts[at].text[:MOST_CHARS] for positions in live for at in positions)
-        self._asked, self._references = asked.lower(), set(_REFERENCE.findall(asked))
+        first = history.turns[draft.prompts[0]].positions if draft.prompts else ()
+        self._task = " ".join(history.parts[at].text[:_LONG] for at in first)  # The first prompt sets it.
+        self._asked = asked.lower()
+        self._references = {found for form in (_LINK, _NUMBER) for found in form.findall(asked)}
         self._attention = Attention(history, draft.live_positions)
         self._document_tokens = 0
         self._runs = defaultdict[tuple[str | None, str], list[int]](list)  # The positions of each command's runs.
@@ -301,7 +305,8 @@ class Ranking:
         if not is_fetch or size >= self._budget / 3:
             return False
         if fact.position < self._live_start:  # A job may run over many prompts.
-            return uses == 1 and size < self._budget / 6 and not self._has_left(fact)
+            is_alone = uses == 1 and size < self._budget / 6
+            return (is_alone or fact.target in _LINK.findall(self._task)) and not self._has_left(fact)
         is_named = len(fact.target) > 2 and fact.target.lower() in self._asked
         words = _WORD.findall(f"{fact.call.name} {fact.target}".lower())[1:]
         return is_named or uses <= 2 or (uses < 5 and not later_uses and any(word in self._asked for word in words))
@@ -366,9 +371,7 @@ class Ranking:
             yield ready(Entry(at, Rank.FINDING, fact_text.edit(fact)), TUNING.script * self.fade(at, TUNING.line_life))
 
     def _add_files(self, files: KnownFiles, pieces: Pieces) -> None:
-        history = self._history
-        first = history.turns[self._draft.prompts[0]].positions if self._draft.prompts else ()  # It sets the task.
-        words = set(_WORD.findall(" ".join([self._asked, *(history.parts[at].text[:_LONG].lower() for at in first)])))
+        words = set(_WORD.findall(f"{self._asked} {self._task.lower()}"))
         words.discard("skill")  # A skill ends with its request.
 
         def sure_chars(path: str) -> int:
