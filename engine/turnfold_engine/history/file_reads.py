@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, count, groupby, pairwise
+from operator import sub
 from typing import NamedTuple
 
 from turnfold_engine.history import outcomes, paths
@@ -12,6 +13,7 @@ from turnfold_engine.history.shell import Command
 from turnfold_protocol.settings import Convention
 
 _GUTTER = re.compile(r" *+(\d{1,9})(?:→|\t|(:| ?\|))")  # Only some hosts put a space after a colon or a bar.
+_NUMBERED = re.compile(rf"\n{_GUTTER.pattern}(.*)")
 _NO_SPACE = re.compile(r"\[[^\]#\n]+#\w{4}\]|\{")  # The others' results begin so.
 _SAMPLED_LINES = 12
 _HOST_LINE_CAP = 2000  # Hosts cut a read at this many lines, some without saying so.
@@ -164,7 +166,7 @@ def _lines_shown(fact: Fact, ranges: list[Range]) -> list[FileLines]:
     if not (is_full or (is_counted and is_one_file and all(in_order))):
         return []
     spans = zip(ranges, counts, accumulate(counts), strict=True)
-    return [FileLines(each.path, each.first, lines[end - count : end]) for each, count, end in spans]
+    return [FileLines(each.path, each.first, lines[end - length : end]) for each, length, end in spans]
 
 
 def _is_numbered(sample: list[str]) -> bool:
@@ -177,12 +179,11 @@ def _is_numbered(sample: list[str]) -> bool:
 
 def _numbered_runs(lines: list[str], *, is_spaced: bool) -> Iterator[tuple[int, list[str]]]:
     """Each run of lines with consecutive numbers, and the number of its first."""
-    gutters = list(filter(None, map(_GUTTER.match, lines)))
-    texts = [gutter.string[gutter.end() :] for gutter in gutters]
-    if is_spaced and gutters[0][2] and all(text[:1] in " " for text in texts):
-        texts = [text[1:] for text in texts]
+    numbers, signs, texts = zip(*_NUMBERED.findall("\n".join(["", *lines])), strict=True)
+    if is_spaced and signs[0] and all(text[:1] in " " for text in texts):
+        texts = tuple([text[1:] for text in texts])
     start = 0
-    for offset, run in groupby(int(gutter[1]) - at for at, gutter in enumerate(gutters)):
+    for offset, run in groupby(map(sub, map(int, numbers), count())):
         end = start + len(list(run))
-        yield offset + start, texts[start:end]
+        yield offset + start, list(texts[start:end])
         start = end

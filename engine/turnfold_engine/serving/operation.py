@@ -247,9 +247,10 @@ class Operation(Generic[R]):
             return Update(record)
         history, plan, _ = served
         earlier, transcript = state.stored.plan, None
-        if plan.transcript_path and plan.transcript_path == self._paths.transcript:
-            is_same_file = earlier.transcript_path == plan.transcript_path
-            known = min(earlier.transcribed, state.stored.shared) if is_same_file else 0
+        own, written = self._paths.transcript, min(earlier.transcribed, state.stored.shared)
+        # A fork cites its parent's file until it plans, but what it removes before that goes in its own.
+        if own and plan.transcript_path and (plan.transcript_path == own or plan.transcribed > written):
+            known = written if earlier.transcript_path == own else 0
             # An agent with no `recall` tool looks a note's handle up in the transcript.
             handles = {"", *(note.handle for note in earlier.notes)}
             notes = [note for note in plan.notes if note.handle not in handles and not plan.policy.recovery.tool]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from samples import Prompt, write
+from samples import Prompt, Step, write
 from tests.hosting import KEY, text_of, warning_codes
 from tests.server.service.talk import (
     Summariser,
@@ -114,3 +114,14 @@ def test_a_deletion_says_when_files_stay_for_a_fork(host):
     process(host, "fork", forkOf=KEY)
     assert warning_codes(host.request("session/delete", {"sessionKey": KEY})) == ["kept-for-fork"]
     assert warning_codes(host.request("session/delete", {"sessionKey": "fork"})) == []
+
+
+def test_reasoning_that_a_fork_loses_before_its_first_plan_is_in_its_own_transcript(host):
+    settings = {"reasoning": {"bound": True}, "forkOf": KEY}
+    parent = process(host, KEY, reasoning={"bound": True}, prefixKey="a")
+    later = [*WORK, Step("Done.", reasoning="Only the fork thought this."), Prompt("Go on")]
+    process(host, "fork", later, prefixKey="a", **settings)
+    assert "the fork thought" not in text_of(process(host, "fork", later, prefixKey="b", **settings)["messages"])
+    path = host.request("session/status", {"sessionKey": "fork"})["transcriptPath"]
+    assert "the fork thought" in Path(path).read_text(encoding="utf-8")
+    assert "the fork thought" not in Path(parent["plan"]["transcriptPath"]).read_text(encoding="utf-8")

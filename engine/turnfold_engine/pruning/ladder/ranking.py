@@ -45,7 +45,7 @@ _LONG = 1200  # characters
 _FINDING_BYTES = 160  # A shorter remark most often only announces a call.
 _LINE_TOKENS = 18  # for a line's name, status and handle
 _MARKED = 1e-4  # The worth of words that are only marked as the user's, beside that of an answer.
-_LISTED_TOKENS = 52_000  # About this much of each kind is listed, but from two to four times the budget.
+_SPARE_TOKENS = 24_000  # Twice the budget of each kind is listed, and up to this much more.
 _MOST_REMARKS = 750
 _LINE = -1  # The key of a command's line. Its other options are pieces of its script and its output.
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc|org)\Z", re.IGNORECASE)
@@ -87,7 +87,7 @@ class Ranking:
         history, work = draft.history, draft.work
         self._draft, self._history, self._work, self._spans = draft, history, work, spans
         self._budget, self._life = budget, max(recent_tokens, 1000)
-        self._listed = min(4 * budget, max(2 * budget, _LISTED_TOKENS))
+        self._listed = 2 * budget + min(2 * budget, _SPARE_TOKENS)
         self._now = history.totals[history.index_of(spans[-1].stop - 1) + 1]
         self._time = cache(lambda at: history.totals[history.index_of(history.turn_ends[history.turn_at(at)] - 1) + 1])
         self._covered = covered = bytearray(len(draft.tokens))
