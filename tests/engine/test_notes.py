@@ -382,3 +382,9 @@ def test_a_page_that_the_first_prompt_linked_outlasts_later_prompts(host):
     chat.call("fetch", {"url": "https://docs.example/spec.md"}, f"{OUTPUT}\n{SAID}\n{OUTPUT}")
     chat.call("fetch", {"url": "https://docs.example/faq.md"}, OUTPUT)
     assert SAID in chat.work(40, after=lambda number: f"Now part {number}").notes
+
+
+def test_a_stray_file_does_not_lengthen_the_paths_of_the_others(chat):
+    for path in [*(f"/work/shop/part{n}.py" for n in range(9)), "/scratch/try.py"]:
+        chat.call("write", {"path": path, "content": OUTPUT}, "Written.")
+    assert "Changed in «/work/shop»:\n- «part0.py»" in chat.folded() and "- «/scratch/try.py»" in chat.notes

@@ -26,6 +26,7 @@ _LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, says nothing 
 _OPENING_LINES = 20  # Most changes to a file also change its imports.
 _CHARS_PER_TOKEN = 3.6
 _FILE_TOKENS = 25  # for the tags around a file
+_SUBJECT_LINES = 2
 _MOST_CALLS = 200
 _LISTING = re.compile(r"\n(?:@@ -| *+\d++[\t:-][\t ])")  # A diff, or numbered lines of code.
 
@@ -93,7 +94,9 @@ class Pieces:
 
         def script_worth(_: Run, __: int, lines: list[str]) -> float:
             """What the agent has typed twice, such as a commit's trailer, it is likely to type again."""
-            return TUNING.script * lasting if self._habits & _bare(lines) else TUNING.hint * fade**2
+            habits = self._habits & _bare(lines)
+            self._habits -= habits  # The newest copy is enough.
+            return TUNING.script * lasting if habits else TUNING.hint * fade**2
 
         plain = code = TUNING.output * (1 + TUNING.short_output / (len(fact.output) or 1)) * fade
         if is_code := bool(output and _LISTING.search(fact.output)):
@@ -114,6 +117,8 @@ class Pieces:
 
         def written(keys: list[int]) -> Entry:
             script = [pieces[key] for key in keys if 0 <= key < len(typed)]
+            if script and script[0].start:  # Its opening says what was run.
+                script.insert(0, typed[0]._replace(lines=typed[0].lines[:_SUBJECT_LINES]))
             return write(_quoted(script), _quoted([pieces[key] for key in keys if key >= len(typed)]))
 
         topic.write = written

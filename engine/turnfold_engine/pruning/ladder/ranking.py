@@ -252,7 +252,9 @@ class Ranking:
             elif fact.kind == "read" and fact.has_worked and fact.target:
                 read[paths.resolved(fact.folder, fact.target) or fact.target] = fact.position
         newest = sorted((path for path in changed | read if path.startswith("/")), key=(changed | read).__getitem__)
-        root = posixpath.commonpath([*map(posixpath.dirname, newest[-20:])] or [""]).rstrip("/")
+        folders = sorted(map(posixpath.dirname, newest[-20:]))
+        strays = len(folders) // 8  # A scratch file elsewhere must not lengthen every other path.
+        root = posixpath.commonpath(folders[strays : len(folders) - strays] or [""]).rstrip("/")
         for path, at in (read | changed).items():
             rank, worth = (Rank.CHANGED, TUNING.changed) if path in changed else (Rank.HINT, TUNING.finding)
             self.owed += [(at, rank)] * (path in changed)
