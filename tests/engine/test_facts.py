@@ -111,9 +111,7 @@ def test_a_script_that_ran_to_its_end_says_nothing_of_its_command(printed, endin
     )
 
 
-@pytest.mark.parametrize(
-    ("command", "named"),
-    [("cd app && D=/srv; ./migrate $D", "./migrate $D"), ("D=/srv\n", "D=/srv"), ("A=1 make", "A=1 make")],
-)
-def test_a_command_is_named_by_what_it_does(command, named):
-    assert fact_text.command(facts_of(bash(command))[0]) == named
+@pytest.mark.parametrize("command", ["D=/tmp/a; rm -r $D", "A=$(./drop); echo done", "PASSWORD='k9;Zq7v' psql"])
+def test_a_command_loses_no_assignment_but_that_of_a_long_path(command):
+    commands = f"cd app && {command}", f"D=/{'deep/' * 9}; {command}"
+    assert [fact_text.command(fact) for fact in facts_of(*map(bash, commands))] == [command, f"… {command}"]

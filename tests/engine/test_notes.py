@@ -364,11 +364,12 @@ def test_a_note_warns_that_its_call_need_not_be_the_first(chat):
     assert "Some may have come before this call." in chat.call("refund", {"order": "A-1"}, "Paid.").folded()
 
 
-def test_code_that_stays_in_a_shortened_reply_keeps_its_fences():
-    reply = "Like this:\n```python\n" + "".join(f"rate_{n} = base * {n}\n" for n in range(60)) + "```\nShall I?"
-    short = shortened_reply(reply, 400)
-    assert short.startswith("Like this:\n```python\nrate_0") and short.endswith("\n```\nShall I?")
-    assert len(short) < 450
+@pytest.mark.parametrize(("conditions", "is_kept"), [(1, True), (60, False)])
+def test_code_in_a_shortened_reply_stays_whole_or_not_at_all(conditions, is_kept):
+    code = f"```sql\nDELETE FROM orders\nWHERE {' AND '.join(['paid = 0'] * conditions)};\n```"
+    opening = f"This would do it. {filler('the rows', 4)}"
+    short = shortened_reply(f"{opening}\n{code}\n{'And ' * 200}so on.\nShall I?", 400)
+    assert short == "\n".join([opening, *[code] * is_kept, "Shall I?"])
 
 
 def test_an_issue_that_the_user_linked_is_kept_though_it_was_fetched_by_its_number(host):
@@ -388,3 +389,41 @@ def test_a_stray_file_does_not_lengthen_the_paths_of_the_others(chat):
     for path in [*(f"/work/shop/part{n}.py" for n in range(9)), "/scratch/try.py"]:
         chat.call("write", {"path": path, "content": OUTPUT}, "Written.")
     assert "Changed in «/work/shop»:\n- «part0.py»" in chat.folded() and "- «/scratch/try.py»" in chat.notes
+
+
+@pytest.mark.parametrize("command", ["curl localhost", "curl localhost | head"])
+@pytest.mark.parametrize(
+    "printed",
+    [
+        f"Error: The user rejected permission to use this tool with the following feedback: {SAID}",
+        "Error: user denied access to calendar 7, skipped",
+    ],
+)
+def test_what_a_call_that_ran_printed_is_no_refusal(chat, command, printed):
+    notes = chat.call("bash", {"command": command.replace("curl", "./sync")}, printed).folded()
+    assert f"returned «{printed}»" in notes and "user's words" not in notes
+
+
+def test_a_command_with_a_credential_in_its_first_line_is_still_named(chat):
+    command = f'curl -X DELETE -H "Authorization: Bearer Zq7vLm2Xw8pT77aaZq7v" localhost/c/4711\necho "{OUTPUT[:99]}"'
+    notes = chat.call("bash", {"command": command}, "").folded()
+    assert "curl -X DELETE" in notes and "Zq7vLm" not in notes
+
+
+@pytest.mark.parametrize(
+    "first", [r"cat <<E | ./a.sh\ntoken\t= \"Zq7vLm2Xw8pT77aa\"\nE", f'./a.sh"}}); /* {filler("it", 400)} */ ({{x: "']
+)
+def test_a_script_that_was_run_twice_keeps_its_commands_and_no_credential(chat, first):
+    script = f'await tools.exec_command({{cmd: "{first}"}});\nawait tools.exec_command({{cmd: "./b.sh"}});'
+    notes = chat.call("exec", {"input": script}, "").call("exec", {"input": script}, "").folded()
+    assert notes.count("./b.sh") >= 2 and "Zq7vLm" not in notes
+
+
+def test_code_that_a_replys_opening_cuts_is_left_open():
+    code = "".join(f"rate_{n} = base * {n}\n" for n in range(60))
+    start, _, end = shortened_reply(f"Like this:\n```python\n{code}```\nShall I?", 400).rpartition("\n")
+    assert code.startswith(start.removeprefix("Like this:\n```python\n")) and end == "Shall I?"
+
+
+def test_a_path_that_ends_in_a_dot_is_planned_like_any(chat):
+    assert "«src/a.py»" in chat.call("write", {"path": "src/a.py/.", "content": OUTPUT}, "Written.").folded()

@@ -349,5 +349,5 @@ def test_lines_that_the_agent_typed_twice_outlast_the_rest_of_their_commands(hos
 
     script = story()
     note = working_set(host, [script[0], commit(1), commit(2), *chores(10, 30), *script[1:]])
-    assert re.search(r"«\ngit commit -F - <<'EOF'\n[^»]*Reviewed-by: the billing team", note)
+    assert re.search(r"«git commit -F - <<'EOF' [^»]*», in part «[^»]*Reviewed-by: the billing team", note)
     assert "rounding of case 14" not in note

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history import outcomes, paths, voices
@@ -67,9 +68,10 @@ class Fact(Struct, gc=False):
 
     @property
     def script(self) -> str:
-        """A command as it was typed, or the program that made several calls."""
-        typed = "\n".join(text for _, text in texts_in(self.call.input)) if self.inner_calls[1:] else self.target
-        return typed.strip()
+        """A command as it was typed, or the program that made several, unless its escapes could hide a credential."""
+        if self.inner_calls[1:] and mask(given := _texts([each.input for each in self.inner_calls])) == given:
+            return _texts(self.call.input).strip()
+        return self.target.strip()
 
     @property
     def has_worked(self) -> bool:
@@ -198,12 +200,17 @@ def read_fact(history: History, tool: Tool, conventions: Conventions, read_only:
         ending = "ok" if outcomes.confirms_edit(result) else "returned"
     elif ending == "ok" and commands and (commands[-1].joiner == "&" or any(x.hides_status for x in commands[:-1])):
         ending = "returned"  # The shell's status is only that of its last command.
-    if ending != "ok" and (answer := voices.answer_in(output)):
+    is_tools_own = ending == "ok" or (ending == "returned" and result.outcome == "succeeded")
+    if not is_tools_own and (answer := voices.answer_in(output)):
         additions = [voices.Addition("user", answer), *additions]
     given = arguments(inner_calls[0]) if kind in ("run", "edit", "skill") else {}
     folder = next((value for key in _FOLDER_ARGUMENTS if isinstance(value := given.get(key), str)), "")
     said = conventions.target(call), ending, output, additions, job
     return Fact(tool, position, call, inner_calls, result, kind, act, *said, commands, changes, folder)
+
+
+def _texts(given: object) -> str:
+    return "\n".join(text for _, text in texts_in(given))
 
 
 def _act(convention: Convention, call: Part, read_only: Mapping[str, bool]) -> Act:

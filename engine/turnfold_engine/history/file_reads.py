@@ -51,7 +51,7 @@ class Range(NamedTuple):
 
 
 class Reads:
-    """It remembers each answer, so make one for each plan."""
+    """It remembers each answer by position, so make one for each plan, and ask only of `Work`'s facts."""
 
     def __init__(self, conventions: Conventions) -> None:
         self._conventions = conventions

@@ -96,9 +96,9 @@ _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
 def outcome_of(result: Part, *, is_script: bool = False) -> Outcome:
-    """What the host states comes first, whether in a field or in its own wrapping of the output. Then a guess.
+    """What the host states comes first, in a field or in its own wrapping of the output. Then a guess.
 
-    A script succeeds whatever became of the calls that it made.
+    Its flag of success is not believed for a script, or if the output reports a failure.
     """
     if result.outcome == "failed":
         return "failed"
@@ -149,7 +149,7 @@ def is_refusal(result: Part) -> bool:
     if "user" not in opening.lower() or not _REFUSAL.search(opening):
         return False
     is_bare = len(result.text) < _EDGE_CHARS and bool(_BARE_REFUSAL.match(opening))
-    return has_failed(result) or (is_bare and outcome_of(result) == "unstated")
+    return has_failed(result) or (is_bare and result.outcome == outcome_of(result) == "unstated")
 
 
 def confirms_edit(result: Part) -> bool:

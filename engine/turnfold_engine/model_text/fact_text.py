@@ -21,7 +21,8 @@ MOST_CHARS = 24_000  # No text is quoted at greater length.
 _ERROR_CHARS = 300
 _CELL_CHARS = 80
 _MOST_CELLS = 6
-_PREAMBLE = re.compile(r"\A(?:(?:cd |\w++=)[^\s;&]++ *+(?:&&|;|\n)\s*+(?=\S)){1,3}")
+_OPENING_CD = re.compile(r"\Acd [^\s;&]++ *+(?:&&|;|\n)\s*+")
+_OPENING_PATH = re.compile(r"\A\w++=/[\w./-]{40,}+ *+(?:&&|;|\n)\s*+")
 _TELLING_KEY = re.compile(r"(?i:(?:\A|[_-])(?:id|uuid|number|ref|reference|url|status|state|error))\Z|[a-z]Id\Z")
 _ID = re.compile(r"(?!\d{4}-\d\d-\d\d|-?\d+\Z)(?=\D*\d)[\w#-]{5,48}")  # whatever its field is called
 _SETBACK = re.compile(r"(?i)[^.=]*=false\Z|(?!.*=(?:0|false)\Z)(?:[^=]*|[^=]*=\w*)(?:fail|error|declin|reject|denied)")
@@ -35,8 +36,8 @@ def name(fact: Fact) -> str:
 
 
 def command(fact: Fact) -> str:
-    """A call's target. An opening `cd` or assignment is left out, since it says nothing of what was done."""
-    return _PREAMBLE.sub("", fact.source.target.strip(), count=1)
+    """A call's target. An opening `cd` is left out, as the folder is given apart. So is a long path's assignment."""
+    return _OPENING_PATH.sub("… ", _OPENING_CD.sub("", fact.source.target.strip(), count=1))
 
 
 def subject(fact: Fact, chars: int = TARGET_CHARS) -> str:
@@ -71,8 +72,9 @@ def line(fact: Fact, folder: str = "", script: str = "", output: str = "") -> st
     elif fact.act == "look" and (files := outcomes.files_found(fact.output)):
         said += f", naming {quoted(', '.join(files), SHORT_CHARS)}"
     handle = f"; recall {fact.result.handle}" if len(fact.output) > SHORT_CHARS + len(brief) else ""
-    whole = f"{name(fact)} {script}" if script else ""
-    return f"{whole or subject(fact)}{f' in {quoted(folder, TARGET_CHARS)}' if folder else ''}: {said}{handle}"
+    is_whole = script and "\n…\n" not in script
+    called = f"{name(fact)} {script}" if is_whole else subject(fact) + f", in part {script}" * bool(script)
+    return f"{called}{f' in {quoted(folder, TARGET_CHARS)}' if folder else ''}: {said}{handle}"
 
 
 def row(fact: Fact) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 
+_LINE = re.compile(r"^[ \t]*+```.*+(?:\n(?![ \t]*+```).*+)*+(?:\n.*+)?|^.*", re.MULTILINE)  # A fenced block is one.
 _SENTENCE = re.compile(r".{25,}?(?:(?<!\be\.g)(?<!\bi\.e)[.!?]\**(?=\s)|[。！？])\s*|.+")
 _OPENING_LETTERS = 120  # A first sentence alone is often no more than "Done."
 _ITEM = re.compile(r"\s*(?:[-*•|]|\*{0,2}\w{1,2}[.)]\s)")
@@ -13,16 +14,14 @@ def shortened_reply(text: str, chars: int) -> str:
     """It keeps the opening, then questions and the end, then the first sentence of each item of a list."""
     if len(text) <= chars:
         return text
-    lines = text.strip().split("\n")
+    lines = _LINE.findall(text.strip())
     sentences: list[tuple[int, int, str]] = []
-    fences, opening = list[int](), 0
+    opening = 0
     for number, line in enumerate(lines):
-        if line.lstrip().startswith("```"):
-            fences.append(number)
-            continue
-        is_code, is_question = len(fences) % 2, line.rstrip().endswith(("?", "？"))
-        # A line keeps its first sentences, so that what is left is a part of it.
-        for place, sentence in enumerate(_SENTENCE.findall(line) if line.strip() else ()):
+        is_code, is_question = line.lstrip().startswith("```"), line.rstrip().endswith(("?", "？"))
+        # A line keeps its first sentences. Code is cut only by the opening, and then shows it: its fence stays open.
+        pieces = line.splitlines(keepends=True) if is_code and opening < _OPENING_LETTERS else [line]
+        for place, sentence in enumerate(pieces if is_code else _SENTENCE.findall(line) if line.strip() else ()):
             if opening < _OPENING_LETTERS:
                 turn, opening = _OPENING, opening + sum(map(str.isalnum, sentence))
             elif is_code or line.startswith("#"):
@@ -43,7 +42,4 @@ def shortened_reply(text: str, chars: int) -> str:
             full.add(number)
         else:
             return sentence[:chars].rpartition(" ")[0].strip() or sentence.strip()[:chars]
-    for start, end in zip(fences[::2], fences[1::2], strict=False):  # Code that stays keeps its fences.
-        if any(number in kept for number in range(start, end)):
-            kept |= {start: lines[start], end: lines[end]}
     return "\n".join(kept[number].rstrip() for number in sorted(kept)).strip() or text.strip()[:chars]

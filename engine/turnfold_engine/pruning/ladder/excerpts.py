@@ -26,7 +26,6 @@ _LEAST_LINE_CHARS = 16  # A shorter line, such as a closing brace, says nothing 
 _OPENING_LINES = 20  # Most changes to a file also change its imports.
 _CHARS_PER_TOKEN = 3.6
 _FILE_TOKENS = 25  # for the tags around a file
-_SUBJECT_LINES = 2
 _MOST_CALLS = 200
 _LISTING = re.compile(r"\n(?:@@ -| *+\d++[\t:-][\t ])")  # A diff, or numbered lines of code.
 
@@ -117,8 +116,6 @@ class Pieces:
 
         def written(keys: list[int]) -> Entry:
             script = [pieces[key] for key in keys if 0 <= key < len(typed)]
-            if script and script[0].start:  # Its opening says what was run.
-                script.insert(0, typed[0]._replace(lines=typed[0].lines[:_SUBJECT_LINES]))
             return write(_quoted(script), _quoted([pieces[key] for key in keys if key >= len(typed)]))
 
         topic.write = written
@@ -138,8 +135,9 @@ class Pieces:
                 met |= bare
                 tokens = int(len(text.encode()) / _CHARS_PER_TOKEN) + 2
                 self.tokens += tokens
-                names = self._attention.names.within(text) if len(text) < _MOST_LINE_CHARS * len(held) else set()
-                yield _Piece(run, start, held, tokens, names, fresh * worth(run, start, held))
+                if len(text) < _MOST_LINE_CHARS * len(held):
+                    names = self._attention.names.within(text)
+                    yield _Piece(run, start, held, tokens, names, fresh * worth(run, start, held))
                 start += len(held)
 
     def options(self) -> Iterator[Option]:

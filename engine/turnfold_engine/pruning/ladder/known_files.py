@@ -228,7 +228,7 @@ class KnownFiles:
 
     def _add(self, position: int, path: str | None, name: str, what: _What) -> None:
         self._order += 1
-        self._events[paths.file_name(name).lower()].append(_Event(self._order, position, path, what))
+        self._events[paths.file_name(path or name).lower()].append(_Event(self._order, position, path, what))
         if path and position < self._tail and not isinstance(what, str):
             self.last_use[path] = position
 

@@ -394,7 +394,7 @@ class Ranking:
 
     def _command(self, fact: Fact, pieces: Pieces | None, has_space: bool) -> Iterator[Option]:
         """Its line and, given `pieces`, the rest of a long command. Its output is listed while there is space."""
-        at, size, length = fact.position, len(fact.output), len(fact.source.target)
+        at, size, length = fact.position, len(fact.output), len(fact.source.script)
         fade, is_check = self.fade(at, TUNING.line_life), fact.source.act == "check"
         # What has been run again will be run once more, so its last run is quoted exactly.
         runs = self._runs[fact.folder, fact.target] if fact.commands and length < _FIRST_CHARS else []
