@@ -8,7 +8,8 @@ from typing import NamedTuple
 from msgspec import Raw
 from msgspec.structs import replace
 
-from turnfold_engine.base.plan import Entry, Item, Plan, Provenance, unpacked
+from turnfold_engine.base.plan import Plan
+from turnfold_engine.base.provenance import Entry, Item, Provenance, unpacked
 from turnfold_engine.history.history import History
 from turnfold_engine.plans.matching import Match, newly_edited
 from turnfold_engine.pruning.ladder.replay_or_plan import CallState, Served

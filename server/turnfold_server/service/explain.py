@@ -3,7 +3,8 @@
 from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.hashing import HANDLE
 from turnfold_engine.base.originals import Original
-from turnfold_engine.base.plan import DROP, NO_PLAN, Entry, Item, Note, Plan, unpacked
+from turnfold_engine.base.plan import DROP, NO_PLAN, Note, Plan
+from turnfold_engine.base.provenance import Entry, Item, unpacked
 from turnfold_engine.base.record import Record
 from turnfold_engine.serving import reworded
 from turnfold_protocol.base import Notice

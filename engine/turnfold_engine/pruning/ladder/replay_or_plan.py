@@ -14,8 +14,9 @@ from turnfold_engine.base.originals import Original
 from turnfold_engine.base.plan import NO_PLAN, Plan
 from turnfold_engine.base.record import Record
 from turnfold_engine.history.history import History
-from turnfold_engine.metering.budget import Budget, budget_of, has_paid, within_costs
+from turnfold_engine.metering.budget import Budget, budget_of
 from turnfold_engine.metering.feedback import Candidates, Feedback, Revision, learn
+from turnfold_engine.metering.paying import has_paid, within_costs
 from turnfold_engine.plans.matching import Match, covering
 from turnfold_engine.plans.render import View, render
 from turnfold_engine.plans.shifting import find_plan
