@@ -6,7 +6,7 @@
 whole, replies, notes and excerpts. It is most of the host's target, but at most half of the way left to the trigger.
 
 With a room of 64,000 the trigger is 54,400 and the target 19,200. If 500 are fixed and the newest step has 200, then
-18,240 are chosen, and the target stands. With 10,000 fixed, it is raised to 28,440.
+17,664 are chosen, and the target stands. With 10,000 fixed, it is raised to 27,864.
 """
 
 from collections.abc import Callable

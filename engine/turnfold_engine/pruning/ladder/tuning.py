@@ -6,7 +6,7 @@ from msgspec import Struct
 class Tuning(Struct, frozen=True):
     # Sizes. `limits.py` has the equation that they are part of.
     least_saving: float = 0.1  # A plan must save this share of the trigger, to be worth its cache miss.
-    chosen: float = 0.95  # The share of the target that a plan fills by choice. The rest is for the prompts.
+    chosen: float = 0.92  # The share of the target that a plan fills by choice. The rest is for the prompts.
     most_chosen: float = 0.5  # It fills at most this share of the way left to the trigger, or the next would follow.
     essential: float = 0.4  # What cannot be had again may fill this share of that way.
     crowded: float = 0.55  # Once the dialogue, at its shortest, fills this share of the room, old exchanges leave.
