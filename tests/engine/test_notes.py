@@ -427,3 +427,10 @@ def test_code_that_a_replys_opening_cuts_is_left_open():
 
 def test_a_path_that_ends_in_a_dot_is_planned_like_any(chat):
     assert "«src/a.py»" in chat.call("write", {"path": "src/a.py/.", "content": OUTPUT}, "Written.").folded()
+
+
+@pytest.mark.parametrize("asked", ["Want me to delete both of them?", "If you like, I can delete both of them."])
+def test_the_shortest_reply_keeps_what_a_yes_would_answer(asked):
+    reply = f"{filler('the branches', 9)}\n{filler('the risk', 3)} {asked} There are no others."
+    assert (short := shortened_reply(reply, 160)).endswith(f"\n{asked}") and len(short) < 300
+    assert shortened_reply(short, 160) == short

@@ -351,3 +351,13 @@ def test_lines_that_the_agent_typed_twice_outlast_the_rest_of_their_commands(hos
     note = working_set(host, [script[0], commit(1), commit(2), *chores(10, 30), *script[1:]])
     assert re.search(r"«git commit -F - <<'EOF' [^»]*», in part «[^»]*Reviewed-by: the billing team", note)
     assert "rounding of case 14" not in note
+
+
+def test_lines_that_have_lost_their_numbers_keep_the_files_order(host):
+    lines = code("taxes", 20).split("\n")
+    pages = [
+        step(at, "read", "\n".join(lines[at : at + 12]), path="taxes.py", offset=at + 1, limit=12) for at in (42, 9)
+    ]
+    changed = step("fix", "bash", "", command="./rewrite taxes.py")
+    excerpts = excerpts_of(working_set(host, story(*pages, changed)), "taxes.py")
+    assert DOUBT in excerpts and excerpts.index("taxes_rule_3(") < excerpts.index("taxes_rule_14(")

@@ -1,10 +1,13 @@
 """Shortens a reply by leaving out lines and sentences. It adds nothing, since the text stays the model's own."""
 
 import re
+from itertools import islice
 
 _LINE = re.compile(r"^[ \t]*+```.*+(?:\n(?![ \t]*+```).*+)*+(?:\n.*+)?|^.*", re.MULTILINE)  # A fenced block is one.
 _SENTENCE = re.compile(r".{25,}?(?:(?<!\be\.g)(?<!\bi\.e)[.!?]\**(?=\s)|[。！？])\s*|.+")
 _OPENING_LETTERS = 120  # A first sentence alone is often no more than "Done."
+_ASKING = re.compile(r"[?？][\s*]*+\Z|\bI can\b")
+_CLOSING_SENTENCES, _MOST_ASKED_CHARS = 4, 400
 _ITEM = re.compile(r"\s*(?:[-*•|]|\*{0,2}\w{1,2}[.)]\s)")
 # When each kind of sentence is taken.
 _OPENING, _QUESTION, _ITEM_OPENING, _PARAGRAPH_OPENING, _HEADING, _REST, _CODE = range(7)
@@ -42,4 +45,9 @@ def shortened_reply(text: str, chars: int) -> str:
             full.add(number)
         else:
             return sentence[:chars].rpartition(" ")[0].strip() or sentence.strip()[:chars]
+    # A "yes" points to the closing question or offer, so that stays whatever the limit.
+    closing = (each for each in reversed(sentences[-_CLOSING_SENTENCES:]) if _ASKING.search(each[2]))
+    for _, number, asked in islice(closing, 1):
+        if asked not in kept.get(number, "") and len(asked) <= _MOST_ASKED_CHARS and "```" not in lines[number]:
+            kept[number] = f"{kept.get(number, '').rstrip()}\n{asked}".lstrip()
     return "\n".join(kept[number].rstrip() for number in sorted(kept)).strip() or text.strip()[:chars]

@@ -81,7 +81,7 @@ class Pieces:
 
         for is_doubtful in (False, True):
             runs = [run for run in file.runs if run.is_doubtful == is_doubtful]
-            runs.sort(key=lambda run: run.first or 10**9)
+            runs.sort(key=lambda run: run.first or run.near)
             if (pieces := list(self._cut(runs, _CODE_LINES, worth))) and wording.escape_marks(file.path) == file.path:
                 write = _file_writer(file.path, position, pieces, is_doubtful)
                 topic = Topic(write, _FILE_TOKENS + len(file.path) // 3, is_nested=False)

@@ -38,6 +38,7 @@ class Run(Struct, dict=True):
     reaches_end: bool = False
     is_doubtful: bool = False
     is_counted: bool = True  # If not, a `first` of 1 says only that no text comes before it.
+    near: int = 10**9  # About where it began when it was read. It keeps the file's order once `first` is not known.
 
     @cached_property
     def text(self) -> str:
@@ -46,7 +47,8 @@ class Run(Struct, dict=True):
 
     def part(self, start: int, end: int | None = None) -> "Run":
         first = None if self.first is None else self.first + start
-        return Run(first, self.lines[start:end], self.reaches_end and end is None, self.is_doubtful)
+        reaches_end = self.reaches_end and end is None
+        return Run(first, self.lines[start:end], reaches_end, self.is_doubtful, near=self.near + start)
 
 
 class KnownFile:
@@ -62,7 +64,7 @@ class KnownFile:
             run.first, run.reaches_end, run.is_doubtful = 1 if run.first == 1 else None, False, True
 
     def read(self, shown: FileLines, position: int, *, only_compares: bool = False) -> None:
-        new = Run(shown.first, shown.lines, shown.reach_end)
+        new = Run(shown.first, shown.lines, shown.reach_end, near=shown.first or 10**9)
         if any(_contradicts(run, new) for run in self.runs):
             self.doubt()  # Something changed the file unseen.
         if new.first == 1 and new.reaches_end:
@@ -87,7 +89,7 @@ class KnownFile:
         lines = new.split("\n")
         if not old:
             is_known = change.old is None and new and not only_removes
-            self.runs = [Run(1, new.removesuffix("\n").split("\n"), True)] if is_known else []
+            self.runs = [Run(1, new.removesuffix("\n").split("\n"), True, near=1)] if is_known else []
         else:
             # Unless the edit is by line, its first and last lines may be only parts of the file's.
             whole = lines[:-1] if change.is_by_line else lines[1:-1]
@@ -116,7 +118,7 @@ class KnownFile:
             if count and is_sure and new is not None:
                 text = (lead + run.text).replace(lead + old, lead + new)[len(lead) :]
                 reaches_end = run.reaches_end and text.endswith("\n")
-                own = [Run(run.first, text.split("\n")[:-1], reaches_end, run.is_doubtful)]
+                own = [Run(run.first, text.split("\n")[:-1], reaches_end, run.is_doubtful, near=run.near)]
             else:
                 own = list(_without_matches(run, old)) if count else [run]
             if not count or change.is_everywhere:
@@ -147,7 +149,7 @@ def _merged(one: Run, other: Run) -> Run:
     one, other = sorted((one, other), key=lambda run: run.first or 0)
     lines, offset = one.lines.copy(), (other.first or 0) - (one.first or 0)
     lines[offset : offset + len(other.lines)] = other.lines
-    return Run(one.first, lines, one.reaches_end or other.reaches_end)
+    return Run(one.first, lines, one.reaches_end or other.reaches_end, near=one.near)
 
 
 def _without_copy(run: Run, lines: set[str]) -> list[Run]:
@@ -162,11 +164,11 @@ def _without_copy(run: Run, lines: set[str]) -> list[Run]:
 
 
 def _without_matches(run: Run, old: str) -> Iterator[Run]:
-    lines, start, line, counted = run.lines, 0, 0, 0
+    start, line, counted = 0, 0, 0
     at = run.text.find(old)
     while at >= 0:
         line, counted = line + run.text.count("\n", counted, at), at
-        yield Run(run.first and run.first + start, lines[start:line], False, run.is_doubtful)
+        yield run.part(start, line)
         start = line + old.removesuffix("\n").count("\n") + 1
         at = run.text.find(old, at + 1)
     yield run.part(start)
