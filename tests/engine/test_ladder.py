@@ -1,7 +1,8 @@
+from samples import Step
 from tests.engine.drafts import draft_of, prompt, steps
 from turnfold_engine.base.calibration import Scale
 from turnfold_engine.metering.budget import Budget
-from turnfold_engine.pruning.ladder.limits import limits_of
+from turnfold_engine.pruning.ladder.limits import least_reply_tokens, limits_of
 from turnfold_engine.pruning.ladder.run import run_ladder
 from turnfold_engine.pruning.ladder.stage import Stage
 from turnfold_engine.pruning.ladder.stages import STAGES
@@ -82,3 +83,8 @@ def test_the_built_in_stages_meet_the_target_and_spare_the_prompt_and_the_tail()
     assert sum(draft.savings.values()) == draft_of([prompt(100), *steps(80)]).size - draft.size
     assert min(draft.edits) > 0
     assert max(draft.edits) < draft.history.turn_start(limits.tail)
+
+
+def test_a_reply_that_ends_in_a_question_counts_for_more_of_what_must_stay():
+    scripts = ([prompt(10), Step(f"{'word ' * 300}Shall I{mark}"), prompt(10)] for mark in ".?")
+    assert [least_reply_tokens(draft, draft.history.turns[1]) for draft in map(draft_of, scripts)] == [40, 80]

@@ -22,7 +22,7 @@ from turnfold_engine.pruning.ladder.tuning import TUNING
 
 Spared: TypeAlias = Literal["recent steps", "newest turn", "nothing"]
 
-_REPLY_TOKENS = 40
+_REPLY_TOKENS = 40  # for its opening, and as many again for a closing question
 _LAST_STEPS = 2  # These steps before the newest are spared if small, since a file is read in pages and then acted on.
 
 
@@ -85,7 +85,8 @@ def least_reply_tokens(draft: Draft, turn: Turn) -> int:
     if not texts and is_reply(draft, turn):  # With no words to stand for it, a provider's own block stays whole.
         return draft.tokens_at(turn.positions)
     reasoning = draft.shown(turn, Kind.REASONING) if draft.policy.required else []
-    least = (min(_REPLY_TOKENS, draft.tokens[at]) if can_shorten(draft, at) else draft.tokens[at] for at in texts)
+    cut = {at: _REPLY_TOKENS * (1 + ("?" in draft.text_at(at)[-400:])) for at in texts if can_shorten(draft, at)}
+    least = (min(cut.get(at, draft.tokens[at]), draft.tokens[at]) for at in texts)
     return sum(least) + draft.tokens_at(reasoning)
 
 
