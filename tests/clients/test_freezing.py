@@ -3,6 +3,7 @@
 import itertools
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -11,7 +12,9 @@ from tests.clients.histories import building, summary, talking
 from tests.raw_server import HANG_SECONDS
 from tests.server.lsp.fake_service import COMMAND
 from turnfold import Client, InProcessTransport, ServerUnavailableError, watchdog
-from turnfold.transports import DEFAULT_COMMAND
+from turnfold.transports import DEFAULT_COMMAND, StdioTransport
+
+WRAPPER = [sys.executable, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])"]
 
 
 def open_session(client, key="key"):
@@ -23,8 +26,7 @@ def servers(traffic):
 
 
 def test_a_frozen_server_is_replaced_with_its_wrapper_and_the_call_gets_its_view(options, traffic, caplog):
-    wrapper = [sys.executable, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])", *DEFAULT_COMMAND]
-    with Client(command=wrapper, frozen_after=1, **options) as client:
+    with Client(command=[*WRAPPER, *DEFAULT_COMMAND], frozen_after=1, **options) as client:
         session = open_session(client)
         before = session.process(building(20))
         [frozen] = psutil.Process(servers(traffic)[0].process.pid).children()
@@ -32,7 +34,19 @@ def test_a_frozen_server_is_replaced_with_its_wrapper_and_the_call_gets_its_view
         after = session.process(building(21))
     assert (after.outcome, after.messages[:-2], len(servers(traffic))) == ("replayed", before.messages, 2)
     assert "froze" in caplog.text
-    assert not frozen.is_running() or frozen.status() == psutil.STATUS_ZOMBIE
+    with suppress(psutil.NoSuchProcess):  # It may be reaped at any moment.
+        assert frozen.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2])
+def test_the_work_of_a_server_behind_wrappers_counts(depth):
+    script = "import time\nwhile time.process_time() < 0.5: pass\nprint(flush=True)\ninput()"
+    channel = StdioTransport([*WRAPPER * depth, sys.executable, "-c", script]).open()
+    with channel.process:
+        channel.process.stdout.readline()
+        worked = channel.processor_seconds()
+        channel.abort()
+    assert worked > 0.4
 
 
 def test_a_call_that_freezes_the_new_server_too_fails(traffic):

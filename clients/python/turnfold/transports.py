@@ -99,12 +99,16 @@ class ChildProcess:
         self.process.kill()
 
     def processor_seconds(self) -> float:
+        """The command may be a wrapper, so its descendants count, and so do those that have ended."""
         import psutil  # only a slow call pays for it
 
-        try:
-            return sum(psutil.Process(self.process.pid).cpu_times()[:2])
-        except psutil.Error:
-            return 0
+        seconds = 0.0
+        with suppress(psutil.Error):
+            child = psutil.Process(self.process.pid)
+            for each in (child, *child.children(recursive=True)):
+                with suppress(psutil.Error):
+                    seconds += sum(each.cpu_times()[:4])
+        return seconds
 
     def wait(self, timeout: float) -> bool:
         with suppress(subprocess.TimeoutExpired):

@@ -4,7 +4,7 @@
  *
  * Silence is counted in ticks and not by the clock, so a host that was itself blocked or asleep blames nobody.
  */
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import type { Connection } from "./rpc.js";
 
 const TICK_MS = 250;
@@ -31,16 +31,31 @@ export function watch(connection: Connection, pid: number | undefined, patienceM
   return () => clearInterval(timer);
 }
 
-/** Node can read it only on Linux, which is also where a container's quota can slow a server to a crawl. */
+/**
+ * The command may be a wrapper, so its descendants count, and so do those that have ended.
+ *
+ * Node can read it only on Linux, which is also where a container's quota can slow a server to a crawl.
+ */
 function processorJiffies(pid: number | undefined): number {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
-    const [user, system] = stat
+    const times = stat
       .slice(stat.lastIndexOf(") ") + 2)
       .split(" ")
-      .slice(11);
-    return Number(user) + Number(system);
+      .slice(11, 15);
+    return [...times.map(Number), ...childrenOf(pid).map(processorJiffies)].reduce((sum, each) => sum + each);
   } catch {
     return 0;
   }
+}
+
+/** Linux lists a child under the thread that started it, and some kernels have no such list. */
+function childrenOf(pid: number | undefined): number[] {
+  return readdirSync(`/proc/${pid}/task`).flatMap((thread) => {
+    try {
+      return readFileSync(`/proc/${pid}/task/${thread}/children`, "latin1").match(/\d+/g)?.map(Number) ?? [];
+    } catch {
+      return [];
+    }
+  });
 }
