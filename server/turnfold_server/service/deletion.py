@@ -30,7 +30,7 @@ async def delete(
     async def remove(key: str) -> None:
         with conversations.using(key) as conversation:
             async with conversation.lock:
-                ledger.discard(key)
+                await to_thread.run_sync(ledger.discard, key)
                 if await to_thread.run_sync(_remove_stored, resources, key) or conversation.cache.views:
                     deleted.append(key)
                 conversation.reset()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from turnfold_protocol.errors import TurnfoldError
 from turnfold_server.logs import logger_for
@@ -49,6 +49,7 @@ class Ledger:
         self._save = save
         self._unsaved: dict[str, Activity] = {}
         self._lock = threading.Lock()
+        self._saving_all = threading.Lock()  # held while a batch is neither in `_unsaved` nor in the store
         self._timer = Repeating(self.save, SAVE_SECONDS, at_once=False)
 
     def add(self, key: str, activity: Activity) -> None:
@@ -57,16 +58,18 @@ class Ledger:
         self._timer.start()
 
     def discard(self, key: str) -> None:
-        with self._lock:
+        """Blocks while a batch is being saved, or that could be added to the next conversation under the key."""
+        with self._saving_all, self._lock:
             self._unsaved.pop(key, None)
 
     def save(self, only: str | None = None) -> None:
         """Blocks. What the store cannot take is dropped, since statistics must never fail a call."""
-        with self._lock:
-            batch = {key: self._unsaved.pop(key) for key in list(self._unsaved) if only in (None, key)}
-        if batch:
-            with suppress(TurnfoldError):
-                self._save(batch)
+        with self._saving_all if only is None else nullcontext():  # A plan never waits for other conversations.
+            with self._lock:
+                batch = {key: self._unsaved.pop(key) for key in list(self._unsaved) if only in (None, key)}
+            if batch:
+                with suppress(TurnfoldError):
+                    self._save(batch)
 
     def close(self) -> None:
         self._timer.stop()
