@@ -19,10 +19,15 @@ def provider(shared_provider):
 
 
 @pytest.fixture(scope="session")
-def gateway(shared_provider, tmp_path_factory):
-    """One for all the tests that need no flags of their own. Each keeps apart by its `topic`."""
+def shared_gateway(shared_provider, tmp_path_factory):
     with Gateway(shared_provider.url, tmp_path_factory.mktemp("gateway") / "state") as started:
         yield started
+
+
+@pytest.fixture
+def gateway(shared_gateway, provider):
+    """One for all the tests that need no flags of their own. Each has its own `topic`, and a reset provider."""
+    return shared_gateway
 
 
 @pytest.fixture

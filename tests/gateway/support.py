@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
@@ -95,9 +95,13 @@ def chat(topic, replies):
 
 
 def stored_bytes(state_dir):
-    """SQLite's shared-memory files change on a read too."""
-    files = (path for path in state_dir.rglob("*") if path.is_file() and not path.name.endswith("-shm"))
-    return {path: path.read_bytes() for path in files}
+    """The server's timer may close a database meanwhile, which moves its log into it. So a log is read first."""
+    content = {}
+    for path in sorted(state_dir.rglob("*"), reverse=True):
+        with suppress(FileNotFoundError):
+            if path.is_file() and not path.name.endswith("-shm"):
+                content[path] = path.read_bytes()
+    return content
 
 
 def stored_content(state_dir):

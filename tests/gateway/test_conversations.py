@@ -4,8 +4,10 @@ import copy
 import json
 import re
 import shlex
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -272,9 +274,11 @@ def test_past_the_deadline_the_last_view_goes_with_the_new_messages(provider, tm
     first, second, third = (with_cache_marker(history("anthropic", "deadlines", TOO_LONG + n)) for n in (0, 2, 3))
     with Gateway(provider.url, tmp_path / "state", "--deadline", "3") as gateway:
         gateway.ask("anthropic", first)
-        gateway.server.suspend()
-        reply = gateway.ask("anthropic", second)
-        gateway.server.resume()
+        # The server waits to save the reply's usage. It still answers pings, so it is not replaced as frozen.
+        (record,) = gateway.state_dir.rglob("record.sqlite3")
+        with closing(sqlite3.connect(record, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            reply = gateway.ask("anthropic", second)
         gateway.ask("anthropic", third)
 
     planned, fallback, recovered = provider.seen

@@ -1,7 +1,10 @@
 """What reaches the client, and what the gateway learns on the way."""
 
 import queue
+import socket
 import threading
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -99,16 +102,21 @@ def test_an_error_passes_with_its_headers_and_is_not_retried(status, gateway, pr
 @pytest.mark.parametrize("is_midway", swept([True, False]), ids=["midway", "before the reply"])
 def test_a_client_that_hangs_up_ends_the_upstream_request(is_midway, gateway, provider, topic):
     hung_up, body = queue.Queue(), body_of("anthropic", history("anthropic", topic, 1))
+    has_begun = threading.Event()
 
     def stall(exchange):
+        has_begun.set()
         if is_midway:
             exchange.begin()
             exchange.write(encoded(events_for("/messages", 600)[0]))
         hung_up.put(exchange.wait_for_hang_up())
 
     provider.script = [stall]
-    with pytest.raises(httpx.ReadTimeout):
-        gateway.http.post("/v1/messages", content=body, timeout=httpx.Timeout(30, read=1))
+    with closing(HTTPConnection(gateway.url.removeprefix("http://"), timeout=30)) as client:
+        client.request("POST", "/v1/messages", body)
+        assert has_begun.wait(30)
+        if is_midway:
+            assert client.getresponse().readline() == b"event: message_start\n"
 
     assert hung_up.get(timeout=30)
     assert gateway.http.post("/v1/messages", content=body).status_code == 200
@@ -128,15 +136,17 @@ def test_a_reply_that_breaks_off_does_not_look_whole(gateway, provider, topic):
 
 @pytest.mark.sweep
 def test_an_upstream_that_is_down_gives_502_until_it_is_back(tmp_path, topic):
-    with Provider() as stopped:
-        pass
-    with Gateway(stopped.url, tmp_path / "state") as gateway:
-        down = gateway.ask("anthropic", history("anthropic", topic, 1))
-        with Provider(stopped.server_port):
-            back = gateway.ask("anthropic", history("anthropic", topic, 1))
+    with socket.socket() as held:  # It refuses connections, and keeps the port from the gateway and from other tests.
+        held.bind(("127.0.0.1", 0))
+        port = held.getsockname()[1]
+        with Gateway(url := f"http://127.0.0.1:{port}", tmp_path / "state") as gateway:
+            down = gateway.ask("anthropic", history("anthropic", topic, 1))
+            held.close()
+            with Provider(port):
+                back = gateway.ask("anthropic", history("anthropic", topic, 1))
 
     assert (down.status_code, back.status_code) == (502, 200)
-    assert f"{stopped.url} gave no answer" in down.json()["error"]["message"]
+    assert f"{url} gave no answer" in down.json()["error"]["message"]
 
 
 @pytest.mark.parametrize(
