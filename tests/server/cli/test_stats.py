@@ -17,11 +17,16 @@ def store(tmp_path, capsys):
     return Filled(tmp_path / "state é", capsys)
 
 
-def run_session(store, key, steps, *, days_ago=0, **params):
+def host_at(store, moment):
+    """Its clock stands still, so that midnight cannot part its requests."""
+    host = LocalHost(store.state_dir)
+    host.service = Service(replace(host.service._resources, clock=moment.timestamp))
+    return host
+
+
+def run_session(store, key, steps, *, at=None, **params):
     """One request for each step. Gives the results."""
-    with LocalHost(store.state_dir) as host:
-        moment = (datetime.now() - timedelta(days=days_ago)).timestamp()
-        host.service = Service(replace(host.service._resources, clock=lambda: moment))
+    with host_at(store, at or datetime.now()) as host:
         return [process(host, key, chat("wombat", step), **params) for step in range(2, steps + 1)]
 
 
@@ -42,15 +47,16 @@ def test_an_empty_store_is_not_made_by_looking(store):
 
 
 def test_it_adds_up_by_day_host_and_project(store):
-    old = run_session(store, "a", 30, days_ago=3, hostName="pi", project="/work/shop")
-    new = run_session(store, "b", 20, hostName="pi", project="/work/\x1b[2Jblog")
-    nameless = run_session(store, "c", 12)
+    now = datetime.now()
+    old = run_session(store, "a", 30, at=now - timedelta(days=3), hostName="pi", project="/work/shop")
+    new = run_session(store, "b", 20, at=now, hostName="pi", project="/work/\x1b[2Jblog")
+    nameless = run_session(store, "c", 12, at=now)
     found = store.json("stats")
 
     def figures(group):
         return [(each["name"], each["requests"], each["tokensPruned"]) for each in found[group]]
 
-    today, before = (str(datetime.now().date() - timedelta(days=days)) for days in (0, 3))
+    today, before = (str(now.date() - timedelta(days=days)) for days in (0, 3))
     assert figures("byDay") == [(today, 30, pruned(new + nameless)), (before, 29, pruned(old))]
     assert figures("byHost") == [("pi", 48, pruned(old + new)), (None, 11, pruned(nameless))]
     assert [name for name, *_ in figures("byProject")] == ["/work/shop", "/work/\x1b[2Jblog", None]
@@ -105,7 +111,7 @@ def test_nothing_is_saved_where_nothing_was_pruned(store):
 
 
 def test_a_retry_a_side_request_and_a_preview_are_no_requests(store):
-    with LocalHost(store.state_dir) as host:
+    with host_at(store, datetime.now()) as host:
         for _ in range(2):
             process(host, "a", chat("wombat"))
         process(host, "a", chat("wombat", 9), ephemeral=True)
