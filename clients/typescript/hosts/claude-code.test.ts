@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { setTimeout } from "node:timers/promises";
 import { allText, type ChatRequest, lastResult, tokensOf } from "./support/chat.ts";
 import { LONG_BOOK, openClaudeCode, type Session } from "./support/claude-code.ts";
 import { HOST_SUMMARY, type Script } from "./support/provider.ts";
@@ -33,8 +32,7 @@ test("Claude Code: ten compactions and a resume, with no summary and a floor tha
   }
   async function* script(): Script {
     yield* inPairs(1, 2);
-    session.type(task.STEERING);
-    await setTimeout(200);
+    await session.steer(task.STEERING);
     yield* inPairs(3, LONG_BOOK / 2);
     yield { say: "All read." };
     yield* inPairs(LONG_BOOK / 2 + 1, LONG_BOOK);
@@ -70,8 +68,7 @@ test("Claude Code: ten compactions and a resume, with no summary and a floor tha
 test("Claude Code: in a window of a million it prunes at Turnfold's size, and keeps its lists and /rewind", async (t) => {
   async function* script(): Script {
     yield read("sub/notes.txt");
-    session.type(task.STEERING);
-    await setTimeout(200);
+    await session.steer(task.STEERING);
     for (let number = 1; number < LONG_BOOK; number += 4)
       yield [0, 1, 2, 3].map((at) => read(`chapter-${number + at}.txt`));
     yield* task.recallAndAnswer(yield { say: "All read." }, TOOLS);

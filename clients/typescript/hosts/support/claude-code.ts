@@ -1,4 +1,5 @@
 /** The real Claude Code, offline, in a sandbox. */
+import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -90,21 +91,33 @@ export class Session {
       for (const usage of Object.values<{ contextWindow: number }>(event.modelUsage ?? {}))
         this.window = usage.contextWindow;
       if (event.type === "result") this.#events.emit("result", event.result);
+      if (event.type === "control_response") this.#events.emit("answer");
     });
   }
 
-  type(content: string | object[]): void {
-    this.#child.stdin.write(`${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`);
+  /** Types in mid-turn. Claude Code reads in order, so the text is queued once a later question is answered. */
+  async steer(text: string): Promise<void> {
+    this.#type(text);
+    this.#send({ type: "control_request", request_id: randomUUID(), request: { subtype: "mcp_status" } });
+    await once(this.#events, "answer");
   }
 
   /** Gives the model's last words. */
   async prompt(content: string | object[]): Promise<string> {
-    this.type(content);
+    this.#type(content);
     return (await once(this.#events, "result"))[0];
   }
 
   async quit(): Promise<void> {
     this.#child.stdin.end();
     await once(this.#child, "exit");
+  }
+
+  #type(content: string | object[]): void {
+    this.#send({ type: "user", message: { role: "user", content } });
+  }
+
+  #send(line: object): void {
+    this.#child.stdin.write(`${JSON.stringify(line)}\n`);
   }
 }
