@@ -99,6 +99,8 @@ def test_cancelling_a_run_cancels_its_summary_and_is_no_failure(provider, tmp_pa
         asked, cancelled = asyncio.Event(), asyncio.Event()
 
         async def summarize(_):
+            if cancelled.is_set():  # or the next run would wait out the server's timeout for each of its summaries
+                return
             asked.set()
             try:
                 await asyncio.Event().wait()
