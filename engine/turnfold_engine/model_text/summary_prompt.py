@@ -1,6 +1,5 @@
 """The prompt that asks a model to summarise earlier work."""
 
-from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.data import load
 from turnfold_engine.model_text.wording import escape_marks
 
@@ -13,7 +12,7 @@ _DIALOGUE_WORTH = 4
 
 
 def prompt(entries: list[tuple[str, str]], entry_chars: int, guidance: str, max_chars: int) -> str:
-    """Each entry is a heading and a text. A tool's input or output is truncated to `entry_chars`.
+    """Each entry is a heading and a masked text. A tool's input or output is truncated to `entry_chars`.
 
     The words of the user and the agent get several times as much, and an earlier summary stays whole.
     """
@@ -23,7 +22,6 @@ def prompt(entries: list[tuple[str, str]], entry_chars: int, guidance: str, max_
 
 
 def _entry(heading: str, text: str, length: int) -> str:
-    text = mask(text)
     if heading.endswith(_SPEAKERS):
         length *= _DIALOGUE_WORTH
     if len(text) > length and heading != EARLIER_SUMMARY:

@@ -56,7 +56,8 @@ def summary_jobs(earlier: Plan, draft: Draft, budget: Budget, guidance: str) -> 
         if allowance >= _LEAST_ALLOWANCE:
             key = digest_of((note.handle, guidance)).hex()
             max_chars = allowance * _CHARS_PER_TOKEN
-            if prompt := _prompt(list(_entries(earlier, draft, note)), draft, budget, guidance, max_chars):
+            entries = [(heading, mask(text)) for heading, text in _entries(earlier, draft, note)]
+            if prompt := _prompt(entries, draft, budget, guidance, max_chars):
                 jobs.append(SummaryJob(key, prompt, max_chars, note, min(most, 2 * allowance)))
     return jobs
 
@@ -140,6 +141,8 @@ def _prompt(entries: list[tuple[str, str]], draft: Draft, budget: Budget, guidan
     count, most = draft.history.reader.tokenizer.count, min(int(budget.fit * _PROMPT_SHARE), _MOST_PROMPT)
     length = most * _CHARS_PER_TOKEN
     while entries:
+        if len(entries) > most // 10:  # Their headings alone are too long, so no length is worth trying.
+            length = min(length, 200)
         prompt = summary_prompt.prompt(entries, length, guidance, max_chars)
         if len(prompt) < 10 * most and count(prompt) <= most:
             return prompt
