@@ -23,7 +23,8 @@ KNOWN_MOVES = Agent.READS + Agent.EDITS + Agent.HARMLESS
 def assert_true(text, lines):
     """Each stretch is unbroken lines of the file, at its number if it has one. The file ends where no gap follows."""
     pieces = _GAP.split(text)
-    if not text.startswith(("\n", "…")) and not any(pieces[2::3]):  # A host may have trimmed the blank lines at the start.
+    # A host may have trimmed the blank lines at the start.
+    if not text.startswith(("\n", "…")) and not any(pieces[2::3]):
         lines = "\n".join(lines).lstrip("\n").split("\n")
     for number, stretch in zip(["1", *pieces[2::3]], pieces[::3], strict=True):
         shown = stretch.splitlines()
