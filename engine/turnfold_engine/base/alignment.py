@@ -40,6 +40,7 @@ def shared_stretches(old: bytes, new: bytes) -> list[Stretch]:
                 done += 1
             found.append(Stretch(prefix + first, prefix + first + offset, done - first))
     for stretch in sorted(found, key=lambda each: -each.length):
-        if all(min(stretch, other).new + min(stretch, other).length <= max(stretch, other).new for other in kept):
+        pairs = (sorted((stretch, other)) for other in kept)
+        if all(first.new + first.length <= second.new for first, second in pairs):
             insort(kept, stretch)
     return kept

@@ -155,6 +155,10 @@ def texts_in(value: object, name: str = "") -> Iterator[tuple[str, str]]:
             yield from texts_in(inner, name)
 
 
+def joined_texts(value: object, separator: str = "\n") -> str:
+    return separator.join(text for _, text in texts_in(value))
+
+
 def is_compress(call: Part) -> bool:
     """Whether this calls the kernel's `compress`, with or without the prefix that a host gives to a server's tools."""
     return call.name == "compress" or call.name.endswith(("turnfold_compress", "turnfold__compress"))
@@ -192,13 +196,12 @@ def _as_text(value: object, separator: str) -> str:
     if isinstance(value, list):
         # A command such as ["bash", "-lc", "make"] is about what the shell is given.
         return separator.join(map(str, value[2:] if value[1:2] in _SHELL_FLAGS else value))
-    return " ".join(text for _, text in texts_in(value)) if isinstance(value, dict) else str(value)
+    return joined_texts(value, " ") if isinstance(value, dict) else str(value)
 
 
 def _script_calls(call: Part) -> Iterator[Part]:
     """Reads `tools.name({key: "value"})` without running it, so only literal arguments are found."""
-    script = "\n".join(text for _, text in texts_in(call.input))
-    pieces = _SCRIPT_CALL.split(script, _MOST_SCRIPT_CALLS)
+    pieces = _SCRIPT_CALL.split(joined_texts(call.input), _MOST_SCRIPT_CALLS)
     literals = [[(key, _unquoted(value)) for key, value in _SCRIPT_VALUE.findall(piece)] for piece in pieces[::2]]
     # A patch is often put in a variable ahead of its call.
     patches = (text for found in literals for _, text in found if text.lstrip().startswith("*** Begin Patch"))

@@ -13,7 +13,7 @@ from turnfold_engine.base.credentials import mask
 from turnfold_engine.base.parts import Kind, Part
 from turnfold_engine.base.policy import Policy
 from turnfold_engine.history import outcomes, paths, voices
-from turnfold_engine.history.conventions import Conventions, arguments, is_compress, seems_to_read, texts_in
+from turnfold_engine.history.conventions import Conventions, arguments, is_compress, joined_texts, seems_to_read
 from turnfold_engine.history.file_changes import Change, changes_of
 from turnfold_engine.history.history import History
 from turnfold_engine.history.hosts import ANY_HOST
@@ -69,8 +69,8 @@ class Fact(Struct, gc=False):
     @property
     def script(self) -> str:
         """A command as it was typed, or the program that made several, unless its escapes could hide a credential."""
-        if self.inner_calls[1:] and mask(given := _texts([each.input for each in self.inner_calls])) == given:
-            return _texts(self.call.input).strip()
+        if self.inner_calls[1:] and mask(given := joined_texts([each.input for each in self.inner_calls])) == given:
+            return joined_texts(self.call.input).strip()
         return self.target.strip()
 
     @property
@@ -205,12 +205,10 @@ def read_fact(history: History, tool: Tool, conventions: Conventions, read_only:
         additions = [voices.Addition("user", answer), *additions]
     given = arguments(inner_calls[0]) if kind in ("run", "edit", "skill") else {}
     folder = next((value for key in _FOLDER_ARGUMENTS if isinstance(value := given.get(key), str)), "")
-    said = conventions.target(call), ending, output, additions, job
-    return Fact(tool, position, call, inner_calls, result, kind, act, *said, commands, changes, folder)
-
-
-def _texts(given: object) -> str:
-    return "\n".join(text for _, text in texts_in(given))
+    return Fact(
+        tool, position, call, inner_calls, result, kind, act, conventions.target(call), ending, output, additions, job,
+        commands, changes, folder,
+    )  # fmt: skip
 
 
 def _act(convention: Convention, call: Part, read_only: Mapping[str, bool]) -> Act:
